@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(gridwright VERSION 0.1.0 LANGUAGES CXX)
+
+set(GRIDWRIGHT_CUDA AUTO CACHE STRING "Build the GPU paths: ON, OFF, or AUTO if nvcc is found")
+option(GRIDWRIGHT_COMMAND "Build the command and its file formats" ${PROJECT_IS_TOP_LEVEL})
+option(GRIDWRIGHT_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GRIDWRIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/cuda.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(src)
+if(GRIDWRIGHT_COMMAND)
+  add_subdirectory(bench)
+  add_subdirectory(cli)
+endif()
+if(GRIDWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,74 @@
+// Checked access to the CUDA runtime, for kernels' launchers.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+
+#include "gridwright/executor.hpp"
+
+namespace gridwright::detail {
+
+inline constexpr int warp_size = 32;
+
+/// Throws `memory_error` or `device_error` unless the code is success.
+void check_cuda(cudaError_t code, const char* action);
+
+/// Makes a GPU current, and restores the caller's afterwards.
+class device_scope {
+ public:
+  explicit device_scope(int device);
+  ~device_scope();
+  device_scope(const device_scope&) = delete;
+  device_scope& operator=(const device_scope&) = delete;
+
+ private:
+  int previous_ = 0;
+  int current_;
+};
+
+struct device_limits {
+  int processors;
+  int shared_bytes_per_block;
+  int shared_bytes_per_processor;
+};
+
+const device_limits& limits_of(int device);
+
+struct launch_shape {
+  long long blocks;
+  int threads;
+  std::size_t shared_bytes = 0;
+};
+
+#ifdef __CUDACC__
+
+/// Queues a kernel on the executor's stream.
+template <class... Parameters, class... Arguments>
+void launch(const executor& where, void (*kernel)(Parameters...), const launch_shape& size,
+            const Arguments&... arguments) {
+  const device_scope scope(where.device());
+  if (size.shared_bytes > 47 * 1024) {
+    // Every launch asks for the same ceiling, so that host threads cannot lower each other's.
+    const int ceiling = limits_of(where.device()).shared_bytes_per_block;
+    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, ceiling),
+               "raising a kernel's shared memory");
+  }
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(size.blocks);
+  config.blockDim = static_cast<unsigned>(size.threads);
+  config.dynamicSmemBytes = size.shared_bytes;
+  config.stream = where.stream();
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+/// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.
+template <class T>
+__device__ __forceinline__ T* shared_memory() {
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  return reinterpret_cast<T*>(shared_bytes);
+}
+
+#endif
+
+}  // namespace gridwright::detail

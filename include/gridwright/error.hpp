@@ -1,0 +1,47 @@
+// The exceptions that the library throws.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "gridwright/detail/portable.hpp"
+
+namespace gridwright {
+
+/// The base of them all. A message is one line: the operation, what came, what was expected.
+class error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An argument was refused. Nothing has been written.
+class argument_error : public error {
+ public:
+  using error::error;
+};
+
+/// The GPU is absent, or CUDA reported a failure.
+class device_error : public error {
+ public:
+  using error::error;
+};
+
+/// The host or the GPU has too little memory.
+class memory_error : public error {
+ public:
+  using error::error;
+};
+
+/// A linear system is singular to working precision, or its matrix is not finite.
+class singular_error : public error {
+ public:
+  singular_error(const std::string& message, index_t system) : error(message), system_(system) {}
+
+  /// The first such system, counted in C order over the axes other than the solve's.
+  [[nodiscard]] index_t system() const { return system_; }
+
+ private:
+  index_t system_;
+};
+
+}  // namespace gridwright

@@ -1,0 +1,73 @@
+// Where a call runs.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+struct CUstream_st;
+
+namespace gridwright {
+
+/// The same type as `cudaStream_t`, without CUDA's headers.
+using stream_t = CUstream_st*;
+
+/// The number of usable GPUs: 0 without a driver, or in a build without CUDA.
+int gpu_count();
+
+/// CPU threads, or a GPU and a stream. A small value: copy it freely.
+class executor {
+ public:
+  /// Runs each call where its arrays live. Managed memory alone goes to the GPU.
+  executor() = default;
+
+  /// With 0 threads, OpenMP's default applies (`OMP_NUM_THREADS`).
+  static executor cpu(int threads = 0);
+
+  /// Throws `device_error` if that GPU is absent. The stream must outlive every plan made on it.
+  static executor gpu(int device = 0, stream_t stream = nullptr);
+
+  /// The first GPU if there is one, or else the CPU.
+  static executor best();
+
+  [[nodiscard]] bool is_automatic() const { return kind_ == kind::automatic; }
+  [[nodiscard]] bool is_cpu() const { return kind_ == kind::cpu; }
+  [[nodiscard]] bool is_gpu() const { return kind_ == kind::gpu; }
+
+  [[nodiscard]] int threads() const;
+  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] stream_t stream() const { return stream_; }
+
+  /// Waits for the work queued on the stream. An automatic executor waits for the default stream.
+  void synchronize() const;
+
+  /// The bytes that can still be allocated there.
+  [[nodiscard]] std::size_t available_memory() const;
+
+  /// Such as "GPU 0 (NVIDIA H100)" or "CPU (16 threads, AVX-512)".
+  [[nodiscard]] std::string description() const;
+
+ private:
+  enum class kind { automatic, cpu, gpu };
+
+  kind kind_ = kind::automatic;
+  int threads_ = 0;
+  int device_ = 0;
+  stream_t stream_ = nullptr;
+};
+
+/// Owns a stream that runs beside every other, the default stream included.
+class gpu_stream {
+ public:
+  explicit gpu_stream(int device = 0);
+
+  [[nodiscard]] gridwright::executor executor() const {
+    return gridwright::executor::gpu(device_, stream_.get());
+  }
+
+ private:
+  int device_;
+  std::unique_ptr<CUstream_st, void (*)(stream_t)> stream_;
+};
+
+}  // namespace gridwright

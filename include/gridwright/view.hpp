@@ -1,0 +1,194 @@
+// Non-owning views of arrays with one to three axes.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <iosfwd>
+#include <ranges>
+#include <span>
+#include <type_traits>
+
+#include "gridwright/detail/portable.hpp"
+
+namespace gridwright {
+
+inline constexpr int max_rank = 3;
+
+/// The extents of an array, slowest axis first: (x), (y, x) or (z, y, x).
+class shape {
+ public:
+  shape() = default;
+
+  template <std::integral... Extent>
+  requires(sizeof...(Extent) >= 1 && sizeof...(Extent) <= max_rank) shape(Extent... extents)
+      : shape(std::array<index_t, sizeof...(Extent)>{static_cast<index_t>(extents)...}) {}
+
+  /// Throws unless there are one to three extents, none negative, with a product below 2^59.
+  explicit shape(std::span<const index_t> extents);
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] index_t size() const { return extents_[0] * extents_[1] * extents_[2]; }
+  [[nodiscard]] index_t operator[](int axis) const { return extents_[axis]; }
+
+  /// This shape with another extent along one axis.
+  [[nodiscard]] shape with(int axis, index_t extent) const;
+
+  friend bool operator==(const shape&, const shape&) = default;
+
+ private:
+  int rank_ = 1;
+  std::array<index_t, max_rank> extents_{0, 1, 1};
+};
+
+std::ostream& operator<<(std::ostream& stream, const shape& extents);
+
+/// Steps between neighbours along each axis, in elements. They may be negative.
+using strides = std::array<index_t, max_rank>;
+
+namespace detail {
+
+inline strides packed_strides(const shape& extents) {
+  strides steps{};
+  index_t step = 1;
+  for (int axis = extents.rank() - 1; axis >= 0; --axis) {
+    steps[axis] = step;
+    step *= extents[axis];
+  }
+  return steps;
+}
+
+void check_slice(const shape& extents, int axis, index_t begin, index_t end);
+
+template <class Pointer, class T>
+concept points_to = std::same_as<std::remove_cvref_t<Pointer>, T*> ||
+                    std::same_as<std::remove_cvref_t<Pointer>, std::remove_const_t<T>*>;
+
+template <class Array>
+concept strided_array = requires(const Array& array) {
+  Array::rank();
+  array.extent(0);
+  array.stride(0);
+};
+
+template <class Array, class T>
+concept mdspan_of = strided_array<Array> && requires(const Array& array) {
+  { array.data_handle() } -> points_to<T>;
+};
+
+template <class Array, class T>
+concept kokkos_view_of =
+    strided_array<Array> && !mdspan_of<Array, T> && requires(const Array& array) {
+  { array.data() } -> points_to<T>;
+};
+
+template <class Range, class T>
+concept range_of =
+    std::ranges::contiguous_range<Range> && !strided_array<std::remove_cvref_t<Range>> &&
+    requires(Range && range) {
+  { std::ranges::data(range) } -> points_to<T>;
+};
+
+}  // namespace detail
+
+/// A pointer, extents and strides. The memory may be the host's or a GPU's.
+template <class T>
+class view {
+ public:
+  using element_type = T;
+  using value_type = std::remove_const_t<T>;
+
+  view() = default;
+
+  /// A packed array in C order.
+  view(T* data, const gridwright::shape& extents)
+      : view(data, extents, detail::packed_strides(extents)) {}
+
+  view(T* data, const gridwright::shape& extents, const gridwright::strides& steps)
+      : data_(data), shape_(extents), strides_(steps) {}
+
+  template <class Mutable>
+  requires std::same_as<const Mutable, T> view(const view<Mutable>& other)
+      : view(other.data(), other.shape(), other.strides()) {}
+
+  /// A span, vector or array, as one axis.
+  template <detail::range_of<T> Range>
+  view(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): constrained
+      : view(std::ranges::data(range), {std::ranges::size(range)}) {}
+
+  /// Any mdspan with a strided layout.
+  template <detail::mdspan_of<T> Array>
+  view(const Array& array) : view(adopt(array.data_handle(), array)) {}
+
+  /// Any Kokkos view.
+  template <detail::kokkos_view_of<T> Array>
+  view(const Array& array) : view(adopt(array.data(), array)) {}
+
+  [[nodiscard]] T* data() const { return data_; }
+  [[nodiscard]] const gridwright::shape& shape() const { return shape_; }
+  [[nodiscard]] const gridwright::strides& strides() const { return strides_; }
+  [[nodiscard]] int rank() const { return shape_.rank(); }
+  [[nodiscard]] index_t size() const { return shape_.size(); }
+  [[nodiscard]] index_t extent(int axis) const { return shape_[axis]; }
+  [[nodiscard]] index_t stride(int axis) const { return strides_[axis]; }
+
+  /// An element of host memory: one index per axis, unchecked.
+  T& operator()(index_t i, index_t j = 0, index_t k = 0) const {
+    return data_[i * strides_[0] + j * strides_[1] + k * strides_[2]];
+  }
+
+  /// The part with positions in [begin, end) along one axis.
+  [[nodiscard]] view slice(int axis, index_t begin, index_t end) const {
+    detail::check_slice(shape_, axis, begin, end);
+    return {data_ + begin * strides_[axis], shape_.with(axis, end - begin), strides_};
+  }
+
+ private:
+  template <class Array>
+  static view adopt(T* data, const Array& array) {
+    constexpr std::size_t rank = Array::rank();
+    static_assert(rank >= 1 && rank <= max_rank, "gridwright::view takes one to three axes");
+    std::array<index_t, rank> extents{};
+    gridwright::strides steps{};
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      extents[axis] = static_cast<index_t>(array.extent(axis));
+      steps[axis] = static_cast<index_t>(array.stride(axis));
+    }
+    return {data, gridwright::shape(extents), steps};
+  }
+
+  T* data_ = nullptr;
+  gridwright::shape shape_;
+  gridwright::strides strides_{1};
+};
+
+/// A vector field: one view per named component, so that any layout fits. x runs along the last
+/// axis. Components that the grid lacks stay empty.
+template <class T>
+struct vector_view {
+  view<T> x = {};
+  view<T> y = {};
+  view<T> z = {};
+};
+
+namespace detail {
+
+/// A view without its element type, for checks and copies.
+struct raw_view {
+  raw_view() = default;
+
+  template <class T>
+  raw_view(const view<T>& typed)
+      : data(const_cast<std::remove_const_t<T>*>(typed.data())),
+        item_size(sizeof(T)),
+        extents(typed.shape()),
+        steps(typed.strides()) {}
+
+  void* data = nullptr;
+  index_t item_size = 1;
+  shape extents;
+  strides steps{};
+};
+
+}  // namespace detail
+}  // namespace gridwright

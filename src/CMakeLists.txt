@@ -1,0 +1,84 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+add_library(gridwright STATIC
+  banded/backend_cpu.cpp
+  banded/batch_cpu.cpp
+  banded/shared_cpu.cpp
+  banded/shared_factor.cpp
+  banded/solve.cpp
+  core/buffer.cpp
+  core/checks.cpp
+  core/copy.cpp
+  core/executor.cpp
+  core/host.cpp
+  core/view.cpp
+  stencil/correlate.cpp
+  stencil/difference.cpp
+  stencil/difference_cpu.cpp
+  stencil/driver_cpu.cpp
+  stencil/fd_weights.cpp
+  stencil/prepare.cpp
+  stencil/streamed.cpp
+  stencil/sum_workspace.cpp
+  stencil/taps_cpu.cpp)
+gridwright_portable_sources(gridwright stencil/weno.cpp cahn_hilliard/operators.cpp)
+target_sources(gridwright PRIVATE cahn_hilliard/controller.cpp cahn_hilliard/solver.cpp)
+# These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
+set_source_files_properties(
+  banded/backend_cpu.cpp banded/batch_cpu.cpp banded/shared_cpu.cpp banded/shared_factor.cpp
+  PROPERTIES COMPILE_OPTIONS
+  "$<$<CONFIG:Release>:-O2>;$<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>")
+add_library(gridwright::gridwright ALIAS gridwright)
+gridwright_configure(gridwright)
+target_include_directories(gridwright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(gridwright PUBLIC cxx_std_20)
+target_link_libraries(gridwright PRIVATE OpenMP::OpenMP_CXX)
+# What a file needs for its own stencil functions to be vectorised, and to reach the GPU.
+target_compile_options(gridwright PUBLIC
+  $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-fopenmp-simd>")
+
+if(GRIDWRIGHT_HAS_CUDA)
+  target_sources(gridwright PRIVATE
+    banded/backend_gpu_double.cu
+    banded/backend_gpu_float.cu
+    banded/tiling.cpp
+    core/copy_gpu.cu
+    core/gpu_cuda.cpp
+    stencil/difference_gpu.cu
+    stencil/shaped_taps_double.cu
+    stencil/shaped_taps_float.cu
+    stencil/taps_gpu.cu)
+  target_link_libraries(gridwright PRIVATE CUDA::cudart_static)
+else()
+  target_sources(gridwright PRIVATE core/gpu_absent.cpp)
+endif()
+
+if(NOT GRIDWRIGHT_COMMAND)
+  return()
+endif()
+
+# Files, and a Cahn-Hilliard run in a folder. Users of the kernels need none of this.
+enable_language(C)  # FindHDF5 compiles a C program.
+find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+find_package(PNG REQUIRED)
+find_package(fmt REQUIRED GLOBAL)
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
+
+add_library(gridwright_run STATIC
+  io/files.cpp
+  io/hdf5_file.cpp
+  io/npy.cpp
+  io/picture.cpp
+  run/case.cpp
+  run/folder.cpp
+  run/simulate.cpp
+  run/start.cpp
+  run/xdmf.cpp)
+gridwright_configure(gridwright_run)
+target_compile_options(gridwright_run PRIVATE -O1)
+target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
+target_link_libraries(gridwright_run
+  PUBLIC gridwright fmt::fmt
+  PRIVATE HDF5::HDF5 PNG::PNG Threads::Threads)

@@ -1,0 +1,53 @@
+// The checks that every public entry makes of its arrays.
+#pragma once
+
+#include "gridwright/executor.hpp"
+#include "gridwright/view.hpp"
+
+namespace gridwright::detail {
+
+/// An array with the name that messages give it.
+struct argument {
+  const char* name;
+  raw_view array;
+  int number = -1;  ///< which of several with that name
+};
+
+std::ostream& operator<<(std::ostream& stream, const argument& named);
+
+/// Settles where a call runs, and throws unless every array can be reached from there.
+class placement {
+ public:
+  placement(const char* operation, const executor& requested)
+      : operation_(operation), where_(requested) {}
+
+  void add(const argument& named);
+  [[nodiscard]] executor settle() const;
+
+ private:
+  const char* operation_;
+  executor where_;
+  int managed_device_ = -1;
+};
+
+/// Where a call on one array runs.
+executor place(const char* operation, const executor& requested, const argument& named);
+
+/// Whether an automatic executor has ever sent work to this GPU.
+bool gpu_was_chosen(int device);
+
+/// Also refuses a null pointer to a shape that is not empty.
+void check_shape(const char* operation, const argument& named, const shape& expected);
+
+/// Refuses an output in which two positions share an element.
+void check_writable(const char* operation, const argument& output);
+
+void check_apart(const char* operation, const argument& output, const argument& other);
+
+/// Allows the very same elements at the same positions.
+void check_apart_or_same(const char* operation, const argument& output, const argument& other);
+
+/// Counts a negative axis from the end.
+int checked_axis(const char* operation, int axis, int rank);
+
+}  // namespace gridwright::detail

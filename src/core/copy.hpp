@@ -1,0 +1,29 @@
+// Unchecked copies between views of one shape.
+#pragma once
+
+#include "gridwright/executor.hpp"
+#include "gridwright/view.hpp"
+
+namespace gridwright::detail {
+
+/// A copy as three nested loops, with steps in bytes. Axes that follow on in both views are merged.
+struct copy_loops {
+  copy_loops(const raw_view& from, const raw_view& to);
+
+  /// Whether the innermost loop is one run of bytes on both sides, and rows do not overlap.
+  [[nodiscard]] bool has_packed_rows() const;
+
+  const char* source;
+  char* target;
+  index_t item_size;
+  index_t count[3] = {1, 1, 1};
+  index_t source_step[3] = {};
+  index_t target_step[3] = {};
+};
+
+void copy_on_host(const executor& where, const raw_view& source, const raw_view& target);
+
+/// Queues a transfer between the host and a GPU. The loops must have packed rows.
+void queue_transfer(const executor& where, const copy_loops& loops);
+
+}  // namespace gridwright::detail

@@ -1,0 +1,66 @@
+// What host code needs of a GPU. gpu_cuda.cpp implements it; gpu_absent.cpp stands in without CUDA.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "gridwright/buffer.hpp"
+
+struct CUevent_st;
+
+namespace gridwright::detail {
+
+/// Guards calls into .cu files: a discarded `if constexpr` branch needs no definition.
+inline constexpr bool has_cuda = GRIDWRIGHT_HAS_CUDA;
+
+enum class residence { host, pinned, device, managed };
+
+struct location {
+  residence kind = residence::host;
+  int device = 0;
+
+  [[nodiscard]] bool on_host() const {
+    return kind == residence::host || kind == residence::pinned;
+  }
+};
+
+location locate(const void* address);
+
+namespace gpu {
+
+/// Why `gpu_count()` is 0.
+std::string absence();
+std::string name(int device);
+std::size_t available_memory(int device);
+void synchronize(const executor& where);
+
+stream_t create_stream(int device);
+void destroy_stream(stream_t stream);
+
+allocation allocate(int device, std::size_t bytes, memory kind);
+
+/// Device memory that comes and goes in the order of a stream, so that neither waits.
+std::shared_ptr<void> allocate_scratch(const executor& where, std::size_t bytes);
+
+/// These queue their work. A pageable source may be reused as soon as the call returns.
+void copy_bytes(const executor& where, void* target, const void* source, std::size_t bytes);
+void copy_rows(const executor& where, void* target, std::size_t target_pitch, const void* source,
+               std::size_t source_pitch, std::size_t row_bytes, std::size_t rows);
+void fill_bytes(const executor& where, void* target, int byte, std::size_t bytes);
+void copy_strided(const executor& where, const raw_view& source, const raw_view& target);
+
+/// A point in a stream that other streams, or the host, can wait for.
+class event {
+ public:
+  explicit event(int device);
+  void record(const executor& where);
+  void hold(const executor& waiting) const;
+  void wait() const;
+
+ private:
+  std::shared_ptr<CUevent_st> event_;
+};
+
+}  // namespace gpu
+}  // namespace gridwright::detail

@@ -1,0 +1,45 @@
+// The host's memory, caches and threads.
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "gridwright/buffer.hpp"
+
+namespace gridwright::detail {
+
+/// What the system, and this process's control group, can still give.
+std::size_t available_host_memory();
+
+allocation allocate_host(std::size_t bytes);
+
+/// Working memory for one call, aligned to a cache line. The calling thread keeps it for its next.
+void* call_scratch(std::size_t bytes);
+
+std::size_t second_level_cache_bytes();
+
+/// An output of at least this size would only push other data out of the caches.
+inline constexpr index_t streaming_bytes = 24 << 20;
+
+/// How many of the executor's threads to wake for so many tasks, which touch so many elements.
+inline int useful_threads(const executor& where, index_t tasks, index_t elements) {
+  constexpr index_t elements_per_thread = 4096;
+  return static_cast<int>(
+      std::clamp<index_t>(std::min(tasks, elements / elements_per_thread), 1, where.threads()));
+}
+
+/// Calls `body(thread, begin, end)` on an even share of [0, count) per thread. It must not throw.
+template <class Body>
+void in_parallel(int threads, index_t count, const Body& body) {
+  if (threads == 1) return body(0, index_t{0}, count);
+#pragma omp parallel num_threads(threads)
+  {
+    const int thread = omp_get_thread_num();
+    const int team = omp_get_num_threads();
+    body(thread, count * thread / team, count * (thread + 1) / team);
+  }
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,46 @@
+#include "gridwright/view.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include "core/fail.hpp"
+
+namespace gridwright {
+
+shape::shape(std::span<const index_t> extents) : rank_(static_cast<int>(extents.size())) {
+  if (extents.empty() || extents.size() > max_rank) {
+    detail::fail("shape", "got ", extents.size(), " axes, expected 1 to ", max_rank);
+  }
+  std::ranges::copy(extents, extents_.begin());
+  // The bound leaves room to count bytes in 64 bits.
+  index_t room = (index_t{1} << 59) - 1;
+  for (const index_t extent : extents) {
+    if (extent < 0) detail::fail("shape", "got ", *this, ", expected no negative extent");
+    room /= std::max<index_t>(extent, 1);
+  }
+  if (room == 0) detail::fail("shape", "got ", *this, ", expected fewer than 2^59 elements");
+}
+
+shape shape::with(int axis, index_t extent) const {
+  detail::check_slice(*this, axis, 0, 0);
+  auto changed = extents_;
+  changed[axis] = extent;
+  return shape(std::span(changed).first(rank_));
+}
+
+std::ostream& operator<<(std::ostream& stream, const shape& extents) {
+  for (int axis = 0; axis < extents.rank(); ++axis) stream << (axis ? ", " : "(") << extents[axis];
+  return stream << ')';
+}
+
+void detail::check_slice(const shape& extents, int axis, index_t begin, index_t end) {
+  if (axis < 0 || axis >= extents.rank()) {
+    fail("slice", "axis is ", axis, ", expected 0 to ", extents.rank() - 1);
+  }
+  if (begin < 0 || begin > end || end > extents[axis]) {
+    fail("slice", "the range is [", begin, ", ", end, "), expected one within [0, ", extents[axis],
+         ")");
+  }
+}
+
+}  // namespace gridwright
