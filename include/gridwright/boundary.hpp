@@ -1,0 +1,86 @@
+// What a stencil sees beyond the edge of an array.
+#pragma once
+
+#include <array>
+#include <concepts>
+
+#include "gridwright/view.hpp"
+
+namespace gridwright {
+
+/// One side of one axis. The sketches show the values a b c d with the left side extended.
+/// A wall lies half a cell beyond the last value.
+struct boundary {
+  enum class kind {
+    reflect,
+    wrap,
+    nearest,
+    mirror,
+    constant,
+    value,
+    gradient,
+    interior,
+    one_sided
+  };
+
+  /// `c b a | a b c d`: no flux through the wall.
+  static constexpr boundary reflect() { return {kind::reflect}; }
+  /// `b c d | a b c d`: periodic. Both sides of the axis must wrap.
+  static constexpr boundary wrap() { return {kind::wrap}; }
+  /// `a a a | a b c d`
+  static constexpr boundary nearest() { return {kind::nearest}; }
+  /// `d c b | a b c d`
+  static constexpr boundary mirror() { return {kind::mirror}; }
+  /// `k k k | a b c d`
+  static constexpr boundary constant(double k = 0) { return {kind::constant, k}; }
+  /// `2v-b 2v-a | a b c d`: the field is v at the wall.
+  static constexpr boundary value(double v) { return {kind::value, v}; }
+  /// `b+3gh a+gh | a b c d`: the derivative along the outward normal is g, at spacing h.
+  static constexpr boundary gradient(double g) { return {kind::gradient, g}; }
+  /// Outputs whose footprint would cross this side are left untouched.
+  static constexpr boundary interior() { return {kind::interior}; }
+  /// Derivatives alone: near this side the formula shifts inward and keeps its accuracy.
+  static constexpr boundary one_sided() { return {kind::one_sided}; }
+
+  kind mode = kind::reflect;
+  double amount = 0;
+};
+
+/// The boundary on each side of each axis.
+class boundaries {
+ public:
+  /// The same everywhere.
+  boundaries(boundary all = boundary::reflect()) { sides_.fill({all, all}); }
+
+  /// A copy with both sides of one axis changed.
+  [[nodiscard]] boundaries with(int axis, boundary both) const { return with(axis, both, both); }
+  [[nodiscard]] boundaries with(int axis, boundary low, boundary high) const;
+
+  [[nodiscard]] boundary low(int axis) const { return sides_[axis][0]; }
+  [[nodiscard]] boundary high(int axis) const { return sides_[axis][1]; }
+
+  /// One more than the last axis that `with` has named.
+  [[nodiscard]] int least_rank() const { return least_rank_; }
+
+ private:
+  std::array<std::array<boundary, 2>, max_rank> sides_;
+  int least_rank_ = 0;
+};
+
+/// An option given once for all axes, or once for each, slowest first.
+template <class T>
+class per_axis {
+ public:
+  per_axis(T all) : values_{all, all, all} {}
+  per_axis(T first, T second) : values_{first, second}, count_(2) {}
+  per_axis(T first, T second, T third) : values_{first, second, third}, count_(3) {}
+
+  T operator[](int axis) const { return values_[axis]; }
+  [[nodiscard]] int count() const { return count_; }
+
+ private:
+  std::array<T, max_rank> values_;
+  int count_ = 1;
+};
+
+}  // namespace gridwright

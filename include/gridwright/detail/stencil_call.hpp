@@ -1,0 +1,47 @@
+// The precompiled part of a stencil call: its checks, and streaming.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "gridwright/detail/stencil_problem.hpp"
+#include "gridwright/view.hpp"
+
+namespace gridwright::detail {
+
+template <class T>
+struct stencil_input {
+  view<const T> array;
+  bool pointwise = false;
+  std::optional<boundaries> own_boundary = {};
+};
+
+template <class T>
+struct stencil_call {
+  const char* operation;
+  executor where;
+  int rank;
+  halo reach;
+  std::span<const stencil_input<T>> inputs;
+  std::span<const view<T>> outputs;
+  const boundaries& boundary;
+  const per_axis<double>& spacing;
+  bool allows_one_sided = false;
+};
+
+/// Checks a call on arrays that live where it runs.
+template <class T>
+stencil_problem<T> prepare_stencil(const stencil_call<T>& call);
+
+template <class T>
+using stencil_runner = std::function<void(const stencil_problem<T>&)>;
+
+/// Checks a call on host arrays, and runs it slab by slab on the executor's stream.
+template <class T>
+void stream_stencil(const stencil_call<T>& call, std::size_t memory_cap,
+                    const stencil_runner<T>& run);
+
+[[noreturn]] void refuse_host_function(const char* operation);
+
+}  // namespace gridwright::detail

@@ -1,0 +1,258 @@
+// The GPU's stencil kernel, for weights and users' functions alike.
+//
+// A block marches a tile from plane to plane. It reads each input once, plus the tile's halo from
+// the second-level cache, and writes each output once.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "gridwright/detail/cuda.cuh"
+#include "gridwright/detail/stencil_ring.cuh"
+#include "gridwright/error.hpp"
+
+namespace gridwright::detail {
+
+template <class T, int Inputs>
+struct tiled_inputs {
+  field<T> fields[Inputs];
+  box region;
+  index_t first_column;  ///< the region's, rounded down so that tiles start on cache lines
+  unsigned tiles[3];
+  int march;
+};
+
+/// Writes each result to its output.
+template <class T, int Outputs>
+struct store_sink {
+  static constexpr bool one_tile_per_block = true;
+
+  struct state {};
+
+  template <class Result>
+  __device__ __forceinline__ void take(state&, const index_t (&base)[3], int plane, int row,
+                                       int column, const Result& result) const {
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < Outputs; ++i) {
+      const strided<T>& output = outputs[i];
+      const strided<T> moved{output.at(base[0], base[1], base[2]),
+                             {output.stride[0], output.stride[1], output.stride[2]}};
+      *moved.at(plane, row, column) = static_cast<T>(result_item(result, i));
+    }
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish(state&) const {}
+
+  strided<T> outputs[Outputs];
+};
+
+/// Adds the results up, in an order that depends on the shape and the GPU alone.
+template <class T, int Outputs>
+struct sum_sink {
+  static constexpr bool one_tile_per_block = false;
+
+  struct state {
+    double sums[Outputs];
+  };
+
+  template <class Result>
+  __device__ __forceinline__ void take(state& own, const index_t (&)[3], int, int, int,
+                                       const Result& result) const {
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < Outputs; ++i) own.sums[i] += static_cast<T>(result_item(result, i));
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish(state& own) const {
+    add_over_block<Threads>(own, target.parts + blockIdx.x * Outputs);
+    __threadfence();
+    __syncthreads();
+    const bool last = threadIdx.x == 0 && atomicInc(target.arrived, gridDim.x - 1) == gridDim.x - 1;
+    if (!__syncthreads_or(last)) return;
+    __threadfence();
+    own = {};
+    for (unsigned part = threadIdx.x; part < gridDim.x; part += Threads) {
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) own.sums[i] += __ldcg(target.parts + part * Outputs + i);
+    }
+    add_over_block<Threads>(own, target.total);
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ static void add_over_block(const state& own, double* total) {
+    double* by_warp = shared_memory<double>();
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < Outputs; ++i) {
+      double sum = own.sums[i];
+      for (int lanes = warp_size / 2; lanes > 0; lanes /= 2)
+        sum += __shfl_xor_sync(~0U, sum, lanes);
+      if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size * Outputs + i] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x >= Outputs) return;
+    double sum = 0;
+    for (int warp = 0; warp < Threads / warp_size; ++warp) {
+      sum += by_warp[warp * Outputs + threadIdx.x];
+    }
+    total[threadIdx.x] = sum;
+  }
+
+  sum_target target;
+};
+
+/// One step's outputs of one thread. The loops unroll, so neighbouring outputs share their reads.
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__device__ __forceinline__ void compute_step(const Function& function, const Sink& sink,
+                                             typename Sink::state& state, const box& region,
+                                             const tile_place& tile, int first_plane,
+                                             const ring<Signature, Tuning, Input>&... rings) {
+  constexpr tile_policy policy = Tuning::policy;
+  const int row = policy.down == 1 ? 0 : threadIdx.x / policy.across * policy.rows;
+  const int column = threadIdx.x % policy.across;
+  const index_t base[3] = {tile.start[0] + first_plane, tile.start[1] + row,
+                           tile.start[2] + column};
+  const int planes_left = tile.planes - first_plane;
+  const int rows_left = static_cast<int>(lesser<index_t>(region.end[1] - base[1], policy.rows));
+  GRIDWRIGHT_UNROLL
+  for (int i = 0; i < policy.width(); i += policy.across) {
+    const bool column_wanted = base[2] + i >= region.begin[2] && base[2] + i < region.end[2];
+    GRIDWRIGHT_UNROLL
+    for (int p = 0; p < policy.planes; ++p) {
+      GRIDWRIGHT_UNROLL
+      for (int j = 0; j < policy.rows; ++j) {
+        const auto evaluate = [&](const auto&... arguments) {
+          if constexpr (Signature::template omits_position<Function>) {
+            return function(arguments...);
+          } else {
+            return function(
+                arguments...,
+                position_of<Signature::rank>(
+                    lesser(base[0] + p, region.end[0] - 1), lesser(base[1] + j, region.end[1] - 1),
+                    clamped(base[2] + i, region.begin[2], region.end[2] - 1)));
+          }
+        };
+        const auto result =
+            evaluate(Signature::template argument<Input>(rings.cursor(p, row + j, column + i))...);
+        if (column_wanted && p < planes_left && j < rows_left) {
+          sink.take(state, base, p, j, i, result);
+        }
+      }
+    }
+  }
+}
+
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__device__ __forceinline__ void march_tile(const Function& function, const Sink& sink,
+                                           typename Sink::state& state, const box& region,
+                                           const tile_place& tile,
+                                           ring<Signature, Tuning, Input>... rings) {
+  constexpr tile_policy policy = Tuning::policy;
+  constexpr int ahead = greater(policy.stages - 1, 1);
+  const int steps = policy.stages == 1 ? 1 : ceil_div(tile.planes, policy.planes);
+  const auto fetch = [&](int step) {
+    if (step < steps) (rings.template fetch<false>(step), ...);
+    __pipeline_commit();
+  };
+  (rings.template fetch<true>(0), ...);
+  __pipeline_commit();
+#pragma unroll 1
+  for (int step = 1; step < ahead; ++step) fetch(step);
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    __pipeline_wait_prior(ahead - 1);
+    (rings.finish(step), ...);
+    // After this barrier the step's planes are whole, and nobody still reads the last step's.
+    __syncthreads();
+    if constexpr (policy.stages > 1) fetch(step + ahead);
+    compute_step(function, sink, state, region, tile, step * policy.planes, rings...);
+    (rings.advance(), ...);
+  }
+}
+
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) stencil_kernel(
+    const __grid_constant__ tiled_inputs<typename Signature::value_type, Signature::inputs> job,
+    const __grid_constant__ Function function, const __grid_constant__ Sink sink) {
+  constexpr tile_policy policy = Tuning::policy;
+  typename Sink::state state{};
+  for (unsigned number = blockIdx.x; number < job.tiles[0] * job.tiles[1] * job.tiles[2];
+       number += gridDim.x) {
+    const unsigned line = number / job.tiles[2];
+    const unsigned layer = policy.height() == 1 && Signature::rank < 3 ? line : line / job.tiles[1];
+    tile_place tile{{job.region.begin[0] + index_t{layer} * job.march,
+                     job.region.begin[1] + index_t{line - layer * job.tiles[1]} * policy.height(),
+                     job.first_column + index_t{number - line * job.tiles[2]} * policy.width()}};
+    tile.planes = static_cast<int>(lesser<index_t>(job.region.end[0] - tile.start[0], job.march));
+    march_tile(function, sink, state, job.region, tile,
+               ring<Signature, Tuning, Input>(job.fields[Input], job.region, tile)...);
+    if constexpr (Sink::one_tile_per_block) break;
+    __syncthreads();
+  }
+  sink.template finish<policy.threads()>(state);
+}
+
+template <class Signature>
+struct default_tuning {
+  static constexpr tile_policy policy =
+      fitted_policy<Signature>(shared_budget<__CUDA_ARCH_LIST__>());
+};
+
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+void launch_tiles(const stencil_problem<typename Signature::value_type>& problem,
+                  const Function& function, const Sink& sink,
+                  std::integer_sequence<int, Input...>) {
+  constexpr tile_policy policy = Tuning::policy;
+  constexpr int bytes = greater(ring_bytes<Signature>(policy), 2048);
+  const device_limits& limits = limits_of(problem.where.device());
+  if (bytes > limits.shared_bytes_per_block) {
+    throw argument_error("stencil: the footprint needs " + std::to_string(bytes) +
+                         " bytes of shared memory, expected at most this GPU's " +
+                         std::to_string(limits.shared_bytes_per_block));
+  }
+  const box& region = problem.region;
+  const index_t first_column = region.begin[2] / warp_size * warp_size;
+  const index_t rows = ceil_div<index_t>(region.extent(1), policy.height());
+  const index_t columns = ceil_div<index_t>(region.end[2] - first_column, policy.width());
+  // A small grid trades the halo of more, shorter marches for more blocks.
+  const index_t wanted = limits.processors * lesser(limits.shared_bytes_per_processor / bytes, 8);
+  int march = policy.march;
+  const auto layers = [&] { return ceil_div<index_t>(region.extent(0), march); };
+  while (march > policy.planes && layers() * rows * columns < wanted) march /= 2;
+  const index_t tiles = layers() * rows * columns;
+  if (tiles >= index_t{1} << 31) {
+    throw argument_error("stencil: the grid makes " + std::to_string(tiles) +
+                         " tiles, expected fewer than 2^31: put its longest axis last");
+  }
+  const tiled_inputs<typename Signature::value_type, Signature::inputs> job{
+      {problem.inputs[Input]...},
+      region,
+      first_column,
+      {unsigned(layers()), unsigned(rows), unsigned(columns)},
+      march};
+  const index_t blocks =
+      Sink::one_tile_per_block ? tiles : lesser<index_t>(tiles, sum_target::most_parts);
+  launch(problem.where, stencil_kernel<Signature, Tuning, Function, Sink, Input...>,
+         {blocks, policy.threads(), bytes}, job, function, sink);
+}
+
+template <class Signature, class Tuning = default_tuning<Signature>, class Function>
+void store_stencil_on_gpu(const stencil_problem<typename Signature::value_type>& problem,
+                          const Function& function) {
+  constexpr int outputs = result_count<typename Signature::template result<Function>>;
+  store_sink<typename Signature::value_type, outputs> sink{};
+  for (int i = 0; i < outputs; ++i) sink.outputs[i] = problem.outputs[i];
+  launch_tiles<Signature, Tuning>(problem, function, sink,
+                                  std::make_integer_sequence<int, Signature::inputs>{});
+}
+
+template <class Signature, class Function>
+void sum_stencil_on_gpu(const stencil_problem<typename Signature::value_type>& problem,
+                        const Function& function, const sum_target& target) {
+  constexpr int outputs = result_count<typename Signature::template result<Function>>;
+  launch_tiles<Signature, default_tuning<Signature>>(
+      problem, function, sum_sink<typename Signature::value_type, outputs>{target},
+      std::make_integer_sequence<int, Signature::inputs>{});
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,126 @@
+// What a user's stencil function receives and returns.
+#pragma once
+
+#include <cstddef>
+
+#include "gridwright/detail/portable.hpp"
+
+namespace gridwright {
+
+/// The offsets from First to Last along one axis. They must include 0.
+template <int First, int Last>
+struct offsets {
+  static_assert(First <= 0 && Last >= 0, "gridwright::offsets must include 0");
+  static constexpr int below = -First;
+  static constexpr int above = Last;
+};
+
+/// The box that a function reads: one `offsets` per axis, slowest first.
+template <class... Axes>
+struct footprint {
+  static constexpr int rank = sizeof...(Axes);
+  static_assert(rank >= 1 && rank <= 3, "a gridwright::footprint has one to three axes");
+};
+
+/// A symmetric footprint: `reach<1, 1>` is 3 by 3.
+template <int... Radius>
+using reach = footprint<offsets<-Radius, Radius>...>;
+
+/// The indices of the output being computed. Axes that the array lacks are 0.
+struct position {
+  index_t z;
+  index_t y;
+  index_t x;
+};
+
+/// The results of a function with several outputs.
+template <class T, int N>
+struct values {
+  GRIDWRIGHT_INLINE constexpr T& operator[](int i) { return item[i]; }
+  GRIDWRIGHT_INLINE constexpr const T& operator[](int i) const { return item[i]; }
+
+  T item[N];
+};
+
+template <class T, class... Rest>
+GRIDWRIGHT_FUNCTION values(T, Rest...)->values<T, 1 + sizeof...(Rest)>;
+
+namespace detail {
+
+/// How far a footprint reaches along the kernels' axes (plane, row, column). An array's last axis
+/// is the column and its first, if it has several, the plane: kernels march from plane to plane.
+struct halo {
+  int below[3];
+  int above[3];
+};
+
+GRIDWRIGHT_INLINE constexpr int kernel_axis(int axis, int rank) {
+  return axis == rank - 1 ? 2 : axis;
+}
+
+template <class... Axes>
+GRIDWRIGHT_INLINE constexpr halo halo_of(footprint<Axes...>) {
+  halo result{};
+  int axis = 0;
+  ((result.below[kernel_axis(axis, sizeof...(Axes))] = Axes::below,
+    result.above[kernel_axis(axis, sizeof...(Axes))] = Axes::above, ++axis),
+   ...);
+  return result;
+}
+
+/// A place in a ring of staged planes, whose halos are already filled.
+template <class T>
+struct ring_cursor {
+  [[nodiscard]] GRIDWRIGHT_INLINE const T* plane_at(int offset) const {
+    // Wrapping by a minimum leaves no branch to keep a row loop from being vectorised.
+    const auto slot = static_cast<unsigned>(first_slot + (plane + offset));
+    return centre + static_cast<int>(lesser(slot, slot - slots)) * plane_pitch;
+  }
+
+  const T* centre;  ///< this row and column, in slot 0
+  int first_slot;   ///< where the oldest plane in use lies
+  int plane;        ///< how many planes after it the centre is
+  int slots;
+  std::ptrdiff_t row_pitch;
+  std::ptrdiff_t plane_pitch;
+};
+
+}  // namespace detail
+
+/// A field around one point. `u(dy, dx)` is the value at those offsets, one per axis, with the
+/// boundary applied. An offset outside the footprint reads NaN.
+template <class T, int Rank>
+class neighbourhood {
+ public:
+  GRIDWRIGHT_INLINE neighbourhood(const detail::ring_cursor<T>& cursor, const detail::halo& limits)
+      : cursor_(cursor), limits_(limits) {}
+
+  GRIDWRIGHT_INLINE T operator()(int dx) const requires(Rank == 1) { return at(0, 0, dx); }
+  GRIDWRIGHT_INLINE T operator()(int dy, int dx) const requires(Rank == 2) { return at(dy, 0, dx); }
+  GRIDWRIGHT_INLINE T operator()(int dz, int dy, int dx) const requires(Rank == 3) {
+    return at(dz, dy, dx);
+  }
+
+  /// The value at an offset along one axis.
+  [[nodiscard]] GRIDWRIGHT_INLINE T along(int axis, int offset) const {
+    const int moved = detail::kernel_axis(axis, Rank);
+    return at(moved == 0 ? offset : 0, moved == 1 ? offset : 0, moved == 2 ? offset : 0);
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE T centre() const { return at(0, 0, 0); }
+
+ private:
+  // The test costs nothing when the offsets are constants, or loop counters that unroll.
+  [[nodiscard]] GRIDWRIGHT_INLINE T at(int plane, int row, int column) const {
+    if (plane < -limits_.below[0] || plane > limits_.above[0] || row < -limits_.below[1] ||
+        row > limits_.above[1] || column < -limits_.below[2] || column > limits_.above[2]) {
+      return detail::not_a_number<T>();
+    }
+    return cursor_.plane_at(plane)[row * cursor_.row_pitch + column];
+  }
+
+  detail::ring_cursor<T> cursor_;
+  detail::halo limits_;
+};
+
+}  // namespace gridwright

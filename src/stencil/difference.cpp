@@ -1,0 +1,339 @@
+// A difference operator is a sum of products of derivatives. Where its weights are the same from
+// place to place it runs as a correlation, and elsewhere from tables.
+#include "gridwright/difference.hpp"
+
+#include <map>
+#include <utility>
+
+#include "core/scratch.hpp"
+#include "stencil/difference.hpp"
+#include "stencil/prepare.hpp"
+#include "stencil/taps.hpp"
+
+namespace gridwright {
+namespace detail {
+namespace {
+
+using kind = boundary::kind;
+
+struct operator_term {
+  double factor;
+  std::array<int, max_rank> order;  ///< by the array's axes
+};
+
+/// The formulas of one derivative along one axis, on the host.
+class axis_formulas {
+ public:
+  axis_formulas(const char* operation, int axis, index_t size, int order,
+                const laplacian_options& options)
+      : order_(order), spacing_(options.spacing[axis]) {
+    const int accuracy = round_up(options.accuracy, 2);
+    if (order > 0) coordinates_ = options.coordinates[axis];
+    table_.size = size;
+    table_.uneven = !coordinates_.empty();
+    table_.edge_count = order + accuracy;
+    // On an even grid, symmetry gives a derivative of even order its accuracy with one value fewer.
+    table_.count = order == 0 ? 1 : order + accuracy - (!table_.uneven && order % 2 == 0 ? 1 : 0);
+    table_.below = (table_.count - 1) / 2;
+    const kind low = options.boundary.low(axis).mode;
+    const kind high = options.boundary.high(axis).mode;
+    table_.low = low == kind::one_sided ? below() : 0;
+    table_.high = high == kind::one_sided ? above() : 0;
+    table_.rows = table_.uneven ? size : table_.low + 1 + table_.high;
+    if ((table_.low > 0 || table_.high > 0) && size < table_.edge_count) {
+      fail(operation, "axis ", axis, " has ", size, " values, expected at least ",
+           table_.edge_count, " for one-sided edges of this order and accuracy");
+    }
+    if (table_.uneven) check_uneven(operation, axis, low, high);
+  }
+
+  [[nodiscard]] int below() const { return table_.below; }
+  [[nodiscard]] int above() const { return table_.count - 1 - table_.below; }
+  [[nodiscard]] bool uneven() const { return table_.uneven; }
+
+  [[nodiscard]] std::vector<double> central() const {
+    std::vector<double> weights = weights_of(0, -below(), table_.count);
+    if (order_ % 2 == 1) weights[below()] = 0;
+    return weights;
+  }
+
+  /// Puts the weights in the executor's memory.
+  template <class T>
+  formula_table<T> upload(const executor& where, scratch<T>& memory) const {
+    const auto& t = table_;
+    std::vector<T> all(t.rows * std::max(t.count, t.edge_count));
+    for (index_t row = 0; row < t.rows; ++row) {
+      const index_t at = row < t.rows - t.high ? row : t.size - (t.rows - row);
+      std::vector<double> weights;
+      if (row < t.low || row >= t.rows - t.high) {
+        weights = weights_of(at, row < t.low ? 0 : t.size - t.edge_count, t.edge_count);
+      } else if (!t.uneven) {
+        weights = central();
+      } else if (at >= below() && at + above() < t.size) {
+        weights = weights_of(at, at - below(), t.count);
+      }
+      for (std::size_t k = 0; k < weights.size(); ++k)
+        all[k * t.rows + row] = static_cast<T>(weights[k]);
+    }
+    memory.assign(where, all);
+    return {memory.data(), t.rows, t.size, t.low, t.high, t.below, t.count, t.edge_count, t.uneven};
+  }
+
+ private:
+  void check_uneven(const char* operation, int axis, kind low, kind high) const {
+    if (std::ssize(coordinates_) != table_.size) {
+      fail(operation, "axis ", axis, " has ", coordinates_.size(), " coordinates, expected ",
+           table_.size);
+    }
+    if (!locate(coordinates_.data()).on_host()) {
+      fail(operation, "coordinates are in a GPU's memory, expected the host's");
+    }
+    for (const kind side : {low, high}) {
+      if (side != kind::one_sided && side != kind::interior) {
+        fail(operation, "axis ", axis,
+             " has coordinates, so its boundary must be one_sided or interior");
+      }
+    }
+    const double direction = coordinates_.back() > coordinates_.front() ? 1 : -1;
+    for (std::size_t i = 1; i < coordinates_.size(); ++i) {
+      const double step = (coordinates_[i] - coordinates_[i - 1]) * direction;
+      if (!(step > 0) || std::isinf(step)) {
+        fail(operation, "coordinate ", i, " of axis ", axis, " is ", coordinates_[i], " after ",
+             coordinates_[i - 1], ", expected finite ones that all rise or all fall");
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<double> weights_of(index_t at, index_t first, int count) const {
+    std::vector<double> offsets(count);
+    for (int k = 0; k < count; ++k) {
+      offsets[k] = uneven() ? coordinates_[first + k] - coordinates_[at]
+                            : static_cast<double>(first + k - at);
+    }
+    std::vector<double> weights = fd_weights(order_, offsets);
+    const double unit = uneven() ? 1 : std::pow(spacing_, order_);
+    for (double& weight : weights) weight /= unit;
+    return weights;
+  }
+
+  int order_;
+  double spacing_;
+  std::span<const double> coordinates_;
+  formula_table<double> table_{};
+};
+
+void check_range(const char* operation, const char* name, int value, int least, int most) {
+  if (value < least || value > most) {
+    fail(operation, name, " is ", value, ", expected ", least, " to ", most);
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+template <class T>
+class difference_plan<T>::state {
+ public:
+  state(const char* operation, const executor& asked, view<const T> like,
+        const std::vector<detail::operator_term>& terms, const laplacian_options& options)
+      : operation_(operation),
+        extents_(like.shape()),
+        boundary_(options.boundary),
+        spacing_(options.spacing),
+        where_(asked) {
+    detail::check_range(operation, "accuracy", options.accuracy, 1, 64);
+    for (int axis = like.rank(); axis < max_rank; ++axis) {
+      if (options.coordinates[axis].empty()) continue;
+      detail::fail(operation, "coordinates name axis ", axis, ", expected 0 to ", like.rank() - 1);
+    }
+    where_ = prepare(like, {}).where;
+    if (like.size() == 0) return;
+
+    std::map<std::array<int, 3>, double> weights;
+    job_.term_count = static_cast<int>(terms.size());
+    for (int t = 0; t < job_.term_count; ++t) add_term(terms[t], options, job_.terms[t], weights);
+    detail::stencil_problem<T> problem = prepare(like, {});
+    split(problem.region);
+    problem.region = middle_;
+    detail::tap_list<T> taps;
+    for (const auto& [at, weight] : weights) {
+      if (weight != 0) taps.push_back({{at[0], at[1], at[2]}, static_cast<T>(weight)});
+    }
+    correlate_ = detail::taps_runner(problem, taps);
+  }
+
+  void run(view<const T> input, view<T> output) const {
+    detail::check_shape(operation_, {"input", input}, extents_);
+    detail::stencil_problem<T> problem = prepare(input, {&output, 1});
+    if (input.size() == 0) return;
+    problem.region = middle_;
+    correlate_(problem);
+    detail::varying_difference<T> job = job_;
+    job.input = problem.inputs[0];
+    job.output = problem.outputs[0];
+    for (const detail::box& region : rest_) {
+      if (where_.is_cpu()) {
+        detail::run_difference_on_cpu(where_, job, region);
+      } else if constexpr (detail::has_cuda) {
+        detail::run_difference_on_gpu(where_, job, region);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] detail::stencil_problem<T> prepare(view<const T> input,
+                                                   std::span<const view<T>> output) const {
+    const detail::stencil_input<T> only{input};
+    return detail::prepare_stencil<T>({operation_,
+                                       where_,
+                                       extents_.rank(),
+                                       reach_,
+                                       {&only, 1},
+                                       output,
+                                       boundary_,
+                                       spacing_,
+                                       true});
+  }
+
+  /// Fills a term's tables, and adds its central weights to the correlation's.
+  void add_term(const detail::operator_term& term, const laplacian_options& options,
+                detail::difference_term<T>& tables, std::map<std::array<int, 3>, double>& weights) {
+    std::vector<double> central[3];
+    tables.factor = static_cast<T>(term.factor);
+    for (int k = 0; k < 3; ++k) {
+      const int rank = extents_.rank();
+      const int axis = k == 2 ? rank - 1 : k;
+      const bool present = k == 2 || k < rank - 1;
+      const int order = present ? term.order[axis] : 0;
+      const detail::axis_formulas formulas(operation_, axis, present ? extents_[axis] : 1, order,
+                                           options);
+      reach_.below[k] = std::max(reach_.below[k], formulas.below());
+      reach_.above[k] = std::max(reach_.above[k], formulas.above());
+      uneven_ = uneven_ || formulas.uneven();
+      auto [table, is_new] = tables_.try_emplace({k, order});
+      if (is_new) table->second.first = formulas.upload(where_, table->second.second);
+      tables.along[k] = table->second.first;
+      if (!uneven_) central[k] = formulas.central();
+    }
+    const auto& along = tables.along;
+    for (int i = 0; i < along[0].count && !uneven_; ++i) {
+      for (int j = 0; j < along[1].count; ++j) {
+        for (int k = 0; k < along[2].count; ++k) {
+          weights[{i - along[0].below, j - along[1].below, k - along[2].below}] +=
+              term.factor * central[0][i] * central[1][j] * central[2][k];
+        }
+      }
+    }
+  }
+
+  /// Peels the one-sided edges off the region, and leaves the middle to the correlation.
+  void split(const detail::box& region) {
+    middle_ = region;
+    const auto keep = [this](const detail::box& part) {
+      if (part.size() > 0) rest_.push_back(part);
+    };
+    if (uneven_) return keep(std::exchange(middle_, {}));
+    for (int axis = 0; axis < extents_.rank(); ++axis) {
+      const int k = detail::kernel_axis(axis, extents_.rank());
+      if (boundary_.low(axis).mode == boundary::kind::one_sided) {
+        detail::box edge = middle_;
+        edge.end[k] = middle_.begin[k] = std::min<index_t>(reach_.below[k], middle_.end[k]);
+        keep(edge);
+      }
+      if (boundary_.high(axis).mode == boundary::kind::one_sided) {
+        detail::box edge = middle_;
+        edge.begin[k] = middle_.end[k] =
+            std::max(extents_[axis] - reach_.above[k], middle_.begin[k]);
+        keep(edge);
+      }
+    }
+  }
+
+  const char* operation_;
+  shape extents_;
+  boundaries boundary_;
+  per_axis<double> spacing_;
+  executor where_;
+  detail::halo reach_{};
+  bool uneven_ = false;
+  std::map<std::pair<int, int>, std::pair<detail::formula_table<T>, detail::scratch<T>>> tables_;
+  detail::varying_difference<T> job_{};
+  detail::box middle_{};
+  std::vector<detail::box> rest_;
+  detail::stencil_runner<T> correlate_;
+};
+
+template <class T>
+difference_plan<T> difference_plan<T>::derivative(const executor& where, view<const T> like,
+                                                  const derivative_options& options) {
+  const int axis = detail::checked_axis("derivative", options.axis, like.rank());
+  detail::check_range("derivative", "order", options.order, 0, 64);
+  detail::operator_term term{1, {}};
+  term.order[axis] = options.order;
+  laplacian_options grid{options.accuracy, options.spacing, {}, options.boundary};
+  grid.coordinates[axis] = options.coordinates;
+  return difference_plan(
+      std::make_shared<state>("derivative", where, like, std::vector{term}, grid));
+}
+
+template <class T>
+difference_plan<T> difference_plan<T>::laplacian(const executor& where, view<const T> like,
+                                                 const laplacian_options& options) {
+  std::vector<detail::operator_term> terms(like.rank(), {1, {}});
+  for (int axis = 0; axis < like.rank(); ++axis) terms[axis].order[axis] = 2;
+  return difference_plan(std::make_shared<state>("laplacian", where, like, terms, options));
+}
+
+template <class T>
+difference_plan<T> difference_plan<T>::biharmonic(const executor& where, view<const T> like,
+                                                  const laplacian_options& options) {
+  std::vector<detail::operator_term> terms;
+  for (int first = 0; first < like.rank(); ++first) {
+    for (int second = first; second < like.rank(); ++second) {
+      auto& term = terms.emplace_back(detail::operator_term{first == second ? 1.0 : 2.0, {}});
+      term.order[first] += 2;
+      term.order[second] += 2;
+    }
+  }
+  return difference_plan(std::make_shared<state>("biharmonic", where, like, terms, options));
+}
+
+template <class T>
+void difference_plan<T>::run(view<const T> input, view<T> output) const {
+  state_->run(input, output);
+}
+
+template class difference_plan<float>;
+template class difference_plan<double>;
+
+void derivative(const executor& where, view<const float> input, view<float> output,
+                const derivative_options& options) {
+  difference_plan<float>::derivative(where, input, options).run(input, output);
+}
+
+void derivative(const executor& where, view<const double> input, view<double> output,
+                const derivative_options& options) {
+  difference_plan<double>::derivative(where, input, options).run(input, output);
+}
+
+void laplacian(const executor& where, view<const float> input, view<float> output,
+               const laplacian_options& options) {
+  difference_plan<float>::laplacian(where, input, options).run(input, output);
+}
+
+void laplacian(const executor& where, view<const double> input, view<double> output,
+               const laplacian_options& options) {
+  difference_plan<double>::laplacian(where, input, options).run(input, output);
+}
+
+void biharmonic(const executor& where, view<const float> input, view<float> output,
+                const laplacian_options& options) {
+  difference_plan<float>::biharmonic(where, input, options).run(input, output);
+}
+
+void biharmonic(const executor& where, view<const double> input, view<double> output,
+                const laplacian_options& options) {
+  difference_plan<double>::biharmonic(where, input, options).run(input, output);
+}
+
+}  // namespace gridwright

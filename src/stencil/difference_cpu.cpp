@@ -1,0 +1,91 @@
+#include "core/host.hpp"
+#include "gridwright/detail/simd.hpp"
+#include "stencil/difference.hpp"
+
+namespace gridwright::detail {
+namespace {
+
+constexpr index_t run_length = 512;
+
+/// The columns where every term takes a middle formula, inside the array.
+template <class T>
+std::pair<index_t, index_t> plain_columns(const varying_difference<T>& job) {
+  index_t first = 0;
+  index_t last = job.input.rule[2].size;
+  for (int t = 0; t < job.term_count; ++t) {
+    const formula_table<T>& x = job.terms[t].along[2];
+    first = std::max<index_t>(first, x.below);
+    last = std::min(last, x.size - (x.count - 1 - x.below));
+  }
+  return {first, job.input.stride[2] == 1 ? last : first};
+}
+
+/// As `varying_difference::at` over a run of plain columns. False if the row needs ghosts.
+template <class T>
+bool add_terms(const varying_difference<T>& job, index_t plane, index_t row, index_t column,
+               index_t count, T* sums) {
+  std::fill_n(sums, count, T{0});
+  for (int t = 0; t < job.term_count; ++t) {
+    const auto& along = job.terms[t].along;
+    const formula<T> z = along[0].at(plane);
+    const formula<T> y = along[1].at(row);
+    const formula<T> x = along[2].at(column);
+    if (!job.is_inside(z, 0) || !job.is_inside(y, 1)) return false;
+    for (int i = 0; i < z.count; ++i) {
+      for (int j = 0; j < y.count; ++j) {
+        const T outer =
+            job.terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
+        for (int k = 0; k < x.count; ++k) {
+          const T* from = job.input.at(z.first + i, y.first + j, x.first + k);
+          const T* weights = x.weights + k * along[2].rows;
+          const T weight = outer * *weights;
+          if (along[2].uneven) {
+#pragma omp simd
+            for (index_t p = 0; p < count; ++p)
+              sums[p] = std::fma(outer * weights[p], from[p], sums[p]);
+          } else {
+#pragma omp simd
+            for (index_t p = 0; p < count; ++p) sums[p] = std::fma(weight, from[p], sums[p]);
+          }
+        }
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+void run_difference_on_cpu(const executor& where, const varying_difference<T>& job,
+                           const box& region) {
+  const simd_level level = active_simd_level();
+  const auto plain = plain_columns(job);
+  const index_t across = ceil_div(region.extent(2), run_length);
+  const index_t runs = region.extent(0) * region.extent(1) * across;
+  const auto compute = [&](index_t run) {
+    const index_t plane = region.begin[0] + run / across / region.extent(1);
+    const index_t row = region.begin[1] + run / across % region.extent(1);
+    const index_t begin = region.begin[2] + run % across * run_length;
+    const index_t end = std::min(begin + run_length, region.end[2]);
+    const index_t first = std::max(begin, plain.first);
+    const index_t last = std::min(end, plain.second);
+    alignas(cache_line) T sums[run_length];
+    const bool summed = first < last && add_terms(job, plane, row, first, last - first, sums);
+    for (index_t x = begin; x < end; ++x) {
+      *job.output.at(plane, row, x) =
+          summed && x >= first && x < last ? sums[x - first] : job.at(plane, row, x);
+    }
+  };
+  in_parallel(useful_threads(where, runs, 4 * region.size()), runs,
+              [&](int, index_t run, index_t end) {
+                with_simd(level, [&](auto) {
+                  for (; run < end; ++run) compute(run);
+                });
+              });
+}
+
+template void run_difference_on_cpu(const executor&, const varying_difference<float>&, const box&);
+template void run_difference_on_cpu(const executor&, const varying_difference<double>&, const box&);
+
+}  // namespace gridwright::detail

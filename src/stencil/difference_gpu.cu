@@ -1,0 +1,35 @@
+#include "gridwright/detail/cuda.cuh"
+#include "stencil/difference.hpp"
+
+namespace gridwright::detail {
+namespace {
+
+constexpr int threads = 256;
+
+template <class T, class Index>
+__global__ void __launch_bounds__(threads)
+    difference_kernel(const __grid_constant__ varying_difference<T> job, const box region) {
+  const Index at = Index{blockIdx.x} * threads + threadIdx.x;
+  if (at >= region.size()) return;
+  const Index line = at / static_cast<Index>(region.extent(2));
+  const Index layer = line / static_cast<Index>(region.extent(1));
+  const index_t plane = region.begin[0] + layer;
+  const index_t row = region.begin[1] + (line - layer * region.extent(1));
+  const index_t column = region.begin[2] + (at - line * region.extent(2));
+  *job.output.at(plane, row, column) = job.at(plane, row, column);
+}
+
+}  // namespace
+
+template <class T>
+void run_difference_on_gpu(const executor& where, const varying_difference<T>& job,
+                           const box& region) {
+  launch(where,
+         region.size() >> 31 == 0 ? difference_kernel<T, unsigned> : difference_kernel<T, index_t>,
+         {ceil_div<index_t>(region.size(), threads), threads}, job, region);
+}
+
+template void run_difference_on_gpu(const executor&, const varying_difference<float>&, const box&);
+template void run_difference_on_gpu(const executor&, const varying_difference<double>&, const box&);
+
+}  // namespace gridwright::detail

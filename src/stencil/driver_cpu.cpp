@@ -1,0 +1,314 @@
+// The CPU's stencil driver. As on the GPU, a tile marches from plane to plane through a ring of
+// staged rows with filled halos. The copy costs a pass through the cache, and in return rows are
+// aligned and contiguous, edges need no second loop, and strides of 2^k cause no cache conflicts.
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "core/host.hpp"
+#include "core/tune.hpp"
+#include "gridwright/detail/stencil_cpu.hpp"
+
+namespace gridwright::detail {
+namespace {
+
+template <class T>
+constexpr index_t line_size = cache_line / sizeof(T);
+
+struct tile_size {
+  index_t rows;
+  index_t columns;
+};
+
+/// The layout of one input's ring.
+template <class T>
+struct ring_layout {
+  ring_layout() = default;
+
+  ring_layout(const halo& around, const tile_size& tile)
+      : reach(around),
+        slots(around.below[0] + around.above[0] + 1),
+        margin(round_up<index_t>(around.below[2], line_size<T>)),
+        row_pitch(odd_lines(margin + tile.columns + around.above[2])),
+        plane_pitch(odd_lines(row_pitch * (tile.rows + around.below[1] + around.above[1]))) {}
+
+  static index_t odd_lines(index_t count) {
+    return (ceil_div(count, line_size<T>) | 1) * line_size<T>;
+  }
+
+  [[nodiscard]] index_t size() const { return slots * plane_pitch; }
+
+  halo reach{};
+  int slots = 0;
+  index_t margin = 0;
+  index_t row_pitch = 0;
+  index_t plane_pitch = 0;
+};
+
+template <class T>
+halo halo_for(const stencil_problem<T>& problem, int input) {
+  return problem.inputs[input].pointwise ? halo{} : problem.reach;
+}
+
+template <class T>
+index_t rings_size(const stencil_problem<T>& problem, const tile_size& tile) {
+  index_t total = 0;
+  for (int i = 0; i < problem.input_count; ++i) {
+    total += ring_layout<T>(halo_for(problem, i), tile).size();
+  }
+  return total;
+}
+
+/// The largest tile whose rings stay in the first-level cache, or the second if it has rows.
+template <class T>
+tile_size choose_tile(const stencil_problem<T>& problem) {
+  const box& region = problem.region;
+  const halo& reach = problem.reach;
+  constexpr index_t page = 4096 / sizeof(T);
+  tile_size tile{1, std::max<index_t>(2 * page, 2 * (reach.below[2] + reach.above[2]))};
+  const auto bytes = [&] { return rings_size(problem, tile) * sizeof(T); };
+  if (region.extent(1) > 1 || bytes() > 28 * 1024) tile.columns /= 2;
+  tile.columns = tune("COLS", tile.columns);
+  const auto even_share = [](index_t extent, index_t most) {
+    return ceil_div(extent, ceil_div(extent, most));
+  };
+  tile.columns = round_up<index_t>(even_share(region.extent(2), tile.columns), chunk_size<T>);
+  tile.rows = std::min<index_t>(region.extent(1), 128);
+  const index_t least_rows = std::max(8, 2 * (reach.below[1] + reach.above[1]));
+  while (tile.rows > least_rows && bytes() > second_level_cache_bytes() * tune("L2", 4) / 12) {
+    tile.rows -= tile.rows / 8;
+  }
+  tile.rows = even_share(region.extent(1), tile.rows);
+  return tile;
+}
+
+/// Stages one input's rows in order, as the outputs come to need them.
+template <class T>
+class row_stager {
+ public:
+  row_stager() = default;
+
+  row_stager(const field<T>& input, const ring_layout<T>& layout, T* ring)
+      : input_(&input), layout_(layout), ring_(ring) {}
+
+  void start(const box& tile) {
+    tile_ = tile;
+    plane_ = tile.begin[0] - layout_.reach.below[0];
+    row_ = first_row();
+    slot_ = 0;
+    locate();
+  }
+
+  /// Makes sure that all is there for one row of outputs, and gives its place.
+  ring_cursor<T> reach_row(index_t plane, index_t row) {
+    const halo& reach = layout_.reach;
+    const index_t last_plane = plane + reach.above[0];
+    int newest_slot = slot_;
+    while (plane_ < last_plane || (plane_ == last_plane && row_ <= row + reach.above[1])) {
+      newest_slot = slot_;
+      stage();
+      if (++row_ == tile_.end[1] + reach.above[1]) {
+        row_ = first_row();
+        ++plane_;
+        slot_ = next_slot(slot_);
+      }
+      locate();
+    }
+    return {row_address(0, row), next_slot(newest_slot), reach.below[0],
+            layout_.slots,       layout_.row_pitch,      layout_.plane_pitch};
+  }
+
+  /// The row that is staged next. After a tile of one row, that is the next tile's.
+  [[nodiscard]] const T* upcoming() const {
+    const T* next = source_ + tile_.begin[2] * input_->stride[2];
+    return input_->rule[0].size * input_->rule[1].size == 1 ? next + tile_.extent(2) : next;
+  }
+
+ private:
+  [[nodiscard]] index_t first_row() const { return tile_.begin[1] - layout_.reach.below[1]; }
+  [[nodiscard]] int next_slot(int slot) const { return slot + 1 == layout_.slots ? 0 : slot + 1; }
+
+  [[nodiscard]] T* row_address(int slot, index_t row) const {
+    return ring_ + slot * layout_.plane_pitch + (row - first_row()) * layout_.row_pitch +
+           layout_.margin;
+  }
+
+  void locate() {
+    z_ = input_->rule[0].resolve(plane_);
+    y_ = input_->rule[1].resolve(row_);
+    source_ = input_->at(z_.source, y_.source, 0);
+  }
+
+  void stage() const {
+    const axis_rule<T>& rule = input_->rule[2];
+    const index_t stride = input_->stride[2];
+    const index_t origin = tile_.begin[2];
+    const index_t first = origin - layout_.reach.below[2];
+    const index_t last = tile_.end[2] + layout_.reach.above[2];
+    const index_t inner_first = std::max<index_t>(first, 0);
+    const index_t inner_last = std::min(last, rule.size);
+    T* to = row_address(slot_, row_);
+    if (stride == 1 && z_.is_copy() && y_.is_copy()) {
+      std::copy(source_ + inner_first, source_ + origin, to + (inner_first - origin));
+      std::copy(source_ + origin, source_ + inner_last, to);
+    } else {
+      for (index_t x = inner_first; x < inner_last; ++x) {
+        to[x - origin] = y_(z_(source_[x * stride]));
+      }
+    }
+    const auto fill = [&](index_t from, index_t until) {
+      for (index_t x = from; x < until; ++x) {
+        const ghost<T> outside = rule.resolve(x);
+        to[x - origin] = outside(y_(z_(source_[outside.source * stride])));
+      }
+    };
+    fill(first, inner_first);
+    fill(inner_last, last);
+  }
+
+  const field<T>* input_ = nullptr;
+  ring_layout<T> layout_;
+  T* ring_ = nullptr;
+  box tile_{};
+  index_t plane_ = 0;
+  index_t row_ = 0;
+  int slot_ = 0;
+  ghost<T> z_{};
+  ghost<T> y_{};
+  const T* source_ = nullptr;
+};
+
+/// One thread's walk through the work, which is numbered by tile and then by plane.
+template <class T>
+class tile_walker {
+ public:
+  static index_t scratch_size(const stencil_problem<T>& problem, const tile_size& tile) {
+    return rings_size(problem, tile) + problem.output_count * tile.columns;
+  }
+
+  tile_walker(const stencil_problem<T>& problem, const row_kernel<T>& kernel, simd_level level,
+              const tile_size& tile, T* scratch, bool summing)
+      : problem_(problem), kernel_(kernel), level_(level), size_(tile) {
+    for (int i = 0; i < problem.input_count; ++i) {
+      const ring_layout<T> layout(halo_for(problem, i), tile);
+      stagers_[i] = {problem.inputs[i], layout, scratch};
+      scratch += layout.size();
+    }
+    spare_rows_ = scratch;
+    task_.sums = summing ? lanes_ : nullptr;
+    task_.streaming = !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
+                      std::all_of(problem.outputs, problem.outputs + problem.output_count,
+                                  [](const strided<T>& output) { return output.stride[2] == 1; });
+  }
+
+  void run(index_t begin, index_t end) {
+    const box& region = problem_.region;
+    for (index_t at = begin; at < end; ++at) {
+      const index_t plane = region.begin[0] + at % region.extent(0);
+      if (at != next_ || plane == region.begin[0]) start_tile(at / region.extent(0), plane);
+      for (index_t row = tile_.begin[1]; row < tile_.end[1]; ++row) run_one_row(plane, row);
+      next_ = at + 1;
+    }
+  }
+
+  /// Moves the sums so far to one total per result.
+  void collect(double* totals) {
+    for (int i = 0; i < max_fields; ++i) {
+      totals[i] = std::accumulate(std::begin(lanes_[i]), std::end(lanes_[i]), 0.0);
+      std::ranges::fill(lanes_[i], 0.0);
+    }
+  }
+
+ private:
+  void start_tile(index_t number, index_t plane) {
+    const box& region = problem_.region;
+    const index_t across = ceil_div(region.extent(2), size_.columns);
+    const index_t row = region.begin[1] + number / across * size_.rows;
+    const index_t column = region.begin[2] + number % across * size_.columns;
+    tile_ = {{plane, row, column},
+             {region.end[0], std::min(row + size_.rows, region.end[1]),
+              std::min(column + size_.columns, region.end[2])}};
+    for (int i = 0; i < problem_.input_count; ++i) stagers_[i].start(tile_);
+    task_.start[2] = column;
+    task_.count = static_cast<int>(tile_.extent(2));
+  }
+
+  void run_one_row(index_t plane, index_t row) {
+    task_.start[0] = plane;
+    task_.start[1] = row;
+    for (int i = 0; i < problem_.input_count; ++i) {
+      task_.inputs[i] = stagers_[i].reach_row(plane, row);
+      task_.upcoming[i] = stagers_[i].upcoming();
+    }
+    for (int i = 0; i < problem_.output_count; ++i) {
+      const strided<T>& output = problem_.outputs[i];
+      T* first = output.at(plane, row, tile_.begin[2]);
+      task_.outputs[i] = output.stride[2] == 1 ? first : spare_rows_ + i * size_.columns;
+      if (task_.streaming) prefetch_part_lines(first + output.stride[problem_.rank == 3 ? 1 : 0]);
+    }
+    kernel_.run(kernel_.context, level_, task_);
+    for (int i = 0; i < problem_.output_count; ++i) {
+      const strided<T>& output = problem_.outputs[i];
+      if (output.stride[2] == 1) continue;
+      for (int x = 0; x < task_.count; ++x) {
+        *output.at(plane, row, tile_.begin[2] + x) = task_.outputs[i][x];
+      }
+    }
+  }
+
+  // The lines that a row only partly covers take ordinary stores, which must first read them.
+  void prefetch_part_lines(const T* row) const {
+    if (elements_to_line(row) != 0) prefetch(row);
+    if (elements_to_line(row + task_.count) != 0) prefetch(row + task_.count);
+  }
+
+  const stencil_problem<T>& problem_;
+  const row_kernel<T>& kernel_;
+  simd_level level_;
+  tile_size size_;
+  row_stager<T> stagers_[max_fields];
+  T* spare_rows_;
+  row_task<T> task_{};
+  box tile_{};
+  index_t next_ = -1;
+  alignas(cache_line) double lanes_[max_fields][chunk_size<T>] = {};
+};
+
+}  // namespace
+
+template <class T>
+void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& kernel,
+                        const sum_target* sums) {
+  const box& region = problem.region;
+  if (region.size() == 0) return;
+  const simd_level level = active_simd_level();
+  const tile_size tile = choose_tile(problem);
+  const index_t work = region.extent(0) * ceil_div(region.extent(1), tile.rows) *
+                       ceil_div(region.extent(2), tile.columns);
+  // The parts depend on the shape alone, so sums do not depend on the number of threads.
+  const index_t parts =
+      std::clamp<index_t>(region.size() / 2048, 1, std::min<index_t>(work, sum_target::most_parts));
+  const int threads = useful_threads(problem.where, parts, region.size());
+  const index_t each = tile_walker<T>::scratch_size(problem, tile);
+  auto* scratch = static_cast<T*>(call_scratch(threads * each * sizeof(T)));
+
+  in_parallel(threads, parts, [&](int thread, index_t first, index_t last) {
+    tile_walker<T> walker(problem, kernel, level, tile, scratch + thread * each, sums != nullptr);
+    for (index_t part = first; part < last; ++part) {
+      walker.run(work * part / parts, work * (part + 1) / parts);
+      if (sums != nullptr) walker.collect(sums->parts + part * max_fields);
+    }
+    finish_streaming();
+  });
+
+  if (sums == nullptr) return;
+  std::fill_n(sums->total, max_fields, 0.0);
+  for (index_t i = 0; i < parts * max_fields; ++i) sums->total[i % max_fields] += sums->parts[i];
+}
+
+template void run_stencil_on_cpu(const stencil_problem<float>&, const row_kernel<float>&,
+                                 const sum_target*);
+template void run_stencil_on_cpu(const stencil_problem<double>&, const row_kernel<double>&,
+                                 const sum_target*);
+
+}  // namespace gridwright::detail

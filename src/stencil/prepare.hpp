@@ -1,0 +1,37 @@
+// Turns a public stencil call into a problem for the kernels.
+#pragma once
+
+#include "core/checks.hpp"
+#include "core/fail.hpp"
+#include "gridwright/detail/stencil_call.hpp"
+
+namespace gridwright::detail {
+
+/// Makes every check but that of where the arrays live.
+template <class T>
+stencil_problem<T> describe_stencil(const stencil_call<T>& call);
+
+template <class T>
+argument input_argument(const stencil_call<T>& call, std::size_t i) {
+  return {"input", call.inputs[i].array, call.inputs.size() > 1 ? static_cast<int>(i) : -1};
+}
+
+template <class T>
+argument output_argument(const stencil_call<T>& call, std::size_t i) {
+  return {"output", call.outputs[i], call.outputs.size() > 1 ? static_cast<int>(i) : -1};
+}
+
+template <class T>
+void check_axis_count(const char* operation, const char* name, const per_axis<T>& option,
+                      int rank) {
+  if (option.count() != 1 && option.count() != rank) {
+    fail(operation, name, " has ", option.count(), " values, expected one or one for each of ",
+         rank, " axes");
+  }
+}
+
+void check_spacing(const char* operation, const per_axis<double>& spacing, int rank);
+void check_boundaries(const char* operation, const boundaries& sides, int rank,
+                      bool allows_one_sided);
+
+}  // namespace gridwright::detail

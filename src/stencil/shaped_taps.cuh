@@ -1,0 +1,116 @@
+// Weights on a common footprint, as a function for the stencil kernel. The weights travel as kernel
+// arguments, and the places without one cost nothing.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "gridwright/detail/stencil_gpu.cuh"
+#include "stencil/taps.hpp"
+
+namespace gridwright::detail {
+
+/// The offsets within Radius on each axis, at most Distance steps away, off at most Axes axes.
+template <class T, int Rank, int Radius, int Distance, int Axes>
+struct shaped_taps {
+  using footprint_type =
+      std::conditional_t<Rank == 2, reach<Radius, Radius>, reach<Radius, Radius, Radius>>;
+  using signature_type = signature<T, footprint_type, false>;
+
+  /// Calls `visit(plane, row, column, number)` on each tap in C order, and gives their count.
+  template <class Visit>
+  GRIDWRIGHT_INLINE static constexpr int for_each(const Visit& visit) {
+    constexpr int rows = Rank == 3 ? Radius : 0;
+    int number = 0;
+    GRIDWRIGHT_UNROLL
+    for (int z = -Radius; z <= Radius; ++z) {
+      GRIDWRIGHT_UNROLL
+      for (int y = -rows; y <= rows; ++y) {
+        GRIDWRIGHT_UNROLL
+        for (int x = -Radius; x <= Radius; ++x) {
+          const int distance = greater(z, -z) + greater(y, -y) + greater(x, -x);
+          if (distance <= Distance && (z != 0) + (y != 0) + (x != 0) <= Axes) {
+            visit(z, y, x, number++);
+          }
+        }
+      }
+    }
+    return number;
+  }
+
+  struct skip {
+    GRIDWRIGHT_INLINE constexpr void operator()(int, int, int, int) const {}
+  };
+
+  struct list {
+    GRIDWRIGHT_INLINE void operator()(int z, int y, int x, int number) const {
+      offsets[number][0] = z;
+      offsets[number][1] = y;
+      offsets[number][2] = x;
+    }
+
+    int (*offsets)[3];
+  };
+
+  GRIDWRIGHT_INLINE T operator()(const neighbourhood<T, Rank>& u) const {
+    T sum = 0;
+    for_each([&](int z, int y, int x, int number) {
+      if constexpr (Rank == 2) {
+        sum = std::fma(weights[number], u(z, x), sum);
+      } else {
+        sum = std::fma(weights[number], u(z, y, x), sum);
+      }
+    });
+    return sum;
+  }
+
+  static constexpr int most_taps = 49;
+  T weights[most_taps];
+};
+
+template <class T, int Rank, int Radius>
+using star = shaped_taps<T, Rank, Radius, Radius, 1>;
+template <class T, int Rank, int Radius>
+using diamond = shaped_taps<T, Rank, Radius, Radius, Rank>;
+template <class T, int Rank, int Radius>
+using block = shaped_taps<T, Rank, Radius, Rank * Radius, Rank>;
+
+/// Only an exact match will do: a zero weight must not turn a neighbour's infinity into NaN.
+template <class Shape, class T>
+stencil_runner<T> runner_if_matching(const tap_list<T>& taps) {
+  constexpr int count = Shape::for_each(typename Shape::skip{});
+  static_assert(count <= Shape::most_taps);
+  if (std::ssize(taps) != count) return {};
+  int expected[count][3];
+  Shape::for_each(typename Shape::list{expected});
+  Shape shape{};
+  for (int k = 0; k < count; ++k) {
+    if (!std::ranges::equal(taps[k].offset, expected[k])) return {};
+    shape.weights[k] = taps[k].weight;
+  }
+  return [shape](const stencil_problem<T>& problem) {
+    store_stencil_on_gpu<typename Shape::signature_type>(problem, shape);
+  };
+}
+
+template <class... Shapes, class T>
+stencil_runner<T> first_matching(const tap_list<T>& taps) {
+  stencil_runner<T> found;
+  (void)(... || (found = runner_if_matching<Shapes>(taps)));
+  return found;
+}
+
+template <class T>
+stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
+  if (rank == 2) {
+    return first_matching<star<T, 2, 1>, star<T, 2, 2>, star<T, 2, 3>, star<T, 2, 4>,
+                          diamond<T, 2, 2>, block<T, 2, 1>, block<T, 2, 2>, block<T, 2, 3>>(taps);
+  }
+  if (rank == 3) {
+    return first_matching<star<T, 3, 1>, star<T, 3, 2>, star<T, 3, 3>, star<T, 3, 4>,
+                          diamond<T, 3, 2>, shaped_taps<T, 3, 1, 2, 2>, block<T, 3, 1>>(taps);
+  }
+  return {};
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,38 @@
+// Weights as a list of their non-zero taps, and the kernels that apply one.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "gridwright/detail/stencil_call.hpp"
+
+namespace gridwright::detail {
+
+template <class T>
+struct tap {
+  int offset[3];  ///< in the kernels' axes
+  T weight;
+};
+
+/// Taps are in C order, which is the order of their addition on every path.
+template <class T>
+using tap_list = std::vector<tap<T>>;
+
+/// Each of these analyses the taps, and gives a function that applies them to a problem's input.
+template <class T>
+stencil_runner<T> taps_on_cpu(const tap_list<T>& taps);
+
+/// A kernel with the footprint fixed at compile time; empty unless the taps make a common shape.
+template <class T>
+stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank);
+
+/// The tiled kernel for any taps, on regions of about this size.
+template <class T>
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
+                                  const box& region);
+
+/// The best of them for a problem.
+template <class T>
+stencil_runner<T> taps_runner(const stencil_problem<T>& problem, const tap_list<T>& taps);
+
+}  // namespace gridwright::detail

@@ -1,0 +1,111 @@
+// Fifth-order WENO for Hamilton-Jacobi equations (Jiang and Peng, SIAM J. Sci. Comput. 21, 2000).
+#include <cmath>
+
+#include "gridwright/difference.hpp"
+#include "gridwright/stencil_function.hpp"
+#include "stencil/prepare.hpp"
+
+namespace gridwright {
+namespace detail {
+
+template <class T, int Rank>
+struct weno_function {
+  /// Speeds come slowest axis first.
+  template <class... Speed>
+  requires(sizeof...(Speed) == Rank) GRIDWRIGHT_INLINE T operator()(
+      const neighbourhood<T, Rank>& phi, Speed... speed) const {
+    const T speeds[] = {speed...};
+    T sum = 0;
+    GRIDWRIGHT_UNROLL
+    for (int axis = 0; axis < Rank; ++axis) {
+      T steps[6];
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < 6; ++k) steps[k] = phi.along(axis, k - 2) - phi.along(axis, k - 3);
+      T upwind[5];
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < 5; ++k) upwind[k] = speeds[axis] > 0 ? steps[k] : steps[5 - k];
+      sum = std::fma(speeds[axis] * per_spacing[axis], blend(upwind), sum);
+    }
+    return sum;
+  }
+
+  /// Weighs three third-order slopes by smoothness. The differences come farthest upwind first.
+  GRIDWRIGHT_INLINE static T blend(const T (&steps)[5]) {
+    // Measuring against the largest difference makes the weights independent of phi's units.
+    T size = static_cast<T>(sizeof(T) == 8 ? 1e-300 : 1e-37);
+    GRIDWRIGHT_UNROLL
+    for (int k = 0; k < 5; ++k) size = greater(size, std::fabs(steps[k]));
+    const T unit = 1 / size;
+    const T a = steps[0] * unit, b = steps[1] * unit, c = steps[2] * unit, d = steps[3] * unit,
+            e = steps[4] * unit;
+    const T far = roughness(a - 2 * b + c, a - 4 * b + 3 * c);
+    const T middle = roughness(b - 2 * c + d, b - d);
+    const T near = roughness(c - 2 * d + e, 3 * c - 4 * d + e);
+    // The ideal weights 1 : 6 : 3, each over its roughness, on a common denominator.
+    const T weights[3] = {middle * near, 6 * far * near, 3 * far * middle};
+    const T slopes = weights[0] * (2 * a - 7 * b + 11 * c) + weights[1] * (5 * c - b + 2 * d) +
+                     weights[2] * (2 * c + 5 * d - e);
+    return size * (slopes / (6 * (weights[0] + weights[1] + weights[2])));
+  }
+
+  GRIDWRIGHT_INLINE static T roughness(T bend, T slope) {
+    const T beta =
+        std::fma(T{13} / 12 * bend, bend, std::fma(slope / 4, slope, static_cast<T>(1e-6)));
+    return beta * beta;
+  }
+
+  T per_spacing[Rank];
+};
+
+namespace {
+
+constexpr const char* operation = "weno_advection";
+
+template <class T, class Footprint, class... Speed>
+void advect(const executor& where, view<const T> phi, view<T> output, const weno_options& options,
+            Speed... speeds) {
+  weno_function<T, Footprint::rank> function{};
+  for (int axis = 0; axis < Footprint::rank; ++axis) {
+    function.per_spacing[axis] = static_cast<T>(1 / options.spacing[axis]);
+  }
+  const auto fields = inputs(phi, pointwise(speeds)...);
+  const bound_stencil<Footprint, decltype(function), decltype(fields)> stencil(operation, function,
+                                                                               fields);
+  stencil.run(
+      prepare_stencil(stencil.call(where, {&output, 1}, {options.boundary, options.spacing})));
+}
+
+template <class T>
+void advect(const executor& where, view<const T> phi, const vector_view<const T>& velocity,
+            view<T> output, const weno_options& options) {
+  const argument components[] = {
+      {"velocity.x", velocity.x}, {"velocity.y", velocity.y}, {"velocity.z", velocity.z}};
+  for (int i = 0; i < max_rank; ++i) {
+    if (i < phi.rank()) {
+      check_shape(operation, components[i], phi.shape());
+    } else if (components[i].array.extents.size() > 0) {
+      fail(operation, components[i], " is given, but phi has shape ", phi.shape());
+    }
+  }
+  const auto [x, y, z] = velocity;
+  if (phi.rank() == 1) advect<T, reach<3>>(where, phi, output, options, x);
+  if (phi.rank() == 2) advect<T, reach<3, 3>>(where, phi, output, options, y, x);
+  if (phi.rank() == 3) advect<T, reach<3, 3, 3>>(where, phi, output, options, z, y, x);
+}
+
+}  // namespace
+}  // namespace detail
+
+void weno_advection(const executor& where, view<const float> phi,
+                    const vector_view<const float>& velocity, view<float> output,
+                    const weno_options& options) {
+  detail::advect(where, phi, velocity, output, options);
+}
+
+void weno_advection(const executor& where, view<const double> phi,
+                    const vector_view<const double>& velocity, view<double> output,
+                    const weno_options& options) {
+  detail::advect(where, phi, velocity, output, options);
+}
+
+}  // namespace gridwright

@@ -1,0 +1,166 @@
+#include "stencil_truth.hpp"
+
+namespace gridwright::testing {
+namespace {
+
+GRIDWRIGHT_ON_EACH_DEVICE(Correlate);
+using StreamedGpu = on_gpu;
+
+template <class T>
+void expect_same_bits(const executor& where, const correlation_case<T>& each, dice* layout) {
+  test_array<T> input(where, each.extents, each.input, layout);
+  test_array<T> output(where, each.extents, each.untouched, layout);
+  correlate(where, input.view(), each.weights_view(), output.view(), each.options);
+  ASSERT_EQ(largest_gap(output.read(), each.expected()), 0)
+      << each.extents << " by " << each.footprint;
+}
+
+TEST_P(Correlate, MatchesAPlainLoopOnRandomCases) {
+  dice roll(3);
+  for (int round = 0; round < 150 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    expect_same_bits(where, random_correlation<double>(roll), &roll);
+    expect_same_bits(where, random_correlation<float>(roll), &roll);
+  }
+}
+
+/// A centred box, kept to so many steps from the centre and off so many axes.
+template <class T>
+correlation_case<T> common_shape(dice& roll, const shape& extents, int radius, int distance,
+                                 int axes) {
+  const int side = 2 * radius + 1;
+  correlation_case<T> made(roll, extents,
+                           extents.rank() == 2 ? shape(side, side) : shape(side, side, side));
+  for_each_index(made.footprint, [&](const indices& at, index_t flat) {
+    index_t steps = 0;
+    int off = 0;
+    for (int axis = 0; axis < extents.rank(); ++axis) {
+      steps += std::abs(at[axis] - radius);
+      off += at[axis] != radius ? 1 : 0;
+    }
+    if (steps > distance || off > axes) made.weights[flat] = 0;
+  });
+  return made;
+}
+
+TEST_P(Correlate, MatchesAPlainLoopOnCommonShapes) {
+  dice roll(4);
+  const int shapes[][4] = {{2, 1, 1, 1}, {2, 2, 2, 1}, {2, 3, 3, 1}, {2, 4, 4, 1}, {2, 2, 2, 2},
+                           {2, 1, 2, 2}, {2, 2, 4, 2}, {2, 3, 6, 2}, {3, 1, 1, 1}, {3, 2, 2, 1},
+                           {3, 3, 3, 1}, {3, 4, 4, 1}, {3, 2, 2, 3}, {3, 1, 2, 2}, {3, 1, 3, 3}};
+  for (const auto& [rank, radius, distance, axes] : shapes) {
+    for (int round = 0; round < 5 && !HasFailure(); ++round) {
+      expect_same_bits(where,
+                       common_shape<double>(roll, random_shape(roll, rank), radius, distance, axes),
+                       &roll);
+      expect_same_bits(where,
+                       common_shape<float>(roll, random_shape(roll, rank), radius, distance, axes),
+                       &roll);
+    }
+  }
+}
+
+// Long marches on the GPU, and streamed stores on the CPU, begin at a few million values.
+TEST_P(Correlate, MatchesAPlainLoopOnLargeGrids) {
+  dice roll(5);
+  expect_same_bits(where, common_shape<double>(roll, {1601, 2051}, 1, 1, 1), nullptr);
+  expect_same_bits(where, common_shape<float>(roll, {301, 131, 171}, 1, 1, 1), nullptr);
+}
+
+TEST_P(Correlate, TakesFootprintsWiderThanATile) {
+  dice roll(6);
+  expect_same_bits(where, correlation_case<double>(roll, 900, 9001), &roll);
+  expect_same_bits(where, correlation_case<double>(roll, {19, 40}, {71, 90}), &roll);
+  expect_same_bits(where, correlation_case<float>(roll, {9, 8, 35}, {15, 17, 13}), &roll);
+}
+
+TEST_P(Correlate, BoundariesMatchTheirDefinitions) {
+  const auto left_of = [&](boundary side) {
+    test_array<double> input(where, 4, {1, 2, 4, 8});
+    test_array<double> output(where, 4);
+    const std::vector<double> three_back{1, 0, 0, 0, 0, 0, 0};
+    correlate(where, input.view(), three_back, output.view(), {.boundary = side, .spacing = 0.5});
+    return output.read();
+  };
+  using row = std::vector<double>;
+  EXPECT_EQ(left_of(boundary::reflect()), (row{4, 2, 1, 1}));
+  EXPECT_EQ(left_of(boundary::wrap()), (row{2, 4, 8, 1}));
+  EXPECT_EQ(left_of(boundary::nearest()), (row{1, 1, 1, 1}));
+  EXPECT_EQ(left_of(boundary::mirror()), (row{8, 4, 2, 1}));
+  EXPECT_EQ(left_of(boundary::constant(9)), (row{9, 9, 9, 1}));
+  EXPECT_EQ(left_of(boundary::value(3)), (row{2, 4, 5, 1}));
+  EXPECT_EQ(left_of(boundary::gradient(2)), (row{9, 5, 2, 1}));
+  EXPECT_EQ(left_of(boundary::interior()), (row{77, 77, 77, 77}));
+}
+
+TEST_P(Correlate, AZeroWeightIgnoresInfinity) {
+  test_array<double> input(where, {3, 3}, {INFINITY, 1, NAN, 1, 1, 1, 1, 1, 1});
+  test_array<double> output(where, {3, 3});
+  const std::vector<double> star{0, 1, 0, 1, 1, 1, 0, 1, 0};
+  correlate(where, input.view(), {star.data(), {3, 3}}, output.view());
+  EXPECT_EQ(output.read()[4], 5);
+  const std::vector<double> none(9);
+  correlate(where, input.view(), {none.data(), {3, 3}}, output.view());
+  EXPECT_EQ(output.read(), none);
+}
+
+TEST_P(Correlate, RefusesBadArguments) {
+  test_array<double> array(where, {4, 6});
+  test_array<double> other(where, {4, 6});
+  const view<double> a = array.view();
+  const view<double> b = other.view();
+  const std::vector<double> ones(9, 1);
+  const view<const double> weights(ones.data(), {3, 3});
+  const auto with = [&](const correlate_options& options) {
+    return [&, options] { correlate(where, a, weights, b, options); };
+  };
+  expect_refusal([&] { correlate(where, a, weights, a); }, "output overlaps input");
+  expect_refusal([&] { correlate(where, a, weights, b.slice(0, 0, 3)); },
+                 "output has shape (3, 6), expected (4, 6)");
+  expect_refusal([&] { correlate(where, a, ones, b); }, "weights has shape (9)");
+  expect_refusal([&] { correlate(where, {nullptr, {4, 6}}, weights, b); }, "null pointer");
+  expect_refusal(with({.origin = 2}), "origin is 2");
+  expect_refusal(with({.origin = {0, 0, 0}}), "origin has 3 values");
+  expect_refusal(with({.spacing = 0.0}), "spacing is 0");
+  expect_refusal(with({.boundary = boundary::one_sided()}), "only derivatives");
+  expect_refusal(with({.boundary = boundaries().with(2, boundary::wrap())}), "names axis 2");
+  expect_refusal(with({.boundary = boundaries().with(0, boundary::wrap(), boundary::mirror())}),
+                 "both or neither");
+  EXPECT_EQ(other.read(), std::vector<double>(24, 77));
+  EXPECT_NO_THROW(correlate(where, a.slice(1, 0, 3), weights, a.slice(1, 3, 6)));
+  EXPECT_NO_THROW(correlate(where, a.slice(0, 0, 0), weights, b.slice(0, 0, 0)));
+}
+
+TEST_P(Correlate, StreamingGivesTheSameBits) {
+  dice roll(7);
+  for (int round = 0; round < 60; ++round) {
+    auto each = round % 3 == 0
+                    ? common_shape<double>(roll, random_shape(roll, 2 + round % 2), 2, 2, 1)
+                    : random_correlation<double>(roll);
+    const auto host = [&](const std::vector<double>& values) {
+      const bool pinned = where.is_gpu() && roll.one_in(2);
+      return test_array<double>(executor::cpu(), each.extents, values, &roll,
+                                pinned ? memory::pinned : memory::local);
+    };
+    auto input = host(each.input);
+    auto output = host(std::vector(each.input.size(), each.untouched));
+    const index_t layers = 1 + each.extents[0] / roll.between(2, 12);
+    const std::size_t cap = 3 * sizeof(double) * (each.extents.size() / each.extents[0]) *
+                            (2 * layers + each.footprint[0]);
+    correlate_streamed(where, input.view(), each.weights_view(), output.view(), cap, each.options);
+    ASSERT_EQ(largest_gap(output.read(), each.expected()), 0) << "round " << round;
+  }
+}
+
+TEST_F(StreamedGpu, RefusesWhatItCannotStream) {
+  std::vector<float> input(100);
+  std::vector<float> output(100);
+  const std::vector<float> weights{1, 2, 3};
+  expect_refusal([&] { correlate_streamed(where, input, weights, output, 40); }, "at least 48");
+  const auto resident = to_buffer(where, input);
+  expect_refusal([&] { correlate_streamed(where, resident, weights, output); },
+                 "expected a host array");
+}
+
+}  // namespace
+}  // namespace gridwright::testing
