@@ -1,0 +1,132 @@
+// The scratch memory and the launches of a banded plan on the GPU.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "banded/backend.hpp"
+#include "banded/kernels_gpu.cuh"
+#include "core/scratch.hpp"
+
+namespace gridwright::detail {
+
+template <class T>
+class gpu_banded_backend final : public banded_backend<T> {
+ public:
+  gpu_banded_backend(const executor& where, const banded_problem<T>& like, bool shared)
+      : where_(where),
+        shared_(shared),
+        too_short_(like.length < like.half_width),
+        singular_(where, 1) {
+    const device_limits& limits = limits_of(where.device());
+    tiling_ = choose_tiling({like.length, like.lines, like.half_width, sizeof(T), shared,
+                             like.b.along == 1, limits.processors, limits.shared_bytes_per_block});
+    clear_singular();
+    if (tiling_.tiles_per_line > 1) {
+      const int k = like.half_width;
+      const index_t tiles = tiling_.tiles_per_line * like.lines;
+      slots_ = {where, tiles * (shared ? 2 * k : 4 * k * k + 2 * k + 1)};
+      nodes_ = {where, tiles * k};
+    }
+    if (!shared && like.may_pivot) unsafe_ = {where, like.lines};
+    if (!shared && (like.may_pivot || too_short_)) reserve_pool(like);
+  }
+
+  void factor(const banded_problem<T>& problem) override {
+    factor_shared(problem, tiling_.segments, on_host_);
+    if (on_host_.pivoted && workers_ == 0) reserve_pool(problem);
+    factors_.assign(where_, on_host_.block);
+    pivoted_ = on_host_.pivoted;
+  }
+
+  void solve(const banded_problem<T>& problem) override {
+    with_band_shape(problem, [&](auto k, auto periodic) { solve_as<k(), periodic()>(problem); });
+  }
+
+  std::optional<index_t> take_singular() override {
+    unsigned long long found = 0;
+    gpu::copy_bytes(where_, &found, singular_.data(), sizeof found);
+    where_.synchronize();
+    if (found == ~0ULL) return {};
+    clear_singular();
+    return static_cast<index_t>(found);
+  }
+
+ private:
+  void clear_singular() const {
+    gpu::fill_bytes(where_, singular_.data(), 0xff, sizeof(unsigned long long));
+  }
+
+  /// Each pivoting thread needs memory for a line. They get 256 MiB in all, or one line's worth.
+  void reserve_pool(const banded_problem<T>& problem) {
+    index_t each = problem.length;
+    with_band_shape(problem, [&](auto k, auto periodic) {
+      if (!shared_) each *= 1 + pivoted_line<T, k(), periodic()>::fields;
+    });
+    const index_t affordable = (index_t{256} << 20) / (each * sizeof(T));
+    workers_ = std::clamp<index_t>(affordable, 1, std::min<index_t>(problem.lines, 1 << 14));
+    pool_ = {where_, workers_ * each};
+  }
+
+  template <int K, bool Periodic>
+  void solve_as(const banded_problem<T>& problem) const {
+    const bool all_pivot = pivoted_ || too_short_;
+    if (!all_pivot && shared_) {
+      return launch_tiles(problem, shared_system<T, K>{{factors_.data(), tiling_.segments}});
+    }
+    if (!all_pivot) launch_tiles(problem, batch_system<T, K>{});
+    if (!all_pivot && !problem.may_pivot) return;
+    const pivoting_job<T> job{problem,
+                              pool_.data(),
+                              workers_,
+                              factors_.data(),
+                              all_pivot ? nullptr : unsafe_.data(),
+                              singular_.data()};
+    launch(where_, banded_pivoting_kernel<T, K, Periodic>,
+           {ceil_div<index_t>(workers_, warp_size), warp_size}, job);
+  }
+
+  template <class System>
+  void launch_tiles(const banded_problem<T>& problem, const System& system) const {
+    static_assert(sizeof(tile_slot<System>) == sizeof(typename System::summary));
+    const banded_job<System> job{
+        problem,         system,
+        tiling_,         reinterpret_cast<tile_slot<System>*>(slots_.data()),
+        nodes_.data(),   unsafe_.data(),
+        singular_.data()};
+    const index_t tiles = tiling_.tiles_per_line;
+    const launch_shape size{ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
+                            tiling_.threads(), tiling_.shared_bytes};
+    if (tiles == 1) return launch(where_, banded_tile_kernel<System>, size, job, banded_pass::only);
+
+    constexpr int threads = banded_tiling::most_threads;
+    const auto workers = std::bit_ceil(static_cast<unsigned>(lesser<index_t>(tiles / 2, threads)));
+    const int line_bits = std::countr_zero(threads / workers);
+    launch(where_, banded_tile_kernel<System>, size, job, banded_pass::first);
+    launch(where_, banded_join_kernel<System>,
+           {ceil_div(problem.lines, index_t{1} << line_bits), threads}, job, line_bits);
+    launch(where_, banded_tile_kernel<System>, size, job, banded_pass::second);
+  }
+
+  executor where_;
+  bool shared_;
+  bool too_short_;  // One unknown cannot hold a node of two.
+  bool pivoted_ = false;
+  banded_tiling tiling_{};
+  shared_factor<T> on_host_;
+  scratch<T> factors_;
+  scratch<T> slots_;
+  scratch<T> nodes_;
+  scratch<T> pool_;
+  index_t workers_ = 0;
+  scratch<bool> unsafe_;
+  scratch<unsigned long long> singular_;
+};
+
+template <class T>
+std::unique_ptr<banded_backend<T>> banded_on_gpu(const executor& where,
+                                                 const banded_problem<T>& like, bool shared) {
+  return std::make_unique<gpu_banded_backend<T>>(where, like, shared);
+}
+
+}  // namespace gridwright::detail

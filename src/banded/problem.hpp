@@ -1,0 +1,140 @@
+// A checked banded solve, as lines of a batch.
+#pragma once
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "gridwright/detail/portable.hpp"
+
+namespace gridwright::detail {
+
+/// A system's place among the two axes that it does not run along.
+struct line_place {
+  index_t outer;
+  index_t inner;
+};
+
+template <class T>
+struct line_array {
+  [[nodiscard]] GRIDWRIGHT_INLINE T* line(const line_place& at) const {
+    return data + (at.outer * outer + at.inner * inner);
+  }
+
+  T* data;
+  index_t along;
+  index_t outer;
+  index_t inner;
+};
+
+/// One equation: its 2K + 1 entries, lowest column first, and its right side.
+template <class T, int K>
+struct band_row {
+  T entry[2 * K + 1];
+  T right;
+};
+
+/// Zeroes the entries that lie outside a matrix that is not periodic.
+template <class T, int K>
+GRIDWRIGHT_INLINE void trim(band_row<T, K>& row, index_t i, index_t length) {
+  GRIDWRIGHT_UNROLL
+  for (int d = -K; d <= K; ++d) {
+    if (i + d < 0 || i + d >= length) row.entry[K + d] = 0;
+  }
+}
+
+/// The power of two that brings a row's largest entry into [1, 2). Scaling by it rounds nothing,
+/// and lets one threshold judge the pivots of rows of any size.
+template <class T, int K>
+GRIDWRIGHT_INLINE T row_scale(const band_row<T, K>& row) {
+  constexpr bool wide = sizeof(T) == 8;
+  using bits_t = std::conditional_t<wide, std::uint64_t, std::uint32_t>;
+  constexpr bits_t unit = bits_t{1} << (wide ? 52 : 23);
+  constexpr bits_t exponents = (wide ? 2047 : 255) * unit;
+  T largest = std::fabs(row.entry[0]);
+  GRIDWRIGHT_UNROLL
+  for (int d = 1; d <= 2 * K; ++d) largest = greater(largest, std::fabs(row.entry[d]));
+  largest = lesser(largest, static_cast<T>(wide ? 0x1p1022 : 0x1p126));
+  bits_t bits;
+  memcpy(&bits, &largest, sizeof bits);
+  bits = exponents - unit - (bits & exponents);
+  T scale;
+  memcpy(&scale, &bits, sizeof bits);
+  return scale;
+}
+
+template <class T, int K>
+GRIDWRIGHT_INLINE band_row<T, K> scaled(const band_row<T, K>& row) {
+  const T scale = row_scale(row);
+  band_row<T, K> result;
+  GRIDWRIGHT_UNROLL
+  for (int d = 0; d <= 2 * K; ++d) result.entry[d] = row.entry[d] * scale;
+  result.right = row.right * scale;
+  return result;
+}
+
+template <class T>
+inline constexpr T epsilon = static_cast<T>(sizeof(T) == 8 ? 0x1p-52 : 0x1p-23);
+
+/// When an elimination without row exchanges counts as unsafe: its risk is the largest of
+/// growth * per_growth and least_pivot / |pivot|, on scaled rows, and must stay below 1.
+template <class T>
+struct risk_scale {
+  T per_growth;
+  T least_pivot;
+};
+
+template <class T>
+struct banded_problem {
+  [[nodiscard]] GRIDWRIGHT_INLINE line_place place_of(index_t line) const {
+    if (inner_count == lines) return {0, line};
+    const index_t outer =
+        lines >> 32 == 0 ? unsigned(line) / unsigned(inner_count) : line / inner_count;
+    return {outer, line - outer * inner_count};
+  }
+
+  /// A row of the matrix, with 0 as its right side.
+  template <int K>
+  [[nodiscard]] GRIDWRIGHT_INLINE band_row<T, K> row(const line_place& at, index_t i) const {
+    band_row<T, K> result{};
+    GRIDWRIGHT_UNROLL
+    for (int d = 0; d <= 2 * K; ++d)
+      result.entry[d] = diagonals[d].line(at)[i * diagonals[d].along];
+    if (!periodic) trim(result, i, length);
+    return result;
+  }
+
+  /// Stores one unknown with its addends.
+  GRIDWRIGHT_INLINE void store(const line_place& at, index_t i, T value) const {
+    for (int k = 0; k < addend_count; ++k) {
+      value = std::fma(scales[k], addends[k].line(at)[i * addends[k].along], value);
+    }
+    x.line(at)[i * x.along] = value;
+  }
+
+  index_t length;
+  index_t lines;
+  index_t inner_count;
+  int half_width;  ///< K: 1 for three diagonals, 2 for five
+  bool periodic;
+  bool may_pivot;
+  risk_scale<T> risk;
+  line_array<const T> diagonals[5];
+  line_array<const T> b;
+  line_array<T> x;
+  int addend_count;
+  T scales[2];
+  line_array<const T> addends[2];
+};
+
+/// Calls `body(K, periodic)` with both as compile-time constants.
+template <class T, class Body>
+void with_band_shape(const banded_problem<T>& problem, const Body& body) {
+  const auto with_width = [&](auto width) {
+    problem.periodic ? body(width, std::true_type{}) : body(width, std::false_type{});
+  };
+  problem.half_width == 1 ? with_width(std::integral_constant<int, 1>{})
+                          : with_width(std::integral_constant<int, 2>{});
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,38 @@
+// How the GPU's blocks share a batch. A block holds a tile in shared memory: some lines, by some
+// segments of each, one segment to a thread.
+#pragma once
+
+#include "banded/elimination.hpp"
+
+namespace gridwright::detail {
+
+struct banded_tiling {
+  static constexpr int most_threads = 256;
+
+  [[nodiscard]] GRIDWRIGHT_INLINE int lines() const { return 1 << line_bits; }
+  [[nodiscard]] GRIDWRIGHT_INLINE int segments_per_tile() const { return 1 << segment_bits; }
+  [[nodiscard]] GRIDWRIGHT_INLINE int threads() const { return lines() << segment_bits; }
+
+  segmentation segments;
+  int line_bits;
+  int segment_bits;
+  int pitch;  ///< from line to line in shared memory
+  index_t tiles_per_line;
+  std::size_t shared_bytes;
+};
+
+/// What the choice depends on.
+struct tiling_request {
+  index_t length;
+  index_t lines;
+  int half_width;
+  int item_size;
+  bool shared;
+  bool contiguous;
+  int processors;
+  int shared_bytes_per_block;
+};
+
+banded_tiling choose_tiling(const tiling_request& request);
+
+}  // namespace gridwright::detail

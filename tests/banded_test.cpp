@@ -1,0 +1,281 @@
+#include "banded_truth.hpp"
+
+namespace gridwright::testing {
+namespace {
+
+GRIDWRIGHT_ON_EACH_DEVICE(Banded);
+
+struct variant {
+  int k;
+  bool periodic;
+  bool shared;
+};
+
+constexpr variant variants[] = {{1, false, false}, {1, false, true},  {1, true, false},
+                                {1, true, true},   {2, false, false}, {2, false, true},
+                                {2, true, false},  {2, true, true}};
+
+template <class T>
+std::vector<line_matrix<T>> matrices_for(dice& roll, matrix_kind kind, const shape& extents,
+                                         int axis, const variant& form) {
+  std::vector<line_matrix<T>> made;
+  const index_t count = form.shared ? 1 : extents.size() / extents[axis];
+  for (index_t line = 0; line < count; ++line) {
+    made.emplace_back(roll, kind, static_cast<int>(extents[axis]), form.k, form.periodic);
+  }
+  return made;
+}
+
+template <class T>
+void check_solve(const executor& where, dice& roll, matrix_kind kind, const shape& extents,
+                 int axis, const variant& form) {
+  SCOPED_TRACE(::testing::Message() << "matrix kind " << static_cast<int>(kind));
+  banded_case<T> batch(where, roll, extents, axis, matrices_for<T>(roll, kind, extents, axis, form),
+                       form.shared);
+  test_array<T>& target = roll.one_in(3) ? batch.b : batch.x;
+  try {
+    solve_banded(where, batch.matrix(), batch.b.view(), target.view(), batch.options());
+  } catch (const singular_error& found) {
+    // Some zero-diagonal matrices are singular, and a random one can nearly be. LAPACK must agree.
+    ASSERT_TRUE(kind == matrix_kind::zero_diagonal || kind == matrix_kind::general)
+        << found.what() << extents;
+    const auto side = batch.lines(batch.values)[found.system()];
+    const auto x = batch.matrix_of(found.system()).lapack(side);
+    const double size = x.empty() ? INFINITY : largest_gap(x, std::vector<T>(x.size()));
+    ASSERT_GT(size * std::numeric_limits<T>::epsilon(), 1e-5) << found.what() << extents;
+    return;
+  }
+  batch.expect_solved(target.read());
+  if (&target != &batch.b) {
+    EXPECT_EQ(batch.b.read(), batch.values);
+  }
+}
+
+void check_length(const executor& where, dice& roll, int length, int most_lines, matrix_kind kind) {
+  for (const variant& form : variants) {
+    std::vector<index_t> sizes(roll.between(1, 3));
+    for (index_t& size : sizes)
+      size = roll.between(1, sizes.size() == 2 ? most_lines : 1 + most_lines / 5);
+    const int axis = roll.between(0, static_cast<int>(sizes.size()) - 1);
+    sizes[axis] = length;
+    roll.one_in(3) ? check_solve<float>(where, roll, kind, shape(sizes), axis, form)
+                   : check_solve<double>(where, roll, kind, shape(sizes), axis, form);
+  }
+}
+
+constexpr matrix_kind kinds[] = {matrix_kind::dominant, matrix_kind::definite,
+                                 matrix_kind::nearly_singular, matrix_kind::zero_diagonal,
+                                 matrix_kind::general};
+
+TEST_P(Banded, MatchesLapackAtEveryShortLength) {
+  dice roll(13);
+  for (int length = 1; length <= 70 && !HasFailure(); ++length) {
+    for (const matrix_kind kind : kinds) check_length(where, roll, length, 24, kind);
+  }
+}
+
+// Segments have 5 to 67 rows, and a tile a power of two of them; the CPU's blocks are 2^k rows.
+TEST_P(Banded, MatchesLapackAroundSegmentAndTileSizes) {
+  dice roll(14);
+  for (const int size :
+       {80, 128, 144, 256, 272, 288, 528, 576, 1056, 1088, 2304, 4352, 9216, 20000}) {
+    for (int length = size - 1; length <= size + 2 && !HasFailure(); ++length) {
+      check_length(where, roll, length, size < 2000 ? 20 : 5, kinds[(length + size / 16) % 5]);
+    }
+  }
+}
+
+// A GPU takes its large tiles only when there are enough of them to fill it.
+TEST_P(Banded, MatchesLapackOnManyLines) {
+  dice roll(15);
+  for (const variant& form : variants) {
+    const int axis = roll.between(0, 1);
+    const auto along = [axis](int length, int lines) {
+      return axis == 0 ? shape(length, lines) : shape(lines, length);
+    };
+    check_solve<double>(where, roll, matrix_kind::definite, along(roll.between(3, 40), 20011), axis,
+                        form);
+    check_solve<float>(where, roll, matrix_kind::dominant, along(roll.between(250, 530), 2203),
+                       axis, form);
+    check_solve<double>(where, roll, matrix_kind::nearly_singular,
+                        along(roll.between(2113, 2114), 431), axis, form);
+  }
+}
+
+// The Laplacian's coupling does not decay: a source at one end is felt all the way to the other.
+TEST_P(Banded, CarriesCouplingAlongAWholeLongLine) {
+  const int n = 300'001;
+  test_array<double> off(where, n, -1);
+  test_array<double> main(where, n, 2);
+  test_array<double> x(where, n, tabulate(n, [](const indices& at) { return at[0] == 0 ? 1 : 0; }));
+  const bands<double> matrix(off.view(), main.view(), off.view());
+  test_array<double> by_factor(where, n);
+  banded_factor<double>(where, matrix, x.view()).solve(x.view(), by_factor.view());
+  solve_banded(where, matrix, x.view(), x.view());
+  const auto ramp =
+      tabulate(n, [](const indices& at) { return static_cast<double>(n - at[0]) / (n + 1); });
+  EXPECT_LT(largest_gap(x.read(), ramp), 1e-6);
+  EXPECT_LT(largest_gap(by_factor.read(), ramp), 1e-6);
+}
+
+TEST_P(Banded, PivotsOnlyWhereNeededAndNamesTheSingularSystem) {
+  dice roll(16);
+  for (const int length : {8, 300, 6000}) {
+    for (const variant& form : variants) {
+      if (form.shared) continue;
+      const shape extents(3, length, 5);
+      auto matrices = matrices_for<double>(roll, matrix_kind::dominant, extents, 1, form);
+      matrices[4].entry(0, 0) = 1e-15;
+      matrices[7] = {roll, matrix_kind::general, length, form.k, form.periodic};
+      for (int d = -form.k; d <= form.k; ++d) matrices[11].entry(length / 2, d) = 0;
+      banded_case<double> batch(where, roll, extents, 1, matrices, false);
+      banded_plan<double> plan(where, batch.matrix(), batch.b.view(), batch.options());
+      plan.run(batch.matrix(), batch.b.view(), batch.b.view());
+      EXPECT_THAT([&] { plan.check(); }, ::testing::Throws<singular_error>(
+                                             ::testing::Property(&singular_error::system, 11)));
+      EXPECT_NO_THROW(plan.check());
+      batch.expect_solved(batch.b.read(), 11);
+      EXPECT_THAT(batch.lines(batch.b.read())[11], ::testing::Each(::testing::IsNan()));
+    }
+  }
+}
+
+template <class T>
+void check_singular_ring(const executor& where, int n, bool shared) {
+  const shape extents(n, 3);
+  const shape stored = shared ? shape(n) : extents;
+  const auto conductance = [n](index_t i) {
+    return static_cast<T>(1 + 0.1 * static_cast<double>(i % n % 7));
+  };
+  test_array<T> lower(where, stored,
+                      tabulate<T>(stored, [&](const indices& at) { return -conductance(at[0]); }));
+  test_array<T> upper(where, stored, tabulate<T>(stored, [&](const indices& at) {
+                        return -conductance(at[0] + 1);
+                      }));
+  test_array<T> main(where, stored, tabulate<T>(stored, [&](const indices& at) {
+                       return conductance(at[0]) + conductance(at[0] + 1);
+                     }));
+  test_array<T> b(where, extents, 1);
+  expect_refusal<singular_error>(
+      [&] {
+        solve_banded(where, {lower.view(), main.view(), upper.view()}, b.view(), b.view(),
+                     {.periodic = true});
+      },
+      "singular");
+}
+
+// Diffusion on a ring is singular, but rounding leaves no pivot exactly 0.
+TEST_P(Banded, ReportsAMatrixThatIsSingularButForRounding) {
+  for (const int n : {3, 10, 97, 1000, 10000}) {
+    for (const bool shared : {false, true}) {
+      check_singular_ring<double>(where, n, shared);
+      check_singular_ring<float>(where, n, shared);
+    }
+  }
+}
+
+TEST_P(Banded, IsNotFooledByRowsOfVeryDifferentSize) {
+  test_array<double> lower(where, {3, 1}, {0, 1, 0});
+  test_array<double> main(where, {3, 1}, {1e-17, 1, 1e40});
+  test_array<double> upper(where, {3, 1}, {1, 0, 0});
+  test_array<double> x(where, {3, 1}, {1, 2, 3e40});
+  solve_banded(where, {lower.view(), main.view(), upper.view()}, x.view(), x.view());
+  EXPECT_LT(largest_gap(x.read(), {1, 1, 3}), 1e-15);
+}
+
+TEST_P(Banded, ReportsABadPivotWhenPivotingIsOff) {
+  dice roll(17);
+  for (const variant& form : variants) {
+    const shape extents(50, 6);
+    auto matrices = matrices_for<double>(roll, matrix_kind::definite, extents, 0, form);
+    const banded_options options{0, form.periodic, pivoting::never};
+    banded_case<double> good(where, roll, extents, 0, matrices, form.shared);
+    solve_banded(where, good.matrix(), good.b.view(), good.x.view(), options);
+    good.expect_solved(good.x.read());
+    for (const double pivot : {0.0, double{NAN}, double{INFINITY}}) {
+      matrices.back().entry(0, 0) = pivot;
+      banded_case<double> bad(where, roll, extents, 0, matrices, form.shared);
+      expect_refusal<singular_error>(
+          [&] { solve_banded(where, bad.matrix(), bad.b.view(), bad.x.view(), options); },
+          form.shared ? "shared matrix has a zero" : "system 5 has a zero");
+      if (pivot == 0) continue;
+      expect_refusal<singular_error>(
+          [&] { solve_banded(where, bad.matrix(), bad.b.view(), bad.x.view(), bad.options()); },
+          "not finite");
+    }
+  }
+}
+
+TEST_P(Banded, AFactorOutlivesItsMatrixAndAddsAsItStores) {
+  dice roll(18);
+  for (const variant& form : variants) {
+    for (const int axis : {0, 1}) {
+      const shape extents(45, 37);
+      const auto make = [&](matrix_kind kind) {
+        return banded_case<double>(where, roll, extents, axis,
+                                   matrices_for<double>(roll, kind, extents, axis, form),
+                                   form.shared);
+      };
+      auto first = make(matrix_kind::dominant);
+      auto second = make(matrix_kind::general);
+      banded_factor<double> factor(where, first.matrix(), first.b.view(), first.options());
+      for (banded_case<double>* batch : {&first, &second}) {
+        if (batch == &second) factor.refactor(second.matrix());
+        batch->diagonals.clear();
+        factor.solve(batch->b.view(), batch->x.view());
+        auto expected = batch->x.read();
+        batch->expect_solved(expected);
+        for (std::size_t i = 0; i < expected.size(); ++i) {
+          expected[i] = std::fma(-3, batch->values[i], std::fma(2, expected[i], expected[i]));
+        }
+        factor.solve(batch->b.view(), batch->x.view(), {2, batch->x.view(), -3, batch->b.view()});
+        EXPECT_EQ(largest_gap(batch->x.read(), expected), 0);
+      }
+      EXPECT_NO_THROW(factor.check());
+    }
+  }
+}
+
+TEST_P(Banded, HandlesTheSmallestAndWidestBatches) {
+  test_array<double> two(where, 1, 2);
+  test_array<double> three(where, 1, 3);
+  test_array<double> x(where, 1);
+  const bands<double> single(two.view(), two.view(), two.view());
+  solve_banded(where, single, three.view(), x.view());
+  EXPECT_EQ(x.read()[0], 1.5);
+  EXPECT_EQ(three.read()[0], 3);
+  EXPECT_NO_THROW(
+      solve_banded(where, single, view<double>(nullptr, {1, 0}), view<double>(nullptr, {1, 0})));
+
+  dice roll(19);
+  check_solve<float>(where, roll, matrix_kind::dominant, {512, 2}, 1, {1, false, false});
+  check_solve<double>(where, roll, matrix_kind::dominant, {3, 524281}, 0, {1, false, true});
+}
+
+TEST_P(Banded, RefusesBadArguments) {
+  test_array<double> line(where, 4, 1);
+  test_array<double> full(where, {4, 6}, 1);
+  test_array<double> array(where, {4, 7});
+  const view<double> b = array.view().slice(1, 0, 6);
+  const view<double> d = line.view();
+  const bands<double> batch(full.view(), full.view(), full.view());
+  expect_refusal(
+      [&] {
+        solve_banded(where, {d, d, d}, b, b, {.axis = 1});
+      },
+      "diagonal 0 has shape (4), expected (6)");
+  expect_refusal([&] { solve_banded(where, {d, d, d}, b, b, {.axis = 2}); }, "axis is 2");
+  expect_refusal([&] { solve_banded(where, {d, full.view(), d}, b, b); }, "diagonal 1 has shape");
+  expect_refusal([&] { solve_banded(where, batch, b, array.view().slice(1, 1, 7)); },
+                 "x partly overlaps b");
+  expect_refusal([&] { solve_banded(where, batch, b, full.view()); }, "x overlaps diagonal 0");
+  expect_refusal([&] { solve_banded(where, batch, b, array.view()); }, "x has shape (4, 7)");
+  expect_refusal(
+      [&] {
+        banded_plan<double>(where, {d, d, d}, b).run({d, d, d, d, d}, b, b);
+      },
+      "5 diagonals");
+}
+
+}  // namespace
+}  // namespace gridwright::testing
