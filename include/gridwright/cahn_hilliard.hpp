@@ -1,0 +1,90 @@
+// A Cahn-Hilliard solver in two and three dimensions:
+//
+//   dc/dt = mobility * laplacian(f'(c) - kappa * laplacian(c)),   f = barrier (c - a)^2 (b - c)^2
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "gridwright/error.hpp"
+#include "gridwright/executor.hpp"
+#include "gridwright/view.hpp"
+
+namespace gridwright::cahn_hilliard {
+
+struct settings {
+  friend bool operator==(const settings&, const settings&) = default;
+
+  /// Two or three axes, of at least 5 cells. Values sit at cell centres.
+  shape cells;
+  /// The domain's sides, slowest axis first.
+  std::array<double, max_rank> length = {};
+  /// Otherwise nothing flows through the walls.
+  bool periodic = false;
+  double mobility = 1;
+  double kappa = 1;
+  double barrier = 1;
+  /// a and b.
+  std::array<double, 2> wells = {-1, 1};
+  /// The time step that the run grows to. Without one, steps are chosen automatically.
+  std::optional<double> step = {};
+};
+
+/// Throws `argument_error` unless the settings make sense.
+void check(const settings& given);
+
+/// With the two time levels, all that a run needs in order to go on with the same bits.
+struct progress {
+  double time = 0;
+  double last_step = 0;  ///< 0 before the first
+  double next_step = 0;
+  double start_energy = 0;
+  double energy = 0;  ///< the free energy at `energy_time`
+  double energy_time = 0;
+  index_t steps = 0;
+};
+
+/// The solution has stopped making sense, as a rule because the step is too large.
+class unstable_error : public error {
+ public:
+  using error::error;
+};
+
+/// Holds three fields in the executor's memory. One object serves one host thread at a time.
+template <class T>
+class solver {
+ public:
+  /// Starts at time 0. The field may live anywhere; an automatic executor follows it.
+  solver(const executor& where, const settings& given, view<const T> start);
+
+  /// Goes on from what `concentration`, `previous` and `state` gave.
+  solver(const executor& where, const settings& given, view<const T> current,
+         view<const T> previous, const progress& state);
+
+  solver(solver&&) noexcept;
+  solver& operator=(solver&&) noexcept;
+  ~solver();
+
+  /// Takes one step towards a later time, shortened if need be to land on it exactly. Throws
+  /// `unstable_error` soon after a run blows up, and always on landing.
+  void step_towards(double time);
+
+  /// Steps until then.
+  void advance_to(double time);
+
+  /// The present free energy. It waits, and throws `unstable_error` if the run has blown up.
+  [[nodiscard]] double free_energy();
+
+  [[nodiscard]] const progress& state() const;
+
+  /// These live in the executor's memory, and hold until the next step.
+  [[nodiscard]] view<const T> concentration() const;
+  [[nodiscard]] view<const T> previous() const;
+
+ private:
+  class run;
+  std::unique_ptr<run> run_;
+};
+
+}  // namespace gridwright::cahn_hilliard

@@ -1,0 +1,105 @@
+#include "cahn_hilliard/controller.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/tune.hpp"
+
+namespace gridwright::cahn_hilliard::detail {
+namespace {
+
+using gridwright::detail::message;
+using gridwright::detail::tune;
+
+constexpr double growth = 1.1;
+constexpr index_t steps_between_checks = 32;
+
+}  // namespace
+
+step_controller::step_controller(const settings& given, double epsilon)
+    : fixed_(given.step), epsilon_(epsilon), gap_(gap(given)) {
+  double finest = spacing(given, 0);
+  barrier_energy_ = given.barrier * std::pow(gap_ / 2, 4);
+  for (int axis = 0; axis < given.cells.rank(); ++axis) {
+    finest = std::min(finest, spacing(given, axis));
+    barrier_energy_ *= given.length[axis];
+  }
+  // An interface relaxes in about this time. Beyond some multiple of it the factored operator slows
+  // the interfaces down, which no local error estimate sees.
+  const double relaxation = given.kappa / (given.mobility * std::pow(stiffness(given), 2));
+  longest_step_ = tune("CAP", 128) * relaxation;
+  // The factors barely damp the finest diagonal waves at a large step, so a run starts at a step
+  // that resolves their decay.
+  first_step_ =
+      std::min(std::pow(finest, 4) / (64 * given.mobility * given.kappa), relaxation / 64);
+  // The first step is only first order, so it is kept far below the rest.
+  if (fixed_) first_step_ = std::min(first_step_, *fixed_ / 16);
+}
+
+progress step_controller::start(double energy) const {
+  return {.next_step = first_step_, .start_energy = energy, .energy = energy};
+}
+
+double step_controller::propose(const progress& state, double target) {
+  // BDF2 is stable only while each step is below 1 + sqrt(2) times the last.
+  const double step =
+      state.last_step > 0 ? std::min(state.next_step, 2 * state.last_step) : state.next_step;
+  const double left = target - state.time;
+  if (left <= step * (1 + 1e-6)) return left;
+  return left < 2 * step * (1 - 1e-6) ? left / 2 : step;
+}
+
+bool step_controller::wants_measures(const progress& state, bool lands) const {
+  return !fixed_ || lands || (state.steps + 1) % steps_between_checks == 0;
+}
+
+bool step_controller::judge(progress& state, double step,
+                            const std::optional<measures>& found) const {
+  // A step that was cut short says nothing of whether a longer one would do.
+  const bool full = step >= state.next_step * (1 - 1e-6);
+  if (fixed_) {
+    if (found) check_energy(state, found->energy, state.time + step);
+    state.next_step = std::min(std::max(state.next_step, step * growth), *fixed_);
+    return true;
+  }
+  // The correction is about c'' step (step + last) / 2, and the change c' step. Their ratio gives
+  // the step over the solution's own time scale, so small waves are followed as closely as large
+  // ones.
+  const double bend =
+      state.steps == 0 ? 0 : found->correction * 2 * step / (step + state.last_step);
+  const double excess = bend / (tune("RTOL", 30) * 1e-3 * found->change +
+                                std::max(tune("ATOL", 100) * 1e-9, 4 * epsilon_) * gap_);
+  const bool energy_fell = found->energy <= state.energy + energy_rounding(state.energy);
+  if (!energy_fell || !(excess <= 4)) {
+    state.next_step = step / 2;
+    if (state.next_step < first_step_ * 1e-9 || state.time + state.next_step == state.time) {
+      throw unstable_error(
+          message("the run blew up at t = ", state.time,
+                  ": no step lowers the free energy; try a finer grid or double precision"));
+    }
+    return false;
+  }
+  // Each new length costs a factoring, so the step holds while the error is near its aim.
+  if (excess > 1) {
+    state.next_step = std::min(state.next_step, step / growth);
+  } else if (full && excess * growth * growth < 1) {
+    state.next_step = std::min(step * growth, longest_step_);
+  }
+  return true;
+}
+
+void step_controller::check_energy(const progress& state, double energy, double time) const {
+  if (energy <= state.start_energy * (1 + 1e-6) + energy_rounding(state.start_energy)) return;
+  throw unstable_error(message("the run blew up between t = ", state.energy_time, " and ", time,
+                               " (the free energy went from ", state.energy, " to ", energy,
+                               "); try a step below ", state.next_step / 2,
+                               ", or automatic steps"));
+}
+
+double step_controller::energy_rounding(double energy) const {
+  // A field at rest in a well has an energy of 0, give or take the square of its rounding.
+  return 32 * epsilon_ * energy + 1e8 * epsilon_ * epsilon_ * barrier_energy_;
+}
+
+}  // namespace gridwright::cahn_hilliard::detail

@@ -1,0 +1,39 @@
+// Chooses the time steps, and judges their outcome.
+#pragma once
+
+#include "cahn_hilliard/operators.hpp"
+
+namespace gridwright::cahn_hilliard::detail {
+
+class step_controller {
+ public:
+  /// `epsilon` is that of the fields' type.
+  step_controller(const settings& given, double epsilon);
+
+  /// The state at time 0.
+  [[nodiscard]] progress start(double energy) const;
+
+  /// The step to try. It is exactly `target - state.time` if it lands.
+  [[nodiscard]] static double propose(const progress& state, double target);
+
+  /// Whether the outcome of this step must be measured.
+  [[nodiscard]] bool wants_measures(const progress& state, bool lands) const;
+
+  /// Sets the next step, and says whether this one stands. Throws if the run has blown up.
+  bool judge(progress& state, double step, const std::optional<measures>& found) const;
+
+  /// Throws unless the energy is one that a gradient flow could have reached.
+  void check_energy(const progress& state, double energy, double time) const;
+
+ private:
+  [[nodiscard]] double energy_rounding(double energy) const;
+
+  std::optional<double> fixed_;
+  double epsilon_;
+  double gap_;
+  double first_step_;
+  double longest_step_;
+  double barrier_energy_;
+};
+
+}  // namespace gridwright::cahn_hilliard::detail

@@ -1,0 +1,170 @@
+#include "cahn_hilliard/operators.hpp"
+
+#include <cmath>
+
+#include "gridwright/stencil_function.hpp"
+
+namespace gridwright::cahn_hilliard::detail {
+
+/// With u = e - (a + b) / 2 and w = (b - a) / 2, f'(e) = 4 barrier u (u^2 - w^2). Each chemical
+/// potential rounds the same way for all the cells that use it, which conserves mass.
+template <class T, int Rank>
+struct residual_function {
+  using field = neighbourhood<T, Rank>;
+
+  GRIDWRIGHT_INLINE T operator()(const field& c, const field& p) const {
+    const T own = potential(c, p, 0, 0);
+    T sum = history * (c.centre() - p.centre());
+    GRIDWRIGHT_UNROLL
+    for (int axis = 0; axis < Rank; ++axis) {
+      const T around = potential(c, p, axis, -1) + potential(c, p, axis, 1);
+      sum = std::fma(diffusion[axis], std::fma(T{-2}, own, around), sum);
+    }
+    return sum;
+  }
+
+  GRIDWRIGHT_INLINE T potential(const field& c, const field& p, int axis, int step) const {
+    const T u = extrapolated(c, p, axis, step, 0, 0);
+    T sum = u * std::fma(cubic * u, u, linear);
+    GRIDWRIGHT_UNROLL
+    for (int other = 0; other < Rank; ++other) {
+      const T around =
+          extrapolated(c, p, axis, step, other, -1) + extrapolated(c, p, axis, step, other, 1);
+      sum = std::fma(coupling[other], around, sum);
+    }
+    return sum;
+  }
+
+  /// u, after a step along each of two axes.
+  GRIDWRIGHT_INLINE T extrapolated(const field& c, const field& p, int axis, int step, int other,
+                                   int other_step) const {
+    const auto moved = [&](int along) {
+      return (along == axis ? step : 0) + (along == other ? other_step : 0);
+    };
+    const auto at = [&](const field& each) {
+      if constexpr (Rank == 2) {
+        return each(moved(0), moved(1));
+      } else {
+        return each(moved(0), moved(1), moved(2));
+      }
+    };
+    return std::fma(of_current, at(c), std::fma(of_previous, at(p), shift));
+  }
+
+  T of_current;
+  T of_previous;
+  T shift;
+  T cubic;
+  T linear;
+  T history;
+  T coupling[Rank];
+  T diffusion[Rank];
+};
+
+/// The energy density, with the gradient taken across each cell's far faces, and two squares.
+template <class T, int Rank>
+struct measure_function {
+  GRIDWRIGHT_INLINE values<T, 3> operator()(const neighbourhood<T, Rank>& next, T c, T p) const {
+    const T own = next.centre();
+    const T product = (own - wells[0]) * (wells[1] - own);
+    T energy = barrier * product * product;
+    GRIDWRIGHT_UNROLL
+    for (int axis = 0; axis < Rank; ++axis) {
+      const T step = next.along(axis, 1) - own;
+      energy = std::fma(gradient[axis] * step, step, energy);
+    }
+    const T change = own - c;
+    const T correction = std::fma(-omega, c - p, change);
+    return {{energy, correction * correction, change * change}};
+  }
+
+  T wells[2];
+  T barrier;
+  T omega;
+  T gradient[Rank];
+};
+
+namespace {
+
+stencil_options options_of(const settings& given) {
+  return {.boundary = given.periodic ? boundary::wrap() : boundary::reflect()};
+}
+
+template <class T, int Rank>
+residual_function<T, Rank> make_residual(const settings& given, const step_weights& weights) {
+  residual_function<T, Rank> function{};
+  double linear = -given.barrier * gap(given) * gap(given);
+  for (int axis = 0; axis < Rank; ++axis) {
+    const double area = spacing(given, axis) * spacing(given, axis);
+    function.coupling[axis] = static_cast<T>(-given.kappa / area);
+    function.diffusion[axis] = static_cast<T>(weights.s / area);
+    linear -= 2.0 * function.coupling[axis];
+  }
+  function.of_current = static_cast<T>(1 + weights.omega);
+  function.of_previous = static_cast<T>(-weights.omega);
+  function.shift = static_cast<T>(-(given.wells[0] + given.wells[1]) / 2);
+  function.cubic = static_cast<T>(4 * given.barrier);
+  function.linear = static_cast<T>(linear);
+  function.history = static_cast<T>(-weights.omega / weights.alpha);
+  return function;
+}
+
+template <class T, int Rank>
+measure_function<T, Rank> make_measure(const settings& given, double omega) {
+  measure_function<T, Rank> function{
+      {static_cast<T>(given.wells[0]), static_cast<T>(given.wells[1])},
+      static_cast<T>(given.barrier),
+      static_cast<T>(omega),
+      {}};
+  for (int axis = 0; axis < Rank; ++axis) {
+    function.gradient[axis] =
+        static_cast<T>(given.kappa / 2 / (spacing(given, axis) * spacing(given, axis)));
+  }
+  return function;
+}
+
+}  // namespace
+
+template <class T>
+struct operators<T>::sums {
+  stencil_sum_plan plan;
+};
+
+template <class T>
+operators<T>::operators(const executor& where, const settings& given)
+    : where_(where), settings_(given), sums_(new sums{{where, view<const T>()}}) {}
+
+template <class T>
+void operators<T>::residual(const step_weights& weights, view<const T> c, view<const T> p,
+                            view<T> r) const {
+  if (c.rank() == 2) {
+    apply_stencil(where_, reach<2, 2>{}, make_residual<T, 2>(settings_, weights), inputs(c, p), r,
+                  options_of(settings_));
+  } else {
+    apply_stencil(where_, reach<2, 2, 2>{}, make_residual<T, 3>(settings_, weights), inputs(c, p),
+                  r, options_of(settings_));
+  }
+}
+
+template <class T>
+measures operators<T>::measure(double omega, view<const T> next, view<const T> c, view<const T> p) {
+  using ahead = offsets<0, 1>;
+  const auto fields = inputs(next, pointwise(c), pointwise(p));
+  if (c.rank() == 2) {
+    sums_->plan.run(footprint<ahead, ahead>{}, make_measure<T, 2>(settings_, omega), fields,
+                    options_of(settings_));
+  } else {
+    sums_->plan.run(footprint<ahead, ahead, ahead>{}, make_measure<T, 3>(settings_, omega), fields,
+                    options_of(settings_));
+  }
+  double volume = 1;
+  for (int axis = 0; axis < c.rank(); ++axis) volume *= spacing(settings_, axis);
+  const std::vector<double> totals = sums_->plan.totals();
+  const auto cells = static_cast<double>(c.size());
+  return {totals[0] * volume, std::sqrt(totals[1] / cells), std::sqrt(totals[2] / cells)};
+}
+
+template class operators<float>;
+template class operators<double>;
+
+}  // namespace gridwright::cahn_hilliard::detail

@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+find_package(LAPACK REQUIRED)
+include(GoogleTest)
+
+add_executable(gridwright_tests
+  banded_test.cpp
+  cahn_hilliard_test.cpp
+  core_test.cpp
+  correlate_test.cpp
+  difference_test.cpp)
+gridwright_portable_sources(gridwright_tests stencil_function_test.cpp)
+if(GRIDWRIGHT_HAS_CUDA)
+  target_sources(gridwright_tests PRIVATE graph_test.cu)
+endif()
+gridwright_configure(gridwright_tests)
+target_compile_options(gridwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_link_libraries(gridwright_tests PRIVATE gridwright GTest::gmock_main LAPACK::LAPACK)
+gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# The default run takes the processor's best instruction set. These take the others.
+foreach(level baseline avx2)
+  add_test(NAME simd_${level} COMMAND gridwright_tests
+    --gtest_filter=Correlate.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu)
+  set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
+endforeach()

@@ -1,0 +1,258 @@
+#include "gridwright/cahn_hilliard.hpp"
+
+#include <numbers>
+#include <numeric>
+
+#include "support.hpp"
+
+namespace gridwright::testing {
+namespace {
+
+using cahn_hilliard::settings;
+using cahn_hilliard::solver;
+using std::numbers::pi;
+
+GRIDWRIGHT_ON_EACH_DEVICE(CahnHilliard);
+
+settings material(const shape& cells, double spacing, bool periodic, std::optional<double> step) {
+  settings made{cells, {}, periodic, 5, 2, 5, {0.3, 0.7}, step};
+  for (int axis = 0; axis < cells.rank(); ++axis)
+    made.length[axis] = spacing * static_cast<double>(cells[axis]);
+  return made;
+}
+
+template <class T = double>
+std::vector<T> pfhub_start() {
+  return tabulate<T>({200, 200}, [](const indices& at) {
+    const double y = static_cast<double>(at[0]) + 0.5;
+    const double x = static_cast<double>(at[1]) + 0.5;
+    return 0.5 + 0.01 * (std::cos(0.105 * x) * std::cos(0.11 * y) +
+                         std::pow(std::cos(0.13 * x) * std::cos(0.087 * y), 2) +
+                         std::cos(0.025 * x - 0.15 * y) * std::cos(0.07 * x - 0.02 * y));
+  });
+}
+
+std::vector<double> noisy_start(const shape& cells) {
+  dice roll(21);
+  return tabulate(cells, [&](const indices&) { return roll.real(0.4, 0.6); });
+}
+
+template <class T>
+solver<T> started(const executor& where, const settings& given, const std::vector<T>& start) {
+  return {where, given, {start.data(), given.cells}};
+}
+
+std::vector<double> field_at(const executor& where, const settings& given,
+                             const std::vector<double>& start, double time) {
+  auto run = started(where, given, start);
+  run.advance_to(time);
+  return to_vector(where, run.concentration());
+}
+
+double mean(const std::vector<double>& field) {
+  return static_cast<double>(std::accumulate(field.begin(), field.end(), 0.0L) / field.size());
+}
+
+// This grid integrated by ETDRK4 in Fourier space, converged in time to 0.001.
+constexpr double pfhub_times[] = {0, 1, 5, 10, 20, 50, 100, 200, 500, 1000};
+constexpr double pfhub_energies[2][10] = {
+    {319.043, 318.838, 317.028, 304.278, 208.629, 166.435, 129.611, 110.610, 90.847, 73.817},
+    {319.157, 318.859, 316.418, 298.108, 212.276, 167.013, 136.726, 117.823, 98.208, 84.933}};
+
+template <class T>
+void expect_pfhub(const executor& where, std::optional<double> step, double tolerance) {
+  const auto start = pfhub_start<T>();
+  for (const bool periodic : {false, true}) {
+    auto run = started(where, material({200, 200}, 1, periodic, step), start);
+    for (int i = 0; i < 10; ++i) {
+      run.advance_to(pfhub_times[i]);
+      EXPECT_EQ(run.state().time, pfhub_times[i]);
+      EXPECT_NEAR(run.free_energy() / pfhub_energies[periodic ? 1 : 0][i], 1, tolerance)
+          << "t = " << pfhub_times[i] << (periodic ? ", periodic" : "");
+    }
+    if constexpr (std::is_same_v<T, double>) {
+      EXPECT_NEAR(mean(to_vector(where, run.concentration())), mean(start), 1e-11);
+    }
+  }
+}
+
+TEST_P(CahnHilliard, LongPfhubAtAFixedStep) { expect_pfhub<double>(where, 0.02, 5e-4); }
+TEST_P(CahnHilliard, LongPfhubWithAutomaticSteps) { expect_pfhub<double>(where, {}, 5e-3); }
+TEST_P(CahnHilliard, LongPfhubInFloat) { expect_pfhub<float>(where, {}, 5e-3); }
+
+TEST_P(CahnHilliard, LongPfhubToAMillionNeverGainsEnergy) {
+  const auto start = pfhub_start();
+  auto run = started(where, material({200, 200}, 1, false, {}), start);
+  for (const auto& [time, energy] :
+       {std::pair(1e4, 39.56), {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}}) {
+    while (run.state().time < time) {
+      const double before = run.free_energy();
+      run.step_towards(time);
+      ASSERT_LE(run.free_energy(), before * (1 + 1e-14));
+    }
+    EXPECT_NEAR(run.free_energy() / energy, 1, 0.01) << time;
+  }
+  EXPECT_NEAR(mean(to_vector(where, run.concentration())), mean(start), 1e-11);
+}
+
+/// Waves that suit both boundaries, of a size at which the equation is far from linear.
+std::vector<double> smooth_start(const settings& given) {
+  return tabulate(given.cells, [&](const indices& at) {
+    double product = 0.12;
+    double sum = 0.5;
+    for (int axis = 0; axis < given.cells.rank(); ++axis) {
+      const double angle = (given.periodic ? 2 : 1) * pi * (static_cast<double>(at[axis]) + 0.5) /
+                           static_cast<double>(given.cells[axis]);
+      product *= std::cos(angle);
+      sum += 0.02 * (axis + 1) * std::cos(angle);
+    }
+    return sum + product;
+  });
+}
+
+TEST_P(CahnHilliard, IsSecondOrderInTime) {
+  for (const shape& cells : {shape(16, 20), shape(12, 14, 16)}) {
+    for (const bool periodic : {false, true}) {
+      const auto at_step = [&](double step) {
+        const settings given = material(cells, 1, periodic, step);
+        return field_at(where, given, smooth_start(given), 2);
+      };
+      const auto middle = at_step(0.002);
+      EXPECT_NEAR(
+          std::log2(largest_gap(at_step(0.004), middle) / largest_gap(middle, at_step(0.001))), 2,
+          0.1)
+          << cells;
+    }
+  }
+}
+
+TEST_P(CahnHilliard, IsSecondOrderInSpace) {
+  for (const int rank : {2, 3}) {
+    for (const bool periodic : {false, true}) {
+      const auto energy_on = [&](int n) {
+        const settings given =
+            material(shape(std::vector<index_t>(rank, n)), 24.0 / n, periodic, 0.005);
+        auto run = started(where, given, smooth_start(given));
+        run.advance_to(0.5);
+        return run.free_energy();
+      };
+      const double middle = energy_on(24);
+      EXPECT_NEAR(std::log2((energy_on(12) - middle) / (middle - energy_on(48))), 2, 0.1) << rank;
+    }
+  }
+}
+
+// A small wave grows as exp(M k^2 (barrier (b - a)^2 - kappa k^2) t), with the grid's own k^2.
+TEST_P(CahnHilliard, GrowsAWaveAtTheLinearRateOnAnyGrid) {
+  for (const shape& cells :
+       {shape(5, 5), shape(7, 13), shape(5, 1201), shape(701, 6), shape(5, 11, 7)}) {
+    for (const bool periodic : {false, true}) {
+      settings given = material(cells, 4, periodic, 0.005);
+      given.length[0] *= 1.5;
+      double k2 = 0;
+      const auto angle = [&](int axis) {
+        const index_t waves = cells[axis] / 5;
+        return (periodic ? 2 : 1) * pi * static_cast<double>(waves) /
+               static_cast<double>(cells[axis]);
+      };
+      for (int axis = 0; axis < cells.rank(); ++axis) {
+        k2 += std::pow(
+            2 * std::sin(angle(axis) / 2) * static_cast<double>(cells[axis]) / given.length[axis],
+            2);
+      }
+      const auto wave = [&](double size) {
+        return tabulate(cells, [&](const indices& at) {
+          double value = size;
+          for (int axis = 0; axis < cells.rank(); ++axis)
+            value *= std::cos(angle(axis) * (static_cast<double>(at[axis]) + 0.5));
+          return 0.5 + value;
+        });
+      };
+      const double grown = 1e-5 * std::exp(5 * k2 * (0.8 - 2 * k2) * 2);
+      EXPECT_LT(largest_gap(field_at(where, given, wave(1e-5), 2), wave(grown)), 1e-4 * grown)
+          << cells;
+    }
+  }
+}
+
+TEST_P(CahnHilliard, ANoisyStartOnAFineGridAgreesWithMuchSmallerSteps) {
+  for (const shape& cells : {shape(48, 48), shape(16, 16, 16)}) {
+    for (const double spacing : {0.5, 0.25}) {
+      const auto energy_with = [&](std::optional<double> step) {
+        auto run = started(where, material(cells, spacing, true, step), noisy_start(cells));
+        run.advance_to(1);
+        return run.free_energy();
+      };
+      const double fine = energy_with(5e-4);
+      EXPECT_NEAR(energy_with(0.05) / fine, 1, 1e-3) << cells << spacing;
+      EXPECT_NEAR(energy_with({}) / fine, 1, 1e-3) << cells << spacing;
+    }
+  }
+}
+
+// Too weak an implicit term shows in 3D on fine grids, at small steps.
+TEST_P(CahnHilliard, LongRunsStayStableOnFine3dGrids) {
+  const shape cells(32, 32, 32);
+  for (const double spacing : {0.5, 0.25}) {
+    for (const double step : {3e-5, 5e-4, 5e-3, 0.5}) {
+      auto run = started(where, material(cells, spacing, step < 1e-3, step), noisy_start(cells));
+      for (int leg = 1; leg <= 6; ++leg) {
+        const double before = run.free_energy();
+        run.advance_to(leg * 200 * step);
+        ASSERT_LE(run.free_energy(), before * (1 + 1e-12))
+            << "h = " << spacing << ", step " << step;
+      }
+    }
+  }
+}
+
+TEST_P(CahnHilliard, GoesOnFromItsStateWithTheSameBits) {
+  const shape cells(37, 290);
+  for (const std::optional<double> step : {std::optional<double>(), {0.05}}) {
+    const settings given = material(cells, 1, false, step);
+    auto whole = started(where, given, noisy_start(cells));
+    for (int i = 0; i < 45; ++i) whole.step_towards(10);
+    solver<double> resumed(where.is_cpu() ? executor::cpu(3) : where, given, whole.concentration(),
+                           whole.previous(), whole.state());
+    whole.advance_to(10);
+    resumed.advance_to(10);
+    EXPECT_EQ(to_vector(where, resumed.concentration()), to_vector(where, whole.concentration()));
+    EXPECT_EQ(resumed.free_energy(), whole.free_energy());
+  }
+}
+
+TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {
+  for (const std::optional<double> step : {std::optional<double>(), {1.0}}) {
+    auto run = started(where, material({8, 9}, 1, false, step), std::vector<double>(72, 0.3));
+    for (const double time : {1e-9, 50.0, 50 + 1e-9, 2000.0}) run.advance_to(time);
+    EXPECT_LT(largest_gap(to_vector(where, run.concentration()), std::vector<double>(72, 0.3)),
+              1e-12);
+    EXPECT_LT(run.state().steps, 2500);
+  }
+}
+
+TEST_P(CahnHilliard, SaysWhenItBlowsUp) {
+  const shape cells(32, 32);
+  auto start = noisy_start(cells);
+  for (double& each : start) each = 0.5 + 200 * (each - 0.5);
+  auto run = started(where, material(cells, 1, true, 10.0), start);
+  expect_refusal<cahn_hilliard::unstable_error>([&] { run.advance_to(1000); }, "try a step below");
+  auto careful = started(where, material(cells, 1, true, {}), start);
+  careful.advance_to(1);
+  EXPECT_LT(careful.free_energy(), careful.state().start_energy);
+}
+
+TEST_P(CahnHilliard, RefusesBadSettings) {
+  std::vector<double> start(25, 0.5);
+  settings given = material({5, 5}, 1, true, {});
+  expect_refusal([&] { started(where, material({4, 6}, 1, true, {}), start); }, "at least 5 cells");
+  expect_refusal([&] { solver<double>(where, given, start); }, "has shape (25), expected (5, 5)");
+  expect_refusal([&] { started(where, given, start).advance_to(-1); }, "expected one after 0");
+  start[3] = NAN;
+  expect_refusal([&] { started(where, given, start); }, "expected a finite one");
+  given.kappa = 0;
+  expect_refusal([&] { started(where, given, start); }, "kappa is 0");
+}
+
+}  // namespace
+}  // namespace gridwright::testing
