@@ -1,0 +1,20 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(gridwright_bench STATIC
+  banded_cases.cpp
+  cahn_hilliard_cases.cpp
+  harness.cpp
+  lapack_peer.cpp
+  stencil_cases.cpp)
+gridwright_portable_sources(gridwright_bench functions.cpp plain_stencil.cpp)
+gridwright_configure(gridwright_bench)
+target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gridwright_bench PUBLIC gridwright_run PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+if(GRIDWRIGHT_HAS_CUDA)
+  target_sources(gridwright_bench PRIVATE cusparse_peer.cpp)
+  target_link_libraries(gridwright_bench PRIVATE CUDA::cudart_static)
+  target_compile_options(gridwright_bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fopenmp>)
+  target_compile_definitions(gridwright_bench PRIVATE
+    GRIDWRIGHT_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+endif()

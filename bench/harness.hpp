@@ -1,0 +1,62 @@
+// What the benchmarks share: timing, the memory limit, and data that can be checked anywhere.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gridwright/buffer.hpp"
+#include "gridwright/error.hpp"
+
+namespace gridwright::bench {
+
+struct row {
+  std::string workload;  ///< empty if the case has only one
+  double seconds;
+  double limit_seconds;
+  std::vector<std::pair<std::string, double>> peers = {};
+  std::string remark = {};
+};
+
+using reporter = std::function<void(const row&)>;
+
+struct benchmark {
+  std::string name;
+  std::function<void(const executor&, const reporter&)> run;
+  bool needs_gpu = false;
+};
+
+std::vector<benchmark> all_benchmarks();
+std::vector<benchmark> cahn_hilliard_benchmarks();
+std::vector<benchmark> stencil_benchmarks();
+std::vector<benchmark> banded_benchmarks();
+
+/// The median wall time of a call, after a warm-up. Short calls are timed back to back, in batches.
+double median_seconds(const executor& where, const std::function<void()>& call);
+
+/// For a call that destroys its input: `restore` runs before each one, outside the timing.
+double median_seconds(const executor& where, const std::function<void()>& restore,
+                      const std::function<void()>& call);
+
+/// The time to read and write so many bytes once, by the faster of the ways that we know.
+double copy_seconds(const executor& where, index_t bytes);
+
+/// Throws unless the result is right: a wrong answer has no speed.
+void require(bool right, const std::string& what);
+
+/// A value in [-1, 1) that depends on a place and a seed alone.
+GRIDWRIGHT_INLINE double noise(index_t z, index_t y, index_t x, int seed) {
+  auto bits = static_cast<std::uint64_t>(((z * 65537 + y) * 1048583 + x) * 16 + seed + 1);
+  for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 31)) * 0x9e3779b97f4a7c15;
+  return static_cast<double>(bits >> 11) * 0x1p-52 - 1;
+}
+
+/// array = offset + scale * noise, where the array lives. It has two or three axes.
+template <class T>
+void fill_noise(const executor& where, view<T> array, int seed, double offset = 0,
+                double scale = 1);
+
+template <class T>
+double total(const executor& where, view<const T> array);
+
+}  // namespace gridwright::bench

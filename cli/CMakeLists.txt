@@ -1,0 +1,8 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(gridwright_command bench.cpp cahn_hilliard.cpp main.cpp progress.cpp)
+gridwright_configure(gridwright_command)
+set_target_properties(gridwright_command PROPERTIES OUTPUT_NAME gridwright)
+target_compile_definitions(gridwright_command PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
+target_compile_options(gridwright_command PRIVATE -O1)
+target_link_libraries(gridwright_command PRIVATE gridwright_bench gridwright_run CLI11::CLI11)

@@ -1,0 +1,58 @@
+#include <fmt/format.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "commands.hpp"
+#include "progress.hpp"
+#include "run/simulate.hpp"
+
+namespace gridwright::cli {
+namespace {
+
+std::atomic<int> stop_signal{0};
+
+/// The first signal asks for a checkpoint. A second one kills, which is also safe.
+void catch_stop_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int number) { stop_signal = number; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  // A limit on file size is then reported as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+}  // namespace
+
+int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& given) {
+  const run::simulation_case simulation = run::read_case(given.case_file, given.overrides);
+  const auto start = std::chrono::steady_clock::now();
+  catch_stop_signals();
+  cahn_hilliard::progress reached;
+  {
+    progress_line line(simulation.end);
+    const auto started = [&](const cahn_hilliard::progress& state, std::size_t missed) {
+      fmt::print("Solving from t = {} to {} on {}\n", state.time, simulation.end,
+                 where.description());
+      if (missed > 0)
+        fmt::print("Skipping {} new output times that the run has already passed\n", missed);
+      std::fflush(stdout);
+    };
+    const auto stepped = [&](const cahn_hilliard::progress& state) {
+      line.update(state.time, state.last_step, state.energy);
+      return stop_signal == 0;
+    };
+    reached = run::simulate(where, simulation, given.folder, given.resume, {started, stepped});
+  }
+  if (reached.time < simulation.end && stop_signal != 0) {
+    fmt::print(stderr, "gridwright: stopped at t = {:.6g}; add --resume to go on\n", reached.time);
+    return 128 + stop_signal;
+  }
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+  fmt::print("Reached t = {} after {} steps in {}; the free energy is {:.6g}\n", reached.time,
+             reached.steps, duration_text(taken.count()), reached.energy);
+  fmt::print("The pictures are in {}\n", (io::path(given.folder) / "pictures").string());
+  return 0;
+}
+
+}  // namespace gridwright::cli

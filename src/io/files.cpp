@@ -1,0 +1,76 @@
+#include "io/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+namespace gridwright::io {
+namespace {
+
+file_error system_error(const path& file, const char* action) {
+  return {file, std::string("cannot ") + action + ": " + std::strerror(errno)};
+}
+
+void flush_to_disk(const path& file) {
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) throw system_error(file, "open");
+  const int cause = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  errno = cause;
+  // Some file systems cannot flush a folder.
+  if (cause != 0 && cause != EINVAL) throw system_error(file, "write");
+}
+
+}  // namespace
+
+void replace_file(const path& target, const std::function<void(const path&)>& write) {
+  const path temporary = target.string() + ".part";
+  try {
+    write(temporary);
+    flush_to_disk(temporary);
+    if (std::rename(temporary.c_str(), target.c_str()) != 0) throw system_error(target, "write");
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
+  flush_to_disk(std::filesystem::absolute(target).parent_path());
+}
+
+void replace_file(const path& target, std::string_view bytes) {
+  replace_file(target, [&](const path& temporary) {
+    std::ofstream file(temporary, std::ios::binary);
+    file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+    file.close();
+    if (!file) throw system_error(target, "write");
+  });
+}
+
+std::string read_file(const path& file, std::size_t most_bytes) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string bytes(most_bytes + 1, '\0');
+  stream.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  if (!stream.is_open() || stream.bad()) throw system_error(file, "read");
+  bytes.resize(stream.gcount());
+  if (bytes.size() > most_bytes) {
+    throw file_error(file, "is longer than the limit of " + std::to_string(most_bytes) + " bytes");
+  }
+  return bytes;
+}
+
+folder_lock::folder_lock(const path& folder)
+    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw system_error(folder, "open");
+  // Any other failure means a file system without locks, as on some clusters.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    throw file_error(folder, "another run is writing there");
+  }
+}
+
+folder_lock::~folder_lock() { close(descriptor_); }
+
+}  // namespace gridwright::io

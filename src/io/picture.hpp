@@ -1,0 +1,22 @@
+// A PNG picture of a plane of values, with a colour bar.
+#pragma once
+
+#include <string>
+
+#include "gridwright/view.hpp"
+#include "io/files.hpp"
+
+namespace gridwright::io {
+
+struct picture_options {
+  std::string title;  ///< digits and " +-.=etz"
+  double least;       ///< the values at the ends of the colour bar
+  double most;
+  double aspect;  ///< the plane's height over its width
+};
+
+/// Row 0 of the host array is drawn at the bottom.
+template <class T>
+void write_picture(const path& file, view<const T> plane, const picture_options& options);
+
+}  // namespace gridwright::io

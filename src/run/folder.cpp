@@ -1,0 +1,176 @@
+#include "run/folder.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/hdf5_file.hpp"
+#include "io/picture.hpp"
+
+namespace gridwright::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr index_t format_version = 1;
+constexpr const char* checkpoint_name = "checkpoint.h5";
+constexpr const char* list_names[] = {"fields.h5", "fields.xdmf", "free_energy.csv"};
+
+std::string field_name(std::size_t number) { return fmt::format("fields/{:05}.h5", number); }
+std::string picture_name(std::size_t number) { return fmt::format("pictures/{:05}.png", number); }
+
+template <class Progress, class Visit>
+void for_each_number(Progress& state, const Visit& visit) {
+  visit("time", state.time);
+  visit("last_step", state.last_step);
+  visit("next_step", state.next_step);
+  visit("start_energy", state.start_energy);
+  visit("energy", state.energy);
+  visit("energy_time", state.energy_time);
+  visit("steps", state.steps);
+}
+
+void describe(io::hdf5_file& file, const simulation_case& given) {
+  file.set("format_version", format_version);
+  file.set("case", given.text);
+}
+
+}  // namespace
+
+run_folder::run_folder(io::path where, const simulation_case& given, bool resume)
+    : path_(std::move(where)), case_(given) {
+  if (!fs::exists(path_)) {
+    if (resume) throw io::file_error(path_, "does not exist, so there is no run to resume");
+    return;
+  }
+  lock_.emplace(path_);
+  const bool has_checkpoint = fs::exists(path_ / checkpoint_name);
+  if (has_checkpoint && resume) {
+    read_checkpoint();
+    return;
+  }
+  const auto holds = [this](const std::string& name) { return fs::exists(path_ / name); };
+  const bool has_lists = std::ranges::any_of(list_names, holds);
+  // A run that was killed before its first checkpoint has nothing to keep, and starts again.
+  if (resume && has_lists)
+    throw io::file_error(path_, "holds a run without its checkpoint.h5, which cannot be resumed");
+  if (!resume && (has_checkpoint || has_lists || holds(field_name(0)) || holds(picture_name(0)))) {
+    throw io::file_error(
+        path_, "already holds a run; add --resume to go on with it, or choose another folder");
+  }
+}
+
+void run_folder::read_checkpoint() {
+  const io::path name = path_ / checkpoint_name;
+  const io::hdf5_file file(name);
+  index_t version = 0;
+  file.get("format_version", version);
+  if (version != format_version) {
+    throw io::file_error(name, fmt::format("has format {}, expected {}", version, format_version));
+  }
+  std::string text;
+  file.get("case", text);
+  check_resumable(parse_case(text, name), case_);
+
+  run_record& record = earlier_.emplace();
+  for_each_number(record.state, [&](const char* key, auto& value) { file.get(key, value); });
+  const auto read_rows = [&](const char* key, std::vector<double>& values, shape row) {
+    const shape extents = row.with(0, file.shape_of(key)[0]);
+    if (extents.size() == 0 || extents.size() * sizeof(double) > fs::file_size(name)) {
+      throw io::file_error(name, fmt::format("'{}' is damaged", key));
+    }
+    values.resize(extents.size());
+    file.read<double>(key, {values.data(), extents});
+  };
+  read_rows("output_times", record.output_times, 1);
+  read_rows("free_energy", record.energy_rows, {1, 2});
+}
+
+template <class T>
+void run_folder::read_fields(view<T> current, view<T> previous) const {
+  const io::hdf5_file file(path_ / checkpoint_name);
+  file.read("concentration", current);
+  file.read("previous", previous);
+}
+
+void run_folder::open() {
+  for (const char* name : {"fields", "pictures"}) {
+    std::error_code failure;
+    fs::create_directories(path_ / name, failure);
+    if (failure) throw io::file_error(path_, "cannot make the folder: " + failure.message());
+  }
+  if (!lock_) lock_.emplace(path_);
+  if (earlier_) write_lists(*earlier_);
+}
+
+template <class T>
+void run_folder::write_output(const snapshot<T>& taken) const {
+  const std::size_t number = taken.record.output_times.size() - 1;
+  const double time = taken.record.state.time;
+  io::hdf5_file::create(path_ / field_name(number), [&](io::hdf5_file& file) {
+    file.set("format_version", format_version);
+    file.set("time", time);
+    file.write("concentration", taken.current);
+  });
+
+  const cahn_hilliard::settings& settings = case_.settings;
+  const shape& cells = settings.cells;
+  const int y = cells.rank() - 2;
+  const index_t middle = y == 0 ? 0 : cells[0] / 2;
+  std::string title = fmt::format("t = {:.10g}", time);
+  if (y > 0) {
+    title += fmt::format("   z = {:.6g}", (static_cast<double>(middle) + 0.5) * settings.length[0] /
+                                              static_cast<double>(cells[0]));
+  }
+  io::write_picture<T>(
+      path_ / picture_name(number), {&taken.current(middle), {cells[y], cells[y + 1]}},
+      {title, settings.wells[0], settings.wells[1], settings.length[y] / settings.length[y + 1]});
+}
+
+template <class T>
+void run_folder::save(const snapshot<T>& taken, bool last) {
+  const run_record& record = taken.record;
+  if (taken.is_output) write_output(taken);
+  io::hdf5_file::create(path_ / checkpoint_name, [&](io::hdf5_file& file) {
+    describe(file, case_);
+    for_each_number(record.state, [&](const char* key, auto value) { file.set(key, value); });
+    file.write<double>("output_times", record.output_times);
+    file.write<double>("free_energy",
+                       {record.energy_rows.data(), {record.energy_rows.size() / 2, 2}});
+    file.write("concentration", taken.current);
+    file.write("previous", taken.previous);
+  });
+  // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
+  if (last || record.output_times.size() <= 200 || std::chrono::steady_clock::now() >= lists_due_) {
+    write_lists(record);
+  }
+}
+
+void run_folder::write_lists(const run_record& record) {
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<std::string> files(record.output_times.size());
+  for (std::size_t i = 0; i < files.size(); ++i) files[i] = field_name(i);
+  io::hdf5_file::create(path_ / list_names[0], [&](io::hdf5_file& file) {
+    describe(file, case_);
+    file.write<double>("time", record.output_times);
+    if (case_.single_precision) {
+      file.write_stack<float>("concentration", case_.settings.cells, files);
+    } else {
+      file.write_stack<double>("concentration", case_.settings.cells, files);
+    }
+  });
+  io::replace_file(path_ / list_names[1], xdmf_text(case_, record.output_times, files));
+  std::string table = "time,free_energy\n";
+  for (std::size_t i = 0; i < record.energy_rows.size(); i += 2) {
+    table += fmt::format("{},{}\n", record.energy_rows[i], record.energy_rows[i + 1]);
+  }
+  io::replace_file(path_ / list_names[2], table);
+  lists_due_ = start + 10 * (std::chrono::steady_clock::now() - start);
+}
+
+template void run_folder::read_fields(view<float>, view<float>) const;
+template void run_folder::read_fields(view<double>, view<double>) const;
+template void run_folder::save(const snapshot<float>&, bool);
+template void run_folder::save(const snapshot<double>&, bool);
+
+}  // namespace gridwright::run

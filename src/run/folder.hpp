@@ -1,0 +1,64 @@
+// A run's folder. Every file in it is replaced whole, and the checkpoint says how far the run is:
+// an output's own files come before it, and the lists of outputs after it.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "gridwright/buffer.hpp"
+#include "run/case.hpp"
+
+namespace gridwright::run {
+
+/// All of a checkpoint but its two fields.
+struct run_record {
+  cahn_hilliard::progress state;
+  std::vector<double> output_times;
+  std::vector<double> energy_rows;  ///< time and free energy, in turn
+};
+
+template <class T>
+struct snapshot {
+  run_record record;
+  bool is_output;
+  view<const T> current;
+  view<const T> previous;
+};
+
+class run_folder {
+ public:
+  /// Throws if the folder cannot take this case. It writes nothing.
+  run_folder(io::path where, const simulation_case& given, bool resume);
+
+  /// What an earlier run left, if this one goes on from it.
+  [[nodiscard]] const std::optional<run_record>& earlier() const { return earlier_; }
+
+  template <class T>
+  void read_fields(view<T> current, view<T> previous) const;
+
+  /// Makes the folders. After a kill, it also brings the lists up to the checkpoint.
+  void open();
+
+  /// The fields are on the host. The lists may lag on a run of many outputs, unless `last`.
+  template <class T>
+  void save(const snapshot<T>& taken, bool last);
+
+ private:
+  void read_checkpoint();
+  void write_lists(const run_record& record);
+
+  template <class T>
+  void write_output(const snapshot<T>& taken) const;
+
+  io::path path_;
+  const simulation_case& case_;
+  std::optional<io::folder_lock> lock_;
+  std::optional<run_record> earlier_;
+  std::chrono::steady_clock::time_point lists_due_;
+};
+
+/// An XDMF description of the outputs' files, for ParaView.
+std::string xdmf_text(const simulation_case& given, std::span<const double> times,
+                      std::span<const std::string> files);
+
+}  // namespace gridwright::run
