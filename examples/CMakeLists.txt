@@ -1,0 +1,15 @@
+# Each example checks its own result, on the GPU if there is one.
+set(with_weights adi_heat compact_derivative hyperdiffusion stencil_weights streaming)
+set(with_functions heat_3d slotted_disc stencil_function)
+
+foreach(name IN LISTS with_weights with_functions)
+  add_executable(example_${name})
+  if(name IN_LIST with_functions)
+    gridwright_portable_sources(example_${name} ${name}.cpp)
+  else()
+    target_sources(example_${name} PRIVATE ${name}.cpp)
+  endif()
+  gridwright_configure(example_${name})
+  target_link_libraries(example_${name} PRIVATE gridwright::gridwright)
+  add_test(NAME example_${name} COMMAND example_${name})
+endforeach()

@@ -20,9 +20,10 @@ class gpu_banded_backend final : public banded_backend<T> {
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
     tiling_ = choose_tiling({like.length, like.lines, like.half_width, sizeof(T), shared,
-                             like.b.along == 1, limits.processors, limits.shared_bytes_per_block});
+                             like.b.along == 1, largest_cluster, limits.processors,
+                             limits.shared_bytes_per_block});
     clear_singular();
-    if (tiling_.tiles_per_line > 1) {
+    if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
       const int k = like.half_width;
       const index_t tiles = tiling_.tiles_per_line * like.lines;
       slots_ = {where, tiles * (shared ? 2 * k : 4 * k * k + 2 * k + 1)};
@@ -53,6 +54,9 @@ class gpu_banded_backend final : public banded_backend<T> {
   }
 
  private:
+  // Clusters came with Hopper, and eight blocks is the most that every GPU with them allows.
+  static constexpr int largest_cluster = std::min({__CUDA_ARCH_LIST__}) >= 900 ? 8 : 1;
+
   void clear_singular() const {
     gpu::fill_bytes(where_, singular_.data(), 0xff, sizeof(unsigned long long));
   }
@@ -96,8 +100,11 @@ class gpu_banded_backend final : public banded_backend<T> {
         singular_.data()};
     const index_t tiles = tiling_.tiles_per_line;
     const launch_shape size{ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
-                            tiling_.threads(), tiling_.shared_bytes};
-    if (tiles == 1) return launch(where_, banded_tile_kernel<System>, size, job, banded_pass::only);
+                            1 << tiling_.thread_bits, tiling_.shared_bytes,
+                            tiling_.clustered ? static_cast<int>(tiles) : 1};
+    if (tiles == 1 || tiling_.clustered) {
+      return launch(where_, banded_tile_kernel<System>, size, job, banded_pass::only);
+    }
 
     constexpr int threads = banded_tiling::most_threads;
     const auto workers = std::bit_ceil(static_cast<unsigned>(lesser<index_t>(tiles / 2, threads)));

@@ -41,10 +41,10 @@ template <int First, bool Flush = false, class T, int N>
 GRIDWRIGHT_INLINE pivot<T, N> eliminate(dense<T, N>& m, int p, const risk_scale<T>& scale) {
   constexpr T negligible = static_cast<T>(sizeof(T) == 8 ? 0x1p-200 : 0x1p-50);
   pivot<T, N> found{};
-  found.inverse = 1 / m.a[p][p];
+  found.inverse = reciprocal(m.a[p][p]);
   found.z = m.g[p] * found.inverse;
   T row_size = 1;
-  T column_size = std::fabs(m.a[p][p]);
+  T column_size = larger_size(T{0}, m.a[p][p]);
   GRIDWRIGHT_UNROLL
   for (int i = 0; i < N; ++i) {
     if (!remains<First>(i, p)) continue;
@@ -52,8 +52,8 @@ GRIDWRIGHT_INLINE pivot<T, N> eliminate(dense<T, N>& m, int p, const risk_scale<
     const T column = m.a[i][p];
     found.row[i] = Flush && i < First && std::fabs(row) < negligible ? 0 : row;
     found.column[i] = Flush && i < First && std::fabs(column) < negligible ? 0 : column;
-    row_size = greater(row_size, std::fabs(row));
-    column_size = greater(column_size, std::fabs(column));
+    row_size = larger_size(row_size, row);
+    column_size = larger_size(column_size, column);
   }
   GRIDWRIGHT_UNROLL
   for (int i = 0; i < N; ++i) {
@@ -64,9 +64,8 @@ GRIDWRIGHT_INLINE pivot<T, N> eliminate(dense<T, N>& m, int p, const risk_scale<
     }
     m.g[i] = std::fma(-found.column[i], found.z, m.g[i]);
   }
-  // A NaN reaches the last pivot, and this order of operands then leaves it as the risk.
-  m.risk = greater(std::fabs(found.inverse) * scale.least_pivot,
-                   greater(m.risk, row_size * column_size * scale.per_growth));
+  m.risk = larger_size(larger_size(m.risk, row_size * column_size * scale.per_growth),
+                       found.inverse * scale.least_pivot);
   return found;
 }
 
@@ -161,7 +160,7 @@ GRIDWRIGHT_INLINE void merge(dense<T, 2 * K>& left, const dense<T, 2 * K>& right
     both.g[K + i] = i < K ? right.g[i] + left.g[K + i] : right.g[i];
     if (i < K) both.g[i] = left.g[i];
   }
-  both.risk = greater(left.risk, right.risk);
+  both.risk = larger_size(left.risk, right.risk);
   GRIDWRIGHT_UNROLL
   for (int p = 0; p < K; ++p) pivots[p] = eliminate<K>(both, K + p, scale);
   GRIDWRIGHT_UNROLL
@@ -187,7 +186,8 @@ GRIDWRIGHT_INLINE bool close_line(const dense<T, N>& whole, const risk_scale<T>&
   node.risk = whole.risk;
   GRIDWRIGHT_UNROLL
   for (int p = 0; p < K; ++p) pivots[p] = eliminate<0>(node, p, scale);
-  return node.risk < 1;
+  // A NaN anywhere reaches the last pivot.
+  return node.risk < 1 && std::fabs(pivots[K - 1].inverse) > 0;
 }
 
 /// `close_line`, and the node's values.

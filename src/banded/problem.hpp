@@ -43,6 +43,36 @@ GRIDWRIGHT_INLINE void trim(band_row<T, K>& row, index_t i, index_t length) {
   }
 }
 
+/// The larger of a size and a value's magnitude. On a GPU a double's high word is close enough,
+/// and integers compare in fewer instructions.
+template <class T>
+GRIDWRIGHT_INLINE T larger_size(T size, T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 8) {
+    return __hiloint2double(max(__double2hiint(size), __double2hiint(value) & 0x7fffffff), 0);
+  }
+#endif
+  return greater(size, std::fabs(value));
+}
+
+/// 1 / pivot, to within a rounding. The GPU's exact division branches for tiny and huge numbers,
+/// which a safe pivot of a scaled row is not.
+template <class T>
+GRIDWRIGHT_INLINE T reciprocal(T pivot) {
+#ifdef __CUDA_ARCH__
+  T guess;
+  if constexpr (sizeof(T) == 8) {
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(pivot));
+  } else {
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(pivot));
+  }
+  const T error = std::fma(-pivot, guess, T{1});
+  return std::fma(guess, std::fma(error, error, error), guess);
+#else
+  return 1 / pivot;
+#endif
+}
+
 /// The power of two that brings a row's largest entry into [1, 2). Scaling by it rounds nothing,
 /// and lets one threshold judge the pivots of rows of any size.
 template <class T, int K>
@@ -51,9 +81,9 @@ GRIDWRIGHT_INLINE T row_scale(const band_row<T, K>& row) {
   using bits_t = std::conditional_t<wide, std::uint64_t, std::uint32_t>;
   constexpr bits_t unit = bits_t{1} << (wide ? 52 : 23);
   constexpr bits_t exponents = (wide ? 2047 : 255) * unit;
-  T largest = std::fabs(row.entry[0]);
+  T largest = 0;
   GRIDWRIGHT_UNROLL
-  for (int d = 1; d <= 2 * K; ++d) largest = greater(largest, std::fabs(row.entry[d]));
+  for (int d = 0; d <= 2 * K; ++d) largest = larger_size(largest, row.entry[d]);
   largest = lesser(largest, static_cast<T>(wide ? 0x1p1022 : 0x1p126));
   bits_t bits;
   memcpy(&bits, &largest, sizeof bits);

@@ -26,12 +26,16 @@ struct shared_node {
   shared_pivot<T, 3 * K> pivots[K];
 };
 
-/// The factors in one block: a node per segment, and then a row per unknown.
+/// The GPU reads rows this many at a time, and may overshoot a table's rows at either end.
+inline constexpr int shared_row_batch = 8;
+
+/// The factors in one block: a node per segment, and then a row per unknown, padded by a batch.
 template <class T, int K>
 struct shared_table {
   GRIDWRIGHT_INLINE shared_table(const void* block, const segmentation& segments)
       : nodes(static_cast<const shared_node<T, K>*>(block)),
-        rows(reinterpret_cast<const shared_row<T, K>*>(nodes + segments.count)) {}
+        rows(reinterpret_cast<const shared_row<T, K>*>(nodes + segments.count) + shared_row_batch) {
+  }
 
   /// The last node's values, from the right sides of the whole line's element.
   GRIDWRIGHT_INLINE void solve_last_node(const T (&g)[2 * K], T (&x)[K]) const {

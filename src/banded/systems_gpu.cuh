@@ -6,20 +6,42 @@
 //   merge       joins two summaries, and gives the record of the node between them
 //   close       solves for a whole line's last node, and says whether that was safe
 //   recover     gives a node's values from its record and its two neighbours
-//   upper_of    gives a row's factors for the substitution back through a segment
+//   substitute  gives a segment's inner unknowns from its two nodes
 #pragma once
 
 #include "banded/shared_factor.hpp"
+#include "banded/tiling.hpp"
 
 namespace gridwright::detail {
 
-/// A thread's rows in shared memory. The right side comes first, and any diagonals after it.
+/// A thread's rows of the right side in shared memory.
 template <class T>
 struct staged_segment {
   T* rows;
-  int array_pitch;
+  int line_pitch;   ///< to the thread's next line
+  int array_pitch;  ///< to the first diagonal, and from each to the next
   int count;
   index_t first_row;
+};
+
+/// The unknowns that a row depends on during substitution: the node before, and the K after it.
+template <class T, int K>
+struct substitution {
+  __device__ __forceinline__ void start(const T* rows, int count) {
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < K; ++c) {
+      x[c] = rows[c - K];
+      x[K + c] = rows[count - K + c];
+    }
+  }
+
+  __device__ __forceinline__ T next(const T (&upper)[2 * K], T z) {
+    const T found = substitute<K>(upper, z, x, K - 1);
+    x[2 * K - 1] = x[K];
+    return x[K] = found;
+  }
+
+  T x[2 * K];
 };
 
 template <class T, int HalfWidth>
@@ -27,7 +49,8 @@ struct shared_system {
   using value_type = T;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 0;
-  static constexpr int blocks_per_processor = 3;
+  static constexpr int lines = lines_per_thread(true);
+  static constexpr int blocks_per_processor = sizeof(T) == 4 ? 3 : 2;
 
   struct summary {
     T g[2 * K];
@@ -36,29 +59,46 @@ struct shared_system {
     T g[K];
   };
   using prepared = shared_node<T, K>;
+  static constexpr int batch = shared_row_batch;
 
-  __device__ __forceinline__ summary sweep(const banded_problem<T>&,
-                                           const staged_segment<T>& segment) const {
-    const shared_row<T, K>* factors = table.rows + segment.first_row;
-    summary sums{};
+  // Factors come from the second-level cache, so a batch of rows is asked for at once.
+  __device__ __forceinline__ void sweep(const banded_problem<T>&, const staged_segment<T>& segment,
+                                        summary (&sums)[lines]) const {
     GRIDWRIGHT_UNROLL
-    for (int c = 0; c < K; ++c) sums.g[K + c] = segment.rows[c];
-#pragma unroll 4
-    for (int i = 0; i < segment.count - K; ++i) {
-      const shared_row<T, K> row = read_only(factors + i);
-      const T own = sums.g[K];
-      segment.rows[i] = own * row.inverse;
+    for (int c = 0; c < lines * K; ++c) {
+      sums[c / K].g[c % K] = 0;
+      sums[c / K].g[K + c % K] = segment.rows[c / K * segment.line_pitch + c % K];
+    }
+    const shared_row<T, K>* factors = table.rows + segment.first_row;
+    T* rows = segment.rows;
+    for (int left = segment.count - K; left > 0; left -= batch, rows += batch, factors += batch) {
+      shared_row<T, K> row[batch];
       GRIDWRIGHT_UNROLL
-      for (int c = 0; c < 2 * K; ++c) {
-        const T before = c < K ? sums.g[c] : c + 1 < 2 * K ? sums.g[c + 1] : segment.rows[i + K];
-        sums.g[c] = fma(-row.lower[c], own, before);
+      for (int i = 0; i < batch; ++i) row[i] = read_wide(factors + i);
+      pin_loads();
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        if (i >= left) break;
+        GRIDWRIGHT_UNROLL
+        for (int v = 0; v < lines; ++v) {
+          T* own = rows + v * segment.line_pitch + i;
+          T(&g)[2 * K] = sums[v].g;
+          const T eliminated = g[K];
+          GRIDWRIGHT_UNROLL
+          for (int c = 0; c < 2 * K; ++c) {
+            g[c] = fma(-row[i].lower[c], eliminated,
+                       c < K           ? g[c]
+                       : c + 1 < 2 * K ? g[c + 1]
+                                       : own[K]);
+          }
+          *own = eliminated * row[i].inverse;
+        }
       }
     }
-    return sums;
   }
 
   __device__ __forceinline__ prepared prepare(index_t number) const {
-    return read_only(table.nodes + number);
+    return read_wide(table.nodes + number);
   }
 
   __device__ __forceinline__ node merge(const banded_problem<T>&, const prepared& factors,
@@ -98,16 +138,35 @@ struct shared_system {
     }
   }
 
-  __device__ __forceinline__ void upper_of(const staged_segment<T>& segment, int i,
-                                           T (&upper)[2 * K]) const {
-    const shared_row<T, K> row = read_only(table.rows + segment.first_row + i);
+  __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
+    substitution<T, K> back[lines];
     GRIDWRIGHT_UNROLL
-    for (int c = 0; c < 2 * K; ++c) upper[c] = row.upper[c];
+    for (int v = 0; v < lines; ++v)
+      back[v].start(segment.rows + v * segment.line_pitch, segment.count);
+    for (int left = segment.count - K; left > 0; left -= batch) {
+      shared_row<T, K> row[batch];
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < batch; ++i)
+        row[i] = read_wide(table.rows + segment.first_row + left - 1 - i);
+      pin_loads();
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        if (i >= left) break;
+        GRIDWRIGHT_UNROLL
+        for (int v = 0; v < lines; ++v) {
+          T* own = segment.rows + v * segment.line_pitch + left - 1 - i;
+          *own = back[v].next(row[i].upper, *own);
+        }
+      }
+    }
   }
 
-  /// Reads in wide words through the read-only cache. Words that go unused are never loaded.
+  /// Keeps the compiler from sinking the loads before it down to their uses.
+  __device__ __forceinline__ static void pin_loads() { __syncwarp(__activemask()); }
+
+  /// Reads in 16-byte words. Words that go unused are never loaded.
   template <class Record>
-  __device__ __forceinline__ static Record read_only(const Record* from) {
+  __device__ __forceinline__ static Record read_wide(const Record* from) {
     using word = std::conditional_t<sizeof(T) == 8, double2, float4>;
     word words[sizeof(Record) / sizeof(word)];
     GRIDWRIGHT_UNROLL
@@ -127,6 +186,7 @@ struct batch_system {
   using value_type = T;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 2 * K + 1;
+  static constexpr int lines = lines_per_thread(false);
   static constexpr int blocks_per_processor = K == 1 || sizeof(T) == 4 ? 3 : 2;
 
   using summary = dense<T, 2 * K>;
@@ -138,19 +198,15 @@ struct batch_system {
 
   /// An eliminated row's factors take the place of its entries. A node's rows stay as they are,
   /// for the next segment to read.
-  __device__ __forceinline__ summary sweep(const banded_problem<T>& problem,
-                                           const staged_segment<T>& segment) const {
-    const bool near_end =
-        !problem.periodic &&
-        (segment.first_row < 2 * K || segment.first_row + segment.count + K > problem.length);
+  __device__ __forceinline__ void sweep(const banded_problem<T>& problem,
+                                        const staged_segment<T>& segment,
+                                        summary (&element)[1]) const {
     const auto read = [&](int i) {
       band_row<T, K> row;
       GRIDWRIGHT_UNROLL
       for (int d = 0; d < diagonals; ++d)
         row.entry[d] = segment.rows[(1 + d) * segment.array_pitch + i];
       row.right = i < 0 ? 0 : segment.rows[i];
-      const index_t at = segment.first_row + i;
-      if (near_end) trim(row, at < 0 ? at + problem.length : at, problem.length);
       return scaled(row);
     };
     band_row<T, K> before[K];
@@ -171,7 +227,7 @@ struct batch_system {
         segment.rows[(1 + c) * segment.array_pitch + i] = found.row[c + (c >= K)];
       }
     }
-    return state.element;
+    element[0] = state.element;
   }
 
   __device__ __forceinline__ prepared prepare(index_t) const { return {}; }
@@ -202,10 +258,16 @@ struct batch_system {
     }
   }
 
-  __device__ __forceinline__ void upper_of(const staged_segment<T>& segment, int i,
-                                           T (&upper)[2 * K]) const {
-    GRIDWRIGHT_UNROLL
-    for (int c = 0; c < 2 * K; ++c) upper[c] = segment.rows[(1 + c) * segment.array_pitch + i];
+  __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
+    substitution<T, K> back;
+    back.start(segment.rows, segment.count);
+#pragma unroll 4
+    for (int i = segment.count - K - 1; i >= 0; --i) {
+      T upper[2 * K];
+      GRIDWRIGHT_UNROLL
+      for (int c = 0; c < 2 * K; ++c) upper[c] = segment.rows[(1 + c) * segment.array_pitch + i];
+      segment.rows[i] = back.next(upper, segment.rows[i]);
+    }
   }
 };
 

@@ -2,87 +2,131 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdio>
+#include <optional>
 
 #include "core/tune.hpp"
 
 namespace gridwright::detail {
 namespace {
 
-constexpr int thread_bits = std::countr_zero(unsigned{banded_tiling::most_threads});
-
 int bits_for(index_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
-/// Segments have an odd number of rows, and lines a pitch that continues their pattern, so that
-/// the threads of a warp fall in different banks.
-banded_tiling make_tiling(const tiling_request& request, int line_bits, int segment_bits,
-                          index_t rows) {
-  const int k = request.half_width;
-  rows = std::max<index_t>(rows | 1, 2 * k + 1);
-  banded_tiling tiling{{request.length, rows, ceil_div(request.length, rows)}, line_bits};
-  tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
-  tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
+class tiling_search {
+ public:
+  explicit tiling_search(const tiling_request& request)
+      : request_(request),
+        share_bits_(bits_for(lines_per_thread(request.shared))),
+        tile_bits_(bits_for(banded_tiling::most_threads) + share_bits_),
+        most_line_bits_(std::clamp(bits_for(request.lines), share_bits_, tile_bits_)),
+        // Three blocks to a processor let one load while the others compute and store.
+        budget_(tune("KB", request.shared_bytes_per_block / 3 / 1024) * 1024),
+        least_rows_(tune("ROWS", request.shared ? 264 / request.item_size : 9)) {}
 
-  const int banks = 128 / request.item_size;
-  index_t pitch = k + std::min(request.length, rows << tiling.segment_bits);
-  if (tiling.lines() >= banks) pitch |= 1;
-  while (tiling.lines() < banks && (pitch - banks / tiling.lines() * rows) % banks != 0) ++pitch;
-  tiling.pitch = static_cast<int>(std::min<index_t>(pitch, 1 << 30));
-
-  const int arrays = request.shared ? 1 : 2 * k + 2;
-  const int summary = request.shared ? 2 * k + 1 : 4 * k * k + 2 * k + 1;
-  const index_t per_line = arrays * pitch + summary * (tiling.segments_per_tile() / 2) + 1;
-  tiling.shared_bytes = per_line * tiling.lines() * request.item_size;
-  return tiling;
-}
-
-/// Tiles of whole lines, with segments of at least so many rows.
-banded_tiling whole_lines(const tiling_request& request, int line_bits, int least_rows) {
-  const int segment_bits =
-      std::min(thread_bits - line_bits, bits_for(ceil_div<index_t>(request.length, least_rows)));
-  return make_tiling(request, line_bits, segment_bits,
-                     ceil_div(request.length, index_t{1} << segment_bits));
-}
-
-}  // namespace
-
-banded_tiling choose_tiling(const tiling_request& request) {
-  // Three blocks to a processor let one load while the others compute and store.
-  const std::size_t comfortable = tune("KB", request.shared_bytes_per_block / 3 / 1024) * 1024;
-  const std::size_t possible = request.shared_bytes_per_block;
-  const int enough_bits = bits_for(request.lines);
-  const auto bits_of_bytes = [&](int bytes) {
-    return std::min(bits_for(bytes / request.item_size), enough_bits);
-  };
-  const auto blocks = [&](const banded_tiling& tiling) {
-    return ceil_div<index_t>(request.lines, tiling.lines()) * tiling.tiles_per_line;
-  };
-
-  // A tile of whole lines needs one pass. Neighbouring lines share a shared matrix's factors, and
-  // cache sectors unless each is contiguous, so a tile needs a few.
-  const int least_bits = tune(
-      "LB", request.contiguous && !request.shared ? 0 : bits_of_bytes(request.shared ? 64 : 32));
-  const int least_rows = tune("ROWS", request.shared ? 17 : 9);
-  for (int bits = std::min(thread_bits, enough_bits); bits >= least_bits; --bits) {
-    banded_tiling tiling = whole_lines(request, bits, least_rows);
-    if (tiling.shared_bytes > (bits == least_bits && !request.shared ? possible : comfortable)) {
-      continue;
+  [[nodiscard]] banded_tiling best() const {
+    // Neighbouring lines share a shared matrix's factors, and cache lines unless each is
+    // contiguous.
+    const bool alone = request_.contiguous && !request_.shared;
+    const int wide_bits = tune("LB", alone ? 0 : line_bits_of(128));
+    for (int bits = most_line_bits_; bits >= wide_bits; --bits) {
+      if (const auto tiling = one_pass(bits, 1)) return spread(*tiling);
     }
-    // A small batch is bound by latency: more blocks, with shorter segments.
-    while (bits > tune("SB", 2) && blocks(tiling) < request.processors) {
-      tiling = whole_lines(request, --bits, tune("SROWS", 5));
+    for (int bits = wide_bits; bits >= std::max(wide_bits - 1, share_bits_); --bits) {
+      for (int tiles = 1; tiles <= request_.largest_cluster; ++tiles) {
+        if (const auto tiling = one_pass(bits, tiles))
+          return tiles == 1 ? spread(*tiling) : *tiling;
+      }
+    }
+    return two_passes(tune("MB", line_bits_of(request_.shared ? 128 : 64)));
+  }
+
+ private:
+  [[nodiscard]] int line_bits_of(int bytes) const {
+    return std::min(bits_for(bytes / request_.item_size), most_line_bits_);
+  }
+
+  [[nodiscard]] bool fills_gpu(const banded_tiling& tiling) const {
+    return ceil_div<index_t>(request_.lines, tiling.lines()) * tiling.tiles_per_line >=
+           request_.processors;
+  }
+
+  /// Segments have an odd number of rows, and lines a pitch that continues their pattern, so that
+  /// the threads of a warp fall in different banks.
+  [[nodiscard]] banded_tiling make(int line_bits, int segment_bits, index_t rows) const {
+    const int k = request_.half_width;
+    rows = std::max<index_t>(rows | 1, 2 * k + 1);
+    banded_tiling tiling{{request_.length, rows, ceil_div(request_.length, rows)}, line_bits};
+    tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
+    tiling.thread_bits = line_bits + tiling.segment_bits - share_bits_;
+    tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
+
+    const int banks = 128 / request_.item_size;
+    index_t pitch = k + std::min(request_.length, rows << tiling.segment_bits);
+    if (tiling.lines() >= banks) pitch |= 1;
+    while (tiling.lines() < banks && (pitch - banks / tiling.lines() * rows) % banks != 0) ++pitch;
+    tiling.pitch = static_cast<int>(std::min<index_t>(pitch, 1 << 30));
+
+    const int arrays = request_.shared ? 1 : 2 * k + 2;
+    const int summary = request_.shared ? 2 * k + 1 : 4 * k * k + 2 * k + 1;
+    const index_t per_line =
+        arrays * pitch + 1 + summary * (1 + tiling.segments_per_tile() / 2) + k;
+    tiling.shared_bytes = per_line * tiling.lines() * request_.item_size;
+    return tiling;
+  }
+
+  [[nodiscard]] banded_tiling cut(int line_bits, int tiles, int least_rows) const {
+    const index_t rows = ceil_div<index_t>(request_.length, tiles);
+    const int segment_bits =
+        std::min(tile_bits_ - line_bits, bits_for(ceil_div<index_t>(rows, least_rows)));
+    return make(line_bits, segment_bits, ceil_div(rows, index_t{1} << segment_bits));
+  }
+
+  [[nodiscard]] std::optional<banded_tiling> one_pass(int line_bits, int tiles) const {
+    banded_tiling tiling = cut(line_bits, tiles, least_rows_);
+    tiling.clustered = tiling.tiles_per_line > 1;
+    // A cluster's join takes a thread for each tile.
+    if (tiling.shared_bytes > budget_ || tiling.tiles_per_line > tiling.segments_per_tile())
+      return {};
+    return tiling;
+  }
+
+  /// A small batch is bound by latency, and wants more blocks with shorter segments.
+  [[nodiscard]] banded_tiling spread(banded_tiling tiling) const {
+    for (int bits = tiling.line_bits;
+         !fills_gpu(tiling) && bits >= std::min(tune("SB", 2), most_line_bits_); --bits) {
+      const banded_tiling finer = cut(bits, 1, tune("SROWS", 9));
+      if (finer.shared_bytes <= budget_) tiling = finer;
     }
     return tiling;
   }
 
-  // Longer lines take two passes, with a join of the tiles between them.
-  const int line_bits = tune("MB", bits_of_bytes(request.shared ? 128 : 64));
-  for (int segment_bits = thread_bits - line_bits;; --segment_bits) {
-    for (int rows = tune("MROWS", 264 / request.item_size) | 1; rows >= 9; rows -= 2) {
-      const banded_tiling tiling = make_tiling(request, line_bits, segment_bits, rows);
-      const bool fills_gpu = blocks(tiling) >= request.processors || rows == 9;
-      if (tiling.shared_bytes <= comfortable && fills_gpu) return tiling;
+  [[nodiscard]] banded_tiling two_passes(int line_bits) const {
+    constexpr int shortest = 9;
+    for (int segment_bits = bits_for(banded_tiling::most_threads) - line_bits;; --segment_bits) {
+      for (int rows = 264 / request_.item_size | 1; rows >= shortest; rows -= 2) {
+        const banded_tiling tiling = make(line_bits, segment_bits, rows);
+        if (tiling.shared_bytes <= budget_ && (fills_gpu(tiling) || rows == shortest))
+          return tiling;
+      }
     }
   }
+
+  const tiling_request& request_;
+  int share_bits_;  ///< of the lines that a thread takes
+  int tile_bits_;   ///< of the most segments in a tile, over all its lines
+  int most_line_bits_;
+  std::size_t budget_;
+  int least_rows_;
+};
+
+}  // namespace
+
+banded_tiling choose_tiling(const tiling_request& request) {
+  const auto t = tiling_search(request).best();
+  if (tune("SHOW", 0))
+    printf("[L%d S%d m%ld T%ld%s %zuK] ", t.lines(), t.segments_per_tile(), t.segments.rows,
+           t.tiles_per_line, t.clustered ? "c" : "", t.shared_bytes / 1024);
+  return t;
 }
 
 }  // namespace gridwright::detail

@@ -6,18 +6,22 @@
 
 namespace gridwright::detail {
 
+/// Loading a shared matrix's factors would cost more than the data, unless lines share them.
+GRIDWRIGHT_INLINE constexpr int lines_per_thread(bool shared) { return shared ? 2 : 1; }
+
 struct banded_tiling {
   static constexpr int most_threads = 256;
 
   [[nodiscard]] GRIDWRIGHT_INLINE int lines() const { return 1 << line_bits; }
   [[nodiscard]] GRIDWRIGHT_INLINE int segments_per_tile() const { return 1 << segment_bits; }
-  [[nodiscard]] GRIDWRIGHT_INLINE int threads() const { return lines() << segment_bits; }
 
   segmentation segments;
   int line_bits;
   int segment_bits;
   int pitch;  ///< from line to line in shared memory
+  int thread_bits;
   index_t tiles_per_line;
+  bool clustered;  ///< the tiles of a line are one cluster of blocks, which joins them itself
   std::size_t shared_bytes;
 };
 
@@ -29,6 +33,7 @@ struct tiling_request {
   int item_size;
   bool shared;
   bool contiguous;
+  int largest_cluster;
   int processors;
   int shared_bytes_per_block;
 };

@@ -159,7 +159,7 @@ class row_stager {
     const auto fill = [&](index_t from, index_t until) {
       for (index_t x = from; x < until; ++x) {
         const ghost<T> outside = rule.resolve(x);
-        to[x - origin] = outside(y_(z_(source_[outside.source * stride])));
+        to[x - origin] = outside.after(y_)(z_(source_[outside.source * stride]));
       }
     };
     fill(first, inner_first);

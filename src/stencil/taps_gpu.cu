@@ -70,7 +70,7 @@ __device__ __noinline__ void stage_outside(const tiled_taps<T>& job, T* to, inde
   if (z.is_copy() && y.is_copy() && x.is_copy()) {
     __pipeline_memcpy_async(to, from, sizeof(T));
   } else {
-    *to = x(y(z(*from)));
+    *to = x.after(y)(z(*from));
   }
 }
 

@@ -39,6 +39,7 @@ struct launch_shape {
   long long blocks;
   int threads;
   std::size_t shared_bytes = 0;
+  int cluster = 1;  ///< blocks that run together and can read each other's shared memory
 };
 
 #ifdef __CUDACC__
@@ -59,7 +60,20 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = where.stream();
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
+  config.attrs = &cluster;
+  config.numAttrs = size.cluster > 1 ? 1 : 0;
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+/// Moves a pointer into global memory on by some bytes. Hiding its origin keeps the compiler from
+/// working each address of a walk out afresh, with 64-bit products.
+template <class T>
+__device__ __forceinline__ T* walk(T* pointer, long long bytes) {
+  asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
 }
 
 /// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.

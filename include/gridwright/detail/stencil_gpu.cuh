@@ -22,6 +22,15 @@ struct tiled_inputs {
   int march;
 };
 
+/// A thread's results of one step in one column, and how many of them lie in the region.
+template <class Result, int Planes, int Rows>
+struct result_block {
+  Result at[Planes][Rows];
+  index_t first[3];
+  int planes;
+  int rows;
+};
+
 /// Writes each result to its output.
 template <class T, int Outputs>
 struct store_sink {
@@ -29,16 +38,26 @@ struct store_sink {
 
   struct state {};
 
-  template <class Result>
-  __device__ __forceinline__ void take(state&, const index_t (&base)[3], int plane, int row,
-                                       int column, const Result& result) const {
-    GRIDWRIGHT_UNROLL
-    for (int i = 0; i < Outputs; ++i) {
-      const strided<T>& output = outputs[i];
-      const strided<T> moved{output.at(base[0], base[1], base[2]),
-                             {output.stride[0], output.stride[1], output.stride[2]}};
-      *moved.at(plane, row, column) = static_cast<T>(result_item(result, i));
-    }
+  template <class Result, int Planes, int Rows>
+  __device__ __forceinline__ void take(state&,
+                                       const result_block<Result, Planes, Rows>& block) const {
+    const auto store = [&](bool whole) {
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) {
+        const strided<T>& output = outputs[i];
+        T* plane = output.at(block.first[0], block.first[1], block.first[2]);
+        GRIDWRIGHT_UNROLL
+        for (int p = 0; p < Planes; ++p, plane = walk(plane, output.stride[0] * sizeof(T))) {
+          T* to = plane;
+          GRIDWRIGHT_UNROLL
+          for (int j = 0; j < Rows; ++j, to = walk(to, output.stride[1] * sizeof(T))) {
+            if (whole || (p < block.planes && j < block.rows))
+              *to = static_cast<T>(result_item(block.at[p][j], i));
+          }
+        }
+      }
+    };
+    block.planes >= Planes&& block.rows >= Rows ? store(true) : store(false);
   }
 
   template <int Threads>
@@ -56,11 +75,17 @@ struct sum_sink {
     double sums[Outputs];
   };
 
-  template <class Result>
-  __device__ __forceinline__ void take(state& own, const index_t (&)[3], int, int, int,
-                                       const Result& result) const {
+  template <class Result, int Planes, int Rows>
+  __device__ __forceinline__ void take(state& own,
+                                       const result_block<Result, Planes, Rows>& block) const {
     GRIDWRIGHT_UNROLL
-    for (int i = 0; i < Outputs; ++i) own.sums[i] += static_cast<T>(result_item(result, i));
+    for (int k = 0; k < Planes * Rows; ++k) {
+      const bool wanted = k / Rows < block.planes && k % Rows < block.rows;
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) {
+        own.sums[i] += wanted ? static_cast<T>(result_item(block.at[k / Rows][k % Rows], i)) : 0;
+      }
+    }
   }
 
   template <int Threads>
@@ -110,13 +135,17 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
   constexpr tile_policy policy = Tuning::policy;
   const int row = policy.down == 1 ? 0 : threadIdx.x / policy.across * policy.rows;
   const int column = threadIdx.x % policy.across;
-  const index_t base[3] = {tile.start[0] + first_plane, tile.start[1] + row,
-                           tile.start[2] + column};
-  const int planes_left = tile.planes - first_plane;
-  const int rows_left = static_cast<int>(lesser<index_t>(region.end[1] - base[1], policy.rows));
+  result_block<typename Signature::template result<Function>, policy.planes, policy.rows> block;
+  block.first[0] = tile.start[0] + first_plane;
+  block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
+  block.planes = tile.planes - first_plane;
+  block.rows = Signature::rank < 3
+                   ? 1
+                   : static_cast<int>(lesser<index_t>(region.end[1] - block.first[1], policy.rows));
   GRIDWRIGHT_UNROLL
   for (int i = 0; i < policy.width(); i += policy.across) {
-    const bool column_wanted = base[2] + i >= region.begin[2] && base[2] + i < region.end[2];
+    block.first[2] = tile.start[2] + column + i;
+    if (block.first[2] < region.begin[2] || block.first[2] >= region.end[2]) continue;
     GRIDWRIGHT_UNROLL
     for (int p = 0; p < policy.planes; ++p) {
       GRIDWRIGHT_UNROLL
@@ -125,20 +154,17 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
           if constexpr (Signature::template omits_position<Function>) {
             return function(arguments...);
           } else {
-            return function(
-                arguments...,
-                position_of<Signature::rank>(
-                    lesser(base[0] + p, region.end[0] - 1), lesser(base[1] + j, region.end[1] - 1),
-                    clamped(base[2] + i, region.begin[2], region.end[2] - 1)));
+            return function(arguments...,
+                            position_of<Signature::rank>(
+                                lesser(block.first[0] + p, region.end[0] - 1),
+                                lesser(block.first[1] + j, region.end[1] - 1), block.first[2]));
           }
         };
-        const auto result =
+        block.at[p][j] =
             evaluate(Signature::template argument<Input>(rings.cursor(p, row + j, column + i))...);
-        if (column_wanted && p < planes_left && j < rows_left) {
-          sink.take(state, base, p, j, i, result);
-        }
       }
     }
+    sink.take(state, block);
   }
 }
 
@@ -158,7 +184,7 @@ __device__ __forceinline__ void march_tile(const Function& function, const Sink&
   __pipeline_commit();
 #pragma unroll 1
   for (int step = 1; step < ahead; ++step) fetch(step);
-#pragma unroll 1
+#pragma unroll(policy.stages == 1 ? 2 : 1)
   for (int step = 0; step < steps; ++step) {
     __pipeline_wait_prior(ahead - 1);
     (rings.finish(step), ...);
@@ -176,7 +202,8 @@ __global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) st
     const __grid_constant__ Function function, const __grid_constant__ Sink sink) {
   constexpr tile_policy policy = Tuning::policy;
   typename Sink::state state{};
-  for (unsigned number = blockIdx.x; number < job.tiles[0] * job.tiles[1] * job.tiles[2];
+  for (unsigned number = blockIdx.x;
+       Sink::one_tile_per_block || number < job.tiles[0] * job.tiles[1] * job.tiles[2];
        number += gridDim.x) {
     const unsigned line = number / job.tiles[2];
     const unsigned layer = policy.height() == 1 && Signature::rank < 3 ? line : line / job.tiles[1];

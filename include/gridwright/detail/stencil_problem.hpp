@@ -21,6 +21,11 @@ struct ghost {
     return scale == 0 ? offset : is_copy() ? value : scale * value + offset;
   }
 
+  /// The scale and offset of `inner` and then of this one.
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost after(const ghost& inner) const {
+    return {source, scale * inner.scale, scale * inner.offset + offset};
+  }
+
   index_t source;
   T scale;
   T offset;
@@ -85,7 +90,7 @@ struct field : strided<const T> {
     const ghost<T> z = rule[0].resolve(plane);
     const ghost<T> y = rule[1].resolve(row);
     const ghost<T> x = rule[2].resolve(column);
-    return x(y(z(*this->at(z.source, y.source, x.source))));
+    return x.after(y)(z(*this->at(z.source, y.source, x.source)));
   }
 
   axis_rule<T> rule[3];

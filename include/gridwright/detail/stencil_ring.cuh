@@ -20,13 +20,13 @@ struct tile_place {
 
 /// Kept out of line: few threads take it, and inlined it would be most of the kernel.
 template <class T>
-__device__ __noinline__ index_t ghost_source(const axis_rule<T>& rule, index_t at) {
-  return rule.resolve(at).source;
+__device__ __noinline__ ghost<T> resolve_outside(const axis_rule<T>& rule, index_t at) {
+  return rule.resolve(at);
 }
 
 template <class T>
-__device__ __forceinline__ index_t source_of(const axis_rule<T>& rule, index_t at) {
-  return at >= 0 && at < rule.size ? at : ghost_source(rule, at);
+__device__ __forceinline__ ghost<T> resolve(const axis_rule<T>& rule, index_t at) {
+  return at >= 0 && at < rule.size ? ghost<T>{at, 1, 0} : resolve_outside(rule, at);
 }
 
 template <class Signature, class Tuning, int Input>
@@ -37,6 +37,7 @@ class ring {
   static constexpr int planes_below = reach.below[0], planes_above = reach.above[0];
   static constexpr int rows_below = reach.below[1], rows_above = reach.above[1];
   static constexpr int columns_below = reach.below[2], columns_above = reach.above[2];
+  static constexpr bool flat = Signature::rank < 3;  // Each plane is one row.
   static constexpr int threads = policy.threads();
   static constexpr int step = policy.planes;
   static constexpr int body_width = policy.width();
@@ -56,15 +57,32 @@ class ring {
  public:
   __device__ __forceinline__ ring(const field<T>& input, const box& region, const tile_place& tile)
       : input_(input), region_(region), tile_(tile) {
+    const index_t first_row = tile.start[1] - rows_below;
+    const index_t first_column = tile.start[2] - columns_below;
+    if ((flat || (first_row >= 0 &&
+                  first_row + height <= lesser(input.rule[1].size, region.end[1] + rows_above))) &&
+        first_column >= greater<index_t>(region.begin[2] - columns_below, 0) &&
+        first_column + width <= lesser(input.rule[2].size, region.end[2] + columns_above)) {
+      const T* corner = input.at(0, flat ? 0 : first_row, first_column);
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < cells; ++k) {
+        const cell own = cell_of(k);
+        source_[k] = corner + (flat ? 0 : own.row * input.stride[1]) + own.column * input.stride[2];
+      }
+      return;
+    }
     GRIDWRIGHT_UNROLL
     for (int k = 0; k < cells; ++k) {
       const cell own = cell_of(k);
-      const index_t row = row_of(own);
-      const index_t column = column_of(own);
-      source_[k] = input.at(0, source_of(input.rule[1], row), source_of(input.rule[2], column));
-      const bool outside =
-          row < 0 || row >= input.rule[1].size || column < 0 || column >= input.rule[2].size;
-      if (own.exists && outside) ghosts_ |= mask_t{1} << k;
+      if (!own.exists) continue;
+      const ghost<T> y = flat ? ghost<T>{0, 1, 0} : resolve(input.rule[1], row_of(own));
+      const ghost<T> x = resolve(input.rule[2], column_of(own));
+      const ghost<T> both = x.after(y);
+      source_[k] = input.at(0, y.source, x.source);
+      offsets_[k] = both.offset;
+      ghosts_ |= mask_t{!both.is_copy()} << k;
+      negated_ |= mask_t{both.scale < 0} << k;
+      replaced_ |= mask_t{both.scale == 0} << k;
     }
   }
 
@@ -73,35 +91,66 @@ class ring {
   __device__ __forceinline__ void fetch(int step_number) {
     constexpr int count = First ? depth + step : step;
     const int first = First ? 0 : depth + step_number * step;
+    const int first_slot = First ? 0 : write_slot_;
     const index_t plane = tile_.start[0] - planes_below + first;
     if (plane >= 0 && plane + count <= lesser(input_.rule[0].size, last_plane() + 1)) {
-      index_t offset = plane * input_.stride[0];
+      const index_t pitch = input_.stride[0] * index_t{sizeof(T)};
       GRIDWRIGHT_UNROLL
-      for (int p = 0; p < count; ++p, offset += input_.stride[0]) fetch_plane(offset);
+      for (int k = 0; k < cells; ++k) {
+        if (!cell_of(k).exists) continue;
+        const T* from = walk(source_[k], plane * pitch);
+        GRIDWRIGHT_UNROLL
+        for (int p = 0; p < count; ++p, from = walk(from, pitch)) {
+          __pipeline_memcpy_async(place(wrapped(first_slot + p), k), from, sizeof(T));
+        }
+      }
     } else {
 #pragma unroll 1
       for (int p = 0; p < count; ++p) {
-        fetch_plane(source_of(input_.rule[0], plane_of(first + p)) * input_.stride[0]);
+        const index_t offset =
+            resolve(input_.rule[0], plane_of(first + p)).source * input_.stride[0];
+        GRIDWRIGHT_UNROLL
+        for (int k = 0; k < cells; ++k) {
+          if (!cell_of(k).exists) continue;
+          __pipeline_memcpy_async(place(wrapped(first_slot + p), k), source_[k] + offset,
+                                  sizeof(T));
+        }
       }
     }
+    write_slot_ = wrapped(first_slot + count);
   }
 
   /// Gives this thread's ghosts their scale and offset, once a step's planes have arrived.
   __device__ __forceinline__ void finish(int step_number) const {
     if (Signature::is_pointwise(Input) || input_.only_copies) return;
-    const int first = step_number == 0 ? 0 : depth + step_number * step;
-    const int last = depth + (step_number + 1) * step;
-    const bool ghost_planes = plane_of(first) < 0 || plane_of(last - 1) >= input_.rule[0].size;
-    for (mask_t left = ghost_planes ? all_cells : ghosts_; left != 0; left &= left - 1) {
-      const cell own = cell_of(__ffsll(left) - 1);
-      if (!own.exists) continue;
-      const ghost<T> y = input_.rule[1].resolve(row_of(own));
-      const ghost<T> x = input_.rule[2].resolve(column_of(own));
+    // Counted from the oldest plane that the step reads.
+    const int first = step_number == 0 ? 0 : depth;
+    const int oldest = step_number * step;
+    const index_t lowest = tile_.start[0] - planes_below + oldest;
+    if (lowest + first < 0 || lowest + depth + step > input_.rule[0].size) {
 #pragma unroll 1
-      for (int p = first; p < last; ++p) {
-        T& value = storage()[p % slots * (height * width) + own.row * width + own.column];
-        value = x(y(ghost_planes ? input_.rule[0].resolve(plane_of(p))(value) : value));
+      for (int p = first; p < depth + step; ++p) {
+        const ghost<T> z = resolve(input_.rule[0], plane_of(oldest + p));
+        GRIDWRIGHT_UNROLL
+        for (int k = 0; k < cells; ++k) {
+          T* value = place(wrapped(read_slot_ + p), k);
+          if (cell_of(k).exists && !z.is_copy()) *value = z(*value);
+        }
       }
+    }
+    if (ghosts_ == 0) return;
+    GRIDWRIGHT_UNROLL
+    for (int k = 0; k < cells; ++k) {
+      if ((ghosts_ >> k & 1) == 0) continue;
+      const T scale = (negated_ >> k & 1) != 0 ? -1 : 1;
+      const auto adjust = [&](int p) {
+        T* value = place(wrapped(read_slot_ + p), k);
+        *value = (replaced_ >> k & 1) != 0 ? offsets_[k] : scale * *value + offsets_[k];
+      };
+#pragma unroll 1
+      for (int p = first; p < depth; ++p) adjust(p);
+#pragma unroll 4
+      for (int p = 0; p < step; ++p) adjust(depth + p);
     }
   }
 
@@ -109,21 +158,17 @@ class ring {
   [[nodiscard]] __device__ __forceinline__ ring_cursor<T> cursor(int plane, int row,
                                                                  int column) const {
     return {storage() + (row + rows_below) * width + column + columns_below,
-            depth == 0 && policy.stages == 1 ? 0 : read_slot_,
+            read_slot_,
             plane + planes_below,
             slots,
             width,
             height * width};
   }
 
-  __device__ __forceinline__ void advance() {
-    read_slot_ += step;
-    if (read_slot_ >= slots) read_slot_ -= slots;
-  }
+  __device__ __forceinline__ void advance() { read_slot_ = wrapped(read_slot_ + step); }
 
  private:
   using mask_t = std::conditional_t<(cells > 32), unsigned long long, unsigned>;
-  static constexpr mask_t all_cells = ~mask_t{0} >> (8 * sizeof(mask_t) - cells);
 
   struct cell {
     int row;
@@ -161,24 +206,23 @@ class ring {
                    region_.end[2] - 1 + columns_above);
   }
 
-  __device__ __forceinline__ void fetch_plane(index_t offset) {
-    T* plane = storage() + write_slot_ * (height * width);
-    GRIDWRIGHT_UNROLL
-    for (int k = 0; k < cells; ++k) {
-      const cell own = cell_of(k);
-      if (own.exists) {
-        __pipeline_memcpy_async(plane + own.row * width + own.column, source_[k] + offset,
-                                sizeof(T));
-      }
-    }
-    write_slot_ = write_slot_ + 1 == slots ? 0 : write_slot_ + 1;
+  __device__ __forceinline__ static int wrapped(unsigned slot) {
+    return static_cast<int>(lesser(slot, slot - slots));
+  }
+
+  __device__ __forceinline__ static T* place(int slot, int k) {
+    const cell own = cell_of(k);
+    return storage() + slot * (height * width) + own.row * width + own.column;
   }
 
   const field<T>& input_;
   const box& region_;
   const tile_place& tile_;
   const T* source_[cells];
-  mask_t ghosts_ = 0;
+  T offsets_[cells];
+  mask_t ghosts_ = 0;  // A bit for each cell that is no plain copy, and what its scale is.
+  mask_t negated_ = 0;
+  mask_t replaced_ = 0;
   int read_slot_ = 0;
   int write_slot_ = 0;
 };

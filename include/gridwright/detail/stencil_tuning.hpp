@@ -55,9 +55,9 @@ constexpr tile_policy preferred_policy() {
   constexpr halo reach = halo_of(typename Signature::footprint_type{});
   constexpr int narrow = sizeof(typename Signature::value_type) == 4 ? 2 : 1;
   if (Signature::rank == 1) return {256, 1, 8, 1, 1, 1, 1};
-  if (Signature::rank == 2) return {128, 1, narrow, 1, 8, 2, 32};
+  if (Signature::rank == 2) return {128, 1, narrow, 1, 16, 1, 16};
   if (reach.below[0] + reach.above[0] <= 2) return {64, 4, 1, 4, narrow, 2, 32};
-  return {32, 8, 1, 4, 2, 2, 128};
+  return {32, 8, 1, 4, Signature::inputs > 1 ? 1 : 2, 2, 256};
 }
 
 /// Halves the tile until the rings fit, and if it can until two blocks share a processor.
@@ -66,8 +66,8 @@ constexpr tile_policy fitted_policy(int budget) {
   tile_policy policy = preferred_policy<Signature>();
   const auto over = [&policy](int bytes) { return ring_bytes<Signature>(policy) > bytes; };
   if (Signature::inputs > 1) {
-    while (over(budget / 3) && policy.columns > 1) policy.columns /= 2;
-    while (over(budget / 3) && policy.planes > (Signature::rank == 2 ? 4 : 1)) policy.planes /= 2;
+    while (over(budget / 6) && policy.columns > 1) policy.columns /= 2;
+    while (over(budget / 6) && policy.planes > (Signature::rank == 2 ? 8 : 1)) policy.planes /= 2;
   }
   while (over(budget)) {
     if (policy.planes > 1) {
@@ -84,6 +84,7 @@ constexpr tile_policy fitted_policy(int budget) {
       break;
     }
   }
+  if (policy.stages == 1) policy.march = policy.planes;
   return policy;
 }
 

@@ -1,0 +1,23 @@
+# For machines without root: conda env create -f environment.yml && conda activate gridwright
+# For the GPU paths, put a CUDA toolkit's nvcc on the PATH as well.
+name: gridwright
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx=13
+  - gcc=13
+  - cmake>=3.25
+  - ninja
+  - hdf5
+  - libpng
+  - zlib
+  - fmt
+  - cli11
+  - tomlplusplus
+  - gtest
+  - gmock
+  - liblapack
+  - python>=3.11
+  - pytest
+  - numpy
+  - h5py
+  - pillow

@@ -1,0 +1,110 @@
+"""Runs the built command as a user would. GRIDWRIGHT names it; the default is build/bin's."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+COMMAND = os.environ.get("GRIDWRIGHT", str(ROOT / "build/bin/gridwright"))
+
+CASE = """
+[grid]
+shape = [24, 35]
+length = [30.0, 35.0]
+boundary = "no-flux"
+[model]
+mobility = 5.0
+kappa = 2.0
+barrier = 5.0
+wells = [0.3, 0.7]
+[start]
+mean = 0.5
+noise = 0.05
+seed = 7
+[time]
+end = 20.0
+[output]
+times = [0.1, 3, 10]
+"""
+
+
+class Run:
+    """A case file and its output folder."""
+
+    def __init__(self, home, device, name="out"):
+        self.home, self.device = home, device
+        self.case, self.out = home / "case.toml", home / name
+        if not self.case.exists():
+            self.case.write_text(CASE)
+
+    def beside(self, name):
+        return Run(self.home, self.device, name)
+
+    def words(self, *settings, resume=False):
+        words = [COMMAND, "cahn-hilliard", self.case, "--out", self.out, "--device", self.device]
+        for setting in settings:
+            words += ["--set", setting]
+        return words + ["--resume"] * resume
+
+    def attempt(self, *settings, resume=False, **options):
+        words = self.words(*settings, resume=resume)
+        return subprocess.run(words, capture_output=True, text=True, check=False, **options)
+
+    def solve(self, *settings, resume=False):
+        done = self.attempt(*settings, resume=resume)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def refusal(self, *settings, resume=False, **options):
+        done = self.attempt(*settings, resume=resume, **options)
+        assert done.returncode == 1, done.stderr
+        assert done.stderr.count("\n") == 1
+        return done.stderr
+
+    def fields(self):
+        with h5py.File(self.out / "fields.h5") as file:
+            return file["time"][:], file["concentration"][:]
+
+    def energies(self):
+        return np.loadtxt(self.out / "free_energy.csv", delimiter=",", skiprows=1, ndmin=2)
+
+    def contents(self):
+        return {path: path.read_bytes() for path in self.out.rglob("*") if path.is_file()}
+
+    def assert_same_as(self, other):
+        for mine, theirs in zip(self.fields(), other.fields(), strict=True):
+            np.testing.assert_array_equal(mine, theirs)
+        np.testing.assert_array_equal(self.energies(), other.energies())
+
+
+@pytest.fixture(scope="session")
+def gridwright():
+    return lambda *words: subprocess.run(
+        [COMMAND, *words], capture_output=True, text=True, check=False
+    )
+
+
+@pytest.fixture(scope="session")
+def has_gpu(gridwright):
+    return gridwright("bench", "--list", "--device", "gpu").returncode == 0
+
+
+@pytest.fixture
+def examples():
+    return ROOT / "examples"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Run(tmp_path, "cpu")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def run_anywhere(request, tmp_path, has_gpu):
+    if request.param == "gpu" and not has_gpu:
+        pytest.skip("no GPU")
+    return Run(tmp_path, request.param)
