@@ -11,12 +11,15 @@ int main() {
   const int steps = 100;
   const double time = 0.05;
   const double r = time / steps * n * n;  // 33, where an explicit step could take 0.25
-  const auto mode = [](double, double y, double x) { return std::sin(pi * y) * std::sin(2 * pi * x); };
+  const auto mode = [](double, double y, double x) {
+    return std::sin(pi * y) * std::sin(2 * pi * x);
+  };
   gw::buffer<double> u = field(where, {n, n}, mode);
   gw::buffer<double> change(where, u.shape());
 
   const std::vector<double> five_points{0, r, 0, r, -4 * r, r, 0, r, 0};
-  const gw::correlate_plan<double> laplacian(where, u, {five_points.data(), {3, 3}}, {.boundary = gw::boundary::value(0)});
+  const gw::correlate_plan<double> laplacian(where, u, {five_points.data(), {3, 3}},
+                                             {.boundary = gw::boundary::value(0)});
   const std::vector<double> side(n, -r / 2);
   std::vector<double> centre(n, 1 + r);
   centre.front() = centre.back() = 1 + 1.5 * r;  // Beyond a wall at 0 lies minus the last value.
@@ -29,6 +32,8 @@ int main() {
     along_y.solve(change, u, {1.0, u});
   }
 
-  const auto exact = [&](double z, double y, double x) { return std::exp(-5 * pi * pi * time) * mode(z, y, x); };
+  const auto exact = [&](double z, double y, double x) {
+    return std::exp(-5 * pi * pi * time) * mode(z, y, x);
+  };
   return matches("ADI", where, u, exact, 2e-5) ? 0 : 1;
 }

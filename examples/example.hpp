@@ -19,7 +19,8 @@ std::vector<double> sample(const gw::shape& cells, const Formula& formula) {
     double at[3] = {};
     gw::index_t rest = i;
     for (int axis = cells.rank() - 1; axis >= 0; rest /= cells[axis--]) {
-      at[axis + 3 - cells.rank()] = (static_cast<double>(rest % cells[axis]) + 0.5) / static_cast<double>(cells[axis]);
+      at[axis + 3 - cells.rank()] =
+          (static_cast<double>(rest % cells[axis]) + 0.5) / static_cast<double>(cells[axis]);
     }
     values[i] = formula(at[0], at[1], at[2]);
   }
@@ -27,7 +28,8 @@ std::vector<double> sample(const gw::shape& cells, const Formula& formula) {
 }
 
 template <class Formula>
-gw::buffer<double> field(const gw::executor& where, const gw::shape& cells, const Formula& formula) {
+gw::buffer<double> field(const gw::executor& where, const gw::shape& cells,
+                         const Formula& formula) {
   return gw::to_buffer(where, gw::view<const double>(sample(cells, formula).data(), cells));
 }
 

@@ -6,14 +6,17 @@
 int main() {
   const gw::executor where = gw::executor::best();
   const int n = 48;
-  const auto mode = [](double z, double y, double x) { return std::sin(pi * z) * std::cos(pi * y) * std::cos(pi * x); };
+  const auto mode = [](double z, double y, double x) {
+    return std::sin(pi * z) * std::cos(pi * y) * std::cos(pi * x);
+  };
   gw::buffer<double> now = field(where, {n, n, n}, mode);
   gw::buffer<double> next(where, now.shape());
   const auto walls = gw::boundaries(gw::boundary::reflect()).with(0, gw::boundary::value(0));
 
   const double ratio = 0.125;  // the time step over the spacing squared
   const auto step = [=] GRIDWRIGHT_FUNCTION(const gw::neighbourhood<double, 3>& u) {
-    const double around = u(-1, 0, 0) + u(1, 0, 0) + u(0, -1, 0) + u(0, 1, 0) + u(0, 0, -1) + u(0, 0, 1);
+    const double around =
+        u(-1, 0, 0) + u(1, 0, 0) + u(0, -1, 0) + u(0, 1, 0) + u(0, 0, -1) + u(0, 0, 1);
     return u(0, 0, 0) + ratio * (around - 6 * u(0, 0, 0));
   };
   const int steps = 400;

@@ -27,7 +27,9 @@ int main() {
       const auto blend = [=] GRIDWRIGHT_FUNCTION(double start, double last, double slope) {
         return kept * start + (1 - kept) * (last - slope / steps);
       };
-      gw::apply_stencil(where, gw::reach<0, 0>{}, blend, gw::inputs(gw::pointwise(phi), gw::pointwise(stage), gw::pointwise(rate)), stage);
+      gw::apply_stencil(where, gw::reach<0, 0>{}, blend,
+                        gw::inputs(gw::pointwise(phi), gw::pointwise(stage), gw::pointwise(rate)),
+                        stage);
     }
     gw::copy(where, stage, phi);
     if (i % 20 != 0) continue;
@@ -41,6 +43,7 @@ int main() {
   int moved = 0;
   for (std::size_t i = 0; i < end.size(); ++i) moved += std::abs(end[i] - start[i]) < 0.5 ? 0 : 1;
   const double share = moved / static_cast<double>(std::ranges::count(start, 1.0));
-  std::printf("slotted disc on %s: values from %.4f to %.4f, %.1f%% of its area astray\n", where.description().c_str(), least, most, 100 * share);
+  std::printf("slotted disc on %s: values from %.4f to %.4f, %.1f%% of its area astray\n",
+              where.description().c_str(), least, most, 100 * share);
   return least > -0.01 && most < 1.01 && share < 0.05 ? 0 : 1;
 }

@@ -83,6 +83,11 @@ struct ring_cursor {
   int slots;
   std::ptrdiff_t row_pitch;
   std::ptrdiff_t plane_pitch;
+
+  // A GPU thread may hold its own rows of this column in registers, for every plane in use.
+  const T* held = nullptr;
+  int held_rows = 0;
+  int held_row = 0;  ///< which of them is the centre's
 };
 
 }  // namespace detail
@@ -116,6 +121,11 @@ class neighbourhood {
         row > limits_.above[1] || column < -limits_.below[2] || column > limits_.above[2]) {
       return detail::not_a_number<T>();
     }
+#ifdef __CUDA_ARCH__
+    if (column == 0 && cursor_.held_row + row >= 0 && cursor_.held_row + row < cursor_.held_rows) {
+      return cursor_.held[(cursor_.plane + plane) * cursor_.held_rows + cursor_.held_row + row];
+    }
+#endif
     return cursor_.plane_at(plane)[row * cursor_.row_pitch + column];
   }
 

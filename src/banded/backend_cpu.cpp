@@ -52,7 +52,7 @@ class cpu_backend final : public banded_backend<T> {
         contiguous ? tune("CL", shared_ ? 2 : 1) * per_line<T> : tune("SL", 8) * per_line<T>;
     const index_t values = shared_ ? 1 : 1 + problem.half_width * (problem.periodic ? 2 : 1);
     const index_t lane_bytes = problem.length * values * sizeof(T);
-    while (lanes > tune("ML", 4) * per_line<T> &&
+    while (lanes > tune("ML", 8) * per_line<T> &&
            lanes * lane_bytes > index_t(second_level_cache_bytes()) / 2) {
       lanes /= 2;
     }

@@ -40,7 +40,19 @@ class gpu_banded_backend final : public banded_backend<T> {
     pivoted_ = on_host_.pivoted;
   }
 
-  void solve(const banded_problem<T>& problem) override {
+  void solve(const banded_problem<T>& given) override {
+    banded_problem<T> problem = given;
+    constexpr int word = 16 / sizeof(T);
+    const bool one_run = problem.inner_count == problem.lines;
+    problem.words_along = true;
+    problem.words_across = one_run || problem.inner_count % word == 0;
+    for (int d = -1; d <= (shared_ ? -1 : 2 * problem.half_width); ++d) {
+      const line_array<const T>& array = d < 0 ? problem.b : problem.diagonals[d];
+      const bool aligned = reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0 &&
+                           (one_run || array.outer % word == 0);
+      problem.words_along &= aligned && array.along == 1 && array.inner % word == 0;
+      problem.words_across &= aligned && array.inner == 1 && array.along % word == 0;
+    }
     with_band_shape(problem, [&](auto k, auto periodic) { solve_as<k(), periodic()>(problem); });
   }
 
@@ -55,7 +67,7 @@ class gpu_banded_backend final : public banded_backend<T> {
 
  private:
   // Clusters came with Hopper, and eight blocks is the most that every GPU with them allows.
-  static constexpr int largest_cluster = std::min({__CUDA_ARCH_LIST__}) >= 900 ? 8 : 1;
+  static constexpr int largest_cluster = built_for_hopper ? 8 : 1;
 
   void clear_singular() const {
     gpu::fill_bytes(where_, singular_.data(), 0xff, sizeof(unsigned long long));
@@ -100,8 +112,8 @@ class gpu_banded_backend final : public banded_backend<T> {
         singular_.data()};
     const index_t tiles = tiling_.tiles_per_line;
     const launch_shape size{ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
-                            1 << tiling_.thread_bits, tiling_.shared_bytes,
-                            tiling_.clustered ? static_cast<int>(tiles) : 1};
+                            tiling_.lines() << tiling_.segment_bits, tiling_.shared_bytes,
+                            tiling_.clustered ? static_cast<int>(tiles) : 1, true};
     if (tiles == 1 || tiling_.clustered) {
       return launch(where_, banded_tile_kernel<System>, size, job, banded_pass::only);
     }

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(banded_tiling::most_threads)
   }
   if (worker == 0) {
     T x[K] = {};
-    job.close(line, slot(0).summary, x);
+    job.close(line, prepare(0), slot(0).summary, x);
     for (int c = 0; c < K; ++c) node(0)[c] = x[c];
   }
   for (half /= 2; half > 0; half /= 2) {

@@ -10,15 +10,6 @@
 
 namespace gridwright::detail {
 
-/// One thread's share of a pool. On a GPU the shares are interleaved.
-template <class T>
-struct spaced {
-  GRIDWRIGHT_INLINE T& operator[](index_t i) const { return data[i * step]; }
-
-  T* data;
-  index_t step;
-};
-
 template <class T>
 std::string singular_reason(const banded_problem<T>& problem) {
   return problem.may_pivot ? "is singular to working precision, or not finite"

@@ -27,6 +27,15 @@ struct line_array {
   index_t inner;
 };
 
+/// Values a step apart, such as one thread's share of an interleaved pool.
+template <class T, class Index = index_t>
+struct spaced {
+  GRIDWRIGHT_INLINE T& operator[](Index i) const { return data[i * step]; }
+
+  T* data;
+  Index step;
+};
+
 /// One equation: its 2K + 1 entries, lowest column first, and its right side.
 template <class T, int K>
 struct band_row {
@@ -148,6 +157,9 @@ struct banded_problem {
   int half_width;  ///< K: 1 for three diagonals, 2 for five
   bool periodic;
   bool may_pivot;
+  /// Whether b and the diagonals can be read in aligned 16-byte words, along lines or across them.
+  bool words_along;
+  bool words_across;
   risk_scale<T> risk;
   line_array<const T> diagonals[5];
   line_array<const T> b;

@@ -80,7 +80,7 @@ class shared_panel {
         g[c] = node_[c * lanes_ + lane];
         g[K + c] = last[c * lanes_ + lane];
       }
-      table_.solve_last_node(g, x);
+      table_.nodes[0].solve_last_node(g, x);
       for (int c = 0; c < K; ++c) last[c * lanes_ + lane] = x[c];
     }
   }

@@ -13,12 +13,12 @@ class recorder {
  public:
   recorder(const banded_problem<T>& problem, const segmentation& segments, std::vector<T>& block)
       : problem_(problem), segments_(segments), scales_(problem.length) {
-    block.assign((segments.count * sizeof(shared_node<T, K>) +
-                  (problem.length + 2 * shared_row_batch) * sizeof(shared_row<T, K>)) /
-                     sizeof(T),
-                 0);
+    const index_t bytes =
+        segments.count * sizeof(shared_node<T, K>) + problem.length * sizeof(shared_row<T, K>);
+    // The GPU copies whole 16-byte words.
+    block.assign(round_up<index_t>(bytes, 16) / sizeof(T), 0);
     nodes_ = reinterpret_cast<shared_node<T, K>*>(block.data());
-    rows_ = reinterpret_cast<shared_row<T, K>*>(nodes_ + segments.count) + shared_row_batch;
+    rows_ = reinterpret_cast<shared_row<T, K>*>(nodes_ + segments.count);
   }
 
   bool run() {

@@ -10,7 +10,7 @@ namespace gridwright::detail {
 /// One unknown's part. Forward, g[i] -= lower[i] * g; back, x = g * inverse - sum of upper[i] *
 /// x[i].
 template <class T, int N>
-struct alignas(16) shared_pivot {
+struct shared_pivot {
   T lower[N];
   T upper[N];
   T inverse;
@@ -23,23 +23,8 @@ using shared_row = shared_pivot<T, 2 * K>;
 /// Node j lies before segment j. Node 0, which is also the line's last, uses the first K places.
 template <class T, int K>
 struct shared_node {
-  shared_pivot<T, 3 * K> pivots[K];
-};
-
-/// The GPU reads rows this many at a time, and may overshoot a table's rows at either end.
-inline constexpr int shared_row_batch = 8;
-
-/// The factors in one block: a node per segment, and then a row per unknown, padded by a batch.
-template <class T, int K>
-struct shared_table {
-  GRIDWRIGHT_INLINE shared_table(const void* block, const segmentation& segments)
-      : nodes(static_cast<const shared_node<T, K>*>(block)),
-        rows(reinterpret_cast<const shared_row<T, K>*>(nodes + segments.count) + shared_row_batch) {
-  }
-
   /// The last node's values, from the right sides of the whole line's element.
   GRIDWRIGHT_INLINE void solve_last_node(const T (&g)[2 * K], T (&x)[K]) const {
-    const auto& pivots = nodes[0].pivots;
     GRIDWRIGHT_UNROLL
     for (int p = 0; p < K; ++p) x[p] = g[p] + g[K + p];
     if constexpr (K == 2) {
@@ -49,6 +34,16 @@ struct shared_table {
       x[0] *= pivots[0].inverse;
     }
   }
+
+  shared_pivot<T, 3 * K> pivots[K];
+};
+
+/// The factors in one block: a node per segment, and then a row per unknown.
+template <class T, int K>
+struct shared_table {
+  GRIDWRIGHT_INLINE shared_table(const void* block, const segmentation& segments)
+      : nodes(static_cast<const shared_node<T, K>*>(block)),
+        rows(reinterpret_cast<const shared_row<T, K>*>(nodes + segments.count)) {}
 
   const shared_node<T, K>* nodes;
   const shared_row<T, K>* rows;

@@ -8,8 +8,7 @@
 
 namespace gridwright::detail {
 
-/// In shared memory the right side comes first and then any diagonals, each line by line. A line
-/// has the K rows of the node before it in front.
+/// In shared memory the right side comes first, and then any diagonals.
 template <class T, int K, int Diagonals>
 class staged_tile {
  public:
@@ -37,37 +36,22 @@ class staged_tile {
                : lesser(segment * static_cast<int>(tiling_.segments.rows), rows_ - K);
   }
 
-  __device__ __forceinline__ int array_pitch() const { return tiling_.pitch << tiling_.line_bits; }
-
-  __device__ __forceinline__ T* rows_of(int array, int line) const {
-    return shared_memory<T>() + array * array_pitch() + line * tiling_.pitch + K;
+  /// A row of the right side. The K rows before the first are those of the node before the tile.
+  __device__ __forceinline__ T* at(int line, int row) const {
+    return shared_memory<T>() + line * tiling_.line_pitch +
+           (tiling_.front + row) * tiling_.row_pitch;
   }
 
-  __device__ __forceinline__ T* end_of_arrays() const { return rows_of(1 + Diagonals, 0) - K; }
+  __device__ __forceinline__ T* end_of_arrays() const {
+    return shared_memory<T>() + (1 + Diagonals) * tiling_.array_pitch;
+  }
 
   /// Ends with a barrier.
   __device__ __forceinline__ void load() const {
-    const share own = share_of(problem_.b.along);
-    for (int line = own.line; line < lines; line += own.line_step) {
-      const line_place place = problem_.place_of(first_line + line);
-      GRIDWRIGHT_UNROLL
-      for (int array = 0; array <= Diagonals; ++array) {
-        const line_array<const T>& source = array == 0 ? problem_.b : problem_.diagonals[array - 1];
-        const T* start = source.line(place);
-        const T* from = start + (first_row + own.row) * source.along;
-        const index_t step = own.row_step * source.along * index_t{sizeof(T)};
-        T* to = rows_of(array, line);
-#pragma unroll 4
-        for (int row = own.row; row < rows_; row += own.row_step, from = walk(from, step)) {
-          __pipeline_memcpy_async(to + row, from, sizeof(T));
-        }
-        const index_t before = (first_row == 0 ? problem_.length : first_row) - K;
-#pragma unroll 1
-        for (int row = own.row; array > 0 && row < K; row += own.row_step) {
-          __pipeline_memcpy_async(to + row - K, start + (before + row) * source.along, sizeof(T));
-        }
-      }
-    }
+    // Only a copy of 16 bytes passes by the first-level cache, of which the tiles leave too little
+    // to keep enough loads in flight.
+    is_in_words() ? fetch<word>() : fetch<1>();
+    if (Diagonals > 0 && first_row == 0) fetch_last_rows();
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
@@ -80,14 +64,15 @@ class staged_tile {
 
   /// Stores the lines whose flag is not 0.
   __device__ __forceinline__ void store(const T* wanted) const {
-    const share own = share_of(problem_.x.along);
+    const share own = share_of<1>(problem_.x.along == 1);
     for (int line = own.line; line < lines; line += own.line_step) {
       if (wanted[line] == 0) continue;
       const line_place place = problem_.place_of(first_line + line);
-      if (problem_.addend_count == 0) store_line<0, 4>(place, rows_of(0, line), own);
-      if (problem_.addend_count == 1) store_line<1, 16>(place, rows_of(0, line), own);
+      if (problem_.addend_count == 0) store_line<0, 9>(place, at(line, own.row), own);
+      if (problem_.addend_count == 1)
+        store_line<1, Diagonals == 0 ? 17 : 9>(place, at(line, own.row), own);
       if (problem_.addend_count == 2)
-        store_line<2, Diagonals == 0 ? 17 : 9>(place, rows_of(0, line), own);
+        store_line<2, Diagonals == 0 ? 17 : 6>(place, at(line, own.row), own);
     }
   }
 
@@ -99,24 +84,86 @@ class staged_tile {
   int segments;
 
  private:
+  static constexpr int word = 16 / sizeof(T);
+
   /// The lines and rows that a thread moves, such that a warp's are neighbours in memory.
   struct share {
     int line;
     int line_step;
     int row;
-    int row_step;
+    int row_bits;
+    int row_step = 1 << row_bits;
   };
 
-  __device__ __forceinline__ share share_of(index_t along) const {
-    const int thread = threadIdx.x;
-    const int all = tiling_.thread_bits;
-    if (along != 1) {
-      const int bits = lesser(tiling_.line_bits, all);
-      return {thread & ((1 << bits) - 1), 1 << bits, thread >> bits, 1 << (all - bits)};
+  __device__ __forceinline__ const line_array<const T>& source(int array) const {
+    return array == 0 ? problem_.b : problem_.diagonals[array - 1];
+  }
+
+  /// A thread moves Width neighbours at a time.
+  template <int Width>
+  __device__ __forceinline__ share share_of(bool along) const {
+    constexpr int width_bits = Width / 2;
+    const int thread = threadIdx.x * Width;
+    const int all = tiling_.line_bits + tiling_.segment_bits + width_bits;
+    if (!along)
+      return {thread & (tiling_.lines() - 1), tiling_.lines(), thread >> tiling_.line_bits,
+              all - tiling_.line_bits};
+    // A line gets at least enough threads for a cache line.
+    const int run = lesser(32 - __clz(rows_ - 1), lesser(sizeof(T) == 8 ? 4 : 5, all));
+    const int bits = greater(all - tiling_.line_bits, run);
+    return {thread >> bits, 1 << (all - bits), thread & ((1 << bits) - 1), bits};
+  }
+
+  __device__ __forceinline__ bool lies_along() const {
+    return tiling_.row_pitch == 1 && tiling_.line_pitch > 1;
+  }
+
+  __device__ __forceinline__ bool is_in_words() const {
+    const index_t steps = lies_along() ? tiling_.line_pitch | tiling_.front | first_row | rows_
+                                       : tiling_.row_pitch | lines;
+    return steps % word == 0 && (lies_along() ? problem_.words_along : problem_.words_across);
+  }
+
+  template <int Width>
+  __device__ __forceinline__ void fetch() const {
+    const share own = share_of<Width>(Width > 1 ? lies_along() : problem_.b.along == 1);
+    const int node_rows = Width > 1 && lies_along() ? Width : K;
+    const int first = own.row - (Diagonals > 0 && first_row > 0 ? node_rows : 0);
+    for (int line = own.line; line < lines; line += own.line_step) {
+      const line_place place = problem_.place_of(first_line + line);
+      const T* from[1 + Diagonals];
+      GRIDWRIGHT_UNROLL
+      for (int array = 0; array <= Diagonals; ++array) {
+        from[array] = source(array).line(place) + (first_row + first) * source(array).along;
+      }
+      T* to = at(line, first);
+#pragma unroll(Diagonals == 0 ? 4 : 2)
+      for (int row = first; row < rows_;
+           row += own.row_step, to += tiling_.row_pitch << own.row_bits) {
+        GRIDWRIGHT_UNROLL
+        for (int array = 0; array <= Diagonals; ++array) {
+          if (array > 0 || Diagonals == 0 || row >= 0) {
+            __pipeline_memcpy_async(to + array * tiling_.array_pitch, from[array],
+                                    Width * sizeof(T));
+          }
+          from[array] = walk(from[array], source(array).along * index_t{sizeof(T)} << own.row_bits);
+        }
+      }
     }
-    const int bits = greater(all - tiling_.line_bits,
-                             lesser(32 - __clz(rows_ - 1), lesser(sizeof(T) == 8 ? 4 : 5, all)));
-    return {thread >> bits, 1 << (all - bits), thread & ((1 << bits) - 1), 1 << bits};
+  }
+
+  /// The node before a line's first tile is its last rows.
+  __device__ __forceinline__ void fetch_last_rows() const {
+    for (int k = threadIdx.x; k < lines * K; k += blockDim.x) {
+      const line_place place = problem_.place_of(first_line + k / K);
+      const int row = k % K - K;
+      GRIDWRIGHT_UNROLL
+      for (int array = 1; array <= Diagonals; ++array) {
+        __pipeline_memcpy_async(
+            at(k / K, row) + array * tiling_.array_pitch,
+            source(array).line(place) + (problem_.length + row) * source(array).along, sizeof(T));
+      }
+    }
   }
 
   /// Zeroes the entries outside a matrix that is not periodic, in the rows staged here.
@@ -128,7 +175,8 @@ class staged_tile {
         const int distance = 1 + k % K;
         if (distance <= inward) continue;
         const auto clear = [&](int d, index_t row) {
-          if (row >= -K && row < rows_) rows_of(1 + K + d, line)[row] = 0;
+          if (row >= -K && row < rows_)
+            at(line, static_cast<int>(row))[(1 + K + d) * tiling_.array_pitch] = 0;
         };
         clear(-distance, inward - first_row);
         clear(distance, problem_.length - 1 - inward - first_row);
@@ -150,9 +198,7 @@ class staged_tile {
     };
     T* to = start(problem_.x);
     const T* addends[2] = {start(problem_.addends[0]), start(problem_.addends[1])};
-    from += own.row;
-    for (int left = (rows_ - own.row + own.row_step - 1) >> (31 - __clz(own.row_step)); left > 0;
-         left -= Batch) {
+    for (int left = (rows_ - own.row + own.row_step - 1) >> own.row_bits; left > 0; left -= Batch) {
       T extra[2][Batch];
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < Addends; ++k) {
@@ -161,12 +207,17 @@ class staged_tile {
           extra[k][i] = i < left ? *addends[k] : 0;
         }
       }
+      T values[Batch];
       GRIDWRIGHT_UNROLL
-      for (int i = 0; i < Batch; ++i, from += own.row_step, to = walk(to, step(problem_.x))) {
-        T value = i < left ? *from : 0;
+      for (int i = 0; i < Batch; ++i, from += tiling_.row_pitch << own.row_bits) {
+        values[i] = i < left ? *from : 0;
         GRIDWRIGHT_UNROLL
-        for (int k = 0; k < Addends; ++k) value = fma(problem_.scales[k], extra[k][i], value);
-        if (i < left) *to = value;
+        for (int k = 0; k < Addends; ++k)
+          values[i] = fma(problem_.scales[k], extra[k][i], values[i]);
+      }
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Batch; ++i, to = walk(to, step(problem_.x))) {
+        if (i < left) *to = values[i];
       }
     }
   }

@@ -1,6 +1,7 @@
 // The two kinds of system, as the GPU's kernels see them: a shared factor, and a matrix per line.
 //
 // Each offers the steps of elimination.hpp on a segment in shared memory:
+//   stage_factors  starts to copy a tile's shared factors, if any, and says where they will be
 //   sweep       eliminates a segment's inner unknowns, and gives its summary
 //   prepare     fetches what a node's merge will need
 //   merge       joins two summaries, and gives the record of the node between them
@@ -9,47 +10,81 @@
 //   substitute  gives a segment's inner unknowns from its two nodes
 #pragma once
 
+#include <cuda_pipeline.h>
+
 #include "banded/shared_factor.hpp"
-#include "banded/tiling.hpp"
 
 namespace gridwright::detail {
 
 /// A thread's rows of the right side in shared memory.
 template <class T>
 struct staged_segment {
+  /// Row i of the right side, which is array 0, or of a diagonal.
+  __device__ __forceinline__ T& operator()(int i, int array = 0) const {
+    return rows[i * row_pitch + array * array_pitch];
+  }
+
   T* rows;
-  int line_pitch;   ///< to the thread's next line
+  int row_pitch;
   int array_pitch;  ///< to the first diagonal, and from each to the next
   int count;
-  index_t first_row;
+  const T* factors;  ///< of its first row, if they are shared
 };
 
-/// The unknowns that a row depends on during substitution: the node before, and the K after it.
-template <class T, int K>
-struct substitution {
-  __device__ __forceinline__ void start(const T* rows, int count) {
+/// Calls `use(k, read(k))` for k below `count`, reading a few ahead. The compiler cannot, since it
+/// must assume that each store to shared memory changes what comes next.
+template <class Read, class Use>
+__device__ __forceinline__ void read_ahead(int count, const Read& read, const Use& use) {
+  constexpr int batch = 3;
+  int k = 0;
+#pragma unroll 1
+  for (; k + batch <= count; k += batch) {
+    decltype(read(0)) rows[batch];
     GRIDWRIGHT_UNROLL
-    for (int c = 0; c < K; ++c) {
-      x[c] = rows[c - K];
-      x[K + c] = rows[count - K + c];
-    }
+    for (int i = 0; i < batch; ++i) rows[i] = read(k + i);
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < batch; ++i) use(k + i, rows[i]);
   }
+#pragma unroll 1
+  for (; k < count; ++k) use(k, read(k));
+}
 
-  __device__ __forceinline__ T next(const T (&upper)[2 * K], T z) {
-    const T found = substitute<K>(upper, z, x, K - 1);
-    x[2 * K - 1] = x[K];
-    return x[K] = found;
-  }
-
+/// Turns a segment's z into unknowns. `upper(i, c)` is a row's factor c.
+template <int K, class T, class Upper>
+__device__ __forceinline__ void substitute_back(const staged_segment<T>& segment,
+                                                const Upper& upper) {
   T x[2 * K];
-};
+  GRIDWRIGHT_UNROLL
+  for (int c = 0; c < K; ++c) {
+    x[c] = segment(c - K);
+    x[K + c] = segment(segment.count - K + c);
+  }
+  struct inputs {
+    T factors[2 * K];
+    T z;
+  };
+  const auto read = [&](int i) {
+    inputs row;
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < 2 * K; ++c) row.factors[c] = upper(i, c);
+    row.z = segment(i);
+    return row;
+  };
+  read_ahead(
+      segment.count - K, [&](int k) { return read(segment.count - K - 1 - k); },
+      [&](int k, const inputs& row) {
+        const T found = substitute<K>(row.factors, row.z, x, K - 1);
+        x[2 * K - 1] = x[K];
+        segment(segment.count - K - 1 - k) = x[K] = found;
+      });
+}
 
 template <class T, int HalfWidth>
 struct shared_system {
   using value_type = T;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 0;
-  static constexpr int lines = lines_per_thread(true);
+  static constexpr int factors_per_row = sizeof(shared_row<T, K>) / sizeof(T);
   static constexpr int blocks_per_processor = sizeof(T) == 4 ? 3 : 2;
 
   struct summary {
@@ -59,47 +94,47 @@ struct shared_system {
     T g[K];
   };
   using prepared = shared_node<T, K>;
-  static constexpr int batch = shared_row_batch;
 
-  // Factors come from the second-level cache, so a batch of rows is asked for at once.
-  __device__ __forceinline__ void sweep(const banded_problem<T>&, const staged_segment<T>& segment,
-                                        summary (&sums)[lines]) const {
-    GRIDWRIGHT_UNROLL
-    for (int c = 0; c < lines * K; ++c) {
-      sums[c / K].g[c % K] = 0;
-      sums[c / K].g[K + c % K] = segment.rows[c / K * segment.line_pitch + c % K];
+  __device__ __forceinline__ const T* stage_factors(T* to, index_t first_row, int rows) const {
+    constexpr int word = 16 / sizeof(T);
+    const T* from = reinterpret_cast<const T*>(table.rows + first_row);
+    const int skipped = reinterpret_cast<std::uintptr_t>(from) % 16 / sizeof(T);
+#pragma unroll 2
+    for (int at = threadIdx.x * word; at < skipped + rows * factors_per_row;
+         at += blockDim.x * word) {
+      __pipeline_memcpy_async(to + at, from - skipped + at, 16);
     }
-    const shared_row<T, K>* factors = table.rows + segment.first_row;
-    T* rows = segment.rows;
-    for (int left = segment.count - K; left > 0; left -= batch, rows += batch, factors += batch) {
-      shared_row<T, K> row[batch];
-      GRIDWRIGHT_UNROLL
-      for (int i = 0; i < batch; ++i) row[i] = read_wide(factors + i);
-      pin_loads();
-      GRIDWRIGHT_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        if (i >= left) break;
-        GRIDWRIGHT_UNROLL
-        for (int v = 0; v < lines; ++v) {
-          T* own = rows + v * segment.line_pitch + i;
-          T(&g)[2 * K] = sums[v].g;
-          const T eliminated = g[K];
+    return to + skipped;
+  }
+
+  __device__ __forceinline__ summary sweep(const banded_problem<T>&,
+                                           const staged_segment<T>& segment) const {
+    const auto* factors = reinterpret_cast<const shared_row<T, K>*>(segment.factors);
+    summary sums{};
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < K; ++c) sums.g[K + c] = segment(c);
+    struct inputs {
+      shared_row<T, K> row;
+      T next;
+    };
+    read_ahead(
+        segment.count - K,
+        [&](int i) {
+          return inputs{factors[i], segment(i + K)};
+        },
+        [&](int i, const inputs& given) {
+          const T eliminated = sums.g[K];
           GRIDWRIGHT_UNROLL
           for (int c = 0; c < 2 * K; ++c) {
-            g[c] = fma(-row[i].lower[c], eliminated,
-                       c < K           ? g[c]
-                       : c + 1 < 2 * K ? g[c + 1]
-                                       : own[K]);
+            const T before = c < K ? sums.g[c] : c + 1 < 2 * K ? sums.g[c + 1] : given.next;
+            sums.g[c] = fma(-given.row.lower[c], eliminated, before);
           }
-          *own = eliminated * row[i].inverse;
-        }
-      }
-    }
+          segment(i) = eliminated * given.row.inverse;
+        });
+    return sums;
   }
 
-  __device__ __forceinline__ prepared prepare(index_t number) const {
-    return read_wide(table.nodes + number);
-  }
+  __device__ __forceinline__ prepared prepare(index_t number) const { return table.nodes[number]; }
 
   __device__ __forceinline__ node merge(const banded_problem<T>&, const prepared& factors,
                                         summary& left, const summary& right) const {
@@ -124,9 +159,9 @@ struct shared_system {
     return record;
   }
 
-  __device__ __forceinline__ bool close(const banded_problem<T>&, const summary& whole,
-                                        T (&x)[K]) const {
-    table.solve_last_node(whole.g, x);
+  __device__ __forceinline__ bool close(const banded_problem<T>&, const prepared& factors,
+                                        const summary& whole, T (&x)[K]) const {
+    factors.solve_last_node(whole.g, x);
     return true;
   }
 
@@ -139,43 +174,8 @@ struct shared_system {
   }
 
   __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
-    substitution<T, K> back[lines];
-    GRIDWRIGHT_UNROLL
-    for (int v = 0; v < lines; ++v)
-      back[v].start(segment.rows + v * segment.line_pitch, segment.count);
-    for (int left = segment.count - K; left > 0; left -= batch) {
-      shared_row<T, K> row[batch];
-      GRIDWRIGHT_UNROLL
-      for (int i = 0; i < batch; ++i)
-        row[i] = read_wide(table.rows + segment.first_row + left - 1 - i);
-      pin_loads();
-      GRIDWRIGHT_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        if (i >= left) break;
-        GRIDWRIGHT_UNROLL
-        for (int v = 0; v < lines; ++v) {
-          T* own = segment.rows + v * segment.line_pitch + left - 1 - i;
-          *own = back[v].next(row[i].upper, *own);
-        }
-      }
-    }
-  }
-
-  /// Keeps the compiler from sinking the loads before it down to their uses.
-  __device__ __forceinline__ static void pin_loads() { __syncwarp(__activemask()); }
-
-  /// Reads in 16-byte words. Words that go unused are never loaded.
-  template <class Record>
-  __device__ __forceinline__ static Record read_wide(const Record* from) {
-    using word = std::conditional_t<sizeof(T) == 8, double2, float4>;
-    word words[sizeof(Record) / sizeof(word)];
-    GRIDWRIGHT_UNROLL
-    for (unsigned i = 0; i < sizeof(Record) / sizeof(word); ++i) {
-      words[i] = reinterpret_cast<const word*>(__builtin_assume_aligned(from, 16))[i];
-    }
-    Record record;
-    memcpy(&record, words, sizeof record);
-    return record;
+    const auto* factors = reinterpret_cast<const shared_row<T, K>*>(segment.factors);
+    substitute_back<K>(segment, [&](int i, int c) { return factors[i].upper[c]; });
   }
 
   shared_table<T, K> table;
@@ -186,8 +186,8 @@ struct batch_system {
   using value_type = T;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 2 * K + 1;
-  static constexpr int lines = lines_per_thread(false);
-  static constexpr int blocks_per_processor = K == 1 || sizeof(T) == 4 ? 3 : 2;
+  static constexpr int factors_per_row = 0;
+  static constexpr int blocks_per_processor = K == 1 ? 3 : sizeof(T) == 4 ? 2 : 1;
 
   using summary = dense<T, 2 * K>;
   struct node {
@@ -196,17 +196,17 @@ struct batch_system {
   };
   struct prepared {};
 
+  __device__ __forceinline__ const T* stage_factors(T* to, index_t, int) const { return to; }
+
   /// An eliminated row's factors take the place of its entries. A node's rows stay as they are,
   /// for the next segment to read.
-  __device__ __forceinline__ void sweep(const banded_problem<T>& problem,
-                                        const staged_segment<T>& segment,
-                                        summary (&element)[1]) const {
+  __device__ __forceinline__ summary sweep(const banded_problem<T>& problem,
+                                           const staged_segment<T>& segment) const {
     const auto read = [&](int i) {
       band_row<T, K> row;
       GRIDWRIGHT_UNROLL
-      for (int d = 0; d < diagonals; ++d)
-        row.entry[d] = segment.rows[(1 + d) * segment.array_pitch + i];
-      row.right = i < 0 ? 0 : segment.rows[i];
+      for (int d = 0; d < diagonals; ++d) row.entry[d] = segment(i, 1 + d);
+      row.right = i < 0 ? 0 : segment(i);
       return scaled(row);
     };
     band_row<T, K> before[K];
@@ -218,16 +218,15 @@ struct batch_system {
     }
     detail::sweep<T, K> state;
     state.start(before, first);
-#pragma unroll 2
-    for (int i = 0; i < segment.count - K; ++i) {
-      const auto found = state.advance(read(i + K), problem.risk);
-      segment.rows[i] = found.z;
-      GRIDWRIGHT_UNROLL
-      for (int c = 0; c < 2 * K; ++c) {
-        segment.rows[(1 + c) * segment.array_pitch + i] = found.row[c + (c >= K)];
-      }
-    }
-    element[0] = state.element;
+    read_ahead(
+        segment.count - K, [&](int i) { return read(i + K); },
+        [&](int i, const band_row<T, K>& next) {
+          const auto found = state.advance(next, problem.risk);
+          segment(i) = found.z;
+          GRIDWRIGHT_UNROLL
+          for (int c = 0; c < 2 * K; ++c) segment(i, 1 + c) = found.row[c + (c >= K)];
+        });
+    return state.element;
   }
 
   __device__ __forceinline__ prepared prepare(index_t) const { return {}; }
@@ -246,8 +245,8 @@ struct batch_system {
     return record;
   }
 
-  __device__ __forceinline__ bool close(const banded_problem<T>& problem, const summary& whole,
-                                        T (&x)[K]) const {
+  __device__ __forceinline__ bool close(const banded_problem<T>& problem, prepared,
+                                        const summary& whole, T (&x)[K]) const {
     return solve_last_node(whole, problem.risk, x);
   }
 
@@ -259,15 +258,7 @@ struct batch_system {
   }
 
   __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
-    substitution<T, K> back;
-    back.start(segment.rows, segment.count);
-#pragma unroll 4
-    for (int i = segment.count - K - 1; i >= 0; --i) {
-      T upper[2 * K];
-      GRIDWRIGHT_UNROLL
-      for (int c = 0; c < 2 * K; ++c) upper[c] = segment.rows[(1 + c) * segment.array_pitch + i];
-      segment.rows[i] = back.next(upper, segment.rows[i]);
-    }
+    substitute_back<K>(segment, [&](int i, int c) { return segment(i, 1 + c); });
   }
 };
 

@@ -1,8 +1,7 @@
 // One block's solve of its tile.
 #pragma once
 
-#include <cooperative_groups.h>
-
+#include "banded/cluster.cuh"
 #include "banded/staging_gpu.cuh"
 #include "banded/systems_gpu.cuh"
 
@@ -22,9 +21,10 @@ struct banded_job {
   using T = typename System::value_type;
 
   /// Gives a line's verdict. An unsafe line that may not pivot is reported and becomes NaN.
-  __device__ __forceinline__ bool close(index_t line, const typename System::summary& whole,
+  __device__ __forceinline__ bool close(index_t line, const typename System::prepared& factors,
+                                        const typename System::summary& whole,
                                         T (&x)[System::K]) const {
-    const bool safe = system.close(problem, whole, x);
+    const bool safe = system.close(problem, factors, whole, x);
     if constexpr (System::diagonals == 0) return true;
     if (problem.may_pivot) {
       unsafe[line] = !safe;
@@ -51,211 +51,188 @@ class banded_tile {
   using T = typename System::value_type;
   using summary = typename System::summary;
   using node = typename System::node;
+  using prepared = typename System::prepared;
   static constexpr int K = System::K;
-  static constexpr int V = System::lines;
   static constexpr int slot_size = (sizeof(summary) / sizeof(T)) | 1;
 
  public:
   __device__ __forceinline__ banded_tile(const banded_job<System>& job, unsigned block)
       : job_(job),
         tile_(job.problem, job.tiling, block),
-        line_(threadIdx.x * V & (job.tiling.lines() - 1)),
-        segment_(threadIdx.x * V >> job.tiling.line_bits) {}
+        line_(thread_number(job.tiling) & (job.tiling.lines() - 1)),
+        segment_(thread_number(job.tiling) >> job.tiling.line_bits) {}
 
   __device__ __forceinline__ void run(banded_pass pass) const {
+    // Loads return in order, so one made later would wait behind other blocks' whole tiles.
+    const int segments = tile_.segments;
+    const int tiles = job_.tiling.clustered ? static_cast<int>(job_.tiling.tiles_per_line) : 0;
+    prepared factors;
+    prepared tile_factors;
+    if (takes_part(segments)) factors = job_.system.prepare(tile_.first_segment + segment_);
+    if (takes_part(tiles))
+      tile_factors = job_.system.prepare(index_t{segment_} << job_.tiling.segment_bits);
+    const T* row_factors = job_.system.stage_factors(shared_memory<T>() + job_.tiling.factors_at,
+                                                     tile_.first_row, tile_.row_of(segments));
+    await_earlier_kernels();
     tile_.load();
-    const int begin = tile_.row_of(segment_);
-    const staged_segment<T> own{tile_.rows_of(0, line_) + begin, job_.tiling.pitch,
-                                tile_.array_pitch(), tile_.row_of(segment_ + 1) - begin,
-                                tile_.first_row + begin};
-    const tree segments{tile_.segments, tile_.first_segment + segment_};
-    summary sums[V];
-    node records[V];
-    if (takes_part(segments)) job_.system.sweep(job_.problem, own, sums);
-    merge_up(segments, sums, records);
 
-    const auto node_at = [this](int line, int j) {
-      return tile_.rows_of(0, line) + tile_.row_of(j) - K;
+    const int begin = tile_.row_of(segment_);
+    const staged_segment<T> own{tile_.at(line_, begin), job_.tiling.row_pitch,
+                                job_.tiling.array_pitch, tile_.row_of(segment_ + 1) - begin,
+                                row_factors + begin * System::factors_per_row};
+    summary sums;
+    if (takes_part(segments)) sums = job_.system.sweep(job_.problem, own);
+    const node record = merge_up(segments, factors, sums);
+
+    const auto node_at = [this](int j) {
+      return spaced<T, int>{tile_.at(line_, tile_.row_of(j) - K), job_.tiling.row_pitch};
     };
-    if (pass == banded_pass::first) return save(sums);
+    if (pass == banded_pass::first) {
+      if (takes_part(1)) job_.slots[place_in_join(tile_.number)].summary = sums;
+      return;
+    }
     if (pass == banded_pass::second) {
       fetch_ends(node_at);
-    } else if (job_.tiling.clustered) {
-      join_cluster(sums, node_at);
+    } else if (tiles > 0) {
+      join_cluster(tiles, tile_factors, sums, node_at);
     } else {
-      close(segments, sums, node_at);
+      close(segments, factors, sums, node_at);
     }
-    recover_down(segments, records, node_at);
+    recover_down(segments, factors, record, node_at);
     if (takes_part(segments)) job_.system.substitute(own);
     __syncthreads();
     tile_.store(wanted());
-#if __CUDA_ARCH__ >= 900
     // No block may leave while another can still read its shared memory.
-    if (job_.tiling.clustered) cooperative_groups::cluster_group::barrier_wait();
-#endif
+    if (tiles > 0) cluster_wait();
   }
 
  private:
-  /// Neighbouring elements to merge: a tile's segments, or a cluster's tiles. Thread j has element
-  /// j, and merges across the node before it at the level of j's lowest set bit.
-  struct tree {
-    int count;
-    index_t own_node;  ///< its number along the whole line
-  };
-
-  __device__ __forceinline__ bool takes_part(const tree& elements) const {
-    return line_ < tile_.lines && segment_ < elements.count;
+  __device__ __forceinline__ static int thread_number(const banded_tiling& tiling) {
+    constexpr int side_bits = 3;  // Eight words fill the banks.
+    const int differing = (threadIdx.x >> side_bits ^ threadIdx.x >> tiling.line_bits) &
+                          ((1 << tiling.swapped_bits) - 1);
+    return threadIdx.x ^ differing << side_bits ^ differing << tiling.line_bits;
   }
 
-  __device__ __forceinline__ int level_in(const tree& elements) const {
+  // A tree merges so many neighbouring elements: a tile's segments, or a cluster's tiles. Thread j
+  // has element j, and merges across the node before it at the level of j's lowest set bit.
+  __device__ __forceinline__ bool takes_part(int elements) const {
+    return line_ < tile_.lines && segment_ < elements;
+  }
+  __device__ __forceinline__ int level_in(int elements) const {
     return takes_part(elements) ? segment_ & -segment_ : 0;
-  }
-
-  /// Calls `visit(v)` for each of a line's first threads' lines that the batch has.
-  template <class Visit>
-  __device__ __forceinline__ void for_own_lines(const Visit& visit) const {
-    GRIDWRIGHT_UNROLL
-    for (int v = 0; v < V; ++v) {
-      if (segment_ == 0 && line_ + v < tile_.lines) visit(v);
-    }
   }
 
   // After the arrays come a flag for each line that is to be stored, each line's summary for the
   // cluster, and the slots in which the even elements' summaries meet.
   __device__ __forceinline__ T* wanted() const { return tile_.end_of_arrays(); }
-  __device__ __forceinline__ summary* posted(int line) const {
-    return reinterpret_cast<summary*>(wanted() + job_.tiling.lines() + line * slot_size);
+  __device__ __forceinline__ T* summaries() const { return wanted() + job_.tiling.lines(); }
+  __device__ __forceinline__ summary* posted() const {
+    return reinterpret_cast<summary*>(summaries() + line_ * slot_size);
   }
-  __device__ __forceinline__ summary& slot(int line, int element) const {
-    return *posted(((element / 2 + 1) << job_.tiling.line_bits) + line);
+  __device__ __forceinline__ summary& slot(int element) const {
+    return *reinterpret_cast<summary*>(
+        summaries() + ((((element >> 1) + 1) << job_.tiling.line_bits) + line_) * slot_size);
   }
 
-  /// Leaves the summary of all the elements with the first thread of each line.
-  __device__ __forceinline__ void merge_up(const tree& elements, summary (&sums)[V],
-                                           node (&records)[V]) const {
-    if (elements.count == 1) return;
+  /// Leaves the summary of all the elements with each line's first thread.
+  __device__ __forceinline__ node merge_up(int elements, const prepared& factors,
+                                           summary& sums) const {
+    node record{};
     const int level = level_in(elements);
-    typename System::prepared factors;
-    if (level > 0) factors = job_.system.prepare(elements.own_node);
-    GRIDWRIGHT_UNROLL
-    for (int v = 0; v < V; ++v) {
-      if (takes_part(elements) && level != 1) slot(line_ + v, segment_) = sums[v];
-    }
-    for (int half = 1; half < elements.count; half *= 2) {
+    if (elements == 1) return record;
+    if (takes_part(elements) && level != 1) slot(segment_) = sums;
+    for (int half = 1; half < elements; half *= 2) {
       __syncthreads();
       if (level != half) continue;
-      GRIDWRIGHT_UNROLL
-      for (int v = 0; v < V; ++v) {
-        summary left = slot(line_ + v, segment_ - half);
-        if (half > 1) sums[v] = slot(line_ + v, segment_);
-        records[v] = job_.system.merge(job_.problem, factors, left, sums[v]);
-        slot(line_ + v, segment_ - half) = left;
-      }
+      summary left = slot(segment_ - half);
+      if (half > 1) sums = slot(segment_);
+      record = job_.system.merge(job_.problem, factors, left, sums);
+      slot(segment_ - half) = left;
     }
     __syncthreads();
-    GRIDWRIGHT_UNROLL
-    for (int v = 0; v < V; ++v) sums[v] = slot(line_ + v, 0);
+    if (takes_part(1)) sums = slot(0);
+    return record;
   }
 
-  /// `node_at(line, j)` is where node j's values go. The two ends' must be there.
+  /// `node_at(j)` is where node j's values go. The two ends' must be there.
   template <class NodeAt>
-  __device__ __forceinline__ void recover_down(const tree& elements, const node (&records)[V],
-                                               const NodeAt& node_at) const {
+  __device__ __forceinline__ void recover_down(int elements, const prepared& factors,
+                                               const node& record, const NodeAt& node_at) const {
     const int level = level_in(elements);
-    typename System::prepared factors;
-    if (level > 0) factors = job_.system.prepare(elements.own_node);
-    const T* before = node_at(line_, greater(segment_ - level, 0));
-    const T* after = node_at(line_, lesser(segment_ + level, elements.count));
-    T* own = node_at(line_, segment_);
-    const auto line_pitch = node_at(line_ + 1, 0) - node_at(line_, 0);
-    for (int half = (1 << (32 - __clz(elements.count - 1))) / 2; half > 0; half /= 2) {
+    const auto before = node_at(segment_ - level);
+    const auto after = node_at(lesser(segment_ + level, elements));
+    const auto own = node_at(segment_);
+    for (int half = (1 << (32 - __clz(elements - 1))) / 2; half > 0; half /= 2) {
       __syncthreads();
       if (level != half) continue;
+      T x[3 * K];
       GRIDWRIGHT_UNROLL
-      for (int v = 0; v < V; ++v) {
-        T x[3 * K];
-        GRIDWRIGHT_UNROLL
-        for (int c = 0; c < K; ++c) {
-          x[c] = before[v * line_pitch + c];
-          x[2 * K + c] = after[v * line_pitch + c];
-        }
-        job_.system.recover(factors, records[v], x);
-        GRIDWRIGHT_UNROLL
-        for (int c = 0; c < K; ++c) own[v * line_pitch + c] = x[K + c];
+      for (int c = 0; c < K; ++c) {
+        x[c] = before[c];
+        x[2 * K + c] = after[c];
       }
+      job_.system.recover(factors, record, x);
+      GRIDWRIGHT_UNROLL
+      for (int c = 0; c < K; ++c) own[c] = x[K + c];
     }
     __syncthreads();
   }
 
   /// The elements are a whole line, whose two ends are one node.
   template <class NodeAt>
-  __device__ __forceinline__ void close(const tree& elements, const summary (&sums)[V],
+  __device__ __forceinline__ void close(int elements, const prepared& factors, const summary& sums,
                                         const NodeAt& node_at) const {
-    for_own_lines([&](int v) {
-      T x[K] = {};
-      wanted()[line_ + v] = job_.close(tile_.first_line + line_ + v, sums[v], x);
-      GRIDWRIGHT_UNROLL
-      for (int c = 0; c < K; ++c)
-        node_at(line_ + v, 0)[c] = node_at(line_ + v, elements.count)[c] = x[c];
-    });
+    if (!takes_part(1)) return;
+    T x[K] = {};
+    wanted()[line_] = job_.close(tile_.first_line + line_, factors, sums, x);
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < K; ++c) node_at(0)[c] = node_at(elements)[c] = x[c];
   }
 
   /// Each block of the cluster solves for all the nodes between tiles, and keeps its own two.
   template <class NodeAt>
-  __device__ __forceinline__ void join_cluster(summary (&sums)[V], const NodeAt& node_at) const {
-#if __CUDA_ARCH__ >= 900
-    using cluster = cooperative_groups::cluster_group;
-    for_own_lines([&](int v) { *posted(line_ + v) = sums[v]; });
-    cluster::sync();
-    const tree tiles{static_cast<int>(job_.tiling.tiles_per_line),
-                     index_t{segment_} << job_.tiling.segment_bits};
-    GRIDWRIGHT_UNROLL
-    for (int v = 0; v < V; ++v) {
-      if (takes_part(tiles)) sums[v] = *cluster::map_shared_rank(posted(line_ + v), segment_);
-    }
-    cluster::barrier_arrive();
-    node records[V];
-    merge_up(tiles, sums, records);
+  __device__ __forceinline__ void join_cluster(int tiles, const prepared& factors, summary& sums,
+                                               const NodeAt& node_at) const {
+    if (takes_part(1)) *posted() = sums;
+    cluster_arrive();
+    cluster_wait();
+    if (takes_part(tiles)) sums = *in_block(posted(), segment_);
+    const node record = merge_up(tiles, factors, sums);
+    cluster_arrive();
+    // The nodes take the slots' place.
     __syncthreads();
-    const auto between_tiles = [this](int line, int j) {
-      return reinterpret_cast<T*>(&slot(0, 0)) + ((j << job_.tiling.line_bits) + line) * K;
+    const auto between_tiles = [this](int j) {
+      return summaries() + (slot_size << job_.tiling.line_bits) +
+             ((j << job_.tiling.line_bits) + line_) * K;
     };
-    close(tiles, sums, between_tiles);
-    recover_down(tiles, records, between_tiles);
+    close(tiles, factors, sums, between_tiles);
+    recover_down(tiles, factors, record, between_tiles);
     set_ends(node_at, between_tiles);
-#endif
   }
 
   template <class NodeAt, class BetweenTiles>
   __device__ __forceinline__ void set_ends(const NodeAt& node_at,
                                            const BetweenTiles& between_tiles) const {
-    for_own_lines([&](int v) {
-      GRIDWRIGHT_UNROLL
-      for (int c = 0; c < K; ++c) {
-        node_at(line_ + v, 0)[c] = between_tiles(line_ + v, tile_.number)[c];
-        node_at(line_ + v, tile_.segments)[c] = between_tiles(line_ + v, tile_.number + 1)[c];
-      }
-    });
+    if (!takes_part(1)) return;
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < K; ++c) {
+      node_at(0)[c] = between_tiles(tile_.number)[c];
+      node_at(tile_.segments)[c] = between_tiles(tile_.number + 1)[c];
+    }
   }
 
-  __device__ __forceinline__ index_t place_in_join(int line, index_t tile) const {
+  __device__ __forceinline__ index_t place_in_join(index_t tile) const {
     return (tile == job_.tiling.tiles_per_line ? 0 : tile) * job_.problem.lines + tile_.first_line +
-           line;
-  }
-
-  __device__ __forceinline__ void save(const summary (&sums)[V]) const {
-    for_own_lines(
-        [&](int v) { job_.slots[place_in_join(line_ + v, tile_.number)].summary = sums[v]; });
+           line_;
   }
 
   template <class NodeAt>
   __device__ __forceinline__ void fetch_ends(const NodeAt& node_at) const {
-    set_ends(node_at,
-             [this](int line, int tile) { return job_.nodes + place_in_join(line, tile) * K; });
-    for_own_lines([&](int v) {
-      wanted()[line_ + v] = System::diagonals == 0 || !job_.problem.may_pivot ||
-                            !job_.unsafe[tile_.first_line + line_ + v];
-    });
+    set_ends(node_at, [this](int tile) { return job_.nodes + place_in_join(tile) * K; });
+    if (!takes_part(1)) return;
+    wanted()[line_] =
+        System::diagonals == 0 || !job_.problem.may_pivot || !job_.unsafe[tile_.first_line + line_];
   }
 
   const banded_job<System>& job_;

@@ -10,28 +10,31 @@
 namespace gridwright::detail {
 namespace {
 
+constexpr int tile_bits = std::countr_zero(unsigned{banded_tiling::most_threads});
+
 int bits_for(index_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
 class tiling_search {
  public:
   explicit tiling_search(const tiling_request& request)
       : request_(request),
-        share_bits_(bits_for(lines_per_thread(request.shared))),
-        tile_bits_(bits_for(banded_tiling::most_threads) + share_bits_),
-        most_line_bits_(std::clamp(bits_for(request.lines), share_bits_, tile_bits_)),
-        // Three blocks to a processor let one load while the others compute and store.
-        budget_(tune("KB", request.shared_bytes_per_block / 3 / 1024) * 1024),
-        least_rows_(tune("ROWS", request.shared ? 264 / request.item_size : 9)) {}
+        most_line_bits_(std::min(bits_for(request.lines), tile_bits)),
+        // Several blocks to a processor let one load while the others compute and store.
+        budget_(tune("KB", request.shared_bytes_per_block / (request.shared ? 2 : 3) / 1024) *
+                1024),
+        least_rows_(tune("ROWS", request.shared ? 264 / request.item_size : 17)) {}
 
   [[nodiscard]] banded_tiling best() const {
     // Neighbouring lines share a shared matrix's factors, and cache lines unless each is
     // contiguous.
     const bool alone = request_.contiguous && !request_.shared;
-    const int wide_bits = tune("LB", alone ? 0 : line_bits_of(128));
-    for (int bits = most_line_bits_; bits >= wide_bits; --bits) {
-      if (const auto tiling = one_pass(bits, 1)) return spread(*tiling);
+    const int wide_bits =
+        tune("LB", alone ? 0 : line_bits_of(request_.shared ? 128 : 128 / request_.half_width));
+    for (int bits = most_line_bits_; bits > wide_bits; --bits) {
+      const auto tiling = one_pass(bits, 1);
+      if (tiling && tiling->shared_bytes <= budget_ / 2) return spread(*tiling);
     }
-    for (int bits = wide_bits; bits >= std::max(wide_bits - 1, share_bits_); --bits) {
+    for (int bits = wide_bits; bits >= std::max(wide_bits - 1, 0); --bits) {
       for (int tiles = 1; tiles <= request_.largest_cluster; ++tiles) {
         if (const auto tiling = one_pass(bits, tiles))
           return tiles == 1 ? spread(*tiling) : *tiling;
@@ -57,27 +60,42 @@ class tiling_search {
     rows = std::max<index_t>(rows | 1, 2 * k + 1);
     banded_tiling tiling{{request_.length, rows, ceil_div(request_.length, rows)}, line_bits};
     tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
-    tiling.thread_bits = line_bits + tiling.segment_bits - share_bits_;
     tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
 
+    const int word = 16 / request_.item_size;
     const int banks = 128 / request_.item_size;
-    index_t pitch = k + std::min(request_.length, rows << tiling.segment_bits);
-    if (tiling.lines() >= banks) pitch |= 1;
-    while (tiling.lines() < banks && (pitch - banks / tiling.lines() * rows) % banks != 0) ++pitch;
-    tiling.pitch = static_cast<int>(std::min<index_t>(pitch, 1 << 30));
+    const index_t tile_rows =
+        std::min<index_t>({request_.length, rows << tiling.segment_bits, 1 << 20});
+    const bool in_words = request_.contiguous && tiling.segments_per_tile() >= word;
+    tiling.front = in_words ? word : k;
+    int pitch = tiling.front + static_cast<int>(tile_rows);
+    if (request_.contiguous) {
+      // So many lines lie side by side in the banks, and segments fill the rest.
+      const int side_bits = std::min(line_bits, bits_for(in_words ? banks / word : banks));
+      tiling.swapped_bits = std::min(line_bits, bits_for(banks)) - side_bits;
+      const int gap = banks >> side_bits;
+      if (gap == 1) pitch |= 1;
+      while (gap > 1 && (pitch - gap * rows) % banks != 0) ++pitch;
+    }
+    tiling.line_pitch = request_.contiguous ? pitch : 1;
+    tiling.row_pitch = request_.contiguous ? 1 : tiling.lines();
+    tiling.array_pitch = round_up(pitch << line_bits, word);
 
     const int arrays = request_.shared ? 1 : 2 * k + 2;
     const int summary = request_.shared ? 2 * k + 1 : 4 * k * k + 2 * k + 1;
-    const index_t per_line =
-        arrays * pitch + 1 + summary * (1 + tiling.segments_per_tile() / 2) + k;
-    tiling.shared_bytes = per_line * tiling.lines() * request_.item_size;
+    const index_t per_line = 1 + summary * (1 + tiling.segments_per_tile() / 2) + k;
+    const index_t factors_at =
+        round_up<index_t>(index_t{arrays} * tiling.array_pitch + per_line * tiling.lines(), word);
+    const index_t factors = request_.shared ? (4 * k + 1) * tile_rows + 2 * word : 0;
+    tiling.factors_at = static_cast<int>(factors_at);
+    tiling.shared_bytes = (factors_at + factors) * request_.item_size;
     return tiling;
   }
 
   [[nodiscard]] banded_tiling cut(int line_bits, int tiles, int least_rows) const {
     const index_t rows = ceil_div<index_t>(request_.length, tiles);
     const int segment_bits =
-        std::min(tile_bits_ - line_bits, bits_for(ceil_div<index_t>(rows, least_rows)));
+        std::min(tile_bits - line_bits, bits_for(ceil_div<index_t>(rows, least_rows)));
     return make(line_bits, segment_bits, ceil_div(rows, index_t{1} << segment_bits));
   }
 
@@ -93,7 +111,7 @@ class tiling_search {
   /// A small batch is bound by latency, and wants more blocks with shorter segments.
   [[nodiscard]] banded_tiling spread(banded_tiling tiling) const {
     for (int bits = tiling.line_bits;
-         !fills_gpu(tiling) && bits >= std::min(tune("SB", 2), most_line_bits_); --bits) {
+         !fills_gpu(tiling) && bits >= std::min(tune("SB", 3), most_line_bits_); --bits) {
       const banded_tiling finer = cut(bits, 1, tune("SROWS", 9));
       if (finer.shared_bytes <= budget_) tiling = finer;
     }
@@ -102,18 +120,17 @@ class tiling_search {
 
   [[nodiscard]] banded_tiling two_passes(int line_bits) const {
     constexpr int shortest = 9;
-    for (int segment_bits = bits_for(banded_tiling::most_threads) - line_bits;; --segment_bits) {
+    for (int segment_bits = tile_bits - line_bits;; --segment_bits) {
       for (int rows = 264 / request_.item_size | 1; rows >= shortest; rows -= 2) {
         const banded_tiling tiling = make(line_bits, segment_bits, rows);
-        if (tiling.shared_bytes <= budget_ && (fills_gpu(tiling) || rows == shortest))
+        if (tiling.shared_bytes <= budget_ * (request_.shared ? 3 : 2) / 3 &&
+            (fills_gpu(tiling) || rows == shortest))
           return tiling;
       }
     }
   }
 
   const tiling_request& request_;
-  int share_bits_;  ///< of the lines that a thread takes
-  int tile_bits_;   ///< of the most segments in a tile, over all its lines
   int most_line_bits_;
   std::size_t budget_;
   int least_rows_;

@@ -6,9 +6,6 @@
 
 namespace gridwright::detail {
 
-/// Loading a shared matrix's factors would cost more than the data, unless lines share them.
-GRIDWRIGHT_INLINE constexpr int lines_per_thread(bool shared) { return shared ? 2 : 1; }
-
 struct banded_tiling {
   static constexpr int most_threads = 256;
 
@@ -18,8 +15,13 @@ struct banded_tiling {
   segmentation segments;
   int line_bits;
   int segment_bits;
-  int pitch;  ///< from line to line in shared memory
-  int thread_bits;
+  // In shared memory a tile lies as the right side does, so that it can arrive in 16-byte words.
+  int line_pitch;
+  int row_pitch;
+  int array_pitch;
+  int front;         ///< the rows before a line's first, which hold the node before it
+  int swapped_bits;  ///< between a thread's line and its segment, to keep a warp in distinct banks
+  int factors_at;    ///< where in shared memory the shared factors go
   index_t tiles_per_line;
   bool clustered;  ///< the tiles of a line are one cluster of blocks, which joins them itself
   std::size_t shared_bytes;

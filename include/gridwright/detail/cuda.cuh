@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "gridwright/executor.hpp"
@@ -39,10 +40,23 @@ struct launch_shape {
   long long blocks;
   int threads;
   std::size_t shared_bytes = 0;
-  int cluster = 1;  ///< blocks that run together and can read each other's shared memory
+  int cluster = 1;            ///< blocks that run together and can read each other's shared memory
+  bool starts_early = false;  ///< the kernel calls `await_earlier_kernels`
 };
 
 #ifdef __CUDACC__
+
+/// Whether all the code in this file is for Hopper or later.
+constexpr bool built_for_hopper = std::min({__CUDA_ARCH_LIST__}) >= 900;
+
+/// Lets a kernel's launch and set-up overlap the end of the one before it in the stream. It must
+/// come before the kernel touches anything that an earlier kernel reads or writes.
+__device__ __forceinline__ void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
 
 /// Queues a kernel on the executor's stream.
 template <class... Parameters, class... Arguments>
@@ -60,10 +74,16 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = where.stream();
-  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
-  cluster.val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
-  config.attrs = &cluster;
-  config.numAttrs = size.cluster > 1 ? 1 : 0;
+  cudaLaunchAttribute attributes[2] = {};
+  config.attrs = attributes;
+  if (size.cluster > 1) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+    attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
+  }
+  if (size.starts_early && built_for_hopper) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 

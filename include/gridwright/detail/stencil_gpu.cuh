@@ -131,10 +131,11 @@ template <class Signature, class Tuning, class Function, class Sink, int... Inpu
 __device__ __forceinline__ void compute_step(const Function& function, const Sink& sink,
                                              typename Sink::state& state, const box& region,
                                              const tile_place& tile, int first_plane,
-                                             const ring<Signature, Tuning, Input>&... rings) {
+                                             ring<Signature, Tuning, Input>&... rings) {
   constexpr tile_policy policy = Tuning::policy;
   const int row = policy.down == 1 ? 0 : threadIdx.x / policy.across * policy.rows;
   const int column = threadIdx.x % policy.across;
+  (rings.hold(first_plane / policy.planes, row, column), ...);
   result_block<typename Signature::template result<Function>, policy.planes, policy.rows> block;
   block.first[0] = tile.start[0] + first_plane;
   block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
@@ -161,7 +162,7 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
           }
         };
         block.at[p][j] =
-            evaluate(Signature::template argument<Input>(rings.cursor(p, row + j, column + i))...);
+            evaluate(Signature::template argument<Input>(rings.cursor(p, row, j, column + i))...);
       }
     }
     sink.take(state, block);
@@ -180,6 +181,7 @@ __device__ __forceinline__ void march_tile(const Function& function, const Sink&
     if (step < steps) (rings.template fetch<false>(step), ...);
     __pipeline_commit();
   };
+  await_earlier_kernels();
   (rings.template fetch<true>(0), ...);
   __pipeline_commit();
 #pragma unroll 1
@@ -219,10 +221,10 @@ __global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) st
   sink.template finish<policy.threads()>(state);
 }
 
-template <class Signature>
+template <class Signature, bool ConstantOffsets = false>
 struct default_tuning {
   static constexpr tile_policy policy =
-      fitted_policy<Signature>(shared_budget<__CUDA_ARCH_LIST__>());
+      fitted_policy<Signature>(shared_budget<__CUDA_ARCH_LIST__>(), ConstantOffsets);
 };
 
 template <class Signature, class Tuning, class Function, class Sink, int... Input>
@@ -242,7 +244,8 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
   const index_t rows = ceil_div<index_t>(region.extent(1), policy.height());
   const index_t columns = ceil_div<index_t>(region.end[2] - first_column, policy.width());
   // A small grid trades the halo of more, shorter marches for more blocks.
-  const index_t wanted = limits.processors * lesser(limits.shared_bytes_per_processor / bytes, 8);
+  const index_t wanted =
+      limits.processors * lesser(limits.shared_bytes_per_processor / bytes, 8) * 7 / 8;
   int march = policy.march;
   const auto layers = [&] { return ceil_div<index_t>(region.extent(0), march); };
   while (march > policy.planes && layers() * rows * columns < wanted) march /= 2;
@@ -260,7 +263,7 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
   const index_t blocks =
       Sink::one_tile_per_block ? tiles : lesser<index_t>(tiles, sum_target::most_parts);
   launch(problem.where, stencil_kernel<Signature, Tuning, Function, Sink, Input...>,
-         {blocks, policy.threads(), bytes}, job, function, sink);
+         {blocks, policy.threads(), bytes, 1, true}, job, function, sink);
 }
 
 template <class Signature, class Tuning = default_tuning<Signature>, class Function>

@@ -46,6 +46,8 @@ class ring {
   static constexpr int height = policy.height() + rows_below + rows_above;
   static constexpr int depth = planes_below + planes_above;
   static constexpr int slots = depth + policy.stages * step;
+  static constexpr int held_rows = policy.holds_column ? policy.rows : 0;
+  static_assert(held_rows == 0 || policy.columns == 1);
   static constexpr int first_element = ring_elements<Signature>(policy, Input);
 
   // A thread fetches the same cells of every plane. The body's come first, so that a warp reads
@@ -154,15 +156,36 @@ class ring {
     }
   }
 
-  /// The place of an output: its plane within the step, and its row and column within the tile.
-  [[nodiscard]] __device__ __forceinline__ ring_cursor<T> cursor(int plane, int row,
+  /// Brings the held column up to a step's planes.
+  __device__ __forceinline__ void hold(int step_number, int row, int column) {
+    if constexpr (held_rows > 0) {
+      const auto read = [&](int k) {
+        return cursor(k / held_rows - planes_below, row, k % held_rows, column).plane_at(0)[0];
+      };
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < depth * held_rows; ++k) held_[k] = held_[k + step * held_rows];
+      if (step_number == 0) {
+        GRIDWRIGHT_UNROLL
+        for (int k = 0; k < depth * held_rows; ++k) held_[k] = read(k);
+      }
+      GRIDWRIGHT_UNROLL
+      for (int k = depth * held_rows; k < (depth + step) * held_rows; ++k) held_[k] = read(k);
+    }
+  }
+
+  /// The place of an output: its plane within the step, its thread's first row and its own among
+  /// the thread's, and its column within the tile.
+  [[nodiscard]] __device__ __forceinline__ ring_cursor<T> cursor(int plane, int row, int own_row,
                                                                  int column) const {
-    return {storage() + (row + rows_below) * width + column + columns_below,
+    return {storage() + (row + own_row + rows_below) * width + column + columns_below,
             read_slot_,
             plane + planes_below,
             slots,
             width,
-            height * width};
+            height * width,
+            held_,
+            held_rows,
+            own_row};
   }
 
   __device__ __forceinline__ void advance() { read_slot_ = wrapped(read_slot_ + step); }
@@ -219,6 +242,7 @@ class ring {
   const box& region_;
   const tile_place& tile_;
   const T* source_[cells];
+  T held_[greater((depth + step) * held_rows, 1)];
   T offsets_[cells];
   mask_t ghosts_ = 0;  // A bit for each cell that is no plain copy, and what its scale is.
   mask_t negated_ = 0;

@@ -17,6 +17,8 @@ struct tile_policy {
   int planes;
   int stages;  ///< steps' worth of planes in the ring: one is read while the others arrive
   int march;   ///< the most planes that a block takes; with one stage, one step's
+  /// Keeps each thread's column in registers from step to step. Offsets must be constants.
+  bool holds_column = false;
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.
@@ -50,25 +52,30 @@ constexpr int shared_budget() {
   return least * 1024;
 }
 
+/// Chosen by sweeps on an H200, over 8192^2 and 512^3 and one cell less a side. Tiles that take no
+/// march matched these on aligned rows but lost a fifth on odd ones, and narrow tiles lost as much.
+/// Rings that leave under 50 KiB of first-level cache keep too few loads in flight.
 template <class Signature>
-constexpr tile_policy preferred_policy() {
+constexpr tile_policy preferred_policy(bool constant_offsets) {
   constexpr halo reach = halo_of(typename Signature::footprint_type{});
-  constexpr int narrow = sizeof(typename Signature::value_type) == 4 ? 2 : 1;
+  constexpr int depth = reach.below[0] + reach.above[0];
+  constexpr bool narrow = sizeof(typename Signature::value_type) == 4;
+  constexpr bool single = Signature::inputs == 1;
   if (Signature::rank == 1) return {256, 1, 8, 1, 1, 1, 1};
-  if (Signature::rank == 2) return {128, 1, narrow, 1, 16, 1, 16};
-  if (reach.below[0] + reach.above[0] <= 2) return {64, 4, 1, 4, narrow, 2, 32};
-  return {32, 8, 1, 4, Signature::inputs > 1 ? 1 : 2, 2, 256};
+  if (Signature::rank == 2) return {128, 1, narrow ? 2 : 1, 1, 8, 2, single ? 16 : 32};
+  if (depth <= 2)
+    return narrow ? tile_policy{128, 1, 1, 8, 2, 2, 64} : tile_policy{128, 2, 1, 4, 2, 2, 64};
+  if (narrow && single) return {64, 4, 1, 4, 2, 2, 256, constant_offsets};
+  return {32, 4, 1, 4, 2, 2, 256, constant_offsets};
 }
 
 /// Halves the tile until the rings fit, and if it can until two blocks share a processor.
 template <class Signature>
-constexpr tile_policy fitted_policy(int budget) {
-  tile_policy policy = preferred_policy<Signature>();
+constexpr tile_policy fitted_policy(int budget, bool constant_offsets) {
+  tile_policy policy = preferred_policy<Signature>(constant_offsets);
   const auto over = [&policy](int bytes) { return ring_bytes<Signature>(policy) > bytes; };
-  if (Signature::inputs > 1) {
-    while (over(budget / 6) && policy.columns > 1) policy.columns /= 2;
-    while (over(budget / 6) && policy.planes > (Signature::rank == 2 ? 8 : 1)) policy.planes /= 2;
-  }
+  while (over(budget / 6) && policy.columns > 1) policy.columns /= 2;
+  while (over(budget * 9 / 20) && policy.across > 32) policy.across /= 2;
   while (over(budget)) {
     if (policy.planes > 1) {
       policy.planes /= 2;
