@@ -23,7 +23,9 @@ struct banded_workload {
 std::optional<double> time_cusparse(const executor& where, const banded_workload& work);
 
 /// Loops over the lines on the executor's threads. LAPACK wants one packed line that it may
-/// destroy, so each is copied to memory that stays in cache. A shared matrix is factored once.
+/// destroy, so each is copied to memory that stays in cache. Contiguous tridiagonal lines
+/// need no packing, so they are solved in place and restored untimed. A shared matrix is factored
+/// once.
 std::optional<double> time_lapack(const executor& where, const banded_workload& work);
 
 /// A function of the first of these libraries that loads; null if none does.

@@ -67,6 +67,28 @@ void pack(const double* diagonals, index_t step, int n, double* packed) {
   }
 }
 
+template <class Gtsv>
+double time_in_place(const executor& where, const banded_workload& work, Gtsv gtsv) {
+  const int n = static_cast<int>(work.b.extent(work.axis));
+  const int one = 1;
+  buffer<double> copies[3] = {
+      {where, work.b.shape()}, {where, work.b.shape()}, {where, work.b.shape()}};
+  const auto restore = [&] {
+    for (int d = 0; d < 3; ++d) copy(where, work.diagonals[d], copies[d]);
+    copy(where, work.b, work.x);
+  };
+  const auto solve_lines = [&](int, index_t first, index_t last) {
+    int info = 0;
+    for (index_t at = first * n; at < last * n; at += n) {
+      gtsv(&n, &one, copies[0].data() + at + 1, copies[1].data() + at, copies[2].data() + at,
+           work.x.data() + at, &n, &info);
+    }
+  };
+  return median_seconds(where, restore, [&] {
+    detail::in_parallel(where.threads(), work.b.size() / n, solve_lines);
+  });
+}
+
 }  // namespace
 
 std::optional<double> time_lapack(const executor& where, const banded_workload& work) {
@@ -75,6 +97,8 @@ std::optional<double> time_lapack(const executor& where, const banded_workload& 
   const auto gbtrs = lapack<const char*, size, size, size, size, const double*, size, const int*,
                             double*, size, int*, std::size_t>("dgbtrs_");
   if (gtsv == nullptr) return {};
+  if (work.diagonals.size() == 3 && work.b.stride(work.axis) == 1)
+    return time_in_place(where, work, gtsv);
   const int n = static_cast<int>(work.b.extent(work.axis));
   const int one = 1;
   const int two = 2;

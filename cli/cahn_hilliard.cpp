@@ -36,6 +36,10 @@ int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& give
                  where.description());
       if (missed > 0)
         fmt::print("Skipping {} new output times that the run has already passed\n", missed);
+      const double longest = 32 * cahn_hilliard::relaxation_time(simulation.settings);
+      if (simulation.settings.step > longest * (1 + 1e-9)) {
+        fmt::print("Note: steps above {:.3g} may be inaccurate for this material\n", longest);
+      }
       std::fflush(stdout);
     };
     const auto stepped = [&](const cahn_hilliard::progress& state) {

@@ -33,6 +33,18 @@ gw::buffer<double> field(const gw::executor& where, const gw::shape& cells,
   return gw::to_buffer(where, gw::view<const double>(sample(cells, formula).data(), cells));
 }
 
+/// The formula, but 0 within so many cells of the edges of an n by n grid.
+template <class Formula>
+auto with_zero_edge(const Formula& formula, int n, gw::index_t rows, gw::index_t columns) {
+  return [=](double z, double y, double x) {
+    const bool inside = std::min(y, 1 - y) * n > static_cast<double>(rows) &&
+                        std::min(x, 1 - x) * n > static_cast<double>(columns);
+    return inside ? formula(z, y, x) : 0;
+  };
+}
+
+inline double zero(double, double, double) { return 0; }
+
 /// Prints the largest error, and says whether it is small enough.
 template <class Formula>
 bool matches(const char* name, const gw::executor& where, gw::view<const double> result,

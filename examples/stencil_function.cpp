@@ -26,10 +26,10 @@ int main() {
   gw::apply_stencil(where, gw::reach<0, 1>{}, along_x, u, result,
                     {.boundary = gw::boundary::wrap()});
   right &= matches("along x", where, result, slope, 1e-3);
-  // The first and last rows keep the last call's values, which are the same.
+  result = field(where, {n, n}, zero);
   gw::apply_stencil(where, gw::reach<1, 0>{}, along_y, u, result,
                     {.boundary = gw::boundary::interior()});
-  right &= matches("along y, interior only", where, result, slope, 1e-3);
+  right &= matches("along y, interior only", where, result, with_zero_edge(slope, n, 1, 0), 1e-3);
 
   // div(d grad u), with a second field as the coefficient.
   const auto d =

@@ -28,9 +28,11 @@ int main() {
     right &= matches(name, where, result, exact, tolerance);
 
     // Without periodicity, the edge of the output keeps what the caller put there.
-    result = field(where, {n, n}, exact);
+    result = field(where, {n, n}, zero);
     gw::correlate(where, u, weights, result, {.boundary = gw::boundary::interior()});
-    right &= matches("  interior only", where, result, exact, tolerance);
+    right &=
+        matches("  interior only", where, result,
+                with_zero_edge(exact, n, weights.extent(0) / 2, weights.extent(1) / 2), tolerance);
   };
   show(
       "d2/dx2", {second.data(), {1, 9}},

@@ -23,3 +23,11 @@ foreach(level baseline avx2)
     --gtest_filter=Correlate.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
+
+if(GRIDWRIGHT_COMMAND)
+  # Debian's pytest-3 runs the Python that has Debian's packages, whichever is first on the PATH.
+  find_program(GRIDWRIGHT_PYTEST NAMES pytest-3 pytest HINTS $ENV{CONDA_PREFIX}/bin NAMES_PER_DIR REQUIRED)
+  add_test(NAME command
+    COMMAND ${GRIDWRIGHT_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/command)
+  set_tests_properties(command PROPERTIES ENVIRONMENT GRIDWRIGHT=$<TARGET_FILE:gridwright_command>)
+endif()

@@ -174,13 +174,59 @@ TEST_P(Banded, ReportsAMatrixThatIsSingularButForRounding) {
   }
 }
 
+// Every row sums to 0, but roundings grow on their way to the last pivot.
+TEST_P(Banded, ReportsASingularMatrixWhoseLastPivotIsNotSmall) {
+  const auto expect_singular = [&](int n, const auto& to_left, const auto& to_right,
+                                   bool transposed) {
+    const auto left = [&](index_t i) { return i <= 0 || i >= n ? 0.0 : to_left(i); };
+    const auto right = [&](index_t i) { return i < 0 || i >= n - 1 ? 0.0 : to_right(i); };
+    for (const shape& stored : {shape(n), shape(n, 2)}) {
+      const auto diagonal = [&](const auto& entry) {
+        return test_array<double>(
+            where, stored, tabulate(stored, [&](const indices& at) { return entry(at[0]); }));
+      };
+      auto lower = diagonal([&](index_t i) { return transposed ? -right(i - 1) : -left(i); });
+      auto main = diagonal([&](index_t i) { return left(i) + right(i); });
+      auto upper = diagonal([&](index_t i) { return transposed ? -left(i + 1) : -right(i); });
+      test_array<double> b(where, {n, 2}, 1);
+      expect_refusal<singular_error>(
+          [&] {
+            solve_banded(where, {lower.view(), main.view(), upper.view()}, b.view(), b.view());
+          },
+          "singular");
+    }
+  };
+  for (const double contrast : {11000.0, 1234567.891}) {
+    expect_singular(
+        20, [=](index_t i) { return i <= 10 ? contrast : 0.7; },
+        [=](index_t i) { return i < 10 ? contrast : 0.7; }, false);
+  }
+  for (const int n : {10, 70, 200}) {
+    for (const bool transposed : {false, true}) {
+      expect_singular(
+          n, [](index_t) { return 98.0; }, [](index_t) { return 49.0; }, transposed);
+    }
+  }
+}
+
 TEST_P(Banded, IsNotFooledByRowsOfVeryDifferentSize) {
-  test_array<double> lower(where, {3, 1}, {0, 1, 0});
-  test_array<double> main(where, {3, 1}, {1e-17, 1, 1e40});
-  test_array<double> upper(where, {3, 1}, {1, 0, 0});
-  test_array<double> x(where, {3, 1}, {1, 2, 3e40});
-  solve_banded(where, {lower.view(), main.view(), upper.view()}, x.view(), x.view());
-  EXPECT_LT(largest_gap(x.read(), {1, 1, 3}), 1e-15);
+  for (const shape& stored : {shape(3), shape(3, 1)}) {
+    const auto solved = [&](const std::vector<float>(&given)[4]) {
+      test_array<float> lower(where, stored, given[0]);
+      test_array<float> main(where, stored, given[1]);
+      test_array<float> upper(where, stored, given[2]);
+      test_array<float> x(where, {3, 1}, given[3]);
+      solve_banded(where, {lower.view(), main.view(), upper.view()}, x.view(), x.view());
+      return x.read();
+    };
+    EXPECT_LT(largest_gap(solved({{0, 1, 0}, {1e-9, 1, 1e15}, {1, 0, 0}, {1, 2, 3e15}}), {1, 1, 3}),
+              1e-6);
+    EXPECT_LT(
+        largest_gap(
+            solved({{0, -1e-10, 0}, {4e-10, 4e-10, 1e30}, {-1e-10, -1e-10, 0}, {3e-10, 0, 3e30}}),
+            {1, 1, 3}),
+        1e-6);
+  }
 }
 
 TEST_P(Banded, ReportsABadPivotWhenPivotingIsOff) {

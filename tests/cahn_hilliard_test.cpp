@@ -200,7 +200,7 @@ TEST_P(CahnHilliard, LongRunsStayStableOnFine3dGrids) {
         const double before = run.free_energy();
         run.advance_to(leg * 200 * step);
         ASSERT_LE(run.free_energy(), before * (1 + 1e-12))
-            << "h = " << spacing << ", step " << step;
+            << run.free_energy() / before - 1 << "h = " << spacing << ", step " << step;
       }
     }
   }
@@ -240,6 +240,19 @@ TEST_P(CahnHilliard, SaysWhenItBlowsUp) {
   auto careful = started(where, material(cells, 1, true, {}), start);
   careful.advance_to(1);
   EXPECT_LT(careful.free_energy(), careful.state().start_energy);
+}
+
+TEST_P(CahnHilliard, StopsWhenTooLongAStepRaisesTheEnergy) {
+  auto run = started(where, material({200, 200}, 1, false, 40.0), pfhub_start());
+  expect_refusal<cahn_hilliard::unstable_error>([&] { run.advance_to(500); }, "free energy rose");
+}
+
+TEST_P(CahnHilliard, KeepsItsMassOnAVeryFineGrid) {
+  settings given = material({5, 2000}, 1, false, 1.0);
+  given.length[1] = 4;
+  const auto start = noisy_start(given.cells);
+  EXPECT_NEAR(mean(field_at(where, given, start, 400)), mean(start), 1e-11);
+  expect_refusal([&] { started(where, given, std::vector<float>(10000, 0.5)); }, "use double");
 }
 
 TEST_P(CahnHilliard, RefusesBadSettings) {

@@ -67,6 +67,27 @@ TEST_P(Correlate, MatchesAPlainLoopOnLargeGrids) {
   expect_same_bits(where, common_shape<float>(roll, {301, 131, 171}, 1, 1, 1), nullptr);
 }
 
+// Rows shorter than a chunk, streamed from every alignment.
+TEST_P(Correlate, StaysWithinTheRowsOfALargeThinGrid) {
+  const shape padded(110'000, 33);
+  test_array<double> input(where, padded, 1);
+  test_array<double> output(where, padded);
+  const double twice[] = {2};
+  correlate(where, input.view().slice(1, 0, 30), {twice, {1, 1}}, output.view().slice(1, 0, 30));
+  EXPECT_EQ(largest_gap(output.read(),
+                        tabulate(padded, [](const indices& at) { return at[1] < 30 ? 2 : 77; })),
+            0);
+}
+
+TEST_P(Correlate, AnInfiniteConstantFillsTheCorners) {
+  test_array<double> input(where, {2, 2, 2}, 1);
+  test_array<double> output(where, {2, 2, 2});
+  const std::vector<double> ones(27, 1);
+  correlate(where, input.view(), {ones.data(), {3, 3, 3}}, output.view(),
+            {.boundary = boundary::constant(INFINITY)});
+  EXPECT_EQ(output.read(), std::vector<double>(8, INFINITY));
+}
+
 TEST_P(Correlate, TakesFootprintsWiderThanATile) {
   dice roll(6);
   expect_same_bits(where, correlation_case<double>(roll, 900, 9001), &roll);

@@ -180,6 +180,22 @@ TEST_P(Weno, IsFifthOrder) {
   }
 }
 
+TEST_P(Weno, StreamsWithTheSameBits) {
+  dice roll(22);
+  const shape extents(61, 45);
+  const auto values = roll.values<double>(extents.size());
+  const auto speeds = roll.values<double>(extents.size());
+  const view<const double> speed(speeds.data(), extents);
+  const auto resident_speed = to_buffer(where, speed);
+  test_array<double> phi(where, extents, values);
+  test_array<double> resident(where, extents);
+  weno_advection(where, phi.view(), {resident_speed, resident_speed}, resident.view());
+  std::vector<double> streamed(values.size());
+  weno_advection_streamed(where, {values.data(), extents}, {speed, speed},
+                          {streamed.data(), extents}, 3 * sizeof(double) * 45 * (4 * 5 + 6));
+  EXPECT_EQ(streamed, resident.read());
+}
+
 TEST_P(Weno, LooksUpwindAtAnyScale) {
   for (const float scale : {1e-25F, 1.0F, 1e25F}) {
     test_array<float> phi(where, 9, tabulate<float>(9, [&](const indices& at) {

@@ -171,6 +171,8 @@ TEST_P(StencilFunction, KeepsHostCodeOffTheGpu) {
   if (where.is_gpu()) return expect_refusal(call, "the function is host code");
   call();
   EXPECT_EQ(array.read(), (std::vector<double>{7, 5}));
+  array = test_array<double>(where, 100'000, 3);
+  EXPECT_THROW(call(), std::out_of_range);
 }
 
 struct pattern {

@@ -27,6 +27,7 @@ class on_device : public ::testing::TestWithParam<const char*> {
   executor where = executor::cpu();
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a class name
 #define GRIDWRIGHT_ON_EACH_DEVICE(suite)                             \
   class suite : public gridwright::testing::on_device {};            \
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("cpu", "gpu"), \
@@ -140,7 +141,7 @@ class test_array {
   [[nodiscard]] std::vector<T> read() const {
     std::vector<T> all = to_vector(where_, memory_);
     const gridwright::view<T> host(all.data() + offset_, extents_, steps_);
-    const auto result = tabulate<T>(extents_, [&](const indices& at) {
+    auto result = tabulate<T>(extents_, [&](const indices& at) {
       return std::exchange(host(at[0], at[1], at[2]), std::numeric_limits<T>::quiet_NaN());
     });
     EXPECT_TRUE(std::all_of(all.begin(), all.end(), [](T each) { return std::isnan(each); }))

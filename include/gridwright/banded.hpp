@@ -91,7 +91,8 @@ class banded_factor {
   banded_factor& operator=(banded_factor&&) noexcept;
   ~banded_factor();
 
-  /// Takes new values of a matrix of the same shape, in the order of the stream.
+  /// Takes new values of a matrix of the same shape, in the order of the stream. A graph that
+  /// captured `solve` stays valid, unless a shared matrix starts or stops needing to pivot.
   void refactor(const bands<T>& matrix);
 
   /// x = inverse(A) b + the addends. To solve in place, pass one view as b and x. It neither waits

@@ -34,12 +34,18 @@ struct settings {
 /// Throws `argument_error` unless the settings make sense.
 void check(const settings& given);
 
+/// The time in which an interface settles. A fixed step beyond about 32 of these is inaccurate.
+double relaxation_time(const settings& given);
+
 /// With the two time levels, all that a run needs in order to go on with the same bits.
 struct progress {
   double time = 0;
   double last_step = 0;  ///< 0 before the first
   double next_step = 0;
   double start_energy = 0;
+  double start_mean = 0;
+  double least_energy = 0;
+  double mean = 0;    ///< the mean concentration at `energy_time`
   double energy = 0;  ///< the free energy at `energy_time`
   double energy_time = 0;
   index_t steps = 0;

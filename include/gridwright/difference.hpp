@@ -92,4 +92,12 @@ void weno_advection(const executor& where, view<const double> phi,
                     const vector_view<const double>& velocity, view<double> output,
                     const weno_options& options = {});
 
+/// `weno_advection` for host arrays, as `correlate_streamed` is to `correlate`. It waits.
+void weno_advection_streamed(const executor& where, view<const float> phi,
+                             const vector_view<const float>& velocity, view<float> output,
+                             std::size_t memory_cap = 0, const weno_options& options = {});
+void weno_advection_streamed(const executor& where, view<const double> phi,
+                             const vector_view<const double>& velocity, view<double> output,
+                             std::size_t memory_cap = 0, const weno_options& options = {});
+
 }  // namespace gridwright

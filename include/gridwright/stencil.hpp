@@ -37,7 +37,7 @@ class correlate_plan {
 ///
 /// The weights have the input's rank, and any extents. Zero weights are skipped. The rest are added
 /// in C order with fused multiply-adds, so every device gives the same bits. The output must not
-/// overlap the input. The call does not wait for a GPU, unless the weights are in its memory.
+/// overlap the input. The call does not wait for a GPU if the weights are in pageable memory.
 void correlate(const executor& where, view<const float> input, view<const float> weights,
                view<float> output, const correlate_options& options = {});
 void correlate(const executor& where, view<const double> input, view<const double> weights,

@@ -127,6 +127,10 @@ class bound_stencil {
 
  public:
   static constexpr int results = result_count<typename signature::template result<Function>>;
+  static_assert(results > 1 ||
+                    std::is_arithmetic_v<typename signature::template result<Function>> ||
+                    std::is_same_v<typename signature::template result<Function>, values<T, 1>>,
+                "gridwright: a stencil function returns a number, or gridwright::values");
   static_assert(signature::inputs <= max_fields && results <= max_fields,
                 "gridwright: a stencil has at most eight inputs and eight results");
 
@@ -209,7 +213,8 @@ inline namespace GRIDWRIGHT_COMPILER {
 /// The function returns one value, or `values` for several outputs. It must be pure: it may be
 /// called more than once at a point. To run on a GPU it needs `GRIDWRIGHT_FUNCTION`, and a file
 /// that nvcc compiles. An output may overlap no input, except a `pointwise` one that is the same
-/// view. The call neither waits for a GPU nor allocates on it, so it needs no plan.
+/// view. The call neither waits for a GPU nor allocates on it, so it needs no plan. On a GPU it
+/// throws if the footprint's halo does not fit in a block's shared memory.
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil(const executor& where, footprint<Axes...>, const Function& function,
                    const Inputs& in, Outputs&& out, const stencil_options& options = {}) {
@@ -229,8 +234,8 @@ void apply_stencil_streamed(const executor& where, footprint<Axes...>, const Fun
                  memory_cap);
 }
 
-/// Adds a stencil function's results over the grid in double, without storing them. The bits are
-/// the same from run to run and for any number of threads, but differ between devices.
+/// Adds a stencil function's results, rounded to the fields' type, over the grid in double. The
+/// bits are the same from run to run and for any number of threads, but differ between devices.
 class stencil_sum_plan {
  public:
   /// `like` tells an automatic executor where the arrays live.

@@ -63,7 +63,8 @@ class cpu_backend final : public banded_backend<T> {
     const bool aligned = elements_to_line(x.data) == 0 && x.outer % per_line<T> == 0 &&
                          (x.along == 1 ? x.inner : x.along) % per_line<T> == 0;
     const bool cached = contiguous && x.data == problem.b.data;
-    const bool large = problem.length * problem.lines * index_t{sizeof(T)} >= streaming_bytes;
+    const bool large =
+        problem.length * problem.lines * index_t{sizeof(T)} >= streaming_bytes * tune("BS", 1);
     return {0,
             {},
             lanes,

@@ -26,7 +26,7 @@ class gpu_banded_backend final : public banded_backend<T> {
     if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
       const int k = like.half_width;
       const index_t tiles = tiling_.tiles_per_line * like.lines;
-      slots_ = {where, tiles * (shared ? 2 * k : 4 * k * k + 2 * k + 1)};
+      slots_ = {where, tiles * summary_size(k, shared)};
       nodes_ = {where, tiles * k};
     }
     if (!shared && like.may_pivot) unsafe_ = {where, like.lines};
@@ -80,7 +80,8 @@ class gpu_banded_backend final : public banded_backend<T> {
       if (!shared_) each *= 1 + pivoted_line<T, k(), periodic()>::fields;
     });
     const index_t affordable = (index_t{256} << 20) / (each * sizeof(T));
-    workers_ = std::clamp<index_t>(affordable, 1, std::min<index_t>(problem.lines, 1 << 14));
+    workers_ = std::clamp<index_t>(affordable, 1,
+                                   std::min<index_t>(problem.lines, shared_ ? 512 : 1 << 14));
     pool_ = {where_, workers_ * each};
   }
 
@@ -104,7 +105,8 @@ class gpu_banded_backend final : public banded_backend<T> {
 
   template <class System>
   void launch_tiles(const banded_problem<T>& problem, const System& system) const {
-    static_assert(sizeof(tile_slot<System>) == sizeof(typename System::summary));
+    static_assert(sizeof(tile_slot<System>) ==
+                  summary_size(System::K, System::diagonals == 0) * sizeof(T));
     const banded_job<System> job{
         problem,         system,
         tiling_,         reinterpret_cast<tile_slot<System>*>(slots_.data()),

@@ -77,7 +77,9 @@ class batch_panel {
     for (int i = 0; i < L + K; ++i) {
       GRIDWRIGHT_UNROLL
       for (int j = 0; j < L + K; ++j) visit(each.element.a[i][j], place++);
-      visit(each.element.g[i], place++);
+      visit(each.element.g[i].right, place++);
+      visit(each.element.g[i].down, place++);
+      visit(each.element.g[i].across, place++);
     }
     GRIDWRIGHT_UNROLL
     for (int r = 0; r < K; ++r) {
@@ -87,7 +89,7 @@ class batch_panel {
     visit(each.element.risk, place);
   }
 
-  GRIDWRIGHT_INLINE void load(state& each, index_t lane) const {
+  GRIDWRIGHT_INLINE void restore(state& each, index_t lane) const {
     for_each_value(each, [&](T& value, int place) { value = states_[place][lane]; });
   }
 
@@ -127,7 +129,7 @@ class batch_panel {
         first[r] = row_at(blocks_ + r * lanes_ + lane, block_size_, z_ + r * lanes_ + lane);
       }
       state each;
-      each.start(before, first);
+      each.start(before, first, problem_.risk);
       save(each, lane);
     }
   }
@@ -142,7 +144,7 @@ class batch_panel {
     const risk_scale<T> risk = problem_.risk;
     const auto advance = [ =, this ](index_t lane) __attribute__((always_inline)) {
       state each;
-      load(each, lane);
+      restore(each, lane);
       const auto found = each.template advance<Periodic>(
           row_at(entries + lane, block_size, z + K * lanes + lane), risk);
       save(each, lane);
@@ -160,7 +162,7 @@ class batch_panel {
     index_t singular = -1;
     for (int lane = lanes_ - 1; lane >= 0; --lane) {
       state each;
-      load(each, lane);
+      restore(each, lane);
       T x[K] = {};
       if (solve_last_node(each.element, problem_.risk, x)) {
         for (int c = 0; c < K; ++c) z_[(length - K + c) * lanes_ + lane] = x[c];

@@ -13,10 +13,24 @@
 
 namespace gridwright::detail {
 
+/// An equation's right side, and two probes. These are a rounding error in every row, carried
+/// through the elimination of the matrix and of its transpose. They show when a pivot of any size
+/// is made of earlier roundings, as the last pivot of a singular matrix is.
+template <class T>
+struct load {
+  GRIDWRIGHT_INLINE load operator+(const load& other) const {
+    return {right + other.right, down + other.down, across + other.across};
+  }
+
+  T right;
+  T down;
+  T across;
+};
+
 template <class T, int N>
 struct dense {
   T a[N][N];
-  T g[N];
+  load<T> g[N];
   T risk;
 };
 
@@ -42,7 +56,8 @@ GRIDWRIGHT_INLINE pivot<T, N> eliminate(dense<T, N>& m, int p, const risk_scale<
   constexpr T negligible = static_cast<T>(sizeof(T) == 8 ? 0x1p-200 : 0x1p-50);
   pivot<T, N> found{};
   found.inverse = reciprocal(m.a[p][p]);
-  found.z = m.g[p] * found.inverse;
+  found.z = m.g[p].right * found.inverse;
+  const T down = m.g[p].down * found.inverse;
   T row_size = 1;
   T column_size = larger_size(T{0}, m.a[p][p]);
   GRIDWRIGHT_UNROLL
@@ -62,10 +77,13 @@ GRIDWRIGHT_INLINE pivot<T, N> eliminate(dense<T, N>& m, int p, const risk_scale<
     for (int j = 0; j < N; ++j) {
       if (remains<First>(j, p)) m.a[i][j] = std::fma(-found.column[i], found.row[j], m.a[i][j]);
     }
-    m.g[i] = std::fma(-found.column[i], found.z, m.g[i]);
+    m.g[i] = {std::fma(-found.column[i], found.z, m.g[i].right),
+              std::fma(-found.column[i], down, m.g[i].down),
+              std::fma(-found.row[i], m.g[p].across, m.g[i].across)};
   }
+  const T doubt = larger_size(larger_size(scale.least_pivot, m.g[p].down), m.g[p].across);
   m.risk = larger_size(larger_size(m.risk, row_size * column_size * scale.per_growth),
-                       found.inverse * scale.least_pivot);
+                       found.inverse * doubt);
   return found;
 }
 
@@ -86,12 +104,12 @@ GRIDWRIGHT_INLINE T substitute(const T (&row)[N], T z, const T (&x)[N], int p) {
 template <class T, int K, int L = K>
 struct sweep {
   /// Takes the scaled rows of the node before, and the segment's first K.
-  GRIDWRIGHT_INLINE void start(const band_row<T, K> (&before)[K],
-                               const band_row<T, K> (&first)[K]) {
+  GRIDWRIGHT_INLINE void start(const band_row<T, K> (&before)[K], const band_row<T, K> (&first)[K],
+                               const risk_scale<T>& scale) {
     *this = {};
     GRIDWRIGHT_UNROLL
     for (int r = 0; r < K; ++r) {
-      element.g[L + r] = first[r].right;
+      element.g[L + r] = {first[r].right, scale.rounding, scale.rounding};
       GRIDWRIGHT_UNROLL
       for (int column = r - K; column <= r + K; ++column) {
         const T entry = first[r].entry[K + column - r];
@@ -128,7 +146,7 @@ struct sweep {
         ahead[r][c] = r + 1 < K ? ahead[r + 1][c + 1] : next.entry[K + 1 + c];
     }
     wide.a[last][last] = next.entry[K];
-    wide.g[last] = next.right;
+    wide.g[last] = {next.right, scale.rounding, scale.rounding};
     wide.risk = element.risk;
     const auto found = eliminate<L, Flush>(wide, L, scale);
     GRIDWRIGHT_UNROLL
@@ -181,7 +199,7 @@ GRIDWRIGHT_INLINE bool close_line(const dense<T, N>& whole, const risk_scale<T>&
   for (int i = 0; i < N; ++i) {
     GRIDWRIGHT_UNROLL
     for (int j = 0; j < N; ++j) node.a[i % K][j % K] += whole.a[i][j];
-    node.g[i % K] += whole.g[i];
+    node.g[i % K] = node.g[i % K] + whole.g[i];
   }
   node.risk = whole.risk;
   GRIDWRIGHT_UNROLL

@@ -48,7 +48,7 @@ class pivoted_line {
         if (std::fabs(rows[r][0]) > size) best = r;
         size = greater(size, std::fabs(rows[r][0]));
       }
-      if (!(size > 0 && size - size == 0)) return false;
+      if (!(size > 0) || std::isinf(size)) return false;
       smallest = lesser(smallest, size);
       T chosen[width];
       GRIDWRIGHT_UNROLL
@@ -69,7 +69,8 @@ class pivoted_line {
       }
     }
     // Rounding leaves a singular matrix a tiny pivot more often than a zero one.
-    return smallest > 8 * static_cast<T>(length_) * epsilon<T> || !amplifies_rounding(at);
+    const T tiny = greater(8 * static_cast<T>(length_) * epsilon<T>, std::sqrt(epsilon<T>));
+    return smallest > tiny || !amplifies_rounding(at);
   }
 
   /// Leaves the solution in `work`.

@@ -115,12 +115,13 @@ GRIDWRIGHT_INLINE band_row<T, K> scaled(const band_row<T, K>& row) {
 template <class T>
 inline constexpr T epsilon = static_cast<T>(sizeof(T) == 8 ? 0x1p-52 : 0x1p-23);
 
-/// When an elimination without row exchanges counts as unsafe: its risk is the largest of
-/// growth * per_growth and least_pivot / |pivot|, on scaled rows, and must stay below 1.
+/// When an elimination without row exchanges counts as unsafe. On scaled rows, no update may reach
+/// 1 / per_growth, and no pivot may fall to `least_pivot` or to what `rounding` has grown to there.
 template <class T>
 struct risk_scale {
   T per_growth;
   T least_pivot;
+  T rounding;
 };
 
 template <class T>

@@ -1,5 +1,8 @@
 #include "banded/shared_factor.hpp"
 
+#include <algorithm>
+#include <limits>
+
 #include "banded/pivoted.hpp"
 #include "gridwright/detail/simd.hpp"
 #include "gridwright/error.hpp"
@@ -46,6 +49,12 @@ class recorder {
     return safe;
   }
 
+  /// Whether multipliers, which are ratios of rows, are well within the type's range.
+  [[nodiscard]] bool has_comparable_rows() const {
+    const auto [least, most] = std::ranges::minmax(scales_);
+    return most < least * std::sqrt(std::numeric_limits<T>::max());
+  }
+
  private:
   [[nodiscard]] index_t node_row(index_t node) const {
     return (node == 0 ? problem_.length : segments_.begin(node, K)) - K;
@@ -81,7 +90,7 @@ class recorder {
       first[r] = scaled_row(begin + r);
     }
     sweep<T, K> state;
-    state.start(before, first);
+    state.start(before, first, problem_.risk);
     for (index_t row = begin; row + K < end; ++row) {
       const auto found = state.template advance<true>(scaled_row(row + K), problem_.risk);
       rows_[row] = record<2 * K>(found, row, [&](int i) {
@@ -106,11 +115,15 @@ void factor_shared(const banded_problem<T>& problem, const segmentation& segment
   bool solvable = false;
   with_band_shape(problem, [&]<int K, bool Periodic>(std::integral_constant<int, K>,
                                                      std::bool_constant<Periodic>) {
+    bool recordable = problem.length >= K;
     // Nothing here is vectorised, but the instruction set brings hardware FMA.
     with_simd(lesser(active_simd_level(), simd_level::avx2), [&](auto) {
-      solvable = problem.length >= K && recorder<T, K>(problem, segments, factor.block).run();
+      if (!recordable) return;
+      recorder<T, K> record(problem, segments, factor.block);
+      solvable = record.run();
+      recordable = !solvable || record.has_comparable_rows();
     });
-    factor.pivoted = !solvable && (problem.may_pivot || problem.length < K);
+    factor.pivoted = !recordable || (!solvable && problem.may_pivot);
     if (!factor.pivoted) return;
     using method = pivoted_line<T, K, Periodic>;
     factor.block.resize(method::fields * problem.length);

@@ -119,8 +119,8 @@ class banded_solver {
     // about one rounding error per row.
     const T rounding = std::min<T>(8 * static_cast<T>(problem.length) * epsilon<T>, 0x1p-10);
     constexpr T vanishing = epsilon<T> * epsilon<T> * epsilon<T>;
-    problem.risk =
-        problem.may_pivot ? risk_scale<T>{0.125, rounding} : risk_scale<T>{vanishing, vanishing};
+    problem.risk = problem.may_pivot ? risk_scale<T>{0.125, rounding, 4 * epsilon<T>}
+                                     : risk_scale<T>{vanishing, vanishing, 0};
     return problem;
   }
 
@@ -159,7 +159,9 @@ class banded_solver {
     std::vector<T> fetched[5];
     for (std::size_t d = 0; d < diagonal_count_; ++d) {
       view<const T> diagonal = matrix.diagonals()[d];
-      if (!locate(diagonal.data()).on_host()) diagonal = fetched[d] = to_vector(where_, diagonal);
+      // The stream may still be writing to any memory but pageable, and the copy waits for it.
+      if (locate(diagonal.data()).kind != residence::host)
+        diagonal = fetched[d] = to_vector(where_, diagonal);
       problem.diagonals[d] = {diagonal.data(), diagonal.stride(0), 0, 0};
     }
     backend_->factor(problem);

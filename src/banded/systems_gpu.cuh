@@ -217,7 +217,7 @@ struct batch_system {
       first[r] = read(r);
     }
     detail::sweep<T, K> state;
-    state.start(before, first);
+    state.start(before, first, problem.risk);
     read_ahead(
         segment.count - K, [&](int i) { return read(i + K); },
         [&](int i, const band_row<T, K>& next) {

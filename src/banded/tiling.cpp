@@ -57,7 +57,8 @@ class tiling_search {
   /// the threads of a warp fall in different banks.
   [[nodiscard]] banded_tiling make(int line_bits, int segment_bits, index_t rows) const {
     const int k = request_.half_width;
-    rows = std::max<index_t>(rows | 1, 2 * k + 1);
+    const bool row_fills_banks = !request_.contiguous && request_.item_size << line_bits >= 128;
+    rows = std::max<index_t>(rows | (row_fills_banks && tune("EVEN", 1) ? 0 : 1), 2 * k + 1);
     banded_tiling tiling{{request_.length, rows, ceil_div(request_.length, rows)}, line_bits};
     tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
     tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
@@ -82,7 +83,7 @@ class tiling_search {
     tiling.array_pitch = round_up(pitch << line_bits, word);
 
     const int arrays = request_.shared ? 1 : 2 * k + 2;
-    const int summary = request_.shared ? 2 * k + 1 : 4 * k * k + 2 * k + 1;
+    const int summary = summary_size(k, request_.shared) | 1;
     const index_t per_line = 1 + summary * (1 + tiling.segments_per_tile() / 2) + k;
     const index_t factors_at =
         round_up<index_t>(index_t{arrays} * tiling.array_pitch + per_line * tiling.lines(), word);

@@ -6,6 +6,11 @@
 
 namespace gridwright::detail {
 
+/// The values that sum up a segment or a tile: its right sides and, unless shared, its matrix.
+constexpr int summary_size(int half_width, bool shared) {
+  return shared ? 2 * half_width : 4 * half_width * half_width + 6 * half_width + 1;
+}
+
 struct banded_tiling {
   static constexpr int most_threads = 256;
 

@@ -4,15 +4,15 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "core/tune.hpp"
 
 namespace gridwright::cahn_hilliard::detail {
 namespace {
 
 using gridwright::detail::message;
-using gridwright::detail::tune;
 
 constexpr double growth = 1.1;
+constexpr double relative_tolerance = 0.03;
+constexpr double absolute_tolerance = 1e-7;  // of the gap between the wells
 constexpr index_t steps_between_checks = 32;
 
 }  // namespace
@@ -25,10 +25,15 @@ step_controller::step_controller(const settings& given, double epsilon)
     finest = std::min(finest, spacing(given, axis));
     barrier_energy_ *= given.length[axis];
   }
-  // An interface relaxes in about this time. Beyond some multiple of it the factored operator slows
-  // the interfaces down, which no local error estimate sees.
-  const double relaxation = given.kappa / (given.mobility * std::pow(stiffness(given), 2));
-  longest_step_ = tune("CAP", 128) * relaxation;
+  // At longer steps the factored operator slows interfaces down, which no local estimate sees. With
+  // this cap PFHub 1b stays within 1% to t = 10^6.
+  const double relaxation = relaxation_time(given);
+  longest_step_ = 128 * relaxation;
+  if (epsilon * given.kappa / (stiffness(given) * finest * finest) > 1e-4) {
+    throw argument_error(message("cahn-hilliard: at a spacing of ", finest,
+                                 " rounding swamps the chemical potential; use ",
+                                 epsilon > 1e-10 ? "double precision or " : "", "a coarser grid"));
+  }
   // The factors barely damp the finest diagonal waves at a large step, so a run starts at a step
   // that resolves their decay.
   first_step_ =
@@ -37,8 +42,13 @@ step_controller::step_controller(const settings& given, double epsilon)
   if (fixed_) first_step_ = std::min(first_step_, *fixed_ / 16);
 }
 
-progress step_controller::start(double energy) const {
-  return {.next_step = first_step_, .start_energy = energy, .energy = energy};
+progress step_controller::start(const measures& found) const {
+  return {.next_step = first_step_,
+          .start_energy = found.energy,
+          .start_mean = found.mean,
+          .least_energy = found.energy,
+          .mean = found.mean,
+          .energy = found.energy};
 }
 
 double step_controller::propose(const progress& state, double target) {
@@ -68,8 +78,8 @@ bool step_controller::judge(progress& state, double step,
   // ones.
   const double bend =
       state.steps == 0 ? 0 : found->correction * 2 * step / (step + state.last_step);
-  const double excess = bend / (tune("RTOL", 30) * 1e-3 * found->change +
-                                std::max(tune("ATOL", 100) * 1e-9, 4 * epsilon_) * gap_);
+  const double excess = bend / (relative_tolerance * found->change +
+                                std::max(absolute_tolerance, 4 * epsilon_) * gap_);
   const bool energy_fell = found->energy <= state.energy + energy_rounding(state.energy);
   if (!energy_fell || !(excess <= 4)) {
     state.next_step = step / 2;
@@ -90,11 +100,14 @@ bool step_controller::judge(progress& state, double step,
 }
 
 void step_controller::check_energy(const progress& state, double energy, double time) const {
-  if (energy <= state.start_energy * (1 + 1e-6) + energy_rounding(state.start_energy)) return;
+  // Sound fixed steps can raise the energy a little, most of all as it nears 0.
+  const double slack = 1e-3 * state.least_energy + 1e-6 * state.start_energy;
+  if (energy <= state.least_energy + slack + energy_rounding(state.start_energy)) return;
   throw unstable_error(message("the run blew up between t = ", state.energy_time, " and ", time,
-                               " (the free energy went from ", state.energy, " to ", energy,
-                               "); try a step below ", state.next_step / 2,
-                               ", or automatic steps"));
+                               " (the free energy rose from ", state.least_energy, " to ",
+                               std::isfinite(energy) ? message(energy) : "infinity",
+                               "); start a new run with automatic steps, or try a step below ",
+                               state.next_step / 4));
 }
 
 double step_controller::energy_rounding(double energy) const {

@@ -11,7 +11,7 @@ class step_controller {
   step_controller(const settings& given, double epsilon);
 
   /// The state at time 0.
-  [[nodiscard]] progress start(double energy) const;
+  [[nodiscard]] progress start(const measures& found) const;
 
   /// The step to try. It is exactly `target - state.time` if it lands.
   [[nodiscard]] static double propose(const progress& state, double target);

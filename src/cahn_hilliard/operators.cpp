@@ -14,7 +14,7 @@ struct residual_function {
 
   GRIDWRIGHT_INLINE T operator()(const field& c, const field& p) const {
     const T own = potential(c, p, 0, 0);
-    T sum = history * (c.centre() - p.centre());
+    T sum = std::fma(history, c.centre() - p.centre(), source);
     GRIDWRIGHT_UNROLL
     for (int axis = 0; axis < Rank; ++axis) {
       const T around = potential(c, p, axis, -1) + potential(c, p, axis, 1);
@@ -57,14 +57,15 @@ struct residual_function {
   T cubic;
   T linear;
   T history;
+  T source;
   T coupling[Rank];
   T diffusion[Rank];
 };
 
-/// The energy density, with the gradient taken across each cell's far faces, and two squares.
+/// The energy density, with the gradient taken across each cell's far faces; c; two squares.
 template <class T, int Rank>
 struct measure_function {
-  GRIDWRIGHT_INLINE values<T, 3> operator()(const neighbourhood<T, Rank>& next, T c, T p) const {
+  GRIDWRIGHT_INLINE values<T, 4> operator()(const neighbourhood<T, Rank>& next, T c, T p) const {
     const T own = next.centre();
     const T product = (own - wells[0]) * (wells[1] - own);
     T energy = barrier * product * product;
@@ -75,7 +76,7 @@ struct measure_function {
     }
     const T change = own - c;
     const T correction = std::fma(-omega, c - p, change);
-    return {{energy, correction * correction, change * change}};
+    return {{energy, own, correction * correction, change * change}};
   }
 
   T wells[2];
@@ -105,6 +106,7 @@ residual_function<T, Rank> make_residual(const settings& given, const step_weigh
   function.shift = static_cast<T>(-(given.wells[0] + given.wells[1]) / 2);
   function.cubic = static_cast<T>(4 * given.barrier);
   function.linear = static_cast<T>(linear);
+  function.source = static_cast<T>(weights.source);
   function.history = static_cast<T>(-weights.omega / weights.alpha);
   return function;
 }
@@ -161,7 +163,8 @@ measures operators<T>::measure(double omega, view<const T> next, view<const T> c
   for (int axis = 0; axis < c.rank(); ++axis) volume *= spacing(settings_, axis);
   const std::vector<double> totals = sums_->plan.totals();
   const auto cells = static_cast<double>(c.size());
-  return {totals[0] * volume, std::sqrt(totals[1] / cells), std::sqrt(totals[2] / cells)};
+  return {totals[0] * volume, totals[1] / cells, std::sqrt(totals[2] / cells),
+          std::sqrt(totals[3] / cells)};
 }
 
 template class operators<float>;

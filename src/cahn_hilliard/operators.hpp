@@ -9,13 +9,15 @@ namespace gridwright::cahn_hilliard::detail {
 
 /// The coefficients of one step of variable-step BDF2.
 struct step_weights {
-  double omega;  ///< this step over the last; 0 on the first
-  double alpha;  ///< (1 + 2 omega) / (1 + omega)
-  double s;      ///< mobility * step / alpha
+  double omega;   ///< this step over the last; 0 on the first
+  double alpha;   ///< (1 + 2 omega) / (1 + omega)
+  double s;       ///< mobility * step / alpha
+  double source;  ///< a constant that gives back the mass that rounding has taken
 };
 
 struct measures {
   double energy;
+  double mean;
   double correction;  ///< the root mean square of the new field less the extrapolated one
   double change;      ///< the root mean square of the new field less the current one
 };

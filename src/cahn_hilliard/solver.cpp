@@ -6,7 +6,6 @@
 // the last, which adds the extrapolation as it stores.
 #include <cmath>
 #include <limits>
-#include <tuple>
 #include <vector>
 
 #include "cahn_hilliard/controller.hpp"
@@ -59,6 +58,10 @@ class implicit_matrix {
 
 }  // namespace
 
+double relaxation_time(const settings& given) {
+  return given.kappa / (given.mobility * std::pow(detail::stiffness(given), 2));
+}
+
 void check(const settings& given) {
   const int rank = given.cells.rank();
   if (rank < 2) fail(operation, "the grid has shape ", given.cells, ", expected 2 or 3 axes");
@@ -76,7 +79,7 @@ void check(const settings& given) {
     fail(operation, "wells are ", given.wells[0], " and ", given.wells[1],
          ", expected two finite numbers, the lower first");
   }
-  if (!std::isnormal(detail::step_controller(given, 0).start(0).next_step)) {
+  if (!std::isnormal(detail::step_controller(given, 0).start({}).next_step)) {
     fail(operation, "the lengths and the model give a time scale that a double cannot hold");
   }
 }
@@ -99,11 +102,12 @@ class solver<T>::run {
   }
 
   void start() {
-    const double energy = measure_energy();
-    if (!std::isfinite(energy)) {
-      fail(operation, "the starting field's free energy is ", energy, ", expected a finite one");
+    const detail::measures found = measure();
+    if (!std::isfinite(found.energy)) {
+      fail(operation, "the starting field's free energy is ", found.energy,
+           ", expected a finite one");
     }
-    state_ = controller_.start(energy);
+    state_ = controller_.start(found);
   }
 
   void resume(const progress& state) {
@@ -130,15 +134,18 @@ class solver<T>::run {
       state_.time = lands ? target : state_.time + step;
       state_.last_step = step;
       ++state_.steps;
-      if (found)
-        std::tie(state_.energy, state_.energy_time) = std::pair(found->energy, state_.time);
+      if (!found) return;
+      state_.energy_time = state_.time;
+      state_.energy = found->energy;
+      state_.least_energy = std::min(state_.least_energy, found->energy);
+      state_.mean = found->mean;
       return;
     }
   }
 
   double free_energy() {
     if (state_.energy_time == state_.time) return state_.energy;
-    const double energy = measure_energy();
+    const double energy = measure().energy;
     controller_.check_energy(state_, energy, state_.time);
     return energy;
   }
@@ -148,7 +155,7 @@ class solver<T>::run {
   [[nodiscard]] view<const T> previous() const { return previous_; }
 
  private:
-  double measure_energy() { return operators_.measure(0, current_, current_, current_).energy; }
+  detail::measures measure() { return operators_.measure(0, current_, current_, current_); }
 
   /// Leaves the field after one step in `next_`, and gives omega.
   double take(double step) {
@@ -159,7 +166,9 @@ class solver<T>::run {
     const double s = settings_.mobility * step / alpha;
     if (s != factored_for_) factor(s);
 
-    operators_.residual({omega, alpha, s}, current_, previous_, next_);
+    // The scheme conserves mass, but on a very fine grid the rounded factors do not quite.
+    const double lost = state_.energy_time == state_.time ? state_.start_mean - state_.mean : 0;
+    operators_.residual({omega, alpha, s, lost / 2}, current_, previous_, next_);
     for (std::size_t axis = factors_.size() - 1; axis > 0; --axis)
       factors_[axis].solve(next_, next_);
     // The smaller addend goes first. The other way, a change of one bit would never die out.

@@ -80,6 +80,7 @@ class case_values {
       parsed.insert("value", value);
     }
     put(name, *parsed.get("value"), "--set");
+    if (value.empty()) return erase(name);
     // An override replaces the file's other ways of saying the same thing.
     const std::vector<std::vector<std::string>> rivals[] = {
         {{"output.times"}, {"output.every"}},
@@ -93,7 +94,6 @@ class case_values {
         }
       }
     }
-    if (value.empty()) erase(name);
   }
 
   [[nodiscard]] bool has(const std::string& name) const { return sources_.contains(name); }
@@ -220,7 +220,7 @@ start_rule read_start(const case_values& values) {
   }
   start_rule start;
   if (values.has("start.preset")) start.preset = values.choice("start.preset", {"pfhub-1"});
-  start.file = values.text("start.file");
+  start.file = io::path(values.text("start.file")).lexically_normal();
   if (values.has("start.file") && start.file.empty())
     values.expect("start.file", "the path of a .npy file");
   if (noisy) start.mean = values.number("start.mean");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "io/hdf5_file.hpp"
 #include "io/picture.hpp"
@@ -25,6 +26,9 @@ void for_each_number(Progress& state, const Visit& visit) {
   visit("last_step", state.last_step);
   visit("next_step", state.next_step);
   visit("start_energy", state.start_energy);
+  visit("start_mean", state.start_mean);
+  visit("least_energy", state.least_energy);
+  visit("mean", state.mean);
   visit("energy", state.energy);
   visit("energy_time", state.energy_time);
   visit("steps", state.steps);
@@ -39,6 +43,7 @@ void describe(io::hdf5_file& file, const simulation_case& given) {
 
 run_folder::run_folder(io::path where, const simulation_case& given, bool resume)
     : path_(std::move(where)), case_(given) {
+  if (path_.empty()) throw argument_error("--out is empty, expected a folder");
   if (!fs::exists(path_)) {
     if (resume) throw io::file_error(path_, "does not exist, so there is no run to resume");
     return;
@@ -100,7 +105,8 @@ void run_folder::open() {
     if (failure) throw io::file_error(path_, "cannot make the folder: " + failure.message());
   }
   if (!lock_) lock_.emplace(path_);
-  if (earlier_) write_lists(*earlier_);
+  unlisted_ = earlier_;
+  write_lists();
 }
 
 template <class T>
@@ -141,12 +147,15 @@ void run_folder::save(const snapshot<T>& taken, bool last) {
     file.write("previous", taken.previous);
   });
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
+  unlisted_ = record;
   if (last || record.output_times.size() <= 200 || std::chrono::steady_clock::now() >= lists_due_) {
-    write_lists(record);
+    write_lists();
   }
 }
 
-void run_folder::write_lists(const run_record& record) {
+void run_folder::write_lists() {
+  if (!unlisted_) return;
+  const run_record record = *std::exchange(unlisted_, {});
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> files(record.output_times.size());
   for (std::size_t i = 0; i < files.size(); ++i) files[i] = field_name(i);

@@ -43,9 +43,11 @@ class run_folder {
   template <class T>
   void save(const snapshot<T>& taken, bool last);
 
+  /// Brings the lists up to the last checkpoint.
+  void write_lists();
+
  private:
   void read_checkpoint();
-  void write_lists(const run_record& record);
 
   template <class T>
   void write_output(const snapshot<T>& taken) const;
@@ -54,6 +56,7 @@ class run_folder {
   const simulation_case& case_;
   std::optional<io::folder_lock> lock_;
   std::optional<run_record> earlier_;
+  std::optional<run_record> unlisted_;
   std::chrono::steady_clock::time_point lists_due_;
 };
 

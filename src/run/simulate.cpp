@@ -155,8 +155,13 @@ cahn_hilliard::progress simulate_as(const executor& where, const simulation_case
 cahn_hilliard::progress simulate(const executor& where, const simulation_case& given,
                                  const io::path& folder, bool resume, const run_hooks& hooks) {
   run_folder target(folder, given, resume);
-  return given.single_precision ? simulate_as<float>(where, given, target, hooks)
-                                : simulate_as<double>(where, given, target, hooks);
+  try {
+    return given.single_precision ? simulate_as<float>(where, given, target, hooks)
+                                  : simulate_as<double>(where, given, target, hooks);
+  } catch (const cahn_hilliard::unstable_error&) {
+    target.write_lists();
+    throw;
+  }
 }
 
 }  // namespace gridwright::run

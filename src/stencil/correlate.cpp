@@ -49,7 +49,8 @@ class correlation {
       reach_.below[kernel_axis(axis, rank)] = extent / 2 + origin;
       reach_.above[kernel_axis(axis, rank)] = (extent - 1) / 2 - origin;
     }
-    collect_taps(to_vector(locate(weights.data()).on_host() ? executor::cpu(1) : where, weights));
+    collect_taps(to_vector(
+        locate(weights.data()).kind == residence::host ? executor::cpu(1) : where, weights));
   }
 
   [[nodiscard]] stencil_call<T> call(const executor& where, const stencil_input<T>& input,

@@ -39,7 +39,7 @@ bool add_terms(const varying_difference<T>& job, index_t plane, index_t row, ind
           const T* from = job.input.at(z.first + i, y.first + j, x.first + k);
           const T* weights = x.weights + k * along[2].rows;
           const T weight = outer * *weights;
-          if (along[2].uneven) {
+          if (along[2].uneven) {  // NOLINT(bugprone-branch-clone): it cannot see into simd loops
 #pragma omp simd
             for (index_t p = 0; p < count; ++p)
               sums[p] = std::fma(outer * weights[p], from[p], sums[p]);

@@ -67,7 +67,7 @@ tile_size choose_tile(const stencil_problem<T>& problem) {
   constexpr index_t page = 4096 / sizeof(T);
   tile_size tile{1, std::max<index_t>(2 * page, 2 * (reach.below[2] + reach.above[2]))};
   const auto bytes = [&] { return rings_size(problem, tile) * sizeof(T); };
-  if (region.extent(1) > 1 || bytes() > 28 * 1024) tile.columns /= 2;
+  if (region.extent(1) > 1 || (problem.input_count == 1 && bytes() > 28 * 1024)) tile.columns /= 2;
   tile.columns = tune("COLS", tile.columns);
   const auto even_share = [](index_t extent, index_t most) {
     return ceil_div(extent, ceil_div(extent, most));
@@ -196,9 +196,10 @@ class tile_walker {
     }
     spare_rows_ = scratch;
     task_.sums = summing ? lanes_ : nullptr;
-    task_.streaming = !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
-                      std::all_of(problem.outputs, problem.outputs + problem.output_count,
-                                  [](const strided<T>& output) { return output.stride[2] == 1; });
+    task_.streaming =
+        !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes * tune("SS", 1) &&
+        std::all_of(problem.outputs, problem.outputs + problem.output_count,
+                    [](const strided<T>& output) { return output.stride[2] == 1; });
   }
 
   void run(index_t begin, index_t end) {
@@ -271,7 +272,7 @@ class tile_walker {
   row_task<T> task_{};
   box tile_{};
   index_t next_ = -1;
-  alignas(cache_line) double lanes_[max_fields][chunk_size<T>] = {};
+  alignas(cache_line) double lanes_[max_fields][long_chunk_size<T>] = {};
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ template <class T>
 void run_taps(const void* context, simd_level level, const row_task<T>& task) {
   with_simd(level, [&]<class Set>(Set) {
     const tap_row<Set, T> row(*static_cast<const tap_list<T>*>(context), task.inputs[0]);
-    run_row<Set, 1, 1>(task, row);
+    run_row<Set, 1, 1, chunk_size<T>>(task, row);
   });
 }
 

@@ -63,7 +63,7 @@ constexpr const char* operation = "weno_advection";
 
 template <class T, class Footprint, class... Speed>
 void advect(const executor& where, view<const T> phi, view<T> output, const weno_options& options,
-            Speed... speeds) {
+            std::optional<std::size_t> memory_cap, Speed... speeds) {
   weno_function<T, Footprint::rank> function{};
   for (int axis = 0; axis < Footprint::rank; ++axis) {
     function.per_spacing[axis] = static_cast<T>(1 / options.spacing[axis]);
@@ -71,13 +71,17 @@ void advect(const executor& where, view<const T> phi, view<T> output, const weno
   const auto fields = inputs(phi, pointwise(speeds)...);
   const bound_stencil<Footprint, decltype(function), decltype(fields)> stencil(operation, function,
                                                                                fields);
-  stencil.run(
-      prepare_stencil(stencil.call(where, {&output, 1}, {options.boundary, options.spacing})));
+  const stencil_options edges{options.boundary, options.spacing};
+  if (memory_cap)
+    return stencil.stream(stencil.call(stencil.streaming_executor(where), {&output, 1}, edges),
+                          *memory_cap);
+  stencil.run(prepare_stencil(stencil.call(where, {&output, 1}, edges)));
 }
 
 template <class T>
 void advect(const executor& where, view<const T> phi, const vector_view<const T>& velocity,
-            view<T> output, const weno_options& options) {
+            view<T> output, const weno_options& options,
+            std::optional<std::size_t> memory_cap = {}) {
   const argument components[] = {
       {"velocity.x", velocity.x}, {"velocity.y", velocity.y}, {"velocity.z", velocity.z}};
   for (int i = 0; i < max_rank; ++i) {
@@ -88,9 +92,9 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
     }
   }
   const auto [x, y, z] = velocity;
-  if (phi.rank() == 1) advect<T, reach<3>>(where, phi, output, options, x);
-  if (phi.rank() == 2) advect<T, reach<3, 3>>(where, phi, output, options, y, x);
-  if (phi.rank() == 3) advect<T, reach<3, 3, 3>>(where, phi, output, options, z, y, x);
+  if (phi.rank() == 1) advect<T, reach<3>>(where, phi, output, options, memory_cap, x);
+  if (phi.rank() == 2) advect<T, reach<3, 3>>(where, phi, output, options, memory_cap, y, x);
+  if (phi.rank() == 3) advect<T, reach<3, 3, 3>>(where, phi, output, options, memory_cap, z, y, x);
 }
 
 }  // namespace
@@ -106,6 +110,18 @@ void weno_advection(const executor& where, view<const double> phi,
                     const vector_view<const double>& velocity, view<double> output,
                     const weno_options& options) {
   detail::advect(where, phi, velocity, output, options);
+}
+
+void weno_advection_streamed(const executor& where, view<const float> phi,
+                             const vector_view<const float>& velocity, view<float> output,
+                             std::size_t memory_cap, const weno_options& options) {
+  detail::advect(where, phi, velocity, output, options, memory_cap);
+}
+
+void weno_advection_streamed(const executor& where, view<const double> phi,
+                             const vector_view<const double>& velocity, view<double> output,
+                             std::size_t memory_cap, const weno_options& options) {
+  detail::advect(where, phi, velocity, output, options, memory_cap);
 }
 
 }  // namespace gridwright

@@ -94,6 +94,16 @@ def test_bad_start_files(run):
     assert not run.out.exists()
 
 
+def test_removing_a_key_leaves_the_others(run):
+    run.solve("output.every=", "start.file=")
+    assert run.fields()[0].tolist() == [0, 0.1, 3, 10, 20]
+
+
+def test_empty_folder_name_is_refused(run):
+    run.out = ""
+    assert "--out is empty" in run.refusal(cwd=run.home)
+
+
 def test_absent_gpu_is_an_error(run, has_gpu):
     if has_gpu:
         pytest.skip("there is a GPU")

@@ -9,16 +9,19 @@
 
 namespace gridwright::detail {
 
-/// A row is computed in chunks of four cache lines.
+/// A row is computed in chunks of four cache lines. A function of several neighbourhoods has many
+/// addresses to set up for each, and takes twice that.
 template <class T>
 inline constexpr int chunk_size = 4 * cache_line / sizeof(T);
+template <class T>
+inline constexpr int long_chunk_size = 2 * chunk_size<T>;
 
 template <class T>
 struct row_task {
   ring_cursor<T> inputs[max_fields];
   const T* upcoming[max_fields];  ///< the row of each input that is staged next
   T* outputs[max_fields];
-  double (*sums)[chunk_size<T>];  ///< one lane per place in a chunk; null unless summing
+  double (*sums)[long_chunk_size<T>];  ///< one lane per place in a chunk; null unless summing
   index_t start[3];
   int count;
   bool streaming;
@@ -37,9 +40,8 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
 
 /// Runs `evaluate(x, count, results)` along a row. Fetching the next row and storing this one
 /// between the chunks keeps memory busy while the core computes.
-template <class Set, int Inputs, int Outputs, class T, class Evaluate>
+template <class Set, int Inputs, int Outputs, int Chunk, class T, class Evaluate>
 void run_row(const row_task<T>& task, const Evaluate& evaluate) {
-  constexpr int chunk = chunk_size<T>;
   constexpr int line = cache_line / sizeof(T);
   // Streamed stores may alias anything, so what the loop needs of the task is copied.
   const int count = task.count;
@@ -51,19 +53,19 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
   std::copy_n(task.outputs, Outputs, outputs);
 
   const int head = streaming ? elements_to_line(outputs[0]) : 0;
-  int last = lesser(head > 0 ? head + chunk - line : chunk, count);
-  for (int done = 0; done < count; last = chunk) {
+  int last = lesser(head > 0 ? head + Chunk - line : Chunk, count);
+  for (int done = 0; done < count; last = lesser(Chunk, count)) {
     // Part chunks at the ends are computed whole, overlapping their neighbours.
-    const int x = greater(lesser(done, count - chunk), 0);
+    const int x = greater(lesser(done, count - Chunk), 0);
     const int first = done - x;
     GRIDWRIGHT_UNROLL
     for (int input = 0; input < Inputs; ++input) {
       GRIDWRIGHT_UNROLL
-      for (int i = 0; i < chunk; i += line) prefetch(upcoming[input] + done + i);
+      for (int i = 0; i < Chunk; i += line) prefetch(upcoming[input] + done + i);
     }
-    alignas(cache_line) T results[Outputs][chunk];
-    if (count >= chunk) {
-      evaluate(x, std::integral_constant<int, chunk>{}, results);
+    alignas(cache_line) T results[Outputs][Chunk];
+    if (count >= Chunk) {
+      evaluate(x, std::integral_constant<int, Chunk>{}, results);
     } else {
       evaluate(x, count, results);
     }
@@ -75,12 +77,12 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
         continue;
       }
       T* to = outputs[output] + x;
-      if (last - first < chunk || (streaming && elements_to_line(to) != 0)) {
+      if (last - first < Chunk || (streaming && elements_to_line(to) != 0)) {
         store_part<Set>(to, results[output], first, last, streaming);
         continue;
       }
       GRIDWRIGHT_UNROLL
-      for (int i = 0; i < chunk; i += line) {
+      for (int i = 0; i < Chunk; i += line) {
         (streaming ? Set::stream_line(to + i, results[output] + i)
                    : Set::store_line(to + i, results[output] + i));
       }
@@ -97,18 +99,19 @@ class function_row {
   using T = typename Signature::value_type;
   using result = typename Signature::template result<Function>;
   static constexpr int outputs = result_count<result>;
+  static constexpr int chunk = Signature::neighbourhoods > 1 ? long_chunk_size<T> : chunk_size<T>;
   using sequence = std::make_integer_sequence<int, Signature::inputs>;
 
  public:
   static void run(const void* context, simd_level level, const row_task<T>& task) {
     with_simd(level, [&](auto set) {
       const function_row row(*static_cast<const Function*>(context), task);
-      run_row<decltype(set), Signature::inputs, outputs>(task, row);
+      run_row<decltype(set), Signature::inputs, outputs, chunk>(task, row);
     });
   }
 
   template <class Count>
-  void operator()(int x, Count count, T (&results)[outputs][chunk_size<T>]) const {
+  void operator()(int x, Count count, T (&results)[outputs][chunk]) const {
     const int points = count;
 #pragma omp simd
     for (int i = 0; i < points; ++i) evaluate(x, i, results, sequence{});
@@ -130,7 +133,7 @@ class function_row {
   }
 
   template <int... Input>
-  void evaluate(index_t x, int i, T (&results)[outputs][chunk_size<T>],
+  void evaluate(index_t x, int i, T (&results)[outputs][chunk],
                 std::integer_sequence<int, Input...>) const {
     const auto keep = [&](const result& found) {
       GRIDWRIGHT_UNROLL

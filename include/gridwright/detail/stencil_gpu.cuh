@@ -17,6 +17,9 @@ template <class T, int Inputs>
 struct tiled_inputs {
   field<T> fields[Inputs];
   box region;
+  /// The region's, rounded down to a whole step. The compiler may round each of a step's outputs
+  /// differently, so a plane must take the same place in a streamed slab as in the whole array.
+  index_t first_plane;
   index_t first_column;  ///< the region's, rounded down so that tiles start on cache lines
   unsigned tiles[3];
   int march;
@@ -27,6 +30,7 @@ template <class Result, int Planes, int Rows>
 struct result_block {
   Result at[Planes][Rows];
   index_t first[3];
+  int skipped;
   int planes;
   int rows;
 };
@@ -51,13 +55,14 @@ struct store_sink {
           T* to = plane;
           GRIDWRIGHT_UNROLL
           for (int j = 0; j < Rows; ++j, to = walk(to, output.stride[1] * sizeof(T))) {
-            if (whole || (p < block.planes && j < block.rows))
+            if (whole || (p >= block.skipped && p < block.planes && j < block.rows))
               *to = static_cast<T>(result_item(block.at[p][j], i));
           }
         }
       }
     };
-    block.planes >= Planes&& block.rows >= Rows ? store(true) : store(false);
+    if (block.skipped == 0 && block.planes >= Planes && block.rows >= Rows) return store(true);
+    store(false);
   }
 
   template <int Threads>
@@ -80,7 +85,8 @@ struct sum_sink {
                                        const result_block<Result, Planes, Rows>& block) const {
     GRIDWRIGHT_UNROLL
     for (int k = 0; k < Planes * Rows; ++k) {
-      const bool wanted = k / Rows < block.planes && k % Rows < block.rows;
+      const bool wanted =
+          k / Rows >= block.skipped && k / Rows < block.planes && k % Rows < block.rows;
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Outputs; ++i) {
         own.sums[i] += wanted ? static_cast<T>(result_item(block.at[k / Rows][k % Rows], i)) : 0;
@@ -139,6 +145,7 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
   result_block<typename Signature::template result<Function>, policy.planes, policy.rows> block;
   block.first[0] = tile.start[0] + first_plane;
   block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
+  block.skipped = static_cast<int>(greater<index_t>(region.begin[0] - block.first[0], 0));
   block.planes = tile.planes - first_plane;
   block.rows = Signature::rank < 3
                    ? 1
@@ -157,7 +164,7 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
           } else {
             return function(arguments...,
                             position_of<Signature::rank>(
-                                lesser(block.first[0] + p, region.end[0] - 1),
+                                clamped(block.first[0] + p, region.begin[0], region.end[0] - 1),
                                 lesser(block.first[1] + j, region.end[1] - 1), block.first[2]));
           }
         };
@@ -209,7 +216,7 @@ __global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) st
        number += gridDim.x) {
     const unsigned line = number / job.tiles[2];
     const unsigned layer = policy.height() == 1 && Signature::rank < 3 ? line : line / job.tiles[1];
-    tile_place tile{{job.region.begin[0] + index_t{layer} * job.march,
+    tile_place tile{{job.first_plane + index_t{layer} * job.march,
                      job.region.begin[1] + index_t{line - layer * job.tiles[1]} * policy.height(),
                      job.first_column + index_t{number - line * job.tiles[2]} * policy.width()}};
     tile.planes = static_cast<int>(lesser<index_t>(job.region.end[0] - tile.start[0], job.march));
@@ -240,6 +247,7 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
                          std::to_string(limits.shared_bytes_per_block));
   }
   const box& region = problem.region;
+  const index_t first_plane = region.begin[0] / policy.planes * policy.planes;
   const index_t first_column = region.begin[2] / warp_size * warp_size;
   const index_t rows = ceil_div<index_t>(region.extent(1), policy.height());
   const index_t columns = ceil_div<index_t>(region.end[2] - first_column, policy.width());
@@ -247,7 +255,7 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
   const index_t wanted =
       limits.processors * lesser(limits.shared_bytes_per_processor / bytes, 8) * 7 / 8;
   int march = policy.march;
-  const auto layers = [&] { return ceil_div<index_t>(region.extent(0), march); };
+  const auto layers = [&] { return ceil_div<index_t>(region.end[0] - first_plane, march); };
   while (march > policy.planes && layers() * rows * columns < wanted) march /= 2;
   const index_t tiles = layers() * rows * columns;
   if (tiles >= index_t{1} << 31) {
@@ -257,6 +265,7 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
   const tiled_inputs<typename Signature::value_type, Signature::inputs> job{
       {problem.inputs[Input]...},
       region,
+      first_plane,
       first_column,
       {unsigned(layers()), unsigned(rows), unsigned(columns)},
       march};

@@ -23,7 +23,7 @@ struct ghost {
 
   /// The scale and offset of `inner` and then of this one.
   [[nodiscard]] GRIDWRIGHT_INLINE ghost after(const ghost& inner) const {
-    return {source, scale * inner.scale, scale * inner.offset + offset};
+    return {source, scale * inner.scale, scale == 0 ? offset : scale * inner.offset + offset};
   }
 
   index_t source;
@@ -154,6 +154,7 @@ struct signature {
   using footprint_type = Footprint;
   static constexpr int rank = Footprint::rank;
   static constexpr int inputs = sizeof...(Pointwise);
+  static constexpr int neighbourhoods = (0 + ... + int{!Pointwise});
 
   template <bool Single>
   using parameter = std::conditional_t<Single, T, neighbourhood<T, rank>>;

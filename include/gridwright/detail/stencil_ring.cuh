@@ -95,7 +95,8 @@ class ring {
     const int first = First ? 0 : depth + step_number * step;
     const int first_slot = First ? 0 : write_slot_;
     const index_t plane = tile_.start[0] - planes_below + first;
-    if (plane >= 0 && plane + count <= lesser(input_.rule[0].size, last_plane() + 1)) {
+    if (plane >= greater<index_t>(first_plane(), 0) &&
+        plane + count <= lesser(input_.rule[0].size, last_plane() + 1)) {
       const index_t pitch = input_.stride[0] * index_t{sizeof(T)};
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
@@ -141,19 +142,25 @@ class ring {
       }
     }
     if (ghosts_ == 0) return;
-    GRIDWRIGHT_UNROLL
-    for (int k = 0; k < cells; ++k) {
-      if ((ghosts_ >> k & 1) == 0) continue;
-      const T scale = (negated_ >> k & 1) != 0 ? -1 : 1;
-      const auto adjust = [&](int p) {
-        T* value = place(wrapped(read_slot_ + p), k);
-        *value = (replaced_ >> k & 1) != 0 ? offsets_[k] : scale * *value + offsets_[k];
-      };
+    // All the reads come first, so that their latencies overlap.
+    const auto adjust = [this](int p) {
+      T* const plane = storage() + wrapped(read_slot_ + p) * (height * width);
+      T values[cells];
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < cells; ++k) {
+        values[k] =
+            ((ghosts_ & ~replaced_) >> k & 1) != 0 ? plane[place(0, k) - storage()] : T{-0.0};
+      }
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < cells; ++k) {
+        const T value = offsets_[k] + ((negated_ >> k & 1) != 0 ? -values[k] : values[k]);
+        if ((ghosts_ >> k & 1) != 0) plane[place(0, k) - storage()] = value;
+      }
+    };
 #pragma unroll 1
-      for (int p = first; p < depth; ++p) adjust(p);
-#pragma unroll 4
-      for (int p = 0; p < step; ++p) adjust(depth + p);
-    }
+    for (int p = first; p < depth; ++p) adjust(p);
+#pragma unroll 2
+    for (int p = 0; p < step; ++p) adjust(depth + p);
   }
 
   /// Brings the held column up to a step's planes.
@@ -215,11 +222,14 @@ class ring {
 
   // Cells that no output needs repeat the nearest that one does. A function thus only ever sees
   // values of the field, and a slab is never read beyond its halo.
+  [[nodiscard]] __device__ __forceinline__ index_t first_plane() const {
+    return region_.begin[0] - planes_below;
+  }
   [[nodiscard]] __device__ __forceinline__ index_t last_plane() const {
     return region_.end[0] - 1 + planes_above;
   }
   [[nodiscard]] __device__ __forceinline__ index_t plane_of(int p) const {
-    return lesser(tile_.start[0] - planes_below + p, last_plane());
+    return clamped(tile_.start[0] - planes_below + p, first_plane(), last_plane());
   }
   [[nodiscard]] __device__ __forceinline__ index_t row_of(const cell& own) const {
     return lesser(tile_.start[1] - rows_below + own.row, region_.end[1] - 1 + rows_above);
