@@ -210,11 +210,12 @@ inline namespace GRIDWRIGHT_COMPILER {
 
 /// output = function(neighbourhood of each input..., [position]) at every point.
 ///
-/// The function returns one value, or `values` for several outputs. It must be pure: it may be
-/// called more than once at a point. To run on a GPU it needs `GRIDWRIGHT_FUNCTION`, and a file
-/// that nvcc compiles. An output may overlap no input, except a `pointwise` one that is the same
-/// view. The call neither waits for a GPU nor allocates on it, so it needs no plan. On a GPU it
-/// throws if the footprint's halo does not fit in a block's shared memory.
+/// The function returns one value, or `values` for several outputs. It must not throw, and must be
+/// pure: it may be called more than once at a point. To run on a GPU it needs
+/// `GRIDWRIGHT_FUNCTION`, and a file that nvcc compiles. An output may overlap no input, except a
+/// `pointwise` one that is the same view. The call neither waits for a GPU nor allocates on it, so
+/// it needs no plan. On a GPU it throws if the footprint's halo does not fit in a block's shared
+/// memory.
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil(const executor& where, footprint<Axes...>, const Function& function,
                    const Inputs& in, Outputs&& out, const stencil_options& options = {}) {

@@ -6,7 +6,6 @@
 #include "banded/panel_cpu.hpp"
 #include "banded/pivoted.hpp"
 #include "core/host.hpp"
-#include "core/tune.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -45,17 +44,11 @@ class cpu_backend final : public banded_backend<T> {
 
  private:
   /// Lines side by side in memory want a wide panel, for long runs in each row. Contiguous lines
-  /// want a narrow one and long blocks. Either way the scratch memory should stay in cache.
+  /// want a narrow one and long blocks. On a Xeon with 2 MiB of second-level cache, narrowing a
+  /// panel to fit in it gained nothing.
   [[nodiscard]] panel<T> choose_panel(const banded_problem<T>& problem) const {
     const bool contiguous = problem.b.along == 1;
-    int lanes =
-        contiguous ? tune("CL", shared_ ? 2 : 1) * per_line<T> : tune("SL", 8) * per_line<T>;
-    const index_t values = shared_ ? 1 : 1 + problem.half_width * (problem.periodic ? 2 : 1);
-    const index_t lane_bytes = problem.length * values * sizeof(T);
-    while (lanes > tune("ML", 8) * per_line<T> &&
-           lanes * lane_bytes > index_t(second_level_cache_bytes()) / 2) {
-      lanes /= 2;
-    }
+    int lanes = !contiguous ? most_lanes<T> : shared_ ? 2 * per_line<T> : per_line<T>;
     while (lanes > per_line<T> && problem.lines < index_t{lanes} * 4 * where_.threads()) lanes /= 2;
     lanes = static_cast<int>(lesser<index_t>(lanes, problem.inner_count));
 
@@ -63,12 +56,11 @@ class cpu_backend final : public banded_backend<T> {
     const bool aligned = elements_to_line(x.data) == 0 && x.outer % per_line<T> == 0 &&
                          (x.along == 1 ? x.inner : x.along) % per_line<T> == 0;
     const bool cached = contiguous && x.data == problem.b.data;
-    const bool large =
-        problem.length * problem.lines * index_t{sizeof(T)} >= streaming_bytes * tune("BS", 1);
+    const bool large = problem.length * problem.lines * index_t{sizeof(T)} >= streaming_bytes;
     return {0,
             {},
             lanes,
-            contiguous ? tune("CR", shared_ ? 8 : 4) * per_line<T> : tune("SR", 8),
+            contiguous ? (shared_ ? 8 : 4) * per_line<T> : 8,
             large && aligned && !cached};
   }
 

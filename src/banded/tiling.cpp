@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
 #include <optional>
-
-#include "core/tune.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -14,22 +11,28 @@ constexpr int tile_bits = std::countr_zero(unsigned{banded_tiling::most_threads}
 
 int bits_for(index_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
+/// Sweeps on an H200 chose two blocks to a processor with segments of 33 doubles where merges or
+/// factors are costly, and otherwise three blocks with 17. Even segments, which put shared factors
+/// in one bank, cost a tenth more. Prefetching later tiles gained nothing.
+bool wants_long_segments(const tiling_request& request) {
+  return request.shared || (request.half_width == 2 && !request.contiguous);
+}
+
 class tiling_search {
  public:
   explicit tiling_search(const tiling_request& request)
       : request_(request),
         most_line_bits_(std::min(bits_for(request.lines), tile_bits)),
-        // Several blocks to a processor let one load while the others compute and store.
-        budget_(tune("KB", request.shared_bytes_per_block / (request.shared ? 2 : 3) / 1024) *
+        budget_(request.shared_bytes_per_block / (wants_long_segments(request) ? 2 : 3) / 1024 *
                 1024),
-        least_rows_(tune("ROWS", request.shared ? 264 / request.item_size : 17)) {}
+        least_rows_(wants_long_segments(request) ? 264 / request.item_size : 17) {}
 
   [[nodiscard]] banded_tiling best() const {
     // Neighbouring lines share a shared matrix's factors, and cache lines unless each is
     // contiguous.
     const bool alone = request_.contiguous && !request_.shared;
     const int wide_bits =
-        tune("LB", alone ? 0 : line_bits_of(request_.shared ? 128 : 128 / request_.half_width));
+        alone ? 0 : line_bits_of(request_.shared ? 128 : 128 / request_.half_width);
     for (int bits = most_line_bits_; bits > wide_bits; --bits) {
       const auto tiling = one_pass(bits, 1);
       if (tiling && tiling->shared_bytes <= budget_ / 2) return spread(*tiling);
@@ -40,7 +43,7 @@ class tiling_search {
           return tiles == 1 ? spread(*tiling) : *tiling;
       }
     }
-    return two_passes(tune("MB", line_bits_of(request_.shared ? 128 : 64)));
+    return two_passes(line_bits_of(request_.shared ? 128 : 64));
   }
 
  private:
@@ -54,11 +57,13 @@ class tiling_search {
   }
 
   /// Segments have an odd number of rows, and lines a pitch that continues their pattern, so that
-  /// the threads of a warp fall in different banks.
+  /// the threads of a warp fall in different banks. That is moot if one row of the tile fills them
+  /// all.
   [[nodiscard]] banded_tiling make(int line_bits, int segment_bits, index_t rows) const {
     const int k = request_.half_width;
-    const bool row_fills_banks = !request_.contiguous && request_.item_size << line_bits >= 128;
-    rows = std::max<index_t>(rows | (row_fills_banks && tune("EVEN", 1) ? 0 : 1), 2 * k + 1);
+    const bool any_length =
+        !request_.shared && !request_.contiguous && request_.item_size << line_bits >= 128;
+    rows = std::max<index_t>(any_length ? rows : rows | 1, 2 * k + 1);
     banded_tiling tiling{{request_.length, rows, ceil_div(request_.length, rows)}, line_bits};
     tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
     tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
@@ -111,9 +116,9 @@ class tiling_search {
 
   /// A small batch is bound by latency, and wants more blocks with shorter segments.
   [[nodiscard]] banded_tiling spread(banded_tiling tiling) const {
-    for (int bits = tiling.line_bits;
-         !fills_gpu(tiling) && bits >= std::min(tune("SB", 3), most_line_bits_); --bits) {
-      const banded_tiling finer = cut(bits, 1, tune("SROWS", 9));
+    for (int bits = tiling.line_bits; !fills_gpu(tiling) && bits >= std::min(3, most_line_bits_);
+         --bits) {
+      const banded_tiling finer = cut(bits, 1, 9);
       if (finer.shared_bytes <= budget_) tiling = finer;
     }
     return tiling;
@@ -121,12 +126,11 @@ class tiling_search {
 
   [[nodiscard]] banded_tiling two_passes(int line_bits) const {
     constexpr int shortest = 9;
+    const std::size_t budget = request_.shared ? budget_ : std::min<std::size_t>(budget_, 50 << 10);
     for (int segment_bits = tile_bits - line_bits;; --segment_bits) {
       for (int rows = 264 / request_.item_size | 1; rows >= shortest; rows -= 2) {
         const banded_tiling tiling = make(line_bits, segment_bits, rows);
-        if (tiling.shared_bytes <= budget_ * (request_.shared ? 3 : 2) / 3 &&
-            (fills_gpu(tiling) || rows == shortest))
-          return tiling;
+        if (tiling.shared_bytes <= budget && (fills_gpu(tiling) || rows == shortest)) return tiling;
       }
     }
   }
@@ -139,12 +143,6 @@ class tiling_search {
 
 }  // namespace
 
-banded_tiling choose_tiling(const tiling_request& request) {
-  const auto t = tiling_search(request).best();
-  if (tune("SHOW", 0))
-    printf("[L%d S%d m%ld T%ld%s %zuK] ", t.lines(), t.segments_per_tile(), t.segments.rows,
-           t.tiles_per_line, t.clustered ? "c" : "", t.shared_bytes / 1024);
-  return t;
-}
+banded_tiling choose_tiling(const tiling_request& request) { return tiling_search(request).best(); }
 
 }  // namespace gridwright::detail

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <exception>
 
 #include "gridwright/buffer.hpp"
 
@@ -31,24 +30,16 @@ inline int useful_threads(const executor& where, index_t tasks, index_t elements
       std::clamp<index_t>(std::min(tasks, elements / elements_per_thread), 1, where.threads()));
 }
 
-/// Calls `body(thread, begin, end)` on an even share of [0, count) per thread.
+/// Calls `body(thread, begin, end)` on an even share of [0, count) per thread. It must not throw.
 template <class Body>
 void in_parallel(int threads, index_t count, const Body& body) {
   if (threads == 1) return body(0, index_t{0}, count);
-  // An exception that left a parallel region would end the process.
-  std::exception_ptr thrown;
 #pragma omp parallel num_threads(threads)
   {
     const int thread = omp_get_thread_num();
     const int team = omp_get_num_threads();
-    try {
-      body(thread, count * thread / team, count * (thread + 1) / team);
-    } catch (...) {
-#pragma omp critical(gridwright_thrown)
-      thrown = std::current_exception();
-    }
+    body(thread, count * thread / team, count * (thread + 1) / team);
   }
-  if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace gridwright::detail

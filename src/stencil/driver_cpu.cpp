@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/host.hpp"
-#include "core/tune.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 
 namespace gridwright::detail {
@@ -68,14 +67,13 @@ tile_size choose_tile(const stencil_problem<T>& problem) {
   tile_size tile{1, std::max<index_t>(2 * page, 2 * (reach.below[2] + reach.above[2]))};
   const auto bytes = [&] { return rings_size(problem, tile) * sizeof(T); };
   if (region.extent(1) > 1 || (problem.input_count == 1 && bytes() > 28 * 1024)) tile.columns /= 2;
-  tile.columns = tune("COLS", tile.columns);
   const auto even_share = [](index_t extent, index_t most) {
     return ceil_div(extent, ceil_div(extent, most));
   };
   tile.columns = round_up<index_t>(even_share(region.extent(2), tile.columns), chunk_size<T>);
   tile.rows = std::min<index_t>(region.extent(1), 128);
   const index_t least_rows = std::max(8, 2 * (reach.below[1] + reach.above[1]));
-  while (tile.rows > least_rows && bytes() > second_level_cache_bytes() * tune("L2", 4) / 12) {
+  while (tile.rows > least_rows && bytes() > second_level_cache_bytes() / 3) {
     tile.rows -= tile.rows / 8;
   }
   tile.rows = even_share(region.extent(1), tile.rows);
@@ -196,10 +194,9 @@ class tile_walker {
     }
     spare_rows_ = scratch;
     task_.sums = summing ? lanes_ : nullptr;
-    task_.streaming =
-        !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes * tune("SS", 1) &&
-        std::all_of(problem.outputs, problem.outputs + problem.output_count,
-                    [](const strided<T>& output) { return output.stride[2] == 1; });
+    task_.streaming = !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
+                      std::all_of(problem.outputs, problem.outputs + problem.output_count,
+                                  [](const strided<T>& output) { return output.stride[2] == 1; });
   }
 
   void run(index_t begin, index_t end) {

@@ -74,16 +74,11 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
   config.blockDim = static_cast<unsigned>(size.threads);
   config.dynamicSmemBytes = size.shared_bytes;
   config.stream = where.stream();
-  cudaLaunchAttribute attributes[3] = {};
+  cudaLaunchAttribute attributes[2] = {};
   config.attrs = attributes;
   if (size.cluster > 1) {
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
-  }
-  if (size.cluster > 1 && getenv("GW_POL")) {
-    attributes[config.numAttrs].id = cudaLaunchAttributeClusterSchedulingPolicyPreference;
-    attributes[config.numAttrs++].val.clusterSchedulingPolicyPreference =
-        (cudaClusterSchedulingPolicy)atoi(getenv("GW_POL"));
   }
   if (size.starts_early && built_for_hopper) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
