@@ -13,7 +13,8 @@ int bits_for(index_t count) { return std::bit_width(static_cast<std::uint64_t>(c
 
 /// Sweeps on an H200 chose two blocks to a processor with segments of 33 doubles where merges or
 /// factors are costly, and otherwise three blocks with 17. Even segments, which put shared factors
-/// in one bank, cost a tenth more. Prefetching later tiles gained nothing.
+/// in one bank, cost a tenth more. Prefetching later tiles gained nothing, and blocks that loop
+/// over tiles spill registers.
 bool wants_long_segments(const tiling_request& request) {
   return request.shared || (request.half_width == 2 && !request.contiguous);
 }
