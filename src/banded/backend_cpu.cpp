@@ -44,11 +44,13 @@ class cpu_backend final : public banded_backend<T> {
 
  private:
   /// Lines side by side in memory want a wide panel, for long runs in each row. Contiguous lines
-  /// want a narrow one and long blocks. On a Xeon with 2 MiB of second-level cache, narrowing a
-  /// panel to fit in it gained nothing.
+  /// want a narrow one and long blocks. Factors per line make a panel much larger, so then it
+  /// narrows towards the cache.
   [[nodiscard]] panel<T> choose_panel(const banded_problem<T>& problem) const {
     const bool contiguous = problem.b.along == 1;
     int lanes = !contiguous ? most_lanes<T> : shared_ ? 2 * per_line<T> : per_line<T>;
+    const std::size_t lane_bytes = problem.length * (1 + problem.half_width) * sizeof(T);
+    if (!shared_ && !contiguous && lanes * lane_bytes > second_level_cache_bytes() / 2) lanes /= 2;
     while (lanes > per_line<T> && problem.lines < index_t{lanes} * 4 * where_.threads()) lanes /= 2;
     lanes = static_cast<int>(lesser<index_t>(lanes, problem.inner_count));
 

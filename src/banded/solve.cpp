@@ -145,7 +145,7 @@ class banded_solver {
     const auto check_input = [&](const argument& input) {
       check_shape(operation, input, extents_);
       check_apart_or_same(operation, output, input);
-      place(operation, where_, input);
+      if (input.array.data != output.array.data) place(operation, where_, input);
     };
     check_input({"b", b});
     for (const auto& term : plus.terms()) check_input({"an addend", term.array});
