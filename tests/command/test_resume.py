@@ -1,5 +1,6 @@
 """Runs that are stopped, killed or starved of disk, and then go on."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -58,7 +59,9 @@ def test_same_bits_after_writes_fail(run, limit):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    complaint = run.refusal(*grid, resume=True, preexec_fn=limit_files)
+    # HDF5 never frees a file that it failed to close.
+    env = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    complaint = run.refusal(*grid, resume=True, preexec_fn=limit_files, env=env)
     assert "cannot write: File too large" in complaint
     assert not list(run.out.rglob("*.part"))
     assert_all_opens(run)
