@@ -27,11 +27,12 @@ class on_device : public ::testing::TestWithParam<const char*> {
   executor where = executor::cpu();
 };
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a class name
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a class name
 #define GRIDWRIGHT_ON_EACH_DEVICE(suite)                             \
   class suite : public gridwright::testing::on_device {};            \
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("cpu", "gpu"), \
                            [](const auto& named) { return std::string(named.param); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// For what only a GPU does.
 class on_gpu : public ::testing::Test {
