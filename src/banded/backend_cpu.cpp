@@ -1,6 +1,6 @@
 // Shares a batch's panels among the CPU's threads.
-#include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "banded/backend.hpp"
 #include "banded/panel_cpu.hpp"

@@ -79,12 +79,8 @@ constexpr tile_policy fitted_policy(int budget, bool constant_offsets) {
   while (over(budget)) {
     if (policy.planes > 1) {
       policy.planes /= 2;
-    } else if (policy.columns > 1) {
-      policy.columns /= 2;
     } else if (policy.rows > 1) {
       policy.rows /= 2;
-    } else if (policy.across > 32) {
-      policy.across /= 2;
     } else if (policy.down > 2) {
       policy.down /= 2;
     } else {
