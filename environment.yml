@@ -8,6 +8,7 @@ dependencies:
   - cmake>=3.25
   - ninja
   - hdf5
+  - libhwy
   - libpng
   - zlib
   - fmt

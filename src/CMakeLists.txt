@@ -1,7 +1,18 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
+find_package(hwy 1.0 CONFIG REQUIRED)
 
 add_library(gridwright STATIC
+  algorithms/gather.cpp
+  algorithms/keys.cpp
+  algorithms/lines.cpp
+  algorithms/move_cpu.cpp
+  algorithms/reduce.cpp
+  algorithms/reduce_cpu.cpp
+  algorithms/scan.cpp
+  algorithms/scan_cpu.cpp
+  algorithms/sort.cpp
+  algorithms/sort_cpu.cpp
   banded/backend_cpu.cpp
   banded/batch_cpu.cpp
   banded/shared_cpu.cpp
@@ -11,8 +22,12 @@ add_library(gridwright STATIC
   core/checks.cpp
   core/copy.cpp
   core/executor.cpp
+  core/flat.cpp
   core/host.cpp
+  core/job.cpp
   core/view.cpp
+  select/search_cpu.cpp
+  select/select.cpp
   stencil/correlate.cpp
   stencil/difference.cpp
   stencil/difference_cpu.cpp
@@ -22,7 +37,16 @@ add_library(gridwright STATIC
   stencil/streamed.cpp
   stencil/sum_workspace.cpp
   stencil/taps_cpu.cpp)
-gridwright_portable_sources(gridwright stencil/weno.cpp cahn_hilliard/operators.cpp)
+gridwright_portable_sources(gridwright
+  algorithms/fill.cpp
+  algorithms/positions.cpp
+  algorithms/reduce_folds.cpp
+  cahn_hilliard/operators.cpp
+  select/find.cpp
+  select/results.cpp
+  select/top_k.cpp
+  select/true_ranks.cpp
+  stencil/weno.cpp)
 target_sources(gridwright PRIVATE cahn_hilliard/controller.cpp cahn_hilliard/solver.cpp)
 # These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
 set_source_files_properties(
@@ -33,7 +57,7 @@ add_library(gridwright::gridwright ALIAS gridwright)
 gridwright_configure(gridwright)
 target_include_directories(gridwright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(gridwright PUBLIC cxx_std_20)
-target_link_libraries(gridwright PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(gridwright PRIVATE OpenMP::OpenMP_CXX hwy::hwy_contrib hwy::hwy)
 # What a file needs for its own stencil functions to be vectorised, and to reach the GPU.
 target_compile_options(gridwright PUBLIC
   $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>
@@ -41,11 +65,18 @@ target_compile_options(gridwright PUBLIC
 
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright PRIVATE
+    algorithms/move_gpu.cu
+    algorithms/radix_gpu.cu
+    algorithms/scan_gpu.cu
+    algorithms/sort_gpu.cu
     banded/backend_gpu_double.cu
     banded/backend_gpu_float.cu
     banded/tiling.cpp
     core/copy_gpu.cu
     core/gpu_cuda.cpp
+    select/bracket_gpu.cu
+    select/rounds_gpu.cu
+    select/short_lines_gpu.cu
     stencil/difference_gpu.cu
     stencil/shaped_taps_double.cu
     stencil/shaped_taps_float.cu

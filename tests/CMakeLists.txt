@@ -7,8 +7,12 @@ add_executable(gridwright_tests
   cahn_hilliard_test.cpp
   core_test.cpp
   correlate_test.cpp
-  difference_test.cpp)
-gridwright_portable_sources(gridwright_tests stencil_function_test.cpp)
+  difference_test.cpp
+  reduce_test.cpp
+  scan_test.cpp
+  select_test.cpp
+  sort_test.cpp)
+gridwright_portable_sources(gridwright_tests particles_test.cpp stencil_function_test.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright_tests PRIVATE graph_test.cu)
 endif()
@@ -20,7 +24,7 @@ gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 # The default run takes the processor's best instruction set. These take the others.
 foreach(level baseline avx2)
   add_test(NAME simd_${level} COMMAND gridwright_tests
-    --gtest_filter=Correlate.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu)
+    --gtest_filter=Correlate.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 

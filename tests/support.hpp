@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <random>
 #include <utility>
@@ -58,6 +59,7 @@ class dice {
   double real(double least = -1, double most = 1) {
     return std::uniform_real_distribution(least, most)(engine_);
   }
+  std::uint64_t bits() { return engine_(); }
   bool one_in(int n) { return between(1, n) == 1; }
 
   template <class T>
@@ -104,8 +106,24 @@ double largest_gap(const std::vector<T>& a, const std::vector<T>& b) {
   return largest;
 }
 
+template <class T>
+::testing::AssertionResult same_bits(const std::vector<T>& found, const std::vector<T>& truth) {
+  if (found.size() != truth.size()) {
+    return ::testing::AssertionFailure() << found.size() << " elements, not " << truth.size();
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are the point
+    if (std::memcmp(&found[i], &truth[i], sizeof(T)) == 0) continue;
+    return ::testing::AssertionFailure()
+           << "element " << i << " is " << ::testing::PrintToString(found[i]) << ", not "
+           << ::testing::PrintToString(truth[i]);
+  }
+  return ::testing::AssertionSuccess();
+}
+
 /// An array on a device. Given dice, its axes may be padded, spread, reversed or swapped. The
-/// memory between its elements is NaN, and `read` checks that it still is.
+/// memory between its elements has every bit set, which is a NaN, and `read` checks that it still
+/// has.
 template <class T>
 class test_array {
  public:
@@ -124,7 +142,7 @@ class test_array {
       offset_ += span * (margin + (reversed ? std::max<index_t>(extents[axis] - 1, 0) : 0));
       span *= std::max<index_t>(extents[axis], 1) + 2 * margin;
     }
-    std::vector<T> all(span, std::numeric_limits<T>::quiet_NaN());
+    std::vector<T> all(span, guard());
     const gridwright::view<T> host(all.data() + offset_, extents, steps_);
     for_each_index(extents, [&](const indices& at, index_t flat) {
       host(at[0], at[1], at[2]) = values[flat];
@@ -143,14 +161,20 @@ class test_array {
     std::vector<T> all = to_vector(where_, memory_);
     const gridwright::view<T> host(all.data() + offset_, extents_, steps_);
     auto result = tabulate<T>(extents_, [&](const indices& at) {
-      return std::exchange(host(at[0], at[1], at[2]), std::numeric_limits<T>::quiet_NaN());
+      return std::exchange(host(at[0], at[1], at[2]), guard());
     });
-    EXPECT_TRUE(std::all_of(all.begin(), all.end(), [](T each) { return std::isnan(each); }))
+    EXPECT_TRUE(same_bits(all, std::vector<T>(all.size(), guard())))
         << "memory outside the view was written";
     return result;
   }
 
  private:
+  static T guard() {
+    T value;
+    std::memset(static_cast<void*>(&value), 0xff, sizeof(T));
+    return value;
+  }
+
   executor where_;
   shape extents_;
   strides steps_{};

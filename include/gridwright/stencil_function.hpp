@@ -7,6 +7,7 @@
 #include "gridwright/buffer.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
+#include "gridwright/host_only.hpp"
 #include "gridwright/neighbourhood.hpp"
 
 #ifdef __CUDACC__
@@ -61,14 +62,6 @@ auto as_outputs(Outputs&& given) {
   }
 }
 
-template <class Function>
-struct host_function : Function {};
-
-template <class Function>
-inline constexpr bool is_host_function = false;
-template <class Function>
-inline constexpr bool is_host_function<host_function<Function>> = true;
-
 }  // namespace detail
 
 /// Up to eight inputs of one type and shape, in the order of the function's parameters.
@@ -97,12 +90,6 @@ template <class Array>
 detail::input_list<detail::value_of<Array>, false> with_boundary(const Array& array,
                                                                  const boundaries& own) {
   return {{detail::stencil_input<detail::value_of<Array>>{array, false, own}}};
-}
-
-/// In a file that nvcc compiles, marks a function that is for the CPU alone.
-template <class Function>
-detail::host_function<Function> host_only(const Function& function) {
-  return {function};
 }
 
 namespace detail {

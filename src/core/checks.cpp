@@ -85,6 +85,8 @@ bool overlap(const raw_view& a, const raw_view& b) {
   return sums.reaches(distance - (a.item_size - 1), distance + (b.item_size - 1));
 }
 
+}  // namespace
+
 bool same_elements(const raw_view& a, const raw_view& b) {
   if (a.data != b.data || a.extents != b.extents || a.item_size != b.item_size) return false;
   for (int axis = 0; axis < a.extents.rank(); ++axis) {
@@ -92,8 +94,6 @@ bool same_elements(const raw_view& a, const raw_view& b) {
   }
   return true;
 }
-
-}  // namespace
 
 std::ostream& operator<<(std::ostream& stream, const argument& named) {
   stream << named.name;

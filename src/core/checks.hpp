@@ -1,17 +1,11 @@
 // The checks that every public entry makes of its arrays.
 #pragma once
 
+#include "gridwright/detail/argument.hpp"
 #include "gridwright/executor.hpp"
 #include "gridwright/view.hpp"
 
 namespace gridwright::detail {
-
-/// An array with the name that messages give it.
-struct argument {
-  const char* name;
-  raw_view array;
-  int number = -1;  ///< which of several with that name
-};
 
 std::ostream& operator<<(std::ostream& stream, const argument& named);
 
@@ -42,9 +36,11 @@ void check_shape(const char* operation, const argument& named, const shape& expe
 /// Refuses an output in which two positions share an element.
 void check_writable(const char* operation, const argument& output);
 
+/// Whether two views hold the very same elements at the same positions.
+bool same_elements(const raw_view& a, const raw_view& b);
+
 void check_apart(const char* operation, const argument& output, const argument& other);
 
-/// Allows the very same elements at the same positions.
 void check_apart_or_same(const char* operation, const argument& output, const argument& other);
 
 /// Counts a negative axis from the end.

@@ -1,0 +1,67 @@
+// Fills of an array of any trivially copyable type. Positions count in C order.
+#pragma once
+
+#include "gridwright/detail/for_each.hpp"
+
+namespace gridwright {
+namespace detail {
+
+// The values are on the host, and of the output's type.
+void fill_items(const context& where, const raw_view& output, const void* value);
+void fill_items_at(const context& where, const raw_view& output, const number_view& indices,
+                   const void* value);
+void fill_number_sequence(const context& where, const number_view& output, const void* start,
+                          const void* step);
+
+/// Throws if two positions of an output share an element.
+void check_output(const job& work, const raw_view& output);
+
+template <class T>
+struct sequence_writer {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const { output[i] = start + step * i; }
+
+  flat_view<T> output;
+  T start;
+  T step;
+};
+
+}  // namespace detail
+
+template <class Output>
+void fill(const context& where, Output&& output, const detail::value_of<Output>& value) {
+  static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
+  detail::fill_items(where, detail::to_write(output), &value);
+}
+
+/// output[indices[i]] = value. An index out of range is an `argument_error`, and nothing is
+/// written. Without a workspace, it waits.
+template <class Output, detail::integer_array Indices>
+void fill_at(const context& where, Output&& output, const Indices& indices,
+             const detail::value_of<Output>& value) {
+  static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
+  detail::fill_items_at(where, detail::to_write(output), detail::to_read(indices), &value);
+}
+
+/// output[i] = start + step * i. Integers wrap round; floats are worked out in double.
+template <detail::number_array Output>
+void fill_sequence(const context& where, Output&& output, detail::value_of<Output> start = 0,
+                   detail::value_of<Output> step = 1) {
+  detail::fill_number_sequence(where, detail::to_write(output), &start, &step);
+}
+
+inline namespace GRIDWRIGHT_COMPILER {
+
+/// For a user's type, with its `+` and `*`.
+template <detail::users_array Output>
+void fill_sequence(const context& where, Output&& output, const detail::value_of<Output>& start,
+                   const detail::value_of<Output>& step) {
+  const auto array = detail::to_write(output);
+  const detail::job work("fill_sequence", where, {{"output", array}});
+  detail::check_output(work, array);
+  detail::for_each(
+      work, array.size(),
+      detail::sequence_writer<detail::value_of<Output>>{detail::flat_view(array), start, step});
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+}  // namespace gridwright

@@ -1,0 +1,175 @@
+// Counts, minima and maxima. Positions count in C order, and ties go to the first.
+#pragma once
+
+#include <optional>
+
+#include "gridwright/detail/user_folds.hpp"
+
+namespace gridwright {
+
+struct axis_options {
+  /// Treats each line along this axis by itself. A negative one counts from the end.
+  std::optional<int> axis = {};
+};
+
+struct count_options {
+  /// Counts the elements with |element - value| <= tolerance, the difference rounded as the
+  /// array's type rounds it. For integers it is exact.
+  double tolerance = 0;
+  /// Only the form that writes to an array takes one.
+  std::optional<int> axis = {};
+};
+
+template <class T>
+struct extreme_values {
+  T minimum;
+  T maximum;
+  index_t argmin;
+  index_t argmax;
+};
+
+/// Where `extremes` writes. Leave out those that are not wanted.
+template <class T>
+struct extreme_views {
+  view<T> minimum = {};
+  view<T> maximum = {};
+  view<index_t> argmin = {};
+  view<index_t> argmax = {};
+};
+
+namespace detail {
+
+struct extreme_outputs {
+  raw_view minimum, maximum, argmin, argmax;
+};
+
+// `value` and `results` point to host values of the input's type.
+index_t count_numbers(const context& where, const number_view& input, const void* value,
+                      const count_options& options);
+void count_numbers(const context& where, const number_view& input, const void* value,
+                   view<index_t> counts, const count_options& options);
+extreme_positions find_extremes(const char* operation, const context& where,
+                                const number_view& input, void* results);
+void find_extremes(const context& where, const number_view& input, const extreme_outputs& outputs,
+                   const axis_options& options);
+
+template <class Less, class Array>
+concept order_for = std::predicate < const Less&,
+        const value_of<Array>
+&, const value_of<Array>& > ;
+
+/// Stands for the library's order on numbers, and for `operator<` on any other type.
+struct default_order : operator_less {};
+
+}  // namespace detail
+
+/// How many elements equal a value. As with `==`, -0 equals +0 and NaN equals nothing. It waits.
+template <detail::number_array Input>
+index_t count(const context& where, const Input& input, detail::value_of<Input> value,
+              const count_options& options = {}) {
+  return detail::count_numbers(where, detail::to_read(input), &value, options);
+}
+
+/// The same without waiting. `counts` has one element, or one for each line along the axis.
+template <detail::number_array Input>
+void count(const context& where, const Input& input, detail::value_of<Input> value,
+           view<index_t> counts, const count_options& options = {}) {
+  detail::count_numbers(where, detail::to_read(input), &value, counts, options);
+}
+
+/// The minimum, the maximum and their positions, without waiting. Each output has one element, or
+/// one for each line along the axis.
+template <detail::number_array Input>
+void extremes(const context& where, const Input& input,
+              const extreme_views<detail::value_of<Input>>& outputs,
+              const axis_options& options = {}) {
+  detail::find_extremes(where, detail::to_read(input),
+                        {outputs.minimum, outputs.maximum, outputs.argmin, outputs.argmax},
+                        options);
+}
+
+inline namespace GRIDWRIGHT_COMPILER {
+
+/// How many elements satisfy `test(element)`. It waits.
+template <class Input, std::predicate<const detail::value_of<Input>&> Test>
+index_t count_if(const context& where, const Input& input, const Test& test) {
+  const auto array = detail::to_read(input);
+  detail::job work("count_if", where, {{"input", array}});
+  return detail::fold_whole<Test>(work, detail::count_if_fold<detail::value_of<Input>, Test>{
+                                            detail::flat_view(array), test, nullptr});
+}
+
+/// How many elements satisfy `equal(element, value)`. It waits.
+template <class Input, detail::order_for<Input> Equal>
+index_t count(const context& where, const Input& input, const detail::value_of<Input>& value,
+              const Equal& equal) {
+  using test = detail::equal_to_value<detail::value_of<Input>, Equal>;
+  const auto array = detail::to_read(input);
+  detail::job work("count", where, {{"input", array}});
+  return detail::fold_whole<Equal>(work, detail::count_if_fold<detail::value_of<Input>, test>{
+                                             detail::flat_view(array), {value, equal}, nullptr});
+}
+
+/// For a user's type, with its `operator==`.
+template <detail::users_array Input>
+index_t count(const context& where, const Input& input, const detail::value_of<Input>& value) {
+  return count(where, input, value, detail::operator_equal{});
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+
+namespace detail {
+inline namespace GRIDWRIGHT_COMPILER {
+
+template <class T, class Less>
+extreme_values<T> extremes_by(const char* operation, const context& where, view<const T> input,
+                              const Less& less) {
+  if constexpr (number<T> && std::same_as<Less, default_order>) {
+    T found[2];
+    const extreme_positions at = find_extremes(operation, where, input, found);
+    return {found[0], found[1], at.least, at.most};
+  } else {
+    job work(operation, where, {{"input", input}});
+    check_not_empty(operation, input);
+    const flat_view all(input);
+    const auto at = fold_whole<Less>(work, extreme_positions_fold<T, Less>{all, less, nullptr});
+    return {work.fetch(all.data + all.layout.offset(at.least)),
+            work.fetch(all.data + all.layout.offset(at.most)), at.least, at.most};
+  }
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+}  // namespace detail
+
+inline namespace GRIDWRIGHT_COMPILER {
+
+// These wait, and throw for an empty array. Among numbers in the default order, the first NaN is
+// both the minimum and the maximum.
+
+template <class Input, detail::order_for<Input> Less = detail::default_order>
+auto extremes(const context& where, const Input& input, const Less& less = {}) {
+  return detail::extremes_by("extremes", where, detail::to_read(input), less);
+}
+
+template <class Input, detail::order_for<Input> Less = detail::default_order>
+auto minimum(const context& where, const Input& input, const Less& less = {}) {
+  return detail::extremes_by("minimum", where, detail::to_read(input), less).minimum;
+}
+
+template <class Input, detail::order_for<Input> Less = detail::default_order>
+auto maximum(const context& where, const Input& input, const Less& less = {}) {
+  return detail::extremes_by("maximum", where, detail::to_read(input), less).maximum;
+}
+
+template <class Input, detail::order_for<Input> Less = detail::default_order>
+index_t argmin(const context& where, const Input& input, const Less& less = {}) {
+  return detail::extremes_by("argmin", where, detail::to_read(input), less).argmin;
+}
+
+template <class Input, detail::order_for<Input> Less = detail::default_order>
+index_t argmax(const context& where, const Input& input, const Less& less = {}) {
+  return detail::extremes_by("argmax", where, detail::to_read(input), less).argmax;
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+}  // namespace gridwright

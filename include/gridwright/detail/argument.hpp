@@ -1,0 +1,74 @@
+// Arrays as the compiled library takes them: named, and with their type as a run-time value.
+#pragma once
+
+#include <concepts>
+
+#include "gridwright/buffer.hpp"
+
+namespace gridwright::detail {
+
+/// An array with the name that messages give it.
+struct argument {
+  const char* name;
+  raw_view array;
+  int number = -1;  ///< which of several with that name
+};
+
+/// The types with precompiled kernels: float, double, and the integers of 8 to 64 bits.
+template <class T>
+concept number =
+    (std::integral<T> && sizeof(T) <= 8) || std::same_as<T, float> || std::same_as<T, double>;
+
+template <class Array>
+concept number_array = number<value_of<Array>>;
+
+template <class Array>
+concept integer_array = number_array<Array> && std::integral<value_of<Array>>;
+
+enum class number_kind { unsigned_integer, signed_integer, floating };
+
+struct number_type {
+  number_kind kind = number_kind::unsigned_integer;
+  int size = 1;
+
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_floating() const { return kind == number_kind::floating; }
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_signed_integer() const {
+    return kind == number_kind::signed_integer;
+  }
+
+  friend bool operator==(const number_type&, const number_type&) = default;
+};
+
+template <number T>
+constexpr number_type type_of() {
+  return {std::floating_point<T> ? number_kind::floating
+          : std::is_signed_v<T>  ? number_kind::signed_integer
+                                 : number_kind::unsigned_integer,
+          sizeof(T)};
+}
+
+struct number_view : raw_view {
+  number_view() = default;
+
+  template <class T>
+  number_view(const view<T>& typed)
+      : raw_view(typed), kind(type_of<std::remove_const_t<T>>().kind) {}
+
+  number_view(const raw_view& array, number_kind its_kind) : raw_view(array), kind(its_kind) {}
+
+  [[nodiscard]] number_type type() const { return {kind, static_cast<int>(item_size)}; }
+
+  number_kind kind = number_kind::unsigned_integer;
+};
+
+template <class Array>
+view<const value_of<Array>> to_read(const Array& array) {
+  return array;
+}
+
+template <class Array>
+view<value_of<Array>> to_write(Array& array) {
+  return array;
+}
+
+}  // namespace gridwright::detail

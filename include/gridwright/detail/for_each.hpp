@@ -1,0 +1,53 @@
+// A loop over independent items, on either device.
+#pragma once
+
+#include "gridwright/detail/flat.hpp"
+#include "gridwright/detail/job.hpp"
+#include "gridwright/host_only.hpp"
+
+#ifdef __CUDACC__
+#include "gridwright/detail/block.cuh"
+#endif
+
+/// Precedes a function for both devices that calls a user's, which may be for the host alone.
+#ifdef __CUDACC__
+#define GRIDWRIGHT_CALLS_USER _Pragma("nv_exec_check_disable")
+#else
+#define GRIDWRIGHT_CALLS_USER
+#endif
+
+namespace gridwright::detail {
+
+template <class Array>
+concept users_array = !number<value_of<Array>>;
+
+inline namespace GRIDWRIGHT_COMPILER {
+
+template <class Function>
+inline constexpr bool reaches_gpu =
+#ifdef __CUDACC__
+    !is_host_function<Function>;
+#else
+    false;
+#endif
+
+/// Calls `visit(0)` to `visit(count - 1)` in any order, where the job runs. `cost` is that
+/// of a call, in elements of a plain loop.
+template <class Visit>
+void for_each(const job& work, index_t count, const Visit& visit, index_t cost = 1) {
+  if (work.on_gpu()) {
+#ifdef __CUDACC__
+    return for_each_on_gpu(work.where(), count, visit);
+#else
+    work.refuse_host_function();
+#endif
+  }
+  const int threads = work.threads_for(count * cost);
+  run_tasks(threads, threads, [&](index_t part) {
+    const index_t end = count * (part + 1) / threads;
+    for (index_t i = count * part / threads; i < end; ++i) visit(i);
+  });
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+}  // namespace gridwright::detail

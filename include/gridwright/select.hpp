@@ -1,0 +1,214 @@
+// Values at given ranks, quantiles and the top k, without a sort. The input is never changed.
+//
+// Ranks count from 0 in ascending order. NaNs of either sign rank last and -0 equals +0; a returned
+// zero is +0, and a returned NaN is `quiet_NaN()`. Results are the same on every device.
+//
+// Ranks and fractions are host values. A form that returns a value waits. One that writes to arrays
+// does not: they live where the input does, with one element per result or, given an axis, the
+// input's shape with that many along the axis.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "gridwright/algorithms/reduce.hpp"
+
+namespace gridwright {
+
+/// NumPy's rules for the position q (n - 1), which may lie between two ranks.
+enum class quantile_method { linear, lower, higher, nearest, midpoint };
+
+struct quantile_options {
+  quantile_method method = quantile_method::linear;
+  /// Leaves NaNs out, and gives NaN only if nothing is left. Otherwise any NaN gives NaN.
+  bool skip_nan = false;
+  std::optional<int> axis = {};
+};
+
+struct median_options {
+  bool skip_nan = false;
+  std::optional<int> axis = {};
+};
+
+struct top_k_options {
+  /// Takes the k smallest instead, in ascending order.
+  bool smallest = false;
+  /// Ranks by absolute value. The values keep their signs.
+  bool by_magnitude = false;
+  std::optional<int> axis = {};
+};
+
+/// A returned value's rank is within `tolerance` times n of the one asked for, but for a chance of
+/// `failure_probability` over the choice of seed. That takes ln(2 / probability) / (2 tolerance^2)
+/// samples, whatever n is. An array no larger than that gets the exact answer.
+struct approximate_options {
+  double tolerance = 0.005;
+  double failure_probability = 1e-6;
+  std::uint64_t seed = 0;
+};
+
+template <class T>
+struct ranked_value {
+  T value;
+  /// The true rank. Of those that equal values share, it is the nearest to the one asked for.
+  index_t rank;
+};
+
+/// The type that holds any |x|: the unsigned one, for an integer.
+template <class T>
+using magnitude_t = typename std::conditional_t<std::signed_integral<T>, std::make_unsigned<T>,
+                                                std::type_identity<T>>::type;
+
+namespace detail {
+
+/// Host values: a list in braces, a vector, an array or a span.
+template <class T>
+class host_list {
+ public:
+  host_list(std::initializer_list<T> list) : list_(list.begin(), list.size()) {}
+
+  template <range_of<const T> Range>
+  host_list(const Range& range) : list_(range) {}
+
+  operator std::span<const T>() const { return list_; }
+
+ private:
+  std::span<const T> list_;
+};
+
+/// Where results go: arrays beside the input, or host values that the call waits for.
+enum class destination { beside_input, host };
+
+void select_ranks(const context& where, const number_view& input, std::span<const index_t> ranks,
+                  const number_view& values, bool by_magnitude, const axis_options& options,
+                  destination to);
+void select_quantiles(const char* operation, const context& where, const number_view& input,
+                      std::span<const double> fractions, const number_view& values,
+                      const quantile_options& options, destination to);
+void select_top(const context& where, const number_view& input, index_t k, const raw_view& values,
+                const number_view& indices, const top_k_options& options);
+void select_from_sample(const context& where, const number_view& input,
+                        std::span<const index_t> ranks, const number_view& values,
+                        const std::optional<view<index_t>>& true_ranks,
+                        const approximate_options& options, destination to);
+
+}  // namespace detail
+
+template <detail::number_array Input>
+void select(const context& where, const Input& input, detail::host_list<index_t> ranks,
+            view<detail::value_of<Input>> values, const axis_options& options = {}) {
+  detail::select_ranks(where, detail::to_read(input), ranks, values, false, options,
+                       detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+auto select(const context& where, const Input& input, index_t rank) {
+  detail::value_of<Input> value{};
+  detail::select_ranks(where, detail::to_read(input), {&rank, 1}, view(&value, 1), false, {},
+                       detail::destination::host);
+  return value;
+}
+
+/// Selects among the absolute values, and gives those.
+template <detail::number_array Input>
+void select_magnitude(const context& where, const Input& input, detail::host_list<index_t> ranks,
+                      view<magnitude_t<detail::value_of<Input>>> magnitudes,
+                      const axis_options& options = {}) {
+  detail::select_ranks(where, detail::to_read(input), ranks, magnitudes, true, options,
+                       detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+auto select_magnitude(const context& where, const Input& input, index_t rank) {
+  magnitude_t<detail::value_of<Input>> value{};
+  detail::select_ranks(where, detail::to_read(input), {&rank, 1}, view(&value, 1), true, {},
+                       detail::destination::host);
+  return value;
+}
+
+/// Each fraction lies in [0, 1]. The values are float or double; with `lower`, `higher` or
+/// `nearest` they may have the input's own type, which keeps every bit of a 64-bit integer.
+template <detail::number_array Input, detail::number_array Values>
+void quantile(const context& where, const Input& input, detail::host_list<double> fractions,
+              Values&& values, const quantile_options& options = {}) {
+  detail::select_quantiles("quantile", where, detail::to_read(input), fractions,
+                           detail::to_write(values), options, detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+double quantile(const context& where, const Input& input, double fraction,
+                const quantile_options& options = {}) {
+  double value = 0;
+  detail::select_quantiles("quantile", where, detail::to_read(input), {&fraction, 1},
+                           view(&value, 1), options, detail::destination::host);
+  return value;
+}
+
+/// The values are float or double.
+template <detail::number_array Input, detail::number_array Values>
+void median(const context& where, const Input& input, Values&& values,
+            const median_options& options = {}) {
+  const double half = 0.5;
+  detail::select_quantiles("median", where, detail::to_read(input), {&half, 1},
+                           detail::to_write(values),
+                           {quantile_method::midpoint, options.skip_nan, options.axis},
+                           detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+double median(const context& where, const Input& input, const median_options& options = {}) {
+  const double half = 0.5;
+  double value = 0;
+  detail::select_quantiles("median", where, detail::to_read(input), {&half, 1}, view(&value, 1),
+                           {quantile_method::midpoint, options.skip_nan, options.axis},
+                           detail::destination::host);
+  return value;
+}
+
+/// The k largest elements in descending order, and their positions as 32- or 64-bit integers.
+/// Ties go to the lower position.
+template <detail::number_array Input, detail::integer_array Indices>
+void top_k(const context& where, const Input& input, index_t k,
+           view<detail::value_of<Input>> values, Indices&& indices,
+           const top_k_options& options = {}) {
+  detail::select_top(where, detail::to_read(input), k, values, detail::to_write(indices), options);
+}
+
+/// Elements of about the given ranks, from a sample alone.
+template <detail::number_array Input>
+void select_approximate(const context& where, const Input& input, detail::host_list<index_t> ranks,
+                        view<detail::value_of<Input>> values,
+                        const approximate_options& options = {}) {
+  detail::select_from_sample(where, detail::to_read(input), ranks, values, {}, options,
+                             detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+auto select_approximate(const context& where, const Input& input, index_t rank,
+                        const approximate_options& options = {}) {
+  detail::value_of<Input> value{};
+  detail::select_from_sample(where, detail::to_read(input), {&rank, 1}, view(&value, 1), {},
+                             options, detail::destination::host);
+  return value;
+}
+
+/// The same elements with their true ranks, which cost one pass over the input.
+template <detail::number_array Input>
+void select_counted(const context& where, const Input& input, detail::host_list<index_t> ranks,
+                    view<detail::value_of<Input>> values, view<index_t> true_ranks,
+                    const approximate_options& options = {}) {
+  detail::select_from_sample(where, detail::to_read(input), ranks, values, true_ranks, options,
+                             detail::destination::beside_input);
+}
+
+template <detail::number_array Input>
+auto select_counted(const context& where, const Input& input, index_t rank,
+                    const approximate_options& options = {}) {
+  ranked_value<detail::value_of<Input>> found{};
+  detail::select_from_sample(where, detail::to_read(input), {&rank, 1}, view(&found.value, 1),
+                             view(&found.rank, 1), options, detail::destination::host);
+  return found;
+}
+
+}  // namespace gridwright

@@ -1,0 +1,56 @@
+// Moves of items of any size: the work of fills, gathers and compaction.
+#pragma once
+
+#include "core/numbers.hpp"
+#include "gridwright/algorithms/gather.hpp"
+#include "gridwright/detail/job.hpp"
+
+namespace gridwright::detail {
+
+/// Positions in an array.
+struct position_list {
+  /// Without data, the positions are 0, 1, 2 and so on.
+  flat_numbers indices;
+  index_t count;
+  /// If given, a lesser count that only the device knows.
+  const index_t* usable = nullptr;
+
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t length() const { return usable ? *usable : count; }
+  GRIDWRIGHT_INLINE index_t operator[](index_t i) const {
+    return indices ? static_cast<index_t>(indices.bits(i)) : i;
+  }
+};
+
+/// A list whose length drops to 0, with a fault, if an index lies outside [0, limit).
+position_list checked_positions(job& work, const number_view& indices, index_t limit);
+
+/// The positions of the flags that are set. Its length drops to 0, with a fault, past `room`.
+position_list flagged_positions(job& work, const number_view& flags, index_t room);
+
+/// Each array as two arguments, after those given.
+std::vector<argument> with_transfers(std::vector<argument> first, std::span<const transfer> arrays);
+
+/// Throws unless each target is apart from every other array, or is its own source.
+void check_transfers(const char* operation, std::span<const transfer> arrays,
+                     std::span<const argument> others);
+
+/// Room for so many positions below a limit, in 32 bits if they fit.
+flat_numbers position_scratch(job& work, index_t count, index_t limit);
+
+/// Room for a copy of the largest array that works in place.
+char* spare_for(job& work, std::span<const transfer> arrays);
+
+/// target[i] = source[from[i]] for each array.
+void move_items(const job& work, const position_list& from, std::span<const transfer> arrays,
+                char* spare);
+
+void gather_on_cpu(const job& work, const position_list& from, const transfer& array);
+void gather_on_gpu(const job& work, const position_list& from, const transfer& array);
+
+/// output[at[i]] = the host's value
+void fill_on_cpu(const job& work, const position_list& at, const raw_view& output,
+                 const void* value);
+void fill_on_gpu(const job& work, const position_list& at, const raw_view& output,
+                 const void* value);
+
+}  // namespace gridwright::detail

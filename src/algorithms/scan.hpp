@@ -1,0 +1,26 @@
+// Running sums of each line.
+#pragma once
+
+#include "core/numbers.hpp"
+#include "gridwright/detail/job.hpp"
+
+namespace gridwright::detail {
+
+struct scan_task {
+  flat_numbers input;
+  flat_numbers output;
+  line_set lines;
+  bool inclusive;
+};
+
+/// Calls `body(Sum{})` with the type to add in. A narrow integer keeps the low bits of 32.
+template <class Body>
+void with_sum_type(const number_type& output, const Body& body) {
+  if (output.is_floating()) return output.size == 4 ? body(float{}) : body(double{});
+  return output.size == 8 ? body(std::uint64_t{}) : body(std::uint32_t{});
+}
+
+void scan_on_cpu(job& work, const scan_task& task);
+void scan_on_gpu(job& work, const scan_task& task);
+
+}  // namespace gridwright::detail

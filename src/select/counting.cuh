@@ -1,0 +1,28 @@
+// Small parts that selection's kernels share.
+#pragma once
+
+#include "algorithms/keys.hpp"
+#include "gridwright/detail/block.cuh"
+
+namespace gridwright::detail {
+
+/// Adds every lane's count to a total, with one atomic for the warp.
+__device__ __forceinline__ void add_from_warp(index_t* total, int count) {
+  count = warp_merge(count, add_values{});
+  if (lane_index() == 0 && count != 0) add_atomically(total, count);
+}
+
+/// NaNs are rare, so a maximum rules them out first. The padding is the last key too.
+template <class Key, int Items>
+__device__ __forceinline__ int count_nans(const Key (&keys)[Items], int padded) {
+  Key most = 0;
+#pragma unroll
+  for (const Key key : keys) most = greater(most, key);
+  if (most != last_key<Key>) return 0;
+  int count = -padded;
+#pragma unroll
+  for (const Key key : keys) count += key == last_key<Key>;
+  return count;
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,195 @@
+#include "select/find.hpp"
+
+#include "algorithms/sample.hpp"
+#include "algorithms/sort.hpp"
+#include "core/gpu.hpp"
+
+namespace gridwright::detail {
+
+template <class Key>
+struct sampler {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    sample[i] = source[begin + sample_position(i, samples, length, seed)];
+  }
+
+  key_source<Key> source;
+  index_t begin;
+  index_t length;
+  Key* sample;
+  index_t samples;
+  std::uint64_t seed;
+};
+
+template <class Key>
+struct sorted_reader {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    const index_t line = lines.count == 1 ? 0 : i / wanted.count;
+    found.keys[i] = key_of_sorted(sorted + line * lines.length, lines.length, wanted,
+                                  i - line * wanted.count, found.nans + line);
+  }
+
+  const Key* sorted;
+  line_set lines;
+  targets wanted;
+  findings<Key> found;
+};
+
+/// A kernel's argument travels in the stream's order, and a graph keeps it.
+template <class T>
+struct short_list_writer {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const { target[i] = values[i]; }
+
+  T* target;
+  T values[most_targets];
+};
+
+namespace {
+
+/// The bracket reaches four standard deviations of a sample's rank to each side, so it misses once
+/// in 16,000 calls at worst. It pays if it should keep less than 3.8% of the line.
+index_t bracket_margin(index_t samples) { return static_cast<index_t>(2 * std::sqrt(samples)); }
+
+bool bracket_pays(const job& work, index_t length, int key_bits, const targets& wanted) {
+  // Narrow keys need two rounds at most, and a GPU's cache serves those of a short line.
+  if (key_bits < 32 || wanted.count > 16 || length < (work.on_gpu() ? 1 << 22 : 1 << 19)) {
+    return false;
+  }
+  const index_t samples = bracket_samples(length);
+  const auto margins = static_cast<double>(2 * bracket_margin(samples));
+  return wanted.high - wanted.low + margins / static_cast<double>(samples) < 0.038;
+}
+
+template <class Key>
+void narrow_to_bracket(job& work, search_task<Key>& task) {
+  const index_t samples = bracket_samples(task.length);
+  task.capacity = task.length / 23;
+  // The sample is spent before anything is kept, so they share their memory.
+  task.kept = work.take<Key>(task.capacity);
+  take_sample(work, task.source, task.begin, task.length, task.kept, samples, 0);
+  work.mark("sample");
+
+  targets ends = task.wanted;
+  ends.what = targets::kind::bracket;
+  ends.count = 2;
+  ends.margin = bracket_margin(samples);
+  task.bracket = find_keys(work, key_source<Key>(task.kept, samples), {1, samples}, ends).keys;
+  work.mark("bracket");
+
+  if constexpr (has_cuda) {
+    if (work.on_gpu()) pass_bracket_on_gpu(work, task);
+  }
+  if (!work.on_gpu()) pass_bracket_on_cpu(work, task);
+  if (!work.is_observed()) return;
+  const bracket_outcome outcome = work.fetch(&task.state->outcome);
+  work.mark(outcome == bracket_outcome::held     ? "pass"
+            : outcome == bracket_outcome::missed ? "missed pass"
+                                                 : "overflowed pass");
+}
+
+template <class Key>
+void search_line(job& work, const key_source<Key>& source, index_t begin, index_t length,
+                 const targets& wanted, const findings<Key>& found) {
+  const job::scope temporary(work);
+  const digit_plan digits(wanted.count);
+  constexpr auto state_bytes = round_up<index_t>(sizeof(search<Key>), 16);
+  char* memory =
+      work.take_zeros<char>(state_bytes + digits.most_counters() * index_t{sizeof(index_t)});
+  search_task<Key> task{source,
+                        begin,
+                        length,
+                        wanted,
+                        found,
+                        digits,
+                        reinterpret_cast<search<Key>*>(memory),
+                        reinterpret_cast<index_t*>(memory + state_bytes)};
+  if (bracket_pays(work, length, source.order.width, wanted)) narrow_to_bracket(work, task);
+  if constexpr (has_cuda) {
+    if (work.on_gpu()) return run_rounds_on_gpu(work, task);
+  }
+  run_rounds_on_cpu(work, task);
+}
+
+template <class Key>
+void find_by_sorting(job& work, const key_source<Key>& source, const line_set& lines,
+                     const targets& wanted, const findings<Key>& found) {
+  Key* sorted = work.take<Key>(lines.size());
+  sort_lines(work, sort_task<Key>{source, lines, {sorted, lines.size()}});
+  work.mark("sort");
+  for_each(work, lines.count * wanted.count, sorted_reader<Key>{sorted, lines, wanted, found});
+}
+
+/// Whether a block for each target of each line beats the whole GPU on one line after another.
+bool blocks_suit(const line_set& lines, index_t targets, index_t key_bytes) {
+  constexpr double block_bytes_per_us = 15e3, gpu_bytes_per_us = 2e6, search_us = 30;
+  const auto bytes = static_cast<double>(lines.length * key_bytes);
+  const auto waves = static_cast<double>(ceil_div<index_t>(lines.count * targets, 128));
+  return lines.length < 1 << 30 &&
+         waves * bytes / block_bytes_per_us <
+             static_cast<double>(lines.count) * (search_us + bytes / gpu_bytes_per_us);
+}
+
+template <class Key>
+void find_into(job& work, const key_source<Key>& source, const line_set& lines,
+               const targets& wanted, const findings<Key>& found) {
+  const job::scope temporary(work);
+  if constexpr (has_cuda) {
+    if (work.on_gpu() && wanted.count > 16 && lines.count > 1 && lines.length < 1 << 21) {
+      return find_by_sorting(work, source, lines, wanted, found);
+    }
+    if (work.on_gpu() && wanted.count <= most_targets &&
+        (blocks_suit(lines, wanted.count, sizeof(Key)) || wanted.what == targets::kind::bracket)) {
+      return search_short_lines_on_gpu(work, source, lines, wanted, found);
+    }
+  }
+  const bool fills_threads = lines.count >= greater(work.where().threads(), 20);
+  if (!work.on_gpu() && lines.length <= (fills_threads ? 1 << 17 : 1 << 12)) {
+    return search_short_lines_on_cpu(work, source, lines, wanted, found);
+  }
+  if (wanted.count > most_targets) return find_by_sorting(work, source, lines, wanted, found);
+  for (index_t line = 0; line < lines.count; ++line) {
+    search_line(work, source, line * lines.length, lines.length, wanted,
+                {found.keys + line * wanted.count, found.nans + line});
+  }
+}
+
+}  // namespace
+
+template <class Key>
+findings<Key> find_keys(job& work, const key_source<Key>& source, const line_set& lines,
+                        const targets& wanted) {
+  const findings<Key> found{work.take<Key>(lines.count * wanted.count),
+                            work.take<index_t>(lines.count)};
+  find_into(work, source, lines, wanted, found);
+  return found;
+}
+
+template <class Key>
+void take_sample(const job& work, const key_source<Key>& source, index_t begin, index_t length,
+                 Key* sample, index_t samples, std::uint64_t seed) {
+  // Each is a miss in the cache, worth some thirty plain elements.
+  for_each(work, samples, sampler<Key>{source, begin, length, sample, samples, seed}, 32);
+}
+
+template <class T>
+const T* upload(job& work, std::span<const T> values) {
+  if (!work.on_gpu()) return values.data();
+  short_list_writer<T> writer{work.take<T>(std::ssize(values)), {}};
+  if (values.size() > most_targets) {
+    gpu::copy_bytes(work.where(), writer.target, values.data(), values.size_bytes());
+  } else {
+    std::ranges::copy(values, writer.values);
+    for_each(work, std::ssize(values), writer);
+  }
+  return writer.target;
+}
+
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+template findings<u32> find_keys(job&, const key_source<u32>&, const line_set&, const targets&);
+template findings<u64> find_keys(job&, const key_source<u64>&, const line_set&, const targets&);
+template void take_sample(const job&, const key_source<u32>&, index_t, index_t, u32*, index_t, u64);
+template void take_sample(const job&, const key_source<u64>&, index_t, index_t, u64*, index_t, u64);
+template const index_t* upload(job&, std::span<const index_t>);
+template const double* upload(job&, std::span<const double>);
+
+}  // namespace gridwright::detail

@@ -1,0 +1,24 @@
+// The keys at some ranks of each line, by the method that suits their number and the lines' shape.
+#pragma once
+
+#include "select/search.hpp"
+
+namespace gridwright::detail {
+
+/// The results are in the job's memory: the keys of each line in turn, and each line's NaN count.
+template <class Key>
+findings<Key> find_keys(job& work, const key_source<Key>& source, const line_set& lines,
+                        const targets& wanted);
+
+template <class Key>
+void take_sample(const job& work, const key_source<Key>& source, index_t begin, index_t length,
+                 Key* sample, index_t samples, std::uint64_t seed);
+
+/// How many keys of a line the exact selection samples, with seed 0.
+inline index_t bracket_samples(index_t length) { return lesser<index_t>(1 << 16, length / 24); }
+
+/// A copy of host values where the job runs.
+template <class T>
+const T* upload(job& work, std::span<const T> values);
+
+}  // namespace gridwright::detail

@@ -1,0 +1,208 @@
+// The search for a few ranks in one long line, as both devices run it.
+//
+// It narrows a range of keys. A round counts the next digit of the keys that still match some
+// target's prefix, and picks each target's digit from the counts; so a fixed number of rounds ends
+// it, whatever the data. A bracket from a sample, and one pass that keeps what lies within it, let
+// the rounds read a fiftieth of the line instead.
+#pragma once
+
+#include <bit>
+
+#include "algorithms/keys.hpp"
+#include "select/targets.hpp"
+
+namespace gridwright::detail {
+
+inline constexpr int most_targets = 256;
+
+/// Where the results for a line go.
+template <class Key>
+struct findings {
+  Key* keys;
+  index_t* nans;
+};
+
+/// What the pass over a bracket [low, high] counts. Its ends are counted and not kept, so that
+/// equal values cannot flood it.
+struct bracket_counts {
+  index_t below;
+  index_t at_low;
+  index_t inside;
+  index_t at_high;  ///< 0 if the ends are one key
+};
+
+enum class bracket_outcome { held, overflowed, missed };
+
+/// The widths of the digits. The counters of a round must fit in a GPU's shared memory.
+struct digit_plan {
+  explicit digit_plan(index_t targets)
+      : slots(std::bit_ceil(static_cast<unsigned>(targets))),
+        first(targets > 16 ? 14 : 11),
+        later(lesser(11, 15 - std::countr_zero(static_cast<unsigned>(slots)))) {}
+
+  [[nodiscard]] int rounds(int key_bits) const {
+    return 1 + ceil_div(greater(key_bits - first, 0), later);
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE int counters(bool begun) const {
+    return begun ? slots << later : 1 << first;
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE int most_counters() const {
+    return greater(counters(false), counters(true));
+  }
+
+  int slots;
+  int first;
+  int later;
+};
+
+/// The keys that a round looks at: those from `low` on whose distance from it has `bits` bits left
+/// undecided. Any beyond the true range rank after all within it, so they do no harm.
+template <class Key>
+struct key_window {
+  GRIDWRIGHT_INLINE static key_window whole(int width) { return {0, width}; }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE int digit_bits(const digit_plan& plan) const {
+    return lesser(bits, begun ? plan.later : plan.first);
+  }
+
+  Key low;
+  int bits;  ///< 0 when the search is over
+  bool begun = false;
+  bool reads_kept = false;
+};
+
+/// It starts as zero bytes.
+template <class Key>
+struct search {
+  static constexpr int solved = -1;
+
+  GRIDWRIGHT_INLINE void aim(int target, index_t its_rank, index_t length, Key* found) {
+    rank[target] = its_rank;
+    prefix[target] = 0;
+    slot[target] = its_rank >= 0 && its_rank < length ? 0 : solved;
+    if (slot[target] == solved) found[target] = its_rank < 0 ? 0 : last_key<Key>;
+  }
+
+  /// After the pass over a bracket: solves the targets at its ends, and sets up the rounds.
+  GRIDWRIGHT_INLINE void settle(const targets& wanted, index_t length, int width, Key low, Key high,
+                                index_t capacity, const findings<Key>& found) {
+    *found.nans = nans;
+    const index_t inside_from = counts.below + counts.at_low;
+    const index_t inside_to = inside_from + counts.inside;
+    outcome = counts.inside > capacity ? bracket_outcome::overflowed : bracket_outcome::held;
+    for (int t = 0; t < wanted.count; ++t) {
+      aim(t, wanted.rank(t, length, nans), length, found.keys);
+      if (slot[t] != solved && (rank[t] < counts.below || rank[t] >= inside_to + counts.at_high)) {
+        outcome = bracket_outcome::missed;
+      }
+    }
+    window = key_window<Key>::whole(width);
+    if (outcome == bracket_outcome::missed) return;
+    window = {low + 1, 0, false, outcome == bracket_outcome::held};
+    for (int t = 0; t < wanted.count; ++t) {
+      if (slot[t] == solved) continue;
+      if (rank[t] < inside_from || rank[t] >= inside_to) {
+        found.keys[t] = rank[t] < inside_from ? low : high;
+        slot[t] = solved;
+        continue;
+      }
+      rank[t] -= inside_from;
+      window.bits = 1;
+      while (window.bits < width && (high - low - 2) >> window.bits != 0) ++window.bits;
+    }
+  }
+
+  key_window<Key> window;
+  bracket_counts counts;
+  bracket_outcome outcome;
+  index_t nans;
+  unsigned finished_blocks;
+  Key prefix[most_targets];    ///< the digits decided so far
+  index_t rank[most_targets];  ///< among the keys with that prefix
+  short slot[most_targets];    ///< the first target with the same prefix, whose counters it shares
+};
+
+/// Finds the slot of a prefix, by hashing.
+template <class Key>
+struct slot_table {
+  static constexpr int size = 1 << 13;
+  static constexpr unsigned short none = 0xffff;
+
+  GRIDWRIGHT_INLINE static unsigned hash(Key of) {
+    const auto wide = static_cast<std::uint64_t>(of);
+    return static_cast<unsigned>(wide ^ wide >> 32) * 0x9e3779b1U >> 19;
+  }
+
+  /// `first` starts as `none` throughout, and `prefix` is set.
+  GRIDWRIGHT_INLINE void insert(int slot) {
+    unsigned short& head = first[hash(prefix[slot])];
+    next[slot] = head;
+    head = static_cast<unsigned short>(slot);
+  }
+
+  /// Follows the chain from `first[hash(of)]`.
+  [[nodiscard]] GRIDWRIGHT_INLINE unsigned find(Key of, unsigned slot) const {
+    while (slot != none && prefix[slot] != of) slot = next[slot];
+    return slot;
+  }
+
+  Key prefix[most_targets];
+  unsigned short next[most_targets];
+  unsigned short first[size];
+};
+
+/// One line, and the memory of its search.
+template <class Key>
+struct search_task {
+  key_source<Key> source;
+  index_t begin;
+  index_t length;
+  targets wanted;
+  findings<Key> found;
+  digit_plan digits;
+  search<Key>* state;
+  index_t* counters;  ///< zero between rounds
+  const Key* bracket = nullptr;
+  Key* kept = nullptr;
+  index_t capacity = 0;
+};
+
+/// Counts, keeps and settles.
+template <class Key>
+void pass_bracket_on_cpu(job& work, const search_task<Key>& task);
+template <class Key>
+void pass_bracket_on_gpu(job& work, const search_task<Key>& task);
+
+/// Without a bracket, the first round also counts the NaNs and aims at the targets.
+template <class Key>
+void run_rounds_on_cpu(job& work, const search_task<Key>& task);
+template <class Key>
+void run_rounds_on_gpu(job& work, const search_task<Key>& task);
+
+/// Lines short enough for a CPU thread, or a GPU block, to take one alone.
+template <class Key>
+void search_short_lines_on_cpu(job& work, const key_source<Key>& source, const line_set& lines,
+                               const targets& wanted, const findings<Key>& found);
+template <class Key>
+void search_short_lines_on_gpu(job& work, const key_source<Key>& source, const line_set& lines,
+                               const targets& wanted, const findings<Key>& found);
+
+/// Reads a target from a line of sorted keys.
+template <class Key>
+GRIDWRIGHT_INLINE Key key_of_sorted(const Key* sorted, index_t length, const targets& wanted,
+                                    index_t which, index_t* nans) {
+  index_t numbers = length;
+  if (wanted.counts_nans && sorted[length - 1] == last_key<Key>) {
+    numbers = 0;
+    for (index_t step = index_t{1} << 58; step > 0; step /= 2) {
+      if (numbers + step <= length && sorted[numbers + step - 1] != last_key<Key>) numbers += step;
+    }
+  }
+  if (which == 0) *nans = length - numbers;
+  const index_t rank = wanted.rank(which, length, length - numbers);
+  return rank < 0 ? 0 : rank >= length ? last_key<Key> : sorted[rank];
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,200 @@
+// The top k elements all lie in the k chunks with the greatest maxima, ties going to the earlier
+// chunk. So for a small k one read of the input leaves two small problems, whatever the data.
+#include "algorithms/lines.hpp"
+#include "algorithms/reduce.hpp"
+#include "algorithms/sort.hpp"
+#include "core/fail.hpp"
+#include "core/sieve.hpp"
+#include "select/find.hpp"
+
+namespace gridwright::detail {
+
+/// What a warp loads at once.
+template <class Key>
+inline constexpr int top_chunk = 32 * key_source<Key>::items;
+
+/// The top k of each line, in the order of their positions.
+template <class Key>
+struct top_list {
+  Key* keys;
+  index_t* positions;
+};
+
+/// Marks the keys above a line's k-th, and those equal to it, of which the first few get in.
+template <class Key>
+struct top_sieve {
+  static constexpr int width = key_source<Key>::items;
+
+  [[nodiscard]] GRIDWRIGHT_INLINE mark_bits marks(index_t first, index_t end) const {
+    const Key threshold = thresholds[lines.count == 1 ? 0 : first / lines.length];
+    Key keys[width];
+    const int missing = source.load(first, source.pack, end, 0, keys);
+    mark_bits found{};
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < width; ++i) {
+      found.first |= keys[i] > threshold ? 1U << i : 0;
+      found.second |= keys[i] == threshold ? 1U << i : 0;
+    }
+    found.second &= (1U << (width - missing)) - 1;
+    return found;
+  }
+
+  GRIDWRIGHT_INLINE void place(index_t line, index_t position, bool is_tie,
+                               const mark_counts& before, const mark_counts& total) const {
+    const index_t ties_wanted = k - total.first;
+    if (is_tie && before.second >= ties_wanted) return;
+    const index_t slot = line * k + before.first + lesser(before.second, ties_wanted);
+    top.keys[slot] = source[line * lines.length + position];
+    top.positions[slot] = position;
+  }
+
+  key_source<Key> source;
+  line_set lines;
+  index_t k;
+  const Key* thresholds;
+  top_list<Key> top;
+};
+
+template <class Key>
+struct chunk_copier {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    const index_t position = chunks[i / top_chunk<Key>] * top_chunk<Key> + i % top_chunk<Key>;
+    // The padding comes last, so it loses every tie.
+    keys[i] = position < source.numbers.layout.size ? source[position] : 0;
+  }
+
+  key_source<Key> source;
+  const index_t* chunks;
+  Key* keys;
+};
+
+template <class Key>
+struct top_writer {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    const index_t line = i / k;
+    index_t position = positions[line * k + order[i]];
+    if (chunks)
+      position = chunks[position / top_chunk<Key>] * top_chunk<Key> + position % top_chunk<Key>;
+    values.set_bits(i, plain.order.decode(plain[line * length + position]));
+    indices.set_bits(i, position);
+  }
+
+  key_source<Key> plain;
+  index_t length;
+  index_t k;
+  const index_t* chunks;
+  const index_t* positions;
+  const index_t* order;
+  flat_numbers values;
+  flat_numbers indices;
+};
+
+namespace {
+
+#ifdef __CUDACC__
+
+template <class Key>
+__global__ void __launch_bounds__(fold_threads)
+    chunk_maxima_kernel(const __grid_constant__ key_source<Key> source, index_t chunks,
+                        Key* maxima) {
+  constexpr int warps = fold_threads / warp_size;
+  await_earlier_kernels();
+  for (index_t chunk = index_t{blockIdx.x} * warps + threadIdx.x / warp_size; chunk < chunks;
+       chunk += index_t{gridDim.x} * warps) {
+    Key keys[key_source<Key>::items];
+    source.load(chunk * top_chunk<Key> + lane_index() * source.pack, warp_size * source.pack,
+                source.numbers.layout.size, 0, keys);
+    Key most = 0;
+#pragma unroll
+    for (const Key key : keys) most = greater(most, key);
+    most = warp_merge(most, [](Key a, Key b) { return greater(a, b); });
+    if (lane_index() == 0) maxima[chunk] = most;
+  }
+}
+
+#endif
+
+template <class Key>
+key_source<Key> chunk_maxima(job& work, const key_source<Key>& source) {
+  const index_t length = source.numbers.layout.size;
+  const auto chunks = ceil_div<index_t>(length, top_chunk<Key>);
+  Key* maxima = work.take<Key>(chunks);
+#ifdef __CUDACC__
+  if (work.on_gpu()) {
+    launch(work.where(), chunk_maxima_kernel<Key>,
+           block_per_piece(ceil_div<index_t>(chunks, 64), fold_threads), source, chunks, maxima);
+    return {maxima, chunks};
+  }
+#endif
+  const int threads = work.threads_for(length);
+  run_tasks(threads, threads, [&](index_t part) {
+    alignas(64) Key keys[top_chunk<Key>];
+    for (index_t chunk = chunks * part / threads; chunk < chunks * (part + 1) / threads; ++chunk) {
+      const index_t first = chunk * top_chunk<Key>;
+      const auto count = static_cast<int>(lesser<index_t>(top_chunk<Key>, length - first));
+      source.read(first, count, keys);
+      maxima[chunk] = range_of_chunk(keys, count).high;
+    }
+  });
+  return {maxima, chunks};
+}
+
+template <class Key>
+top_list<Key> list_top(job& work, const key_source<Key>& source, const line_set& lines, index_t k) {
+  const top_list<Key> top{work.take<Key>(lines.count * k), work.take<index_t>(lines.count * k)};
+  const job::scope temporary(work);
+  const Key* thresholds =
+      find_keys(work, source, lines, targets::at_rank(lines.length - k, lines.length)).keys;
+  const top_sieve<Key> sieve{source, lines, k, thresholds, top};
+  place_marks(work, tally_marks(work, lines, sieve), sieve);
+  return top;
+}
+
+template <class Key>
+void write_top(job& work, const flat_numbers& input, line_set lines, index_t k,
+               const top_k_options& options, const flat_numbers& values,
+               const flat_numbers& indices) {
+  const index_t length = lines.length;
+  key_source<Key> source(input, ordering<Key>(input.type, options.by_magnitude, options.smallest));
+  const index_t* chunks = nullptr;
+  if (lines.count == 1 && length >= 1 << 18 && k <= length / (4 * top_chunk<Key>)) {
+    const key_source<Key> maxima = chunk_maxima(work, source);
+    work.mark("maxima");
+    chunks = list_top(work, maxima, {1, maxima.numbers.layout.size}, k).positions;
+    lines.length = k * top_chunk<Key>;
+    Key* keys = work.take<Key>(lines.length);
+    for_each(work, lines.length, chunk_copier<Key>{source, chunks, keys}, 4);
+    source = {keys, lines.length};
+    work.mark("chunks");
+  }
+  const top_list<Key> top = list_top(work, source, lines, k);
+  const index_t count = lines.count * k;
+  auto* order = work.take<index_t>(count);
+  key_source<Key> descending(top.keys, count);
+  descending.order.reverse = last_key<Key>;
+  sort_lines(work, sort_task<Key>{descending, {lines.count, k}, {}, {}, {order, count}});
+  for_each(work, count,
+           top_writer<Key>{key_source<Key>(input), length, k, chunks, top.positions, order, values,
+                           indices},
+           8);
+}
+
+}  // namespace
+
+void select_top(const context& where, const number_view& input, index_t k, const raw_view& values,
+                const number_view& indices, const top_k_options& options) {
+  const argument from{"input", input}, to_values{"values", values}, to_indices{"indices", indices};
+  job work("top_k", where, {from, to_values, to_indices});
+  const lines_along lines("top_k", input.extents, options.axis);
+  if (k < 0 || k > lines.length) fail("top_k", "k is ", k, ", expected 0 to ", lines.length);
+  const flat_numbers value_list = lines.results("values", {values, input.kind}, k);
+  const flat_numbers index_list = lines.results("indices", indices, k);
+  check_index_type("top_k", indices.type(), lines.length);
+  check_outputs_apart("top_k", from, {to_values, to_indices});
+  if (lines.count * k == 0) return;
+  with_key(input.type(), [&](auto key) {
+    write_top<decltype(key)>(work, lines.arrange(input), lines, k, options, value_list, index_list);
+  });
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,121 @@
+#include "gridwright/algorithms.hpp"
+#include "order_truth.hpp"
+
+namespace gridwright::testing {
+namespace {
+
+GRIDWRIGHT_ON_EACH_DEVICE(Scan);
+
+/// Small whole numbers, whose float sums are exact in any order.
+template <class In, class Out>
+void check_scan(const executor& where, dice& random, int longest) {
+  const random_lines lines(random, longest);
+  SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
+  std::vector<In> values(lines.extents.size());
+  for (In& each : values) each = static_cast<In>(random.between(std::is_signed_v<In> ? -3 : 0, 3));
+  const bool inclusive = random.one_in(2);
+  const auto truth = lines.map(values, [=](const auto& line) {
+    std::vector<Out> sums;
+    std::int64_t sum = 0;
+    for (const In each : line) {
+      const std::int64_t before = std::exchange(sum, sum + static_cast<std::int64_t>(each));
+      sums.push_back(static_cast<Out>(inclusive ? sum : before));
+    }
+    return sums;
+  });
+  const auto scan = [&](auto from, auto to) {
+    inclusive ? inclusive_scan(where, from, to, {lines.axis})
+              : exclusive_scan(where, from, to, {lines.axis});
+  };
+  test_array<In> input(where, lines.extents, values, &random);
+  test_array<Out> output(where, lines.extents, 7, &random);
+  scan(input.view(), output.view());
+  EXPECT_TRUE(same_bits(output.read(), truth));
+  if constexpr (std::same_as<In, Out>) {
+    scan(input.view(), input.view());
+    EXPECT_TRUE(same_bits(input.read(), truth));
+  }
+}
+
+TEST_P(Scan, EveryTypeMatchesAPlainLoop) {
+  dice random(3);
+  for_each_number_type([&]<class T>(T) {
+    for (int trial = 0; trial < 8; ++trial) check_scan<T, T>(where, random, 40000);
+  });
+}
+
+TEST_P(Scan, AddsInTheOutputsType) {
+  dice random(4);
+  for (int trial = 0; trial < 6; ++trial) {
+    check_scan<std::int8_t, std::int64_t>(where, random, 5000);
+    check_scan<std::int64_t, std::int16_t>(where, random, 5000);
+    check_scan<std::int32_t, float>(where, random, 5000);
+    check_scan<float, double>(where, random, 5000);
+    check_scan<double, float>(where, random, 5000);
+  }
+  buffer<std::uint64_t> counts(where, 260);
+  inclusive_scan(where, to_buffer(where, std::vector<std::uint8_t>(260, 1)), counts);
+  EXPECT_EQ(to_vector(where, counts),
+            tabulate<std::uint64_t>(260, [](const indices& at) { return at[0] + 1; }));
+  auto reals = to_buffer(where, std::vector{0.5, 1.25, 2.5});
+  exclusive_scan(where, reals, reals);
+  EXPECT_EQ(to_vector(where, reals), (std::vector{0, 0.5, 1.75}));
+  auto wide = to_buffer(where, std::vector<std::int64_t>{2147483647, 2, 3});
+  exclusive_scan(where, wide, wide);
+  EXPECT_EQ(to_vector(where, wide), (std::vector<std::int64_t>{0, 2147483647, 2147483649}));
+}
+
+TEST_P(Scan, ManyLinesSideBySide) {
+  buffer<float> ones(where, {50, 3000});
+  fill(where, ones, 1);
+  inclusive_scan(where, ones, ones, {.axis = 0});
+  EXPECT_TRUE(same_bits(to_vector(where, ones),
+                        tabulate<float>({50, 3000}, [](const indices& at) { return at[0] + 1; })));
+}
+
+TEST_P(Scan, LargeFloatSumsRepeatAndStayAccurate) {
+  const auto values = dice(5).values<float>(3'000'001);
+  const auto input = to_buffer(where, values);
+  buffer<float> sums(where, input.shape());
+  inclusive_scan(where, input, sums);
+  const auto first = to_vector(where, sums);
+  for (const int threads : {1, 2, 3, 7}) {
+    inclusive_scan(where.is_gpu() ? where : executor::cpu(threads), input, sums);
+    EXPECT_TRUE(same_bits(to_vector(where, sums), first));
+  }
+  double sum = 0, gap = 0;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    gap = std::max(gap, std::abs((sum += values[i]) - first[i]));
+  // The sums wander to about 1000, where a float's last place is 6e-5.
+  EXPECT_LT(gap, 0.01);
+}
+
+template <class T>
+void check_long_scan(const executor& where) {
+  const index_t count = (index_t{1} << 32) + 1;
+  if (where.available_memory() < (count + (1 << 30)) * sizeof(T))
+    GTEST_SKIP() << "too little memory";
+  buffer<T> values(where, count);
+  fill(where, values, 3);
+  inclusive_scan(where, values, values);
+  const auto last = to_vector(where, values.view().slice(0, count - 3, count));
+  EXPECT_EQ(last, (std::vector{static_cast<T>(-3), T{0}, T{3}}));
+}
+
+TEST_P(Scan, GoesPastTwoToTheThirtyTwo) {
+  check_long_scan<std::uint8_t>(where);
+  if (where.is_gpu()) check_long_scan<std::uint32_t>(where);
+}
+
+TEST_P(Scan, RefusesBadOutputs) {
+  buffer<float> values(where, 10);
+  buffer<int> whole(where, 10);
+  const auto early = values.view().slice(0, 0, 9), late = values.view().slice(0, 1, 10);
+  expect_refusal([&] { inclusive_scan(where, values, whole); }, "output has type int32");
+  expect_refusal([&] { exclusive_scan(where, early, late); }, "partly overlaps");
+  expect_refusal([&] { exclusive_scan(where, values, late); }, "expected (10)");
+  EXPECT_NO_THROW(inclusive_scan(where, view<const int>(), view<int>()));
+}
+
+}  // namespace
+}  // namespace gridwright::testing

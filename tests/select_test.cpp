@@ -1,0 +1,341 @@
+#include "gridwright/select.hpp"
+
+#include "algorithms/sample.hpp"
+#include "gridwright/algorithms.hpp"
+#include "order_truth.hpp"
+#include "select/find.hpp"
+
+namespace gridwright::testing {
+namespace {
+
+GRIDWRIGHT_ON_EACH_DEVICE(Select);
+
+std::vector<index_t> random_ranks(dice& random, index_t count, index_t length) {
+  std::vector<index_t> ranks(count);
+  for (index_t& rank : ranks) rank = random.between(0, length - 1);
+  return ranks;
+}
+
+template <class T>
+std::vector<T> at_ranks(const std::vector<T>& in_order, const std::vector<index_t>& ranks) {
+  std::vector<T> values;
+  values.reserve(ranks.size());
+  for (const index_t rank : ranks) values.push_back(in_order[rank]);
+  return values;
+}
+
+template <class T>
+std::vector<T> selected(const context& where, const executor& on, view<const T> input,
+                        const std::vector<index_t>& ranks) {
+  buffer<T> values(on, ranks.size());
+  select(where, input, ranks, values);
+  return to_vector(on, values);
+}
+
+template <class T>
+magnitude_t<T> magnitude_of(T value) {
+  const auto same = static_cast<magnitude_t<T>>(value);
+  return value < T{} ? static_cast<magnitude_t<T>>(magnitude_t<T>{} - same) : same;
+}
+
+template <class T>
+std::vector<index_t> top_positions(const std::vector<T>& line, index_t k,
+                                   const top_k_options& options) {
+  auto order = stable_order(line, [&](T a, T b) {
+    if (!options.smallest) std::swap(a, b);
+    return options.by_magnitude ? precedes(magnitude_of(a), magnitude_of(b)) : precedes(a, b);
+  });
+  order.resize(k);
+  return order;
+}
+
+TEST_P(Select, EveryTypeMatchesASortAlongAnyAxis) {
+  dice random(13);
+  for_each_number_type([&]<class T>(T) {
+    for (const index_t count : {1, 1, 2, 3, 17, 300}) {
+      const random_lines lines(random, 7000);
+      SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
+      const auto values = awkward_values<T>(random, lines.extents.size());
+      const auto ranks = random_ranks(random, count, lines.length);
+      const auto pick = [&](const auto& line) { return at_ranks(sorted(line), ranks); };
+      test_array<T> input(where, lines.extents, values, &random);
+      test_array<T> found(where, lines.results(count), 7, &random);
+      select(where, input.view(), ranks, found.view(), {lines.axis});
+      EXPECT_TRUE(same_bits(found.read(), lines.map(values, pick)));
+
+      std::vector<magnitude_t<T>> sizes(values.size());
+      std::ranges::transform(values, sizes.begin(), magnitude_of<T>);
+      test_array<magnitude_t<T>> found_sizes(where, lines.results(count));
+      select_magnitude(where, input.view(), ranks, found_sizes.view(), {lines.axis});
+      EXPECT_TRUE(same_bits(found_sizes.read(), lines.map(sizes, pick)));
+
+      const index_t k = random.one_in(4) ? lines.length : std::min(count, lines.length);
+      const top_k_options options{random.one_in(2), random.one_in(2), lines.axis};
+      test_array<T> top(where, lines.results(k), 7, &random);
+      test_array<index_t> top_at(where, lines.results(k), 7, &random);
+      top_k(where, input.view(), k, top.view(), top_at.view(), options);
+      const auto positions = [&](const auto& line) { return top_positions(line, k, options); };
+      EXPECT_TRUE(same_bits(top_at.read(), lines.map(values, positions)));
+      EXPECT_TRUE(same_bits(top.read(), lines.map(values, [&](const auto& line) {
+        auto picked = at_ranks(line, positions(line));
+        for (T& each : picked) each = as_returned(each);
+        return picked;
+      })));
+      EXPECT_TRUE(same_bits(input.read(), values));
+    }
+  });
+}
+
+enum class data { sorted, reversed, constant, two, sixteen, thousand, heavy, periodic, awkward };
+
+template <class T>
+std::vector<T> make_data(data kind, index_t count, dice& random) {
+  if (kind == data::awkward) return awkward_values<T>(random, count);
+  return tabulate<T>(count, [&](const indices& at) -> T {
+    const auto whole = [](auto value) { return static_cast<T>(static_cast<index_t>(value)); };
+    const auto ramp = [&](index_t i) { return sizeof(T) > 2 ? whole(i) : whole(i * 127 / count); };
+    switch (kind) {
+      case data::sorted:
+        return ramp(at[0]);
+      case data::reversed:
+        return ramp(count - at[0]);
+      case data::two:
+        return whole(random.bits() % 2);
+      case data::sixteen:
+        return whole(random.bits() % 16);
+      case data::thousand:
+        return whole(random.bits() % 1024);
+      case data::heavy:
+        return whole(std::clamp(1000 / random.real(), -1e18, 1e18));
+      case data::periodic:
+        return whole(at[0] % 4096);
+      default:
+        return 5;
+    }
+  });
+}
+
+/// The shortest line for which the device uses a bracket, and a little more.
+index_t bracketed_length(const executor& where) {
+  return (where.is_gpu() ? 1 << 22 : 1 << 19) + 77;
+}
+
+TEST_P(Select, LargeLinesOfEveryTypeAndDistribution) {
+  dice random(14);
+  const index_t n = bracketed_length(where);
+  for_each_number_type([&]<class T>(T) {
+    for (int kind = 0; kind <= static_cast<int>(data::awkward); ++kind) {
+      SCOPED_TRACE(::testing::Message() << sizeof(T) << " bytes, kind " << kind);
+      const auto values = make_data<T>(static_cast<data>(kind), n, random);
+      const auto input = to_buffer(where, values);
+      const auto truth = sorted(values);
+      const index_t near = random.between(0, n - 1000);
+      for (const auto& ranks : {std::vector<index_t>{0},
+                                {n / 2},
+                                {n - 1},
+                                {near + 999, near, near},
+                                random_ranks(random, 2 << kind, n)}) {
+        EXPECT_TRUE(same_bits(selected<T>(where, where, input, ranks), at_ranks(truth, ranks)));
+      }
+    }
+  });
+}
+
+/// Records the phases of each call.
+class observed : public workspace {
+ public:
+  explicit observed(const executor& where) : workspace(where) {
+    detail::job::observe(*this, [this](const char* phase) { phases.emplace_back(phase); });
+  }
+
+  std::vector<std::string> phases;
+};
+
+template <class T>
+void check_every_path(const executor& where) {
+  dice random(15);
+  const index_t n = bracketed_length(where), samples = detail::bracket_samples(n);
+  const auto check = [&](const char* phase, const std::vector<index_t>& ranks, auto in_sample) {
+    auto values = random.values<T>(n);
+    for (index_t i = 0; i < samples; ++i) {
+      T& sampled = values[detail::sample_position(i, samples, n, 0)];
+      sampled = static_cast<T>(in_sample(sampled));
+    }
+    observed space(where);
+    EXPECT_TRUE(same_bits(selected<T>(space, where, to_buffer(where, values), ranks),
+                          at_ranks(sorted(values), ranks)));
+    EXPECT_THAT(space.phases, ::testing::Contains(phase));
+    EXPECT_TRUE(ranks.size() > 1 || space.bytes() <= n * sizeof(T) / 20) << space.bytes();
+  };
+  check("pass", {n / 2}, [](T x) { return x; });
+  check("missed pass", {n / 2}, [](T x) { return x + 5; });
+  check("missed pass", {n / 3, n / 3 + 1}, [](T x) { return x - 5; });
+  check("missed pass", {n / 4}, [](T) { return 0; });
+  check("overflowed pass", {n / 2}, [](T x) { return x < 0 ? x - 5 : x + 5; });
+  check("overflowed pass", {n / 2, n / 2 + 9, n / 2 - 9}, [](T x) { return 20 * x; });
+  check("sort", random_ranks(random, 257, n), [](T x) { return x; });
+}
+
+TEST_P(Select, DataThatDefeatsTheSampleTakesEveryPath) {
+  check_every_path<float>(where);
+  check_every_path<double>(where);
+}
+
+TEST_P(Select, RanksGoPastTwoToTheThirtyTwo) {
+  const auto row = dice(16).values<float>(1 << 16);
+  const auto held = to_buffer(where, row);
+  const index_t times = 65540, rank = (index_t{1} << 32) + 70000;
+  EXPECT_EQ(select(where, repeated(held, times), rank), sorted(row)[rank / times]);
+  if (!where.is_gpu() || where.available_memory() < index_t{24} << 30) return;
+  buffer<std::uint32_t> all(where, (index_t{1} << 32) + 2), top(where, 2);
+  buffer<index_t> at(where, 2);
+  fill_sequence(where, all, 2, 1);
+  EXPECT_EQ(select(where, all, all.size() - 2), ~1U);
+  EXPECT_EQ(selected<std::uint32_t>(where, where, all, {3, all.size() - 1}),
+            (std::vector{2U, ~0U}));
+  fill_at(where, all, to_buffer(where, std::vector{all.size() - 1}), ~0U);
+  top_k(where, all, 2, top, at);
+  EXPECT_EQ(to_vector(where, at), (std::vector{all.size() - 5, all.size() - 1}));
+}
+
+TEST_P(Select, TheTopOfALongLineComesFromItsChunks) {
+  dice random(17);
+  const index_t n = 300'001;
+  for (const data kind : {data::sorted, data::constant, data::thousand, data::awkward}) {
+    const auto values = make_data<float>(kind, n, random);
+    const auto wide = make_data<std::int64_t>(kind, n, random);
+    for (const index_t k : {1, 100, 5000}) {
+      const top_k_options options{random.one_in(2), random.one_in(2)};
+      observed space(where);
+      buffer<float> top(where, k);
+      buffer<std::int64_t> wide_top(where, k);
+      buffer<index_t> at(where, k);
+      top_k(space, to_buffer(where, values), k, top, at, options);
+      EXPECT_TRUE(same_bits(to_vector(where, at), top_positions(values, k, options)));
+      top_k(space, to_buffer(where, wide), k, wide_top, at, options);
+      EXPECT_TRUE(same_bits(to_vector(where, at), top_positions(wide, k, options)));
+      EXPECT_EQ(std::ranges::count(space.phases, "chunks"), k < 5000 ? 2 : 0);
+    }
+  }
+}
+
+TEST_P(Select, QuantilesFollowNumPysRules) {
+  const auto values = to_buffer(where, std::vector{40, 0, 10, 80, 20});
+  const std::vector fractions{0.0, 0.125, 0.375, 0.5, 0.8125, 1.0};
+  const auto by = [&](quantile_method method) {
+    buffer<double> found(where, 6);
+    quantile(where, values, fractions, found, {method});
+    return to_vector(where, found);
+  };
+  EXPECT_EQ(by(quantile_method::linear), (std::vector<double>{0, 5, 15, 20, 50, 80}));
+  EXPECT_EQ(by(quantile_method::lower), (std::vector<double>{0, 0, 10, 20, 40, 80}));
+  EXPECT_EQ(by(quantile_method::higher), (std::vector<double>{0, 10, 20, 20, 80, 80}));
+  EXPECT_EQ(by(quantile_method::nearest), (std::vector<double>{0, 0, 20, 20, 40, 80}));
+  EXPECT_EQ(by(quantile_method::midpoint), (std::vector<double>{0, 5, 15, 20, 60, 80}));
+}
+
+TEST_P(Select, MediansNeitherOverflowNorHideANan) {
+  const auto of = [&]<class T>(std::vector<T> values, bool skip_nan = false) {
+    const auto held = to_buffer(where, values);
+    const double found = median(where, held, {skip_nan});
+    EXPECT_TRUE(same_bits<double>({quantile(where, held, 0.5, {.skip_nan = skip_nan})}, {found}));
+    return found;
+  };
+  EXPECT_EQ(of(std::vector<float>{INFINITY, 5, 4}), 5);
+  EXPECT_EQ(of(std::vector<float>{INFINITY, 5}), INFINITY);
+  EXPECT_EQ(of(std::vector<std::int16_t>{32767, -1}), 16383);
+  EXPECT_EQ(of(std::vector{INT64_MIN, INT64_MAX}), -0.5);
+  EXPECT_EQ(of(std::vector{UINT64_MAX, UINT64_MAX - 2}), 0x1p64);
+  EXPECT_EQ(of(std::vector{0x1p1023, 0x1.8p1023}), 0x1.4p1023);
+  EXPECT_EQ(of(std::vector{-0x1p1023, 0x1.8p1023}), 0x1p1021);
+  EXPECT_EQ(of(std::vector<double>{3, 2, 1, NAN}, true), 2);
+  EXPECT_TRUE(same_bits<double>(
+      {of(std::vector<double>{3, 2, 1, -NAN}), of(std::vector<float>{NAN, NAN}, true),
+       of(std::vector<float>{-INFINITY, INFINITY}), of(std::vector{-0.0})},
+      {NAN, NAN, NAN, 0}));
+  buffer<std::int64_t> exact(where, 1);
+  quantile(where, to_buffer(where, std::vector{INT64_MAX, INT64_MAX - 1}), {0.5}, exact,
+           {quantile_method::lower});
+  EXPECT_EQ(to_vector(where, exact)[0], INT64_MAX - 1);
+}
+
+TEST_P(Select, QuantilesSkipNansOnEveryPath) {
+  dice random(18);
+  for (const index_t n : {index_t{900}, index_t{200'001}, bracketed_length(where)}) {
+    std::vector<double> values(2 * n), numbers;
+    for (index_t i = 0; i < 2 * n; ++i) {
+      values[i] = i >= n && random.one_in(3) ? -NAN : random.between(0, 1 << 30);
+      if (i >= n && !std::isnan(values[i])) numbers.push_back(values[i]);
+    }
+    numbers = sorted(numbers);
+    const auto input = to_buffer(where, view(values.data(), {2, n}));
+    for (const int count : {1, 5, 200}) {
+      std::vector<double> fractions(count), truth(count);
+      for (int i = 0; i < count; ++i) {
+        fractions[i] = random.between(0, 1023) / 1024.0;
+        const double position = fractions[i] * static_cast<double>(numbers.size() - 1);
+        const auto below = static_cast<index_t>(position);
+        truth[i] = std::lerp(numbers[below], numbers[below + 1], position - std::floor(position));
+      }
+      buffer<double> found(where, {2, count});
+      quantile(where, input, fractions, found, {.skip_nan = true, .axis = 1});
+      EXPECT_EQ(to_vector(where, found.view().slice(0, 1, 2)), truth);
+      const auto without_nans = to_vector(where, found.view().slice(0, 0, 1));
+      quantile(where, input, fractions, found, {.axis = -1});
+      EXPECT_EQ(to_vector(where, found.view().slice(0, 0, 1)), without_nans);
+      EXPECT_TRUE(same_bits(to_vector(where, found.view().slice(0, 1, 2)),
+                            std::vector<double>(count, NAN)));
+    }
+  }
+}
+
+TEST_P(Select, LargeRanksAreNeverRoundedToFloat) {
+  buffer<int> values(where, 20'000'001);
+  fill_sequence(where, values);
+  EXPECT_EQ(quantile(where, values, 1 - 0x1p-24, {quantile_method::higher}), 19'999'999);
+}
+
+TEST_P(Select, ApproximateRanksKeepTheirBoundAndAreCountedExactly) {
+  dice random(19);
+  const index_t n = 500'000;
+  for (const data kind :
+       {data::sorted, data::sixteen, data::periodic, data::heavy, data::awkward}) {
+    const auto values = make_data<float>(kind, n, random);
+    const auto truth = sorted(values);
+    const auto input = to_buffer(where, values);
+    for (const auto& ranks :
+         {random_ranks(random, 1, n), random_ranks(random, 40, n), {0, n - 1}}) {
+      const approximate_options options{.tolerance = 0.02, .seed = random.bits()};
+      buffer<float> rough(where, ranks.size()), counted(where, ranks.size());
+      buffer<index_t> true_ranks(where, ranks.size());
+      select_approximate(where, input, ranks, rough, options);
+      select_counted(where, input, ranks, counted, true_ranks, options);
+      const auto found = to_vector(where, true_ranks);
+      EXPECT_TRUE(same_bits(to_vector(where, counted), at_ranks(truth, found)));
+      EXPECT_TRUE(same_bits(to_vector(where, rough), at_ranks(truth, found)));
+      for (std::size_t i = 0; i < ranks.size(); ++i) EXPECT_NEAR(found[i], ranks[i], 0.02 * n);
+      const float on_cpu = select_approximate(executor::cpu(3), values, ranks[0], options);
+      EXPECT_TRUE(same_bits<float>({on_cpu}, {truth[found[0]]}));
+    }
+  }
+  const auto few = select_counted(where, to_buffer(where, std::vector<char>{5, 1, 5, 5, 9}), 2);
+  EXPECT_EQ(std::pair(few.value, few.rank), (std::pair<char, index_t>(5, 2)));
+}
+
+TEST_P(Select, RefusesWhatHasNoAnswer) {
+  const auto values = to_buffer(where, std::vector{1, 2, 3});
+  buffer<int> one(where, 1), four(where, 4), at(where, 4);
+  expect_refusal([&] { select(where, values, 3); }, "select: a rank is 3, expected 0 to 2");
+  expect_refusal([&] { select(where, values, -1); }, "a rank is -1");
+  expect_refusal([&] { median(where, view<const float>()); }, "median: input has shape (0)");
+  expect_refusal([&] { quantile(where, values, NAN); }, "a fraction is nan");
+  expect_refusal([&] { quantile(where, values, 50); }, "a fraction is 50");
+  expect_refusal([&] { quantile(where, values, {0.5}, one); }, "values has type int32");
+  expect_refusal([&] { select(where, values, {0, 1}, one); }, "values has shape (1), expected (2)");
+  expect_refusal([&] { select(where, four, {0}, four.view().slice(0, 0, 1)); }, "overlaps input");
+  expect_refusal([&] { top_k(where, values, 4, four, at); }, "k is 4, expected 0 to 3");
+  expect_refusal([&] { select_approximate(where, values, 1, {.tolerance = 0}); }, "tolerance is 0");
+}
+
+}  // namespace
+}  // namespace gridwright::testing
