@@ -1,0 +1,124 @@
+// Isotropic differences on the D3Q19 lattice, over a grid of three axes or a list of its sites.
+//
+// Over the 18 directions e, with weights w of 1/18 along an axis and 1/36 along a diagonal:
+//   central    3 sum w e (f(x + e) - f(x - e)) / 2
+//   biased     3 sum w e (4 f(x + e) - f(x + 2e) - 3 f(x)) / 2
+//   mixed      the mean of those two
+//   Laplacian  3 sum w (f(x + e) - 2 f(x) + f(x - e))
+// Solid cells are read as they are stored. No output may overlap the input or another output.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "gridwright/boundary.hpp"
+#include "gridwright/detail/argument.hpp"
+
+namespace gridwright {
+
+/// `central` reads one cell to each side, and the others two.
+enum class lattice_scheme { central, biased, mixed };
+
+struct lattice_options {
+  /// A Laplacian ignores it.
+  lattice_scheme scheme = lattice_scheme::mixed;
+  /// By default the array holds its own halo: a grid's outer cells get no output, and a listed
+  /// site among them is an error.
+  boundaries boundary = boundary::interior();
+  double spacing = 1;
+};
+
+// Over the whole grid. The outputs have its shape. These do not wait.
+void lattice_gradient(const executor& where, view<const float> phi,
+                      const vector_view<float>& gradient, const lattice_options& options = {});
+void lattice_gradient(const executor& where, view<const double> phi,
+                      const vector_view<double>& gradient, const lattice_options& options = {});
+void lattice_laplacian(const executor& where, view<const float> phi, view<float> laplacian,
+                       const lattice_options& options = {});
+void lattice_laplacian(const executor& where, view<const double> phi, view<double> laplacian,
+                       const lattice_options& options = {});
+
+/// Positions in a grid, counted in C order, as 32- or 64-bit integers.
+class site_view {
+ public:
+  template <detail::integer_array Sites>
+  site_view(const Sites& sites) : sites_(detail::to_read(sites)) {}
+
+  [[nodiscard]] const detail::number_view& array() const { return sites_; }
+
+ private:
+  detail::number_view sites_;
+};
+
+/// The entries [begin, end) of a list of sites.
+struct site_range {
+  index_t begin = 0;
+  /// The list's end if left out.
+  std::optional<index_t> end = {};
+};
+
+namespace detail {
+class site_list;
+}
+
+/// A list of sites, checked once and kept. `like` gives the grid's shape and, to an automatic
+/// executor, where it lives.
+///
+/// An output of one axis is compact: it has an element for each site of the whole list. One of the
+/// grid's shape is scattered. Either way only the range's sites are written, with the same bits as
+/// the call on the whole grid gives. A run neither waits nor allocates.
+template <class T>
+class lattice_plan {
+ public:
+  /// Waits, and throws if a site lies outside the grid or the scheme would read outside it.
+  lattice_plan(const executor& where, view<const T> like, const site_view& sites,
+               const lattice_options& options = {});
+
+  void gradient(view<const T> phi, const vector_view<T>& gradient,
+                const site_range& range = {}) const;
+  void laplacian(view<const T> phi, view<T> laplacian, const site_range& range = {}) const;
+
+ private:
+  std::shared_ptr<const detail::site_list> sites_;
+};
+
+// At a list of sites, as `lattice_plan`. These wait for the check of the sites.
+void lattice_gradient(const executor& where, view<const float> phi, const site_view& sites,
+                      const vector_view<float>& gradient, const lattice_options& options = {});
+void lattice_gradient(const executor& where, view<const double> phi, const site_view& sites,
+                      const vector_view<double>& gradient, const lattice_options& options = {});
+void lattice_laplacian(const executor& where, view<const float> phi, const site_view& sites,
+                       view<float> laplacian, const lattice_options& options = {});
+void lattice_laplacian(const executor& where, view<const double> phi, const site_view& sites,
+                       view<double> laplacian, const lattice_options& options = {});
+
+struct site_options {
+  /// The outer layers, which hold no sites.
+  per_axis<int> halo = 0;
+  /// Sites in so many layers within the halo count as near a face.
+  per_axis<int> reach = 2;
+};
+
+struct lattice_sites {
+  [[nodiscard]] site_range interior() const { return {0, interior_count}; }
+  [[nodiscard]] site_range near_faces() const { return {interior_count, positions.size()}; }
+
+  /// The interior sites in ascending order, and then those near a face, likewise.
+  buffer<index_t> positions;
+  index_t interior_count = 0;
+};
+
+namespace detail {
+/// `solid` points to a host value of the volume's type.
+lattice_sites list_sites(const executor& where, const number_view& volume, const void* solid,
+                         const site_options& options);
+}  // namespace detail
+
+/// The cells of a segmented volume whose value is not `solid`, listed where it lives. It waits.
+template <detail::number_array Volume>
+lattice_sites find_sites(const executor& where, const Volume& volume,
+                         detail::value_of<Volume> solid, const site_options& options = {}) {
+  return detail::list_sites(where, detail::to_read(volume), &solid, options);
+}
+
+}  // namespace gridwright
