@@ -1,12 +1,22 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(gridwright_bench STATIC
+  algorithm_cases.cpp
   banded_cases.cpp
   cahn_hilliard_cases.cpp
   harness.cpp
   lapack_peer.cpp
+  select_cases.cpp
+  select_sweep.cpp
   stencil_cases.cpp)
-gridwright_portable_sources(gridwright_bench functions.cpp plain_stencil.cpp)
+gridwright_portable_sources(gridwright_bench
+  array_data.cpp
+  array_peers.cpp
+  functions.cpp
+  label_cases.cpp
+  lattice_cases.cpp
+  plain_stencil.cpp
+  read_limit.cpp)
 gridwright_configure(gridwright_bench)
 target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gridwright_bench PUBLIC gridwright_run PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

@@ -48,10 +48,15 @@ void streaming_copy(const executor& where, const char* from, char* to, index_t b
 std::vector<benchmark> all_benchmarks() {
   std::vector<benchmark> all;
   for (const auto& family :
-       {cahn_hilliard_benchmarks(), stencil_benchmarks(), banded_benchmarks()}) {
+       {cahn_hilliard_benchmarks(), stencil_benchmarks(), banded_benchmarks(),
+        algorithm_benchmarks(), select_benchmarks(), lattice_benchmarks(), label_benchmarks()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;
+}
+
+double seconds_once(const executor& where, const std::function<void()>& call) {
+  return time_once(where, call, 1);
 }
 
 double median_seconds(const executor& where, const std::function<void()>& call) {

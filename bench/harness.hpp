@@ -30,6 +30,15 @@ std::vector<benchmark> all_benchmarks();
 std::vector<benchmark> cahn_hilliard_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
 std::vector<benchmark> banded_benchmarks();
+std::vector<benchmark> algorithm_benchmarks();
+std::vector<benchmark> select_benchmarks();
+std::vector<benchmark> lattice_benchmarks();
+std::vector<benchmark> label_benchmarks();
+
+/// Selection over sizes, distinct values and rank counts, phase by phase, as CSV.
+std::string sweep_selection(const executor& where);
+
+double seconds_once(const executor& where, const std::function<void()>& call);
 
 /// The median wall time of a call, after a warm-up. Short calls are timed back to back, in batches.
 double median_seconds(const executor& where, const std::function<void()>& call);
@@ -40,6 +49,9 @@ double median_seconds(const executor& where, const std::function<void()>& restor
 
 /// The time to read and write so many bytes once, by the faster of the ways that we know.
 double copy_seconds(const executor& where, index_t bytes);
+
+/// The time to read so many bytes once.
+double read_seconds(const executor& where, index_t bytes);
 
 /// Throws unless the result is right: a wrong answer has no speed.
 void require(bool right, const std::string& what);

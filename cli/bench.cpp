@@ -52,12 +52,15 @@ int run_bench(const executor& where, const bench_arguments& given) {
     for (const auto& each : chosen) fmt::print("{}\n", each.name);
     return 0;
   }
-  const io::path json_folder =
-      std::filesystem::absolute(given.json.empty() ? "." : given.json).parent_path();
-  if (!std::filesystem::is_directory(json_folder))
-    throw io::file_error(json_folder, "is not a folder");
+  const std::string& file = given.sweep.empty() ? given.json : given.sweep;
+  const io::path folder = std::filesystem::absolute(file.empty() ? "." : file).parent_path();
+  if (!std::filesystem::is_directory(folder)) throw io::file_error(folder, "is not a folder");
 
   fmt::print("Timing on {}\n", where.description());
+  if (!given.sweep.empty()) {
+    io::replace_file(given.sweep, bench::sweep_selection(where));
+    return 0;
+  }
   std::vector<std::string> rows;
   for (const auto& each : chosen) {
     if (each.needs_gpu && !where.is_gpu()) {

@@ -20,6 +20,7 @@ int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& give
 struct bench_arguments {
   std::vector<std::string> cases;
   std::string json;
+  std::string sweep;
   bool list = false;
 };
 

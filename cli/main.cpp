@@ -55,6 +55,8 @@ int run(int count, char** words) {
       *app.add_subcommand("bench", "Time kernels against the memory limit and their peers");
   bench.add_option("cases", timing.cases, "Which cases; all if left out");
   bench.add_option("--json", timing.json, "Also write the results to this file");
+  bench.add_option("--sweep", timing.sweep, "Instead, sweep selection and write this CSV file")
+      ->excludes("cases", "--json");
   bench.add_flag("--list", timing.list, "Name the cases");
   device.add_to(bench);
 

@@ -1,5 +1,5 @@
 # Each example checks its own result, on the GPU if there is one.
-set(with_weights adi_heat compact_derivative hyperdiffusion stencil_weights streaming)
+set(with_weights adi_heat body_forces compact_derivative hyperdiffusion particles stencil_weights streaming)
 set(with_functions heat_3d slotted_disc stencil_function)
 
 foreach(name IN LISTS with_weights with_functions)

@@ -26,8 +26,15 @@ add_library(gridwright STATIC
   core/host.cpp
   core/job.cpp
   core/view.cpp
+  labels/call.cpp
+  labels/partials.cpp
+  labels/pass_cpu.cpp
+  labels/plan.cpp
+  lattice/plan.cpp
+  lattice/sites_cpu.cpp
   select/search_cpu.cpp
   select/select.cpp
+  select/sift.cpp
   stencil/correlate.cpp
   stencil/difference.cpp
   stencil/difference_cpu.cpp
@@ -42,6 +49,10 @@ gridwright_portable_sources(gridwright
   algorithms/positions.cpp
   algorithms/reduce_folds.cpp
   cahn_hilliard/operators.cpp
+  labels/rows.cpp
+  lattice/grid_double.cpp
+  lattice/grid_float.cpp
+  lattice/site_lists.cpp
   select/find.cpp
   select/results.cpp
   select/top_k.cpp
@@ -74,6 +85,8 @@ if(GRIDWRIGHT_HAS_CUDA)
     banded/tiling.cpp
     core/copy_gpu.cu
     core/gpu_cuda.cpp
+    labels/pass_gpu.cu
+    lattice/sites_gpu.cu
     select/bracket_gpu.cu
     select/rounds_gpu.cu
     select/short_lines_gpu.cu
@@ -85,6 +98,15 @@ if(GRIDWRIGHT_HAS_CUDA)
 else()
   target_sources(gridwright PRIVATE core/gpu_absent.cpp)
 endif()
+
+# LBPM's function. It is shared and exports nothing else, so that it links in place of theirs.
+add_library(gridwright_lbpm SHARED lbpm/mixed_gradient.cpp)
+add_library(gridwright::lbpm ALIAS gridwright_lbpm)
+gridwright_configure(gridwright_lbpm)
+target_include_directories(gridwright_lbpm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(gridwright_lbpm PRIVATE gridwright)
+target_link_options(gridwright_lbpm PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+set_target_properties(gridwright_lbpm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT GRIDWRIGHT_COMMAND)
   return()

@@ -8,6 +8,8 @@ add_executable(gridwright_tests
   core_test.cpp
   correlate_test.cpp
   difference_test.cpp
+  labels_test.cpp
+  lattice_test.cpp
   reduce_test.cpp
   scan_test.cpp
   select_test.cpp
@@ -18,7 +20,7 @@ if(GRIDWRIGHT_HAS_CUDA)
 endif()
 gridwright_configure(gridwright_tests)
 target_compile_options(gridwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-target_link_libraries(gridwright_tests PRIVATE gridwright GTest::gmock_main LAPACK::LAPACK)
+target_link_libraries(gridwright_tests PRIVATE gridwright gridwright::lbpm GTest::gmock_main LAPACK::LAPACK)
 gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # The default run takes the processor's best instruction set. These take the others.

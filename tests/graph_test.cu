@@ -5,6 +5,9 @@
 
 #include "gridwright/banded.hpp"
 #include "gridwright/difference.hpp"
+#include "gridwright/labels.hpp"
+#include "gridwright/lattice.hpp"
+#include "gridwright/select.hpp"
 #include "gridwright/stencil.hpp"
 #include "support.hpp"
 
@@ -22,7 +25,29 @@ TEST(View, AdoptsAnMdspan) {
   EXPECT_EQ(adopted(1, 1), 3);
 }
 
-// A capture fails if anything in it waits or allocates.
+/// A capture fails if anything in it waits or allocates.
+class captured {
+ public:
+  captured(const executor& where, const std::function<void()>& step) : stream_(where.stream()) {
+    EXPECT_EQ(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), cudaSuccess);
+    step();
+    EXPECT_EQ(cudaStreamEndCapture(stream_, &graph_), cudaSuccess);
+    EXPECT_EQ(cudaGraphInstantiate(&ready_, graph_), cudaSuccess);
+  }
+
+  ~captured() {
+    cudaGraphExecDestroy(ready_);
+    cudaGraphDestroy(graph_);
+  }
+
+  void launch() const { EXPECT_EQ(cudaGraphLaunch(ready_, stream_), cudaSuccess); }
+
+ private:
+  cudaStream_t stream_;
+  cudaGraph_t graph_ = nullptr;
+  cudaGraphExec_t ready_ = nullptr;
+};
+
 TEST_F(GraphGpu, PlansCanBeCapturedAndReplayed) {
   const gpu_stream stream;
   where = stream.executor();
@@ -53,17 +78,38 @@ TEST_F(GraphGpu, PlansCanBeCapturedAndReplayed) {
   const auto expected = a.read();
 
   copy(where, view<const double>(start.data(), extents), a.view());
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t ready = nullptr;
-  ASSERT_EQ(cudaStreamBeginCapture(where.stream(), cudaStreamCaptureModeGlobal), cudaSuccess);
-  step();
-  ASSERT_EQ(cudaStreamEndCapture(where.stream(), &graph), cudaSuccess);
+  const captured graph(where, step);
   EXPECT_EQ(a.read(), start);
-  ASSERT_EQ(cudaGraphInstantiate(&ready, graph), cudaSuccess);
-  for (int i = 0; i < 2; ++i) ASSERT_EQ(cudaGraphLaunch(ready, where.stream()), cudaSuccess);
+  graph.launch();
+  graph.launch();
   EXPECT_EQ(largest_gap(a.read(), expected), 0);
-  cudaGraphExecDestroy(ready);
-  cudaGraphDestroy(graph);
+}
+
+TEST_F(GraphGpu, SelectionSitesAndLabelsCanBeCapturedToo) {
+  const gpu_stream stream;
+  where = stream.executor();
+  const shape grid(60, 60, 60);
+  const auto ramp = [&](double slope) {
+    return tabulate(grid, [=](const indices& at) { return slope * at[2]; });
+  };
+  test_array<double> phi(where, grid, ramp(0));
+  test_array<int> labels(where, grid, 5);
+  buffer<double> ends(where, 2), x(where, 1), y(where, 1), z(where, 1);
+  workspace space(where);
+  const lattice_plan<double> sites(where, phi.view(), to_buffer(where, std::vector{109830}));
+  label_sum_plan<int> sums(where, labels.view(), {phi.view()}, 3);
+  const auto step = [&] {
+    quantile(space, phi.view(), {0.0, 1.0}, ends);
+    sites.gradient(phi.view(), {x, y, z});
+    sums.run(labels.view(), {phi.view()});
+  };
+  step();
+  const captured graph(where, step);
+  copy(where, view<const double>(ramp(2).data(), grid), phi.view());
+  graph.launch();
+  EXPECT_EQ(to_vector(where, ends), (std::vector<double>{0, 118}));
+  EXPECT_NEAR(to_vector(where, x)[0], 2, 1e-14);
+  EXPECT_EQ(sums.totals().sums, std::vector{59.0 * grid.size()});
 }
 
 }  // namespace

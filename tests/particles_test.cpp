@@ -96,10 +96,11 @@ TEST_P(Particles, AnIndexOutOfRangeWritesNothing) {
   const auto past = to_buffer(where, std::vector<std::uint64_t>{0, 1, ~0ULL});
   expect_refusal([&] { fill_at(where, values, negative, 9); },
                  "fill_at: indices[1] is -1, expected one within [0, 3)");
-  expect_refusal([&] { gather(where, past, {values}); }, "indices[2] is 18446744073709551615");
+  expect_refusal([&] { gather(where, past, in_place(values)); },
+                 "indices[2] is 18446744073709551615");
   workspace space(where);
   fill_at(space, values, to_buffer(where, std::vector{1, 3}), 9);
-  gather(space, negative, {values});
+  gather(space, negative, {in_place(values)});
   EXPECT_EQ(to_vector(where, values), before);
   expect_refusal([&] { space.check(); }, "fill_at: indices[1] is 3");
   fill_at(space, values, to_buffer(where, std::vector{2}), 9);
@@ -116,11 +117,11 @@ TEST_P(Particles, GathersSeveralArrays) {
     for (index_t& at : listed) at = random.between(0, count - 1);
     test_array<triple> source(where, count, points, &random),
         target(where, count, triple{}, &random);
-    test_array<std::int16_t> in_place(where, count, tags, &random);
+    test_array<std::int16_t> own(where, count, tags, &random);
     test_array<index_t> indices(where, count, listed, &random);
-    gather(where, indices.view(), {{source.view(), target.view()}, in_place.view()});
+    gather(where, indices.view(), {{source.view(), target.view()}, in_place(own.view())});
     EXPECT_TRUE(same_bits(target.read(), pick(points, listed)));
-    EXPECT_TRUE(same_bits(in_place.read(), pick(tags, listed)));
+    EXPECT_TRUE(same_bits(own.read(), pick(tags, listed)));
   }
 }
 
@@ -135,25 +136,28 @@ TEST_P(Particles, CompactsStably) {
       if (alive[i] != 0) kept.push_back(i);
     }
     test_array<std::uint8_t> flags(where, size, alive, &random);
-    test_array<triple> in_place(where, size, points, &random);
+    test_array<triple> own(where, size, points, &random);
     buffer<index_t> ids(where, size), kept_ids(where, kept.size());
     fill_sequence(where, ids);
-    EXPECT_EQ(compact(where, flags.view(), {in_place.view(), {ids, kept_ids}}), std::ssize(kept));
+    EXPECT_EQ(compact(where, flags.view(), {in_place(own.view()), {ids, kept_ids}}),
+              std::ssize(kept));
     EXPECT_TRUE(same_bits(to_vector(where, kept_ids), kept));
     auto truth = points;
     std::ranges::copy(pick(points, kept), truth.begin());
-    EXPECT_TRUE(same_bits(in_place.read(), truth));
+    EXPECT_TRUE(same_bits(own.read(), truth));
   }
 }
 
 TEST_P(Particles, CompactionNeedsRoom) {
   auto flags = to_buffer(where, std::vector<index_t>{index_t{1} << 40, 0, -1, 1});
   auto two = to_buffer(where, std::vector<index_t>{7, 7});
-  expect_refusal([&] { compact(where, flags, {{flags, two}}); }, "at least the 3 that are kept");
+  expect_refusal([&] { compact(where, flags, {flags, two}); }, "at least the 3 that are kept");
   EXPECT_EQ(to_vector(where, two), (std::vector<index_t>{7, 7}));
-  expect_refusal([&] { compact(where, flags, {two}); }, "source 0 has 2 elements, expected 4");
+  expect_refusal([&] { compact(where, flags, in_place(two)); },
+                 "source 0 has 2 elements, expected 4");
   workspace space(where);
-  compact(space, flags, {flags}, two.view().slice(0, 0, 1));
+  expect_refusal([&] { compact(space, flags, {{flags, two}}); }, "at least the 3");
+  compact(space, flags, in_place(flags), two.view().slice(0, 0, 1));
   EXPECT_EQ(to_vector(where, two), (std::vector<index_t>{3, 7}));
   EXPECT_EQ(to_vector(where, flags), (std::vector<index_t>{index_t{1} << 40, -1, 1, 1}));
 }
@@ -190,7 +194,7 @@ TEST_P(Particles, SortsAUsersTypeStably) {
     EXPECT_TRUE(same_bits(positions.read(), std::vector<int>(order.begin(), order.end())));
     buffer<index_t> ids(where, size);
     fill_sequence(where, ids);
-    sort_by_key(threaded, input.view(), input.view(), {ids}, higher_y{});
+    sort_by_key(threaded, input.view(), input.view(), in_place(ids), higher_y{});
     EXPECT_TRUE(same_bits(input.read(), pick(points, order)));
     EXPECT_TRUE(same_bits(to_vector(where, ids), order));
   }
@@ -209,6 +213,7 @@ TEST(ParticlesOnHost, AHostFunctionMayThrow) {
   expect_refusal<std::range_error>([&] { sort(executor::cpu(3), values, values, less); }, "user");
   expect_refusal<std::range_error>([&] { maximum(executor::cpu(3), values, less); }, "user");
   EXPECT_EQ(values, before);
+  EXPECT_EQ(argmax({}, std::span(values).first(9), throws_at_last), 8);
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ void check_scan(const executor& where, dice& random, int longest) {
 TEST_P(Scan, EveryTypeMatchesAPlainLoop) {
   dice random(3);
   for_each_number_type([&]<class T>(T) {
-    for (int trial = 0; trial < 8; ++trial) check_scan<T, T>(where, random, 40000);
+    for (int trial = 0; trial < 8; ++trial) check_scan<T, T>(where, random, 90000);
   });
 }
 
@@ -59,7 +59,7 @@ TEST_P(Scan, AddsInTheOutputsType) {
             tabulate<std::uint64_t>(260, [](const indices& at) { return at[0] + 1; }));
   auto reals = to_buffer(where, std::vector{0.5, 1.25, 2.5});
   exclusive_scan(where, reals, reals);
-  EXPECT_EQ(to_vector(where, reals), (std::vector{0, 0.5, 1.75}));
+  EXPECT_EQ(to_vector(where, reals), (std::vector{0.0, 0.5, 1.75}));
   auto wide = to_buffer(where, std::vector<std::int64_t>{2147483647, 2, 3});
   exclusive_scan(where, wide, wide);
   EXPECT_EQ(to_vector(where, wide), (std::vector<std::int64_t>{0, 2147483647, 2147483649}));

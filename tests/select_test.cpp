@@ -330,9 +330,10 @@ TEST_P(Select, RefusesWhatHasNoAnswer) {
   expect_refusal([&] { median(where, view<const float>()); }, "median: input has shape (0)");
   expect_refusal([&] { quantile(where, values, NAN); }, "a fraction is nan");
   expect_refusal([&] { quantile(where, values, 50); }, "a fraction is 50");
-  expect_refusal([&] { quantile(where, values, {0.5}, one); }, "values has type int32");
+  expect_refusal([&] { quantile(where, values, 0.5, one); }, "values has type int32");
   expect_refusal([&] { select(where, values, {0, 1}, one); }, "values has shape (1), expected (2)");
-  expect_refusal([&] { select(where, four, {0}, four.view().slice(0, 0, 1)); }, "overlaps input");
+  expect_refusal([&] { select(where, four, {std::size_t{0}}, four.view().slice(0, 0, 1)); },
+                 "overlaps input");
   expect_refusal([&] { top_k(where, values, 4, four, at); }, "k is 4, expected 0 to 3");
   expect_refusal([&] { select_approximate(where, values, 1, {.tolerance = 0}); }, "tolerance is 0");
 }

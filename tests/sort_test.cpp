@@ -52,11 +52,11 @@ void check_large_sort(const executor& where, dice& random) {
   sort(where, input, keys);
   argsort(where, input, positions);
   check();
-  sort_by_key(where, input, keys, {positions});
+  sort_by_key(where, input, keys, in_place(positions));
   check();
   fill_sequence(where, tags);
   copy(where, input, keys);
-  sort_by_key(where, keys, keys, {positions, tags});
+  sort_by_key(where, keys, keys, {in_place(positions), in_place(tags)});
   EXPECT_TRUE(same_bits(to_vector(where, tags), order));
   check();
 }
@@ -82,8 +82,13 @@ TEST_P(Sort, RefusesBadOutputs) {
   buffer<float> keys(where, 10);
   buffer<int> order(where, 10), short_order(where, 9);
   expect_refusal([&] { argsort(where, keys, short_order); }, "indices has shape (9)");
-  expect_refusal([&] { sort_by_key(where, keys, keys, {keys}); }, "target 0 overlaps input");
-  expect_refusal([&] { sort_by_key(where, keys, keys, {order, order}); }, "overlaps");
+  expect_refusal([&] { sort_by_key(where, keys, keys, in_place(keys)); },
+                 "target 0 overlaps input");
+  expect_refusal(
+      [&] {
+        sort_by_key(where, keys, keys, {in_place(order), in_place(order)});
+      },
+      "overlaps");
   EXPECT_NO_THROW(sort(where, view<const int>(), view<int>()));
 }
 

@@ -32,6 +32,12 @@ class memory_error : public error {
   using error::error;
 };
 
+/// A result does not fit: an integer sum in its type, or the labels in a plan.
+class overflow_error : public error {
+ public:
+  using error::error;
+};
+
 /// A linear system is singular to working precision, or its matrix is not finite.
 class singular_error : public error {
  public:

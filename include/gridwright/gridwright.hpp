@@ -8,6 +8,8 @@
 #include "gridwright/difference.hpp"
 #include "gridwright/error.hpp"
 #include "gridwright/executor.hpp"
+#include "gridwright/labels.hpp"
+#include "gridwright/lattice.hpp"
 #include "gridwright/select.hpp"
 #include "gridwright/stencil.hpp"
 #include "gridwright/stencil_function.hpp"

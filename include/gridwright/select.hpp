@@ -62,19 +62,30 @@ using magnitude_t = typename std::conditional_t<std::signed_integral<T>, std::ma
 
 namespace detail {
 
-/// Host values: a list in braces, a vector, an array or a span.
+/// A rank is an integer, and a fraction any number.
+template <class Value, class T>
+concept listed_as = std::integral<Value> ||(std::floating_point<Value>&& std::floating_point<T>);
+
+/// Host values: one, a list in braces, or a range.
 template <class T>
 class host_list {
  public:
-  host_list(std::initializer_list<T> list) : list_(list.begin(), list.size()) {}
+  host_list(std::initializer_list<T> list) : list_(list) {}
 
-  template <range_of<const T> Range>
-  host_list(const Range& range) : list_(range) {}
+  template <listed_as<T> Value>
+  host_list(Value only) : list_{static_cast<T>(only)} {}
+
+  template <listed_as<T> Value>
+  host_list(std::initializer_list<Value> list) : list_(list.begin(), list.end()) {}
+
+  template <std::ranges::common_range Range>
+  requires listed_as<std::ranges::range_value_t<Range>, T> host_list(const Range& range)
+      : list_(std::ranges::begin(range), std::ranges::end(range)) {}
 
   operator std::span<const T>() const { return list_; }
 
  private:
-  std::span<const T> list_;
+  std::vector<T> list_;
 };
 
 /// Where results go: arrays beside the input, or host values that the call waits for.
@@ -96,23 +107,24 @@ void select_from_sample(const context& where, const number_view& input,
 }  // namespace detail
 
 template <detail::number_array Input>
-void select(const context& where, const Input& input, detail::host_list<index_t> ranks,
+void select(const context& where, const Input& input, const detail::host_list<index_t>& ranks,
             view<detail::value_of<Input>> values, const axis_options& options = {}) {
   detail::select_ranks(where, detail::to_read(input), ranks, values, false, options,
                        detail::destination::beside_input);
 }
 
 template <detail::number_array Input>
-auto select(const context& where, const Input& input, index_t rank) {
+auto select(const context& where, const Input& input, std::integral auto rank) {
   detail::value_of<Input> value{};
-  detail::select_ranks(where, detail::to_read(input), {&rank, 1}, view(&value, 1), false, {},
-                       detail::destination::host);
+  detail::select_ranks(where, detail::to_read(input), detail::host_list<index_t>(rank),
+                       view(&value, 1), false, {}, detail::destination::host);
   return value;
 }
 
 /// Selects among the absolute values, and gives those.
 template <detail::number_array Input>
-void select_magnitude(const context& where, const Input& input, detail::host_list<index_t> ranks,
+void select_magnitude(const context& where, const Input& input,
+                      const detail::host_list<index_t>& ranks,
                       view<magnitude_t<detail::value_of<Input>>> magnitudes,
                       const axis_options& options = {}) {
   detail::select_ranks(where, detail::to_read(input), ranks, magnitudes, true, options,
@@ -120,17 +132,17 @@ void select_magnitude(const context& where, const Input& input, detail::host_lis
 }
 
 template <detail::number_array Input>
-auto select_magnitude(const context& where, const Input& input, index_t rank) {
+auto select_magnitude(const context& where, const Input& input, std::integral auto rank) {
   magnitude_t<detail::value_of<Input>> value{};
-  detail::select_ranks(where, detail::to_read(input), {&rank, 1}, view(&value, 1), true, {},
-                       detail::destination::host);
+  detail::select_ranks(where, detail::to_read(input), detail::host_list<index_t>(rank),
+                       view(&value, 1), true, {}, detail::destination::host);
   return value;
 }
 
 /// Each fraction lies in [0, 1]. The values are float or double; with `lower`, `higher` or
 /// `nearest` they may have the input's own type, which keeps every bit of a 64-bit integer.
 template <detail::number_array Input, detail::number_array Values>
-void quantile(const context& where, const Input& input, detail::host_list<double> fractions,
+void quantile(const context& where, const Input& input, const detail::host_list<double>& fractions,
               Values&& values, const quantile_options& options = {}) {
   detail::select_quantiles("quantile", where, detail::to_read(input), fractions,
                            detail::to_write(values), options, detail::destination::beside_input);
@@ -177,7 +189,8 @@ void top_k(const context& where, const Input& input, index_t k,
 
 /// Elements of about the given ranks, from a sample alone.
 template <detail::number_array Input>
-void select_approximate(const context& where, const Input& input, detail::host_list<index_t> ranks,
+void select_approximate(const context& where, const Input& input,
+                        const detail::host_list<index_t>& ranks,
                         view<detail::value_of<Input>> values,
                         const approximate_options& options = {}) {
   detail::select_from_sample(where, detail::to_read(input), ranks, values, {}, options,
@@ -185,29 +198,31 @@ void select_approximate(const context& where, const Input& input, detail::host_l
 }
 
 template <detail::number_array Input>
-auto select_approximate(const context& where, const Input& input, index_t rank,
+auto select_approximate(const context& where, const Input& input, std::integral auto rank,
                         const approximate_options& options = {}) {
   detail::value_of<Input> value{};
-  detail::select_from_sample(where, detail::to_read(input), {&rank, 1}, view(&value, 1), {},
-                             options, detail::destination::host);
+  detail::select_from_sample(where, detail::to_read(input), detail::host_list<index_t>(rank),
+                             view(&value, 1), {}, options, detail::destination::host);
   return value;
 }
 
-/// The same elements with their true ranks, which cost one pass over the input.
+/// The same elements with their true ranks, which cost one pass over the input. It takes up to
+/// 2048 ranks.
 template <detail::number_array Input>
-void select_counted(const context& where, const Input& input, detail::host_list<index_t> ranks,
-                    view<detail::value_of<Input>> values, view<index_t> true_ranks,
-                    const approximate_options& options = {}) {
+void select_counted(const context& where, const Input& input,
+                    const detail::host_list<index_t>& ranks, view<detail::value_of<Input>> values,
+                    view<index_t> true_ranks, const approximate_options& options = {}) {
   detail::select_from_sample(where, detail::to_read(input), ranks, values, true_ranks, options,
                              detail::destination::beside_input);
 }
 
 template <detail::number_array Input>
-auto select_counted(const context& where, const Input& input, index_t rank,
+auto select_counted(const context& where, const Input& input, std::integral auto rank,
                     const approximate_options& options = {}) {
   ranked_value<detail::value_of<Input>> found{};
-  detail::select_from_sample(where, detail::to_read(input), {&rank, 1}, view(&found.value, 1),
-                             view(&found.rank, 1), options, detail::destination::host);
+  detail::select_from_sample(where, detail::to_read(input), detail::host_list<index_t>(rank),
+                             view(&found.value, 1), view(&found.rank, 1), options,
+                             detail::destination::host);
   return found;
 }
 

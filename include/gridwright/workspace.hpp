@@ -23,7 +23,7 @@ class workspace {
   ~workspace();
 
   /// Waits, and throws the first fault since the last check that depended on the data, such as an
-  /// index out of range. The call that met it wrote nothing.
+  /// index out of range. The call that met it left its arrays as they were.
   void check();
 
   /// The scratch memory that it holds.

@@ -104,7 +104,7 @@ index_t compact_items(const context& where, const number_view& flags, const tran
   job work("compact", where, with_transfers({{"flags", flags}}, arrays.list()));
   check_transfers("compact", arrays.list(), {});
   const index_t count = work.fetch(compact(work, flags, arrays.list()));
-  work.report_faults();
+  work.throw_faults();
   return count;
 }
 

@@ -30,12 +30,14 @@ void radix_sort(job& work, double_buffer<Key>& keys, index_t count, int bits) {
   run_cub_sort(work, sort, keys);
 }
 
+/// The items' type can count them, and CUB is quicker with a 32-bit count.
 template <class Key, class Item>
 void radix_sort(job& work, double_buffer<Key>& keys, double_buffer<Item>& items, index_t count,
                 int bits) {
   const auto sort = [&](void* memory, std::size_t& bytes, cub::DoubleBuffer<Key>& key_buffer,
                         cub::DoubleBuffer<Item>& item_buffer) {
-    return cub::DeviceRadixSort::SortPairs(memory, bytes, key_buffer, item_buffer, count, 0, bits,
+    return cub::DeviceRadixSort::SortPairs(memory, bytes, key_buffer, item_buffer,
+                                           static_cast<Item>(count), 0, bits,
                                            work.where().stream());
   };
   run_cub_sort(work, sort, keys, items);

@@ -1,5 +1,7 @@
 // A line is summed in blocks of a fixed length, whatever the thread count. A thread sums a block
 // from zero into its cache, takes its turn to add to the line's total, and stores: one pass.
+#include <atomic>
+#include <thread>
 #include <utility>
 
 #include "algorithms/scan.hpp"
@@ -8,7 +10,7 @@
 namespace gridwright::detail {
 namespace {
 
-constexpr index_t scan_block = 1 << 14;
+constexpr index_t scan_block = 1 << 16;
 
 /// sums[i] is the sum of the first i elements.
 template <class Sum>
@@ -75,19 +77,23 @@ void scan_lines(job& work, const scan_task& task) {
       }
     });
   }
+  // OpenMP's ordered section would hold the turn through the store as well.
   Sum total = 0;
-#pragma omp parallel for ordered schedule(static, 1) num_threads(threads)
-  for (index_t which = 0; which < task.lines.count * blocks; ++which) {
-    scan_one(omp_get_thread_num(), which / blocks, which % blocks, [&](Sum sum) {
-      Sum before = 0;
-#pragma omp ordered
-      {
-        if (which % blocks != 0) before = total;
+  alignas(64) std::atomic<index_t> next = 0;
+  alignas(64) std::atomic<index_t> turn = 0;
+  in_parallel(threads, threads, [&](int thread, index_t, index_t) {
+    for (index_t which = next++; which < task.lines.count * blocks; which = next++) {
+      scan_one(thread, which / blocks, which % blocks, [&](Sum sum) {
+        for (int spins = 0; turn.load(std::memory_order_acquire) != which; ++spins) {
+          if (spins > 2000) std::this_thread::yield();
+        }
+        const Sum before = which % blocks == 0 ? 0 : total;
         total = before + sum;
-      }
-      return before;
-    });
-  }
+        turn.store(which + 1, std::memory_order_release);
+        return before;
+      });
+    }
+  });
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 /// Whether the values can ride through the GPU's sort, which saves a gather.
 bool can_carry(const job& work, std::span<const transfer> values, index_t count) {
-  if (!work.on_gpu() || values.size() != 1 || count > index_t{1} << 32) return false;
+  if (!work.on_gpu() || values.size() != 1 || count > index_t{1} << 31) return false;
   const transfer& only = values[0];
   const auto addresses = reinterpret_cast<std::uintptr_t>(only.source().data) |
                          reinterpret_cast<std::uintptr_t>(only.target().data);

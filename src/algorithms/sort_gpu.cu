@@ -202,7 +202,7 @@ void sort_with_items(job& work, const sort_task<Key>& task) {
 template <class Key>
 void sort_on_gpu(job& work, const sort_task<Key>& task) {
   if (task.lines.count == 1 && !task.indices) return sort_keys_alone(work, task);
-  if (task.lines.size() <= index_t{1} << 32) return sort_with_items<Key, std::uint32_t>(work, task);
+  if (task.lines.size() <= index_t{1} << 31) return sort_with_items<Key, std::uint32_t>(work, task);
   sort_with_items<std::uint64_t, std::uint64_t>(work, task);
 }
 

@@ -134,8 +134,10 @@ void job::fetch(void* target, const void* source, std::size_t bytes) const {
 
 fault* job::faults() { return arena_->status(); }
 
+void job::throw_faults() { arena_->check(); }
+
 void job::report_faults() {
-  if (own_) own_->check();
+  if (own_) throw_faults();
 }
 
 void job::mark(const char* phase) const {

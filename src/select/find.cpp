@@ -46,7 +46,7 @@ struct short_list_writer {
 namespace {
 
 /// The bracket reaches four standard deviations of a sample's rank to each side, so it misses once
-/// in 16,000 calls at worst. It pays if it should keep less than 3.8% of the line.
+/// in 16,000 calls at worst. It pays if it should keep less than 3.5% of the line.
 index_t bracket_margin(index_t samples) { return static_cast<index_t>(2 * std::sqrt(samples)); }
 
 bool bracket_pays(const job& work, index_t length, int key_bits, const targets& wanted) {
@@ -56,13 +56,25 @@ bool bracket_pays(const job& work, index_t length, int key_bits, const targets& 
   }
   const index_t samples = bracket_samples(length);
   const auto margins = static_cast<double>(2 * bracket_margin(samples));
-  return wanted.high - wanted.low + margins / static_cast<double>(samples) < 0.038;
+  return wanted.high - wanted.low + margins / static_cast<double>(samples) < 0.035;
+}
+
+/// The CPU sorts the sample where it lies.
+template <class Key>
+const Key* bracket_ends(job& work, Key* sample, index_t samples, const targets& ends) {
+  if (work.on_gpu())
+    return find_keys(work, key_source<Key>(sample, samples), {1, samples}, ends).keys;
+  sort_on_this_thread(sample, samples);
+  Key* keys = work.take<Key>(2);
+  index_t nans = 0;
+  for (const int side : {0, 1}) keys[side] = key_of_sorted(sample, samples, ends, side, &nans);
+  return keys;
 }
 
 template <class Key>
 void narrow_to_bracket(job& work, search_task<Key>& task) {
   const index_t samples = bracket_samples(task.length);
-  task.capacity = task.length / 23;
+  task.capacity = task.length / 25;
   // The sample is spent before anything is kept, so they share their memory.
   task.kept = work.take<Key>(task.capacity);
   take_sample(work, task.source, task.begin, task.length, task.kept, samples, 0);
@@ -72,7 +84,7 @@ void narrow_to_bracket(job& work, search_task<Key>& task) {
   ends.what = targets::kind::bracket;
   ends.count = 2;
   ends.margin = bracket_margin(samples);
-  task.bracket = find_keys(work, key_source<Key>(task.kept, samples), {1, samples}, ends).keys;
+  task.bracket = bracket_ends(work, task.kept, samples, ends);
   work.mark("bracket");
 
   if constexpr (has_cuda) {
@@ -90,7 +102,12 @@ template <class Key>
 void search_line(job& work, const key_source<Key>& source, index_t begin, index_t length,
                  const targets& wanted, const findings<Key>& found) {
   const job::scope temporary(work);
-  const digit_plan digits(wanted.count);
+  int counter_bits = 15;
+  if constexpr (has_cuda) {
+    if (work.on_gpu())
+      counter_bits = lesser(counter_bits, counter_bits_on_gpu(work.where().device()));
+  }
+  const digit_plan digits(wanted.count, counter_bits);
   constexpr auto state_bytes = round_up<index_t>(sizeof(search<Key>), 16);
   char* memory =
       work.take_zeros<char>(state_bytes + digits.most_counters() * index_t{sizeof(index_t)});

@@ -15,7 +15,7 @@ void take_sample(const job& work, const key_source<Key>& source, index_t begin, 
                  Key* sample, index_t samples, std::uint64_t seed);
 
 /// How many keys of a line the exact selection samples, with seed 0.
-inline index_t bracket_samples(index_t length) { return lesser<index_t>(1 << 16, length / 24); }
+inline index_t bracket_samples(index_t length) { return lesser<index_t>(1 << 16, length / 25); }
 
 /// A copy of host values where the job runs.
 template <class T>

@@ -8,8 +8,8 @@
 
 namespace gridwright::detail {
 
-/// NumPy's formulas where they stay finite, so that the last bit agrees too. The weight is in (0,
-/// 1).
+/// A midpoint is the mean. Other points take NumPy's formula where that stays finite, so that the
+/// last bit agrees too. The weight is in (0, 1).
 GRIDWRIGHT_INLINE double between_reals(double low, double high, double weight,
                                        quantile_method method) {
   // The products are kept apart from the sums, which a GPU's compiler would fuse.

@@ -12,7 +12,7 @@ template <class Key>
 void write_quantiles(const job& work, const findings<Key>& found, const key_source<Key>& source,
                      const line_set& lines, const targets& wanted, const flat_numbers& values);
 
-inline constexpr index_t most_counted = 4096;
+inline constexpr index_t most_counted = 2048;
 
 /// Reads the source once, and writes the rank of each key that is nearest to its target's.
 template <class Key>

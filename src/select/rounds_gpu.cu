@@ -215,6 +215,12 @@ __global__ void __launch_bounds__(round_threads, 1)
 
 }  // namespace
 
+int counter_bits_on_gpu(int device) {
+  const std::size_t room =
+      limits_of(device).shared_bytes_per_block - sizeof(round_memory<std::uint64_t>);
+  return std::bit_width(room / sizeof(unsigned)) - 1;
+}
+
 template <class Key>
 void run_rounds_on_gpu(job& work, const search_task<Key>& task) {
   const index_t tiles = ceil_div<index_t>(task.length, round_threads * key_source<Key>::items);

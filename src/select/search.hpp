@@ -35,10 +35,11 @@ enum class bracket_outcome { held, overflowed, missed };
 
 /// The widths of the digits. The counters of a round must fit in a GPU's shared memory.
 struct digit_plan {
-  explicit digit_plan(index_t targets)
+  /// A round has at most 2^counter_bits counters.
+  digit_plan(index_t targets, int counter_bits)
       : slots(std::bit_ceil(static_cast<unsigned>(targets))),
-        first(targets > 16 ? 14 : 11),
-        later(lesser(11, 15 - std::countr_zero(static_cast<unsigned>(slots)))) {}
+        first(targets > 16 ? lesser(14, counter_bits) : 11),
+        later(lesser(11, counter_bits - std::countr_zero(static_cast<unsigned>(slots)))) {}
 
   [[nodiscard]] int rounds(int key_bits) const {
     return 1 + ceil_div(greater(key_bits - first, 0), later);
@@ -168,6 +169,9 @@ struct search_task {
   Key* kept = nullptr;
   index_t capacity = 0;
 };
+
+/// The most that a block's shared memory holds.
+int counter_bits_on_gpu(int device);
 
 /// Counts, keeps and settles.
 template <class Key>

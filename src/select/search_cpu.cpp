@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <vector>
 
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/simd.hpp"
 #include "select/search.hpp"
+#include "select/sift.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -24,40 +24,6 @@ int count_nans(const Key* keys, int count) {
   return count_in_chunk(keys, count, {last_key<Key>, last_key<Key>});
 }
 
-struct sifted {
-  int below;
-  int within;
-};
-
-/// Copies the keys in [low, low + span] to `out`. Few are, so it tests 64 without a branch and then
-/// visits the hits.
-template <class Key>
-sifted sift(const Key* keys, int count, Key low, Key span, Key* out) {
-  sifted found{};
-  with_simd(active_simd_level(), [&](auto) {
-    alignas(64) unsigned char hits[key_chunk];
-    Key below = 0;
-    for (int i = 0; i < count; ++i) {
-      below += keys[i] < low ? 1 : 0;
-      hits[i] = static_cast<Key>(keys[i] - low) <= span ? 1 : 0;
-    }
-    std::fill(hits + count, hits + round_up(count, 64), 0);
-    int within = 0;
-    for (int first = 0; first < count; first += 64) {
-      std::uint64_t mask = 0;
-      for (int word = 0; word < 8; ++word) {
-        std::uint64_t bytes = 0;
-        std::memcpy(&bytes, hits + first + 8 * word, 8);
-        // The product gathers the low bit of each byte in the top byte.
-        mask |= (bytes * 0x0102040810204080 >> 56) << (8 * word);
-      }
-      for (; mask != 0; mask &= mask - 1) out[within++] = keys[first + std::countr_zero(mask)];
-    }
-    found = {static_cast<int>(below), within};
-  });
-  return found;
-}
-
 /// One thread's share of the pass over a bracket.
 template <class Key>
 class bracket_reader {
@@ -67,8 +33,8 @@ class bracket_reader {
 
   void read(index_t begin, index_t end) {
     task_.source.for_each_chunk(begin, end, [this](index_t, const Key* keys, int count) {
-      if (task_.wanted.counts_nans) nans_ += count_nans(keys, count);
       const sifted found = sift(keys, count, low_, high_ - low_, staged_ + staged_count_);
+      if (found.has_last && task_.wanted.counts_nans) nans_ += count_nans(keys, count);
       counts_.below += found.below;
       staged_count_ += found.within;
       if (staged_count_ > batch) flush();
@@ -134,19 +100,22 @@ class round_on_cpu {
     const bool kept = window_.reads_kept;
     const index_t length = kept ? state_.counts.inside : task_.length;
     const key_source<Key> source = kept ? key_source<Key>(task_.kept, length) : task_.source;
-    std::mutex merging;
-    const auto count_share = [&](index_t, index_t begin, index_t end) {
+    const int threads = work.threads_for(length);
+    std::vector<std::vector<index_t>> of_threads(threads);
+    const auto count_share = [&](index_t thread, index_t begin, index_t end) {
       std::vector<index_t> counters(task_.digits.counters(window_.begun));
       index_t nans = 0;
       source.for_each_chunk(begin, end, [&](index_t, const Key* keys, int count) {
         if (opening_ && task_.wanted.counts_nans) nans += count_nans(keys, count);
         count_chunk(keys, count, counters.data());
       });
-      const std::lock_guard lock(merging);
-      state_.nans += nans;
-      for (std::size_t i = 0; i < counters.size(); ++i) task_.counters[i] += counters[i];
+      std::atomic_ref(state_.nans) += nans;
+      of_threads[thread] = std::move(counters);
     };
-    share_out(work.threads_for(length), kept ? 0 : task_.begin, length, count_share);
+    share_out(threads, kept ? 0 : task_.begin, length, count_share);
+    for (const std::vector<index_t>& counters : of_threads) {
+      for (std::size_t i = 0; i < counters.size(); ++i) task_.counters[i] += counters[i];
+    }
   }
 
   void pick() {

@@ -18,7 +18,15 @@ void check_output(const job& work, const raw_view& output);
 
 template <class T>
 struct sequence_writer {
-  GRIDWRIGHT_FUNCTION void operator()(index_t i) const { output[i] = start + step * i; }
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    if constexpr (requires { step* index_t{}; }) {
+      output[i] = start + step * i;
+    } else if constexpr (requires { step * 1.0; }) {
+      output[i] = start + step * static_cast<double>(i);
+    } else {
+      output[i] = start + step * static_cast<float>(i);
+    }
+  }
 
   flat_view<T> output;
   T start;
@@ -46,6 +54,8 @@ void fill_at(const context& where, Output&& output, const Indices& indices,
 template <detail::number_array Output>
 void fill_sequence(const context& where, Output&& output, detail::value_of<Output> start = 0,
                    detail::value_of<Output> step = 1) {
+  static_assert(!std::same_as<detail::value_of<Output>, bool>,
+                "gridwright: a bool holds no sequence");
   detail::fill_number_sequence(where, detail::to_write(output), &start, &step);
 }
 

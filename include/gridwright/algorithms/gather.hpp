@@ -8,8 +8,7 @@
 
 namespace gridwright {
 
-/// An array of any trivially copyable type, and where its elements go: `{source, target}`, or
-/// `{array}` to work in place.
+/// An array of any trivially copyable type, and where its elements go: `{source, target}`.
 class transfer {
  public:
   template <class Source, class Target>
@@ -18,10 +17,6 @@ class transfer {
       : source_(detail::to_read(source)), target_(detail::to_write(target)) {
     static_assert(std::is_trivially_copyable_v<detail::value_of<Source>>);
   }
-
-  template <class Array, class = detail::value_of<Array>>
-  transfer(Array&& array)  // NOLINT(bugprone-forwarding-reference-overload): constrained
-      : transfer(array, array) {}
 
   transfer(const detail::raw_view& source, const detail::raw_view& target)
       : source_(source), target_(target) {}
@@ -34,10 +29,21 @@ class transfer {
   detail::raw_view target_;
 };
 
-/// A list in braces, as in `{{x, new_x}, {mass, new_mass}}`, or a vector.
+/// An array that is its own target. The call takes room for a copy of it.
+template <class Array>
+transfer in_place(Array&& array) {
+  return {array, array};
+}
+
+/// One `{source, target}`, several as in `{{x, new_x}, in_place(mass)}`, or a vector of them.
 class transfers {
  public:
   transfers(std::initializer_list<transfer> list) : list_(list) {}
+  transfers(const transfer& only) : list_{only} {}
+
+  template <class Source, class Target, class = detail::value_of<Source>>
+  transfers(const Source& source, Target&& target) : list_{transfer(source, target)} {}
+
   transfers(std::vector<transfer> list) : list_(std::move(list)) {}
 
   [[nodiscard]] std::span<const transfer> list() const { return list_; }
@@ -65,13 +71,14 @@ void gather(const context& where, const Indices& indices, const transfers& array
 
 /// Copies the elements whose flag is not zero to the front of each target, in order, and returns
 /// their number. The rest of a target is left alone. One too short is an `argument_error`, and
-/// nothing is written. It waits.
+/// nothing is written. It waits, and checks the workspace if there is one.
 template <detail::integer_array Flags>
 index_t compact(const context& where, const Flags& flags, const transfers& arrays) {
   return detail::compact_items(where, detail::to_read(flags), arrays);
 }
 
-/// The same, with the number left in `count`. With a workspace, it does not wait.
+/// The same, with the number left in `count`. With a workspace it does not wait, and a
+/// fault leaves 0.
 template <detail::integer_array Flags>
 void compact(const context& where, const Flags& flags, const transfers& arrays,
              view<index_t> count) {

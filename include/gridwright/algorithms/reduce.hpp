@@ -1,6 +1,7 @@
 // Counts, minima and maxima. Positions count in C order, and ties go to the first.
 #pragma once
 
+#include <limits>
 #include <optional>
 
 #include "gridwright/detail/user_folds.hpp"
@@ -53,6 +54,21 @@ extreme_positions find_extremes(const char* operation, const context& where,
 void find_extremes(const context& where, const number_view& input, const extreme_outputs& outputs,
                    const axis_options& options);
 
+[[noreturn]] void refuse_count_value(long double value, const number_type& type);
+
+/// A value rounds to a floating type, but must be exact in an integer one.
+template <class T, class Value>
+T as_element(Value value) {
+  if constexpr (std::integral<T>) {
+    const auto wide = static_cast<long double>(value);
+    if (!(wide >= std::numeric_limits<T>::min() && wide <= std::numeric_limits<T>::max()) ||
+        static_cast<T>(wide) != wide) {
+      refuse_count_value(wide, type_of<T>());
+    }
+  }
+  return static_cast<T>(value);
+}
+
 template <class Less, class Array>
 concept order_for = std::predicate < const Less&,
         const value_of<Array>
@@ -64,17 +80,19 @@ struct default_order : operator_less {};
 }  // namespace detail
 
 /// How many elements equal a value. As with `==`, -0 equals +0 and NaN equals nothing. It waits.
-template <detail::number_array Input>
-index_t count(const context& where, const Input& input, detail::value_of<Input> value,
+template <detail::number_array Input, detail::number Value>
+index_t count(const context& where, const Input& input, Value value,
               const count_options& options = {}) {
-  return detail::count_numbers(where, detail::to_read(input), &value, options);
+  const auto element = detail::as_element<detail::value_of<Input>>(value);
+  return detail::count_numbers(where, detail::to_read(input), &element, options);
 }
 
 /// The same without waiting. `counts` has one element, or one for each line along the axis.
-template <detail::number_array Input>
-void count(const context& where, const Input& input, detail::value_of<Input> value,
-           view<index_t> counts, const count_options& options = {}) {
-  detail::count_numbers(where, detail::to_read(input), &value, counts, options);
+template <detail::number_array Input, detail::number Value>
+void count(const context& where, const Input& input, Value value, view<index_t> counts,
+           const count_options& options = {}) {
+  const auto element = detail::as_element<detail::value_of<Input>>(value);
+  detail::count_numbers(where, detail::to_read(input), &element, counts, options);
 }
 
 /// The minimum, the maximum and their positions, without waiting. Each output has one element, or
@@ -92,7 +110,7 @@ inline namespace GRIDWRIGHT_COMPILER {
 
 /// How many elements satisfy `test(element)`. It waits.
 template <class Input, std::predicate<const detail::value_of<Input>&> Test>
-index_t count_if(const context& where, const Input& input, const Test& test) {
+index_t count_if(const context& where, const Input& input, Test test) {
   const auto array = detail::to_read(input);
   detail::job work("count_if", where, {{"input", array}});
   return detail::fold_whole<Test>(work, detail::count_if_fold<detail::value_of<Input>, Test>{
@@ -102,7 +120,8 @@ index_t count_if(const context& where, const Input& input, const Test& test) {
 /// How many elements satisfy `equal(element, value)`. It waits.
 template <class Input, detail::order_for<Input> Equal>
 index_t count(const context& where, const Input& input, const detail::value_of<Input>& value,
-              const Equal& equal) {
+              Equal equal) {
+  detail::require_gpu_code<Equal, detail::value_of<Input>, detail::value_of<Input>>();
   using test = detail::equal_to_value<detail::value_of<Input>, Equal>;
   const auto array = detail::to_read(input);
   detail::job work("count", where, {{"input", array}});
@@ -129,6 +148,7 @@ extreme_values<T> extremes_by(const char* operation, const context& where, view<
     const extreme_positions at = find_extremes(operation, where, input, found);
     return {found[0], found[1], at.least, at.most};
   } else {
+    require_gpu_code<Less, T, T>();
     job work(operation, where, {{"input", input}});
     check_not_empty(operation, input);
     const flat_view all(input);
@@ -147,27 +167,27 @@ inline namespace GRIDWRIGHT_COMPILER {
 // both the minimum and the maximum.
 
 template <class Input, detail::order_for<Input> Less = detail::default_order>
-auto extremes(const context& where, const Input& input, const Less& less = {}) {
+auto extremes(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("extremes", where, detail::to_read(input), less);
 }
 
 template <class Input, detail::order_for<Input> Less = detail::default_order>
-auto minimum(const context& where, const Input& input, const Less& less = {}) {
+auto minimum(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("minimum", where, detail::to_read(input), less).minimum;
 }
 
 template <class Input, detail::order_for<Input> Less = detail::default_order>
-auto maximum(const context& where, const Input& input, const Less& less = {}) {
+auto maximum(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("maximum", where, detail::to_read(input), less).maximum;
 }
 
 template <class Input, detail::order_for<Input> Less = detail::default_order>
-index_t argmin(const context& where, const Input& input, const Less& less = {}) {
+index_t argmin(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("argmin", where, detail::to_read(input), less).argmin;
 }
 
 template <class Input, detail::order_for<Input> Less = detail::default_order>
-index_t argmax(const context& where, const Input& input, const Less& less = {}) {
+index_t argmax(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("argmax", where, detail::to_read(input), less).argmax;
 }
 

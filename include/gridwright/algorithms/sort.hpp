@@ -56,21 +56,21 @@ inline namespace GRIDWRIGHT_COMPILER {
 
 template <class Input, detail::users_order_for<Input> Less = detail::default_order>
 void sort(const context& where, const Input& input, view<detail::value_of<Input>> output,
-          const Less& less = {}) {
+          Less less = {}) {
   detail::sort_by<detail::value_of<Input>, false>("sort", where, {detail::to_read(input), output},
                                                   less);
 }
 
 template <class Input, detail::index_array Indices,
           detail::users_order_for<Input> Less = detail::default_order>
-void argsort(const context& where, const Input& input, Indices&& indices, const Less& less = {}) {
+void argsort(const context& where, const Input& input, Indices&& indices, Less less = {}) {
   detail::sort_by<detail::value_of<Input>, true>(
       "argsort", where, {detail::to_read(input), {}, detail::to_write(indices)}, less);
 }
 
 template <class Keys, detail::users_order_for<Keys> Less = detail::default_order>
 void sort_by_key(const context& where, const Keys& keys, view<detail::value_of<Keys>> sorted_keys,
-                 const transfers& values, const Less& less = {}) {
+                 const transfers& values, Less less = {}) {
   detail::sort_by<detail::value_of<Keys>, true>(
       "sort_by_key", where, {detail::to_read(keys), sorted_keys, {}, values.list()}, less);
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "gridwright/detail/cuda.cuh"
+#include "gridwright/detail/portable.hpp"
 
 namespace gridwright::detail {
 

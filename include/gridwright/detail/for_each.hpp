@@ -26,10 +26,27 @@ inline namespace GRIDWRIGHT_COMPILER {
 template <class Function>
 inline constexpr bool reaches_gpu =
 #ifdef __CUDACC__
-    !is_host_function<Function>;
+    !is_host_function<Function> && !std::is_pointer_v<Function>;
 #else
     false;
 #endif
+
+#ifdef __CUDACC__
+template <class Function, class... Argument>
+__global__ void call_from_kernel(const Function* function, const Argument*... arguments) {
+  (*function)(*arguments...);  // Mark the function GRIDWRIGHT_FUNCTION, or wrap it in host_only.
+}
+#endif
+
+/// Makes nvcc refuse a function that has no GPU code, which `GRIDWRIGHT_CALLS_USER` would hide.
+template <class Function, class... Argument>
+void require_gpu_code() {
+#ifdef __CUDACC__
+  if constexpr (reaches_gpu<Function>) {
+    [[maybe_unused]] const auto kernel = call_from_kernel<Function, Argument...>;
+  }
+#endif
+}
 
 /// Calls `visit(0)` to `visit(count - 1)` in any order, where the job runs. `cost` is that
 /// of a call, in elements of a plain loop.

@@ -62,7 +62,10 @@ class job {
   /// Where kernels record a fault. A job that asks for it ends with `report_faults`.
   fault* faults();
 
-  /// Without a workspace to keep them, waits and throws.
+  /// Waits, and throws the first.
+  void throw_faults();
+
+  /// The same, unless there is a workspace to keep them.
   void report_faults();
 
   /// Tells a workspace's observer that a phase is queued. Benchmarks and tests set one.

@@ -111,6 +111,7 @@ Item* stable_sort(job& work, Item* items, index_t count, const Less& less) {
 template <class T, bool ByPosition, class Less>
 void sort_by(const char* operation, const context& where, const sort_arrays& arrays,
              const Less& less) {
+  require_gpu_code<Less, T, T>();
   job work(operation, where, arrays.arguments());
   const shape& extents = arrays.input.extents;
   const index_t count = extents.size();

@@ -1,0 +1,129 @@
+// The labels met so far, each with its count and accumulators. All threads share one table.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "labels/accumulator.hpp"
+
+namespace gridwright::detail {
+
+// Relaxed atomics suffice: a word of an entry is set once, and nothing else is read until the end.
+
+template <class T>
+GRIDWRIGHT_INLINE T load_shared(T* word) {
+#ifdef __CUDA_ARCH__
+  T value;
+  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(word));
+  return value;
+#else
+  return std::atomic_ref(*word).load(std::memory_order_relaxed);
+#endif
+}
+
+/// Returns the value before.
+GRIDWRIGHT_INLINE std::int64_t add_shared(std::int64_t* word, std::int64_t amount) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
+#else
+  return std::atomic_ref(*word).fetch_add(amount, std::memory_order_relaxed);
+#endif
+}
+
+/// Sets a word if it is 0, and returns the value before.
+GRIDWRIGHT_INLINE std::uint64_t claim_shared(std::uint64_t* word, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(reinterpret_cast<unsigned long long*>(word), 0, value);
+#else
+  std::uint64_t before = 0;
+  std::atomic_ref(*word).compare_exchange_strong(before, value, std::memory_order_relaxed);
+  return before;
+#endif
+}
+
+/// A hash table from a label's bits to its slot, which is its place in the order of arrival. Its
+/// memory starts as zero bytes.
+struct label_table {
+  struct alignas(16) entry {
+    std::uint64_t label;
+    index_t slot_after;  ///< one more than the slot, once it is known
+  };
+
+  static constexpr int no_slot = -1;
+
+  [[nodiscard]] GRIDWRIGHT_INLINE bool has_overflowed() const {
+    return load_shared(found) > capacity;
+  }
+
+  /// Adds the label if it is new. Gives `no_slot` if there is no room for it.
+  [[nodiscard]] GRIDWRIGHT_INLINE int slot_of(std::uint64_t label) const {
+    // 0 marks an empty entry, so the label 0 has the one past the end.
+    const std::uint64_t stored = label == 0 ? 1 : label;
+    const std::uint64_t size = std::uint64_t{1} << size_bits;
+    std::uint64_t place = label == 0 ? size : hash(label) >> (64 - size_bits);
+    for (int probes = 1;; place = (place + 1) % size, ++probes) {
+      entry& here = entries[place];
+      std::uint64_t held = load_shared(&here.label);
+      index_t slot_after = load_shared(&here.slot_after);
+      if (held == 0) {
+        if (has_overflowed()) return no_slot;
+        held = claim_shared(&here.label, stored);
+        if (held == 0) return admit(label, here);
+      }
+      if (held == stored) {
+        while (slot_after == 0) slot_after = wait_for(here);
+        return slot_after <= capacity ? static_cast<int>(slot_after - 1) : no_slot;
+      }
+      if (probes % 16 == 0 && has_overflowed()) return no_slot;
+    }
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE accumulator sum(index_t slot, int column) const {
+    return accumulator(limbs + (slot * all_limbs * columns + column * sector_limbs),
+                       index_t{columns} * sector_limbs);
+  }
+
+  GRIDWRIGHT_INLINE void add(int slot, int column, const limb_piece& piece) const {
+    if (piece.amount != 0) add_shared(&sum(slot, column)[piece.limb], piece.amount);
+  }
+
+  GRIDWRIGHT_INLINE void add(int slot, int column, double value) const {
+    for (int k = 0; k < limb_piece::per_value; ++k) add(slot, column, limb_piece(value, k));
+  }
+
+  index_t capacity;
+  int size_bits;  ///< there are at least twice as many entries as slots
+  int columns;
+  std::uint64_t sign;  ///< flipping this bit gives a label's place in ascending order
+  index_t* found;      ///< more than the capacity after an overflow
+  entry* entries;
+  /// By slot. The keys are complemented, so that an unused one sorts last.
+  std::uint64_t* keys;
+  index_t* counts;
+  std::int64_t* limbs;
+
+ private:
+  /// Labels that follow one another spread evenly, and so do those that differ only in high bits.
+  GRIDWRIGHT_INLINE static std::uint64_t hash(std::uint64_t label) {
+    return (label ^ label >> 32) * 0x9e3779b97f4a7c15;
+  }
+
+  GRIDWRIGHT_INLINE int admit(std::uint64_t label, entry& claimed) const {
+    const index_t slot = add_shared(found, 1);
+    add_shared(&claimed.slot_after, slot + 1);
+    if (slot >= capacity) return no_slot;
+    keys[slot] = ~(label ^ sign);
+    return static_cast<int>(slot);
+  }
+
+  GRIDWRIGHT_INLINE static index_t wait_for(entry& claimed) {
+#ifdef __CUDA_ARCH__
+    __nanosleep(50);
+#else
+    std::this_thread::yield();
+#endif
+    return load_shared(&claimed.slot_after);
+  }
+};
+
+}  // namespace gridwright::detail

@@ -1,0 +1,37 @@
+// Differences over a whole grid are stencil functions.
+#pragma once
+
+#include "gridwright/stencil_function.hpp"
+#include "lattice/arguments.hpp"
+#include "lattice/formulas.hpp"
+
+namespace gridwright::detail {
+
+template <class T, class Formula>
+void apply_on_grid(const char* operation, const executor& where, const Formula& formula,
+                   view<const T> phi, const lattice_outputs<T>& outputs,
+                   const lattice_options& options) {
+  check_three_axes(operation, {"phi", phi});
+  outputs.check(operation, phi, phi.shape());
+  using footprint = reach<Formula::reach, Formula::reach, Formula::reach>;
+  const bound_stencil<footprint, Formula, view<const T>> stencil(operation, formula, phi);
+  const stencil_options edges{options.boundary, options.spacing};
+  stencil.run(prepare_stencil(stencil.call(where, outputs.views, edges)));
+}
+
+template <class T>
+void gradient_on_grid(const executor& where, view<const T> phi, const vector_view<T>& gradient,
+                      const lattice_options& options) {
+  with_gradient_formula<T>(options, [&](const auto& formula) {
+    apply_on_grid<T>("lattice_gradient", where, formula, phi, gradient, options);
+  });
+}
+
+template <class T>
+void laplacian_on_grid(const executor& where, view<const T> phi, view<T> laplacian,
+                       const lattice_options& options) {
+  apply_on_grid<T>("lattice_laplacian", where, laplacian_formula<T>(options), phi, laplacian,
+                   options);
+}
+
+}  // namespace gridwright::detail

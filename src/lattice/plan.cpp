@@ -1,0 +1,167 @@
+#include "core/scratch.hpp"
+#include "gridwright/detail/stencil_call.hpp"
+#include "lattice/arguments.hpp"
+#include "lattice/sites.hpp"
+#include "stencil/prepare.hpp"
+
+namespace gridwright {
+namespace detail {
+namespace {
+
+/// The field with its boundaries, and the cells whose neighbours it can give.
+template <class T>
+stencil_problem<T> describe(const char* operation, view<const T> phi, int reach,
+                            const lattice_options& options) {
+  check_three_axes(operation, {"phi", phi});
+  const stencil_input<T> input{phi};
+  const halo around{{reach, reach, reach}, {reach, reach, reach}};
+  return describe_stencil<T>(
+      {operation, {}, 3, around, {&input, 1}, {}, options.boundary, options.spacing});
+}
+
+template <class T, class Formula>
+void apply_at_sites(const executor& where, const site_task<T>& task, const Formula& formula) {
+  if (task.begin == task.end) return;
+  if constexpr (has_cuda) {
+    if (where.is_gpu()) return apply_at_sites_on_gpu(where, task, formula);
+  }
+  apply_at_sites_on_cpu(where, task, formula);
+}
+
+template <class T>
+strided<T> as_strided(const view<T>& array) {
+  if (array.rank() == 1) return {array.data(), {0, 0, array.stride(0)}};
+  return {array.data(), {array.stride(0), array.stride(1), array.stride(2)}};
+}
+
+}  // namespace
+
+class site_list {
+ public:
+  template <class T>
+  site_list(const char* operation, const executor& where, view<const T> like,
+            const site_view& given, const lattice_options& options)
+      : grid_(like.shape()), options_(options) {
+    const number_view& array = given.array();
+    job work(operation, where, {{"phi", like}, {"sites", array}});
+    where_ = work.where();
+    const index_t count = array.extents.size();
+    const box region = describe(operation, like, reach_of(options.scheme), options).region;
+    check_sites(work, "sites", flat_numbers(array), 0, count, grid_, region);
+    const int size = grid_.size() <= index_t{1} << 32 ? 4 : 8;
+    memory_ = scratch<char>(where_, count * size);
+    sites_ = {reinterpret_cast<index_t*>(memory_.data()), count};
+    sites_.type.size = size;
+    copy_sites(work, flat_numbers(array), sites_);
+    // The caller may free the list, or change it on another stream.
+    where_.synchronize();
+  }
+
+  template <class T>
+  void gradient(view<const T> phi, const vector_view<T>& outputs, const site_range& range) const {
+    const site_task<T> task = prepare<T>("lattice_gradient", phi, outputs, range);
+    with_gradient_formula<T>(options_,
+                             [&](const auto& each) { apply_at_sites(where_, task, each); });
+  }
+
+  template <class T>
+  void laplacian(view<const T> phi, view<T> output, const site_range& range) const {
+    apply_at_sites(where_, prepare<T>("lattice_laplacian", phi, output, range),
+                   laplacian_formula<T>(options_));
+  }
+
+ private:
+  template <class T>
+  site_task<T> prepare(const char* operation, view<const T> phi, const lattice_outputs<T>& outputs,
+                       const site_range& range) const {
+    const index_t count = sites_.layout.size;
+    const index_t end = range.end.value_or(count);
+    if (range.begin < 0 || range.begin > end || end > count) {
+      fail(operation, "the range is [", range.begin, ", ", end, "), expected one within [0, ",
+           count, ")");
+    }
+    const bool scattered = outputs.views[0].rank() != 1;
+    check_shape(operation, {"phi", phi}, grid_);
+    outputs.check(operation, phi, scattered ? grid_ : shape(count));
+    placement arrays(operation, where_);
+    arrays.add({"phi", phi});
+    for (const argument& each : outputs.named) arrays.add(each);
+    site_task<T> task{
+        describe(operation, phi, 0, options_).inputs[0], sites_, range.begin, end, scattered, {}};
+    std::ranges::transform(outputs.views, task.outputs, as_strided<T>);
+    return task;
+  }
+
+  executor where_;
+  shape grid_;
+  lattice_options options_;
+  scratch<char> memory_;
+  flat_numbers sites_;
+};
+
+void lbpm_scalar(view<const int> map, view<const double> phi, view<double> output, index_t begin) {
+  const char* operation = "ScaLBL_D3Q19_MixedGradient";
+  job work(operation, {}, {{"Map", map}, {"Phi", phi}, {"Gradient", output}});
+  check_apart(operation, {"Gradient", output}, {"Phi", phi});
+  const stencil_problem<double> problem = describe(operation, phi, 2, {});
+  const flat_numbers sites(map);
+  check_sites(work, "Map", sites, begin, map.size(), phi.shape(), problem.region);
+  apply_at_sites(
+      work.where(),
+      site_task<double>{problem.inputs[0], sites, begin, map.size(), true, {as_strided(output)}},
+      even_formula<double, 2>{4.5 / 36});
+}
+
+namespace {
+
+template <class T>
+void laplacian_at_sites(const executor& where, view<const T> phi, const site_view& sites,
+                        view<T> output, lattice_options options) {
+  options.scheme = lattice_scheme::central;
+  site_list("lattice_laplacian", where, phi, sites, options).laplacian(phi, output, {});
+}
+
+}  // namespace
+}  // namespace detail
+
+template <class T>
+lattice_plan<T>::lattice_plan(const executor& where, view<const T> like, const site_view& sites,
+                              const lattice_options& options)
+    : sites_(std::make_shared<detail::site_list>("lattice_plan", where, like, sites, options)) {}
+
+template <class T>
+void lattice_plan<T>::gradient(view<const T> phi, const vector_view<T>& gradient,
+                               const site_range& range) const {
+  sites_->gradient(phi, gradient, range);
+}
+
+template <class T>
+void lattice_plan<T>::laplacian(view<const T> phi, view<T> laplacian,
+                                const site_range& range) const {
+  sites_->laplacian(phi, laplacian, range);
+}
+
+template class lattice_plan<float>;
+template class lattice_plan<double>;
+
+void lattice_gradient(const executor& where, view<const float> phi, const site_view& sites,
+                      const vector_view<float>& gradient, const lattice_options& options) {
+  detail::site_list("lattice_gradient", where, phi, sites, options).gradient(phi, gradient, {});
+}
+
+void lattice_laplacian(const executor& where, view<const float> phi, const site_view& sites,
+                       view<float> laplacian, const lattice_options& options) {
+  detail::laplacian_at_sites(where, phi, sites, laplacian, options);
+}
+
+void lattice_gradient(const executor& where, view<const double> phi, const site_view& sites,
+                      const vector_view<double>& gradient, const lattice_options& options) {
+  detail::site_list("lattice_gradient", where, phi, sites, options).gradient(phi, gradient, {});
+}
+
+void lattice_laplacian(const executor& where, view<const double> phi, const site_view& sites,
+                       view<double> laplacian, const lattice_options& options) {
+  detail::laplacian_at_sites(where, phi, sites, laplacian, options);
+}
+
+}  // namespace gridwright
