@@ -10,6 +10,7 @@ dependencies:
   - hdf5
   - libhwy
   - libpng
+  - libtiff>=4.5
   - zlib
   - fmt
   - cli11
@@ -22,3 +23,4 @@ dependencies:
   - numpy
   - h5py
   - pillow
+  - tifffile

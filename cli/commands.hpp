@@ -1,10 +1,12 @@
 // The subcommands, after their arguments are parsed. Each gives the exit status.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "gridwright/executor.hpp"
+#include "volume/commands.hpp"
 
 namespace gridwright::cli {
 
@@ -16,6 +18,13 @@ struct cahn_hilliard_arguments {
 };
 
 int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& given);
+
+/// Makes one word of the numbers after --shape, --crop or -q. A parser that took any number of
+/// words there would swallow the files that follow.
+std::vector<std::string> with_lists_joined(std::span<char*> words);
+
+/// Shows the progress of `quantile`, `label-sums` or `gradient`, and prints its outcome.
+int run_on_volumes(const std::function<volume::outcome(const volume::progress&)>& work);
 
 struct bench_arguments {
   std::vector<std::string> cases;

@@ -7,6 +7,7 @@
 namespace {
 
 using gridwright::executor;
+namespace volume = gridwright::volume;
 
 struct device_arguments {
   void add_to(CLI::App& command) {
@@ -25,6 +26,60 @@ struct device_arguments {
   std::string name = "auto";
   int threads = 0;
 };
+
+constexpr const char* volume_help = "A TIFF, folder of slices, .npy, FILE.h5[:DATASET] or raw file";
+
+void add_input_options(CLI::App& command, volume::input_options& given) {
+  command.add_option("--crop", given.crop, "The box to take from each input, as in 0:32,:,16:48");
+  command.add_option("--shape", given.shape, "The extents of raw files, as Z,Y,X");
+  command.add_option("--dtype", given.dtype, "The type of raw files, or a list with one for each")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join);
+}
+
+CLI::App& add_quantile(CLI::App& app, volume::quantile_request& given) {
+  CLI::App& command = *app.add_subcommand("quantile", "Print a volume's exact quantiles as CSV");
+  command.add_option("volume", given.volume, volume_help)->required();
+  command.add_option("-q,--quantiles", given.fractions, "Fractions from 0 to 1, as in 0.1 0.5")
+      ->required()
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join);
+  command.add_option("--method", given.method, "linear, lower, higher, nearest or midpoint")
+      ->capture_default_str();
+  command.add_flag("--skip-nan", given.skip_nan, "Leave NaNs out; otherwise any NaN gives NaN");
+  add_input_options(command, given.inputs);
+  return command;
+}
+
+CLI::App& add_label_sums(CLI::App& app, volume::label_request& given) {
+  CLI::App& command =
+      *app.add_subcommand("label-sums", "Print each label's count and exact sums as CSV");
+  command.add_option("labels", given.labels, volume_help)->required();
+  command.add_option("fields", given.fields, "The volumes to sum");
+  command.add_option("--background", given.background, "The label to skip, or none")
+      ->capture_default_str();
+  add_input_options(command, given.inputs);
+  return command;
+}
+
+CLI::App& add_gradient(CLI::App& app, volume::gradient_request& given) {
+  CLI::App& command = *app.add_subcommand(
+      "gradient", "Write the D3Q19 gradient in a volume's pores, and print its porosity");
+  command.add_option("volume", given.volume, volume_help)->required();
+  command.add_option("--solid", given.solid, "The value of solid voxels; all others are pore")
+      ->required();
+  command.add_option("--out", given.out, "The HDF5 file to write; a .png goes beside it")
+      ->required();
+  command.add_option_function<std::string>(
+      "--field", [&given](const std::string& name) { given.field = name; },
+      "The volume to differentiate; the pore mask if left out");
+  command.add_option("--scheme", given.scheme, "mixed, central or biased")->capture_default_str();
+  command.add_option("--boundary", given.boundary, "reflect, wrap, nearest, mirror or constant")
+      ->capture_default_str();
+  command.add_option("--spacing", given.spacing, "The side of a voxel")->capture_default_str();
+  command.add_option("--precision", given.precision, "double or float")->capture_default_str();
+  command.add_flag("--everywhere", given.everywhere, "Differentiate in solid voxels too");
+  add_input_options(command, given.inputs);
+  return command;
+}
 
 int complain(std::string cause, int status) {
   std::ranges::replace_if(
@@ -50,6 +105,14 @@ int run(int count, char** words) {
       ->allow_extra_args(false);
   device.add_to(solver);
 
+  volume::quantile_request ranks;
+  volume::label_request sums;
+  volume::gradient_request slopes;
+  CLI::App& quantile = add_quantile(app, ranks);
+  CLI::App& label_sums = add_label_sums(app, sums);
+  CLI::App& gradient = add_gradient(app, slopes);
+  for (CLI::App* command : {&quantile, &label_sums, &gradient}) device.add_to(*command);
+
   gridwright::cli::bench_arguments timing;
   CLI::App& bench =
       *app.add_subcommand("bench", "Time kernels against the memory limit and their peers");
@@ -61,12 +124,20 @@ int run(int count, char** words) {
   device.add_to(bench);
 
   try {
-    app.parse(count, words);
+    const auto joined = gridwright::cli::with_lists_joined(std::span(words, count).subspan(1));
+    app.parse(std::vector<std::string>(joined.rbegin(), joined.rend()));
   } catch (const CLI::ParseError& failure) {
     return failure.get_exit_code() == 0 ? app.exit(failure) : complain(failure.what(), 2);
   }
   if (solver.parsed()) return run_cahn_hilliard(device.choose(), solve);
   if (bench.parsed()) return run_bench(device.choose(), timing);
+  const auto on_volumes = [&](auto work, const auto& request) {
+    return gridwright::cli::run_on_volumes(
+        [&](const volume::progress& show) { return work(device.choose(), request, show); });
+  };
+  if (quantile.parsed()) return on_volumes(volume::find_quantiles, ranks);
+  if (label_sums.parsed()) return on_volumes(volume::sum_labels, sums);
+  if (gradient.parsed()) return on_volumes(volume::write_gradient, slopes);
   return complain("expected a subcommand; --help lists them", 2);
 }
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 namespace gridwright::cli {
 
@@ -34,6 +35,20 @@ void progress_line::update(double time, double step, double energy) {
   const double left = (end_ - time) * seconds / (time - recent_.front().time);
   fmt::print(stderr, "\r\033[K{:3.0f}%  t = {:.6g}  step {:.3g}  F = {:.6g}  {} left",
              100 * time / end_, time, step, energy, duration_text(left));
+}
+
+stage_line::stage_line() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+stage_line::~stage_line() {
+  if (on_terminal_) std::fputs("\r\033[K", stderr);
+}
+
+void stage_line::update(const std::string& stage, std::optional<double> fraction) {
+  const int percent = fraction ? static_cast<int>(100 * *fraction) : -1;
+  if (!on_terminal_ || (std::exchange(percent_, percent) == percent && fraction)) return;
+  // A line that wrapped could not be erased.
+  fmt::print(stderr, "\r\033[K{}{}", stage.substr(0, 72),
+             fraction ? fmt::format(" {}%", percent) : "");
 }
 
 }  // namespace gridwright::cli

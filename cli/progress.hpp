@@ -1,8 +1,9 @@
-// A line on the terminal that shows how far a run is, and how long it has left.
+// Lines on the terminal that show how far a command is.
 #pragma once
 
 #include <chrono>
 #include <deque>
+#include <optional>
 #include <string>
 
 namespace gridwright::cli {
@@ -31,6 +32,21 @@ class progress_line {
   double end_;
   bool on_terminal_;
   std::deque<sample> recent_;
+};
+
+/// The same for work that goes in stages.
+class stage_line {
+ public:
+  stage_line();
+  ~stage_line();
+  stage_line(const stage_line&) = delete;
+  stage_line& operator=(const stage_line&) = delete;
+
+  void update(const std::string& stage, std::optional<double> fraction);
+
+ private:
+  bool on_terminal_;
+  int percent_ = -1;
 };
 
 }  // namespace gridwright::cli

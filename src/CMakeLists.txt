@@ -112,26 +112,40 @@ if(NOT GRIDWRIGHT_COMMAND)
   return()
 endif()
 
-# Files, and a Cahn-Hilliard run in a folder. Users of the kernels need none of this.
+# Files, and the work of the subcommands. Users of the kernels need none of this.
 enable_language(C)  # FindHDF5 compiles a C program.
 find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
 find_package(fmt REQUIRED GLOBAL)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 add_library(gridwright_run STATIC
   io/files.cpp
+  io/format.cpp
   io/hdf5_file.cpp
+  io/hdf5_volume.cpp
   io/npy.cpp
+  io/packed.cpp
   io/picture.cpp
+  io/slices.cpp
+  io/tiff_pages.cpp
+  io/tiff_stack.cpp
+  io/volume_file.cpp
   run/case.cpp
   run/folder.cpp
   run/simulate.cpp
   run/start.cpp
-  run/xdmf.cpp)
+  run/xdmf.cpp
+  volume/gradient.cpp
+  volume/gradient_files.cpp
+  volume/inputs.cpp
+  volume/label_sums.cpp
+  volume/options.cpp
+  volume/quantile.cpp)
 gridwright_configure(gridwright_run)
 target_compile_options(gridwright_run PRIVATE -O1)
 target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(gridwright_run
   PUBLIC gridwright fmt::fmt
-  PRIVATE HDF5::HDF5 PNG::PNG Threads::Threads)
+  PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF Threads::Threads)

@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+
+#include "io/text.hpp"
 
 namespace gridwright::io {
 namespace {
@@ -28,7 +32,7 @@ void flush_to_disk(const path& file) {
 }  // namespace
 
 void replace_file(const path& target, const std::function<void(const path&)>& write) {
-  const path temporary = target.string() + ".part";
+  const path temporary = temporary_for(target);
   try {
     write(temporary);
     flush_to_disk(temporary);
@@ -58,6 +62,35 @@ std::string read_file(const path& file, std::size_t most_bytes) {
   if (bytes.size() > most_bytes) {
     throw file_error(file, "is longer than the limit of " + std::to_string(most_bytes) + " bytes");
   }
+  return bytes;
+}
+
+std::string extension_of(const path& file) { return lower_case(file.extension().string()); }
+
+input_file::input_file(path file) : name_(std::move(file)) {
+  struct stat status {};
+  if (stat(name_.c_str(), &status) != 0) throw system_error(name_, "read");
+  if (!S_ISREG(status.st_mode)) throw file_error(name_, "is not a regular file");
+  size_ = status.st_size;
+  descriptor_ = open(name_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor_ < 0) throw system_error(name_, "read");
+}
+
+input_file::~input_file() { close(descriptor_); }
+
+void input_file::read(index_t position, index_t count, void* bytes) const {
+  for (index_t done = 0; done < count;) {
+    const ssize_t got =
+        pread(descriptor_, static_cast<char*>(bytes) + done, count - done, position + done);
+    if (got < 0) throw system_error(name_, "read");
+    if (got == 0) throw file_error(name_, "is cut off");
+    done += got;
+  }
+}
+
+std::string input_file::start(index_t count) const {
+  std::string bytes(std::min(count, size_), '\0');
+  read(0, std::ssize(bytes), bytes.data());
   return bytes;
 }
 

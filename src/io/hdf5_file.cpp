@@ -1,24 +1,16 @@
 #include "io/hdf5_file.hpp"
 
-#include <hdf5.h>
-
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "io/hdf5_library.hpp"
 
 namespace gridwright::io {
 namespace {
 
-static_assert(std::is_same_v<hid_t, std::int64_t>, "HDF5 1.10 or later is needed");
-
-void prepare_library() {
-  // HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing.
-  H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  errno = 0;
-}
+using handle = hdf5_handle;
 
 template <class T>
 hid_t type_of() {
@@ -44,29 +36,10 @@ hid_t text_type() {
 
 }  // namespace
 
-/// Owns any kind of HDF5 identifier.
-class hdf5_file::handle {
- public:
-  handle(hid_t id) : id_(id) {}
-  ~handle() { H5Idec_ref(id_); }
-  handle(const handle&) = delete;
-  handle& operator=(const handle&) = delete;
-
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
-
-hdf5_file::hdf5_file(const path& file) : name_(file), writing_(false) {
-  prepare_library();
-  id_ = H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-  if (id_ < 0)
-    throw file_error(file, errno != 0 ? std::strerror(errno) : "is not a whole HDF5 file");
-}
+hdf5_file::hdf5_file(const path& file) : name_(file), writing_(false), id_(open_hdf5_file(file)) {}
 
 hdf5_file::hdf5_file(path name, const path& temporary) : name_(std::move(name)), writing_(true) {
-  prepare_library();
+  prepare_hdf5();
   id_ = check(H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT), "the file");
 }
 

@@ -47,8 +47,6 @@ class hdf5_file {
   void get(const char* name, std::string& value) const;
 
  private:
-  class handle;
-
   hdf5_file(path name, const path& temporary);
 
   std::int64_t check(std::int64_t result, const char* name) const;

@@ -1,14 +1,12 @@
 // NumPy's .npy files.
 #pragma once
 
-#include "gridwright/view.hpp"
-#include "io/files.hpp"
+#include "io/volume_file.hpp"
 
 namespace gridwright::io {
 
-/// Fills a host array from a file of its shape. The file may hold booleans, integers or 32- or
-/// 64-bit floats, in either byte order and in C or Fortran order.
-template <class T>
-void read_npy(const path& file, view<T> array);
+/// The file may hold booleans, which read as uint8, integers, or 32- or 64-bit floats, in either
+/// byte order and in C or Fortran order.
+volume_pointer open_npy(const path& file);
 
 }  // namespace gridwright::io

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "io/any_array.hpp"
 #include "io/npy.hpp"
 #include "run/case.hpp"
 
@@ -28,8 +29,13 @@ double noise_at(std::uint64_t seed, std::uint64_t cell) {
 
 template <class T>
 void read_start(const io::path& file, view<T> field) {
-  io::read_npy(file, field);
   const shape& cells = field.shape();
+  const io::volume_pointer stored = io::open_npy(file);
+  if (stored->extents != cells) {
+    throw io::file_error(file,
+                         detail::message("has shape ", stored->extents, ", expected ", cells));
+  }
+  io::read_part(*stored, io::box::around(cells)).convert_to(field.data());
   for (index_t cell = 0; cell < field.size(); ++cell) {
     if (std::isfinite(field.data()[cell])) continue;
     const index_t at[] = {cell / cells[2] / cells[1], cell / cells[2] % cells[1], cell % cells[2]};

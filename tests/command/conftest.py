@@ -1,5 +1,9 @@
-"""Runs the built command as a user would. GRIDWRIGHT names it; the default is build/bin's."""
+"""Runs the built command as a user would. GRIDWRIGHT names it; the default is build/bin's.
 
+GRIDWRIGHT_DATA names the folder of real scans. The tests that need them skip without it.
+"""
+
+import csv
 import os
 import subprocess
 from pathlib import Path
@@ -9,7 +13,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
-COMMAND = os.environ.get("GRIDWRIGHT", str(ROOT / "build/bin/gridwright"))
+COMMAND = os.path.abspath(os.environ.get("GRIDWRIGHT", ROOT / "build/bin/gridwright"))
+DATA = Path(os.environ.get("GRIDWRIGHT_DATA", ROOT.parent / "shared/data")).absolute()
 
 CASE = """
 [grid]
@@ -81,6 +86,52 @@ class Run:
         np.testing.assert_array_equal(self.energies(), other.energies())
 
 
+class Volumes:
+    """The subcommands that read volumes, run in a folder of their own."""
+
+    def __init__(self, device):
+        self.device = device
+
+    def attempt(self, *words, **options):
+        words = [COMMAND, *map(str, words), "--device", self.device]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.run(words, text=True, check=False, timeout=120, **options)
+
+    def table(self, *words):
+        """The rows under the header. `header` and `notes` keep the rest."""
+        done = self.attempt(*words)
+        assert done.returncode == 0, done.stderr
+        assert f"on {self.device.upper()}" in done.stderr
+        self.notes = done.stderr
+        self.header, *rows = csv.reader(done.stdout.splitlines())
+        return rows
+
+    def refusal(self, *words, **options):
+        done = self.attempt(*words, **options)
+        assert done.returncode in (1, 2), done.stderr
+        assert done.stderr.count("\n") == 1
+        assert not done.stdout
+        return done.stderr
+
+    def assert_read_as(self, truth, *words):
+        """Gives each voxel a label of its own, so that the sums are the values in their places.
+
+        The words are files that hold `truth`, and options.
+        """
+        labels = np.arange(truth.size).reshape(truth.shape)
+        np.save("places.npy", labels)
+        if "--crop" in words:
+            box = words[words.index("--crop") + 1].split(",")
+            box = tuple(slice(*(int(end) if end else None for end in r.split(":"))) for r in box)
+            labels, truth = labels[box], truth[box]
+        rows = self.table("label-sums", "places.npy", *words, "--background", "none")
+        assert [int(row[0]) for row in rows] == labels.ravel().tolist()
+        assert len(self.header) > 2
+        number = float if truth.dtype.kind == "f" else int
+        for column, name in list(enumerate(self.header))[2:]:
+            assert [number(row[column]) for row in rows] == truth.ravel().tolist(), name
+
+
 @pytest.fixture(scope="session")
 def gridwright():
     return lambda *words: subprocess.run(
@@ -108,3 +159,23 @@ def run_anywhere(request, tmp_path, has_gpu):
     if request.param == "gpu" and not has_gpu:
         pytest.skip("no GPU")
     return Run(tmp_path, request.param)
+
+
+@pytest.fixture
+def volumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Volumes("cpu")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def volumes_anywhere(request, volumes, has_gpu):
+    if request.param == "gpu" and not has_gpu:
+        pytest.skip("no GPU")
+    return Volumes(request.param)
+
+
+@pytest.fixture
+def scans():
+    if not (DATA / "berea_segmented.tif").exists():
+        pytest.skip(f"no scans in {DATA}")
+    return DATA

@@ -1,0 +1,303 @@
+"""Volumes as other tools save them, whole and damaged."""
+
+import struct
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+SHAPE = (5, 19, 37)
+CROP = ("--crop", "1:4,7:-1,15:35")
+
+
+def sample(dtype, shape=SHAPE):
+    random = np.random.default_rng(0)
+    if np.dtype(dtype).kind == "f":
+        return random.normal(size=shape).astype(dtype)
+    limits = np.iinfo(dtype)
+    return random.integers(limits.min, min(limits.max, 2**63 - 1), shape, dtype)
+
+
+def save_tiff(name, values, **options):
+    tifffile.imwrite(name, values, photometric="minisblack", **options)
+    return name
+
+
+def save_pages(name, pages, **options):
+    pages[0].save(name, save_all=True, append_images=pages[1:], **options)
+    return name
+
+
+def save_slices(folder, values, pattern="slice_{}.tif", first=8):
+    Path(folder).mkdir()
+    for z, plane in enumerate(values):
+        save_tiff(f"{folder}/{pattern.format(first + z)}", plane)
+    return folder
+
+
+def save_npy(name, values, **options):
+    with open(name, "wb") as file:
+        np.lib.format.write_array(file, values, **options)
+    return name
+
+
+def save_hdf5(name, values, file_options=None, **options):
+    with h5py.File(name, "w", **(file_options or {})) as file:
+        file.create_dataset("scan/grey", data=values, **options)
+    return name
+
+
+def set_tags(name, **values):
+    with tifffile.TiffFile(name) as file:
+        tags = {key: file.pages[0].tags[key] for key in values}
+    data = bytearray(Path(name).read_bytes())
+    for key, value in values.items():
+        struct.pack_into("<HII", data, tags[key].offset + 2, 4, 1, value)
+    Path(name).write_bytes(data)
+
+
+def quantile_refusal(volumes, *words):
+    return volumes.refusal("quantile", *words, "-q", "0.5")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
+def test_every_type_in_every_format(volumes, dtype):
+    values = sample(dtype)
+    swapped = values.astype(">" + dtype)
+    values.tofile("little.raw")
+    swapped.tofile("big.RAW")
+    names = [
+        save_tiff("little.tif", values),
+        save_tiff("big.TIFF", values, byteorder=">", rowsperstrip=4),
+        save_tiff("wide.btf", values, bigtiff=True, byteorder=">", compression="zlib"),
+        save_tiff("tiled.tif", values, tile=(16, 16)),
+        save_tiff("one page.tif", values, truncate=True),
+        save_slices("slices", values),
+        save_npy("c.npy", values),
+        save_npy("fortran.NPY", np.asfortranarray(swapped), version=(2, 0)),
+        save_npy("padded.npy", np.asfortranarray(values[None, ..., None])),
+        save_hdf5("plain.h5", swapped),
+        save_hdf5("chunks.hdf5", values[..., None], chunks=(2, 8, 8, 1), compression="gzip"),
+        save_hdf5("matlab.mat", values, {"userblock_size": 512}) + ":/scan/grey",
+        "little.raw",
+        "big.RAW",
+    ]
+    raw = ("--shape", "5,19,37", "--dtype", f"{values.dtype.name},>{dtype}")
+    volumes.assert_read_as(values, *names, *raw)
+    volumes.assert_read_as(values, *names, *raw, *CROP)
+
+
+def test_tiffs_of_imagej_and_pillow(volumes):
+    values = sample("u1")
+    pages = [Image.fromarray(plane) for plane in values]
+    tifffile.imwrite("imagej.tif", values, imagej=True, byteorder=">", metadata={"axes": "ZYX"})
+    tifffile.imwrite("long.tif", values, imagej=True, truncate=True, metadata={"axes": "ZYX"})
+    tifffile.imwrite("palette.tif", values, colormap=sample("u2", (3, 256)), photometric="palette")
+    tifffile.imwrite("white.tif", values, photometric="miniswhite")
+    save_tiff("predicted.tif", values, compression="zlib", predictor=True, rowsperstrip=5)
+    save_tiff("preview.tif", values)
+    save_tiff("preview.tif", values[0, ::2, ::2], append=True, subfiletype=1)
+    save_pages("lzw.tif", pages, compression="tiff_lzw")
+    save_pages("packbits.tif", pages, compression="packbits")
+    names = sorted(Path().glob("*.tif"))
+    volumes.assert_read_as(values, *names)
+    volumes.assert_read_as(values, *names, *CROP)
+
+
+def test_booleans_and_half_precision(volumes):
+    mask = sample("u1") > 99
+    pages = [Image.fromarray(plane) for plane in mask]
+    names = [
+        save_tiff("bits.tif", mask),
+        save_tiff("tiles.tif", mask, tile=(16, 16)),
+        save_pages("fax.tif", pages, compression="group4"),
+        save_npy("mask.npy", mask),
+        save_hdf5("mask.h5", mask),
+        save_hdf5("half.h5", mask.astype("f2")),
+    ]
+    volumes.assert_read_as(mask, *names, *CROP)
+
+
+@pytest.mark.parametrize("bits", [4, 12])
+def test_values_that_fill_no_whole_bytes(volumes, bits):
+    values = sample("u2", (6, 7)) >> (16 - bits)
+    rows = (values[..., None] >> np.arange(bits)[::-1] & 1).reshape(6, -1)
+    save_tiff("narrow.tif", np.packbits(rows, axis=1), metadata=None)
+    set_tags("narrow.tif", ImageWidth=7, BitsPerSample=bits)
+    volumes.assert_read_as(values, "narrow.tif", "--crop", "1:,3:")
+
+
+def test_an_image_has_two_axes(volumes):
+    image = sample("u2", (19, 37))
+    image.tofile("image.raw")
+    names = [save_tiff("a.tif", image), save_npy("b.npy", np.asfortranarray(image))]
+    names += [save_hdf5("c.h5", image), "image.raw", "--shape", "19,37", "--dtype", "uint16"]
+    volumes.assert_read_as(image, *names, "--crop", "2:9,30:")
+
+
+def test_long_runs_are_read_in_pieces(volumes):
+    values = sample("u4", (3, 1200, 1500))
+    save_npy("labels.npy", np.arange(values.size, dtype="u1").reshape(values.shape) % 7)
+    rows = volumes.table(
+        "label-sums", "labels.npy", save_npy("a.npy", values), save_hdf5("b.h5", values)
+    )
+    labels = np.load("labels.npy")
+    sums = [str(values[labels == label].sum(dtype="u8")) for label in range(1, 7)]
+    assert [row[2] for row in rows] == [row[3] for row in rows] == sums
+
+
+def test_folder_passes_over_other_files_and_notes_a_gap(volumes):
+    values = sample("u1")
+    folder = Path(save_slices("scan 1.5", values, "Rock2_z{}.TIF"))
+    for stray in ["Thumbs.db", "._Rock2_z8.TIF", "scan.log"]:
+        (folder / stray).write_text("stray")
+    (folder / "old.tif").mkdir()
+    volumes.assert_read_as(values, f"{folder}/")
+    assert "Note" not in volumes.notes
+    (folder / "Rock2_z12.TIF").rename(folder / "rock2_z0100.tiff")
+    volumes.assert_read_as(values, folder)
+    assert "may lack slices between 'Rock2_z11.TIF' and 'rock2_z0100.tiff'" in volumes.notes
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "words"),
+    [
+        ("preview.tif", sample("u1")[0], "holds 'preview.tif' among slices named like"),
+        ("slice_09.tif", sample("u1")[0], "name the same slice"),
+        ("slice_10.tif", sample("u1")[0, 1:], "(18, 37) of uint8, but 'slice_8.tif' is (19, 37)"),
+        ("slice_10.tif", sample("u2")[0], "unequal size or type"),
+        ("slice_10.tif", sample("u1"), "is a stack of 5 slices"),
+    ],
+)
+def test_folder_with_a_wrong_slice(volumes, name, values, words):
+    save_slices("slices", sample("u1"))
+    save_tiff(f"slices/{name}", values)
+    assert words in quantile_refusal(volumes, "slices")
+
+
+def test_other_formats_are_named(volumes):
+    Path("slices").mkdir()
+    image = Image.fromarray(sample("u1")[0])
+    image.save("slices/0.png")
+    assert "only files such as '0.png'" in quantile_refusal(volumes, "slices")
+    image.save("slices/1.tif", "PNG")
+    assert "1.tif: is a PNG image, expected a TIFF" in quantile_refusal(volumes, "slices")
+    assert "is a PNG image" in quantile_refusal(volumes, "slices/1.tif")
+    np.savez("arrays.npz", sample("u1"))
+    assert ".npz archive" in quantile_refusal(volumes, "arrays.npz")
+    Path("empty.h5").touch()
+    assert "is empty" in quantile_refusal(volumes, "empty.h5")
+    assert "No such file" in quantile_refusal(volumes, "absent.tif")
+
+
+def test_content_that_is_no_volume(volumes):
+    values = sample("u1")
+    tifffile.imwrite("colour.tif", values[..., :3], photometric="rgb")
+    tifffile.imwrite("channels.tif", np.stack([values] * 2, 1), imagej=True)
+    save_tiff("uneven.tif", values)
+    save_tiff("uneven.tif", values[0, 1:], append=True)
+    for name, words in [
+        ("colour.tif", "3 samples for each pixel"),
+        ("channels.tif", "channels 2, slices 5"),
+        ("uneven.tif", "slice 5 is (18, 37) of uint8, but the first is (19, 37)"),
+        (save_tiff("series.tif", np.stack([values] * 2)), "(2, 5, 19, 37), expected one to three"),
+        (save_tiff("half.tif", values.astype("f2")), "16-bit floats"),
+        (save_npy("none.npy", values[:0]), "holds no values"),
+        (save_hdf5("complex.h5", values * 1j), "neither integers nor floats"),
+        (save_hdf5("lzf.h5", values * 0, compression="lzf"), "needs the filter 'lzf'"),
+    ]:
+        assert words in quantile_refusal(volumes, name)
+
+
+def test_dataset_must_be_named_among_several(volumes):
+    with h5py.File(save_hdf5("a:b.h5", sample("u1")), "a") as file:
+        file["time"] = [1.0]
+    assert "holds scan/grey, time; name one" in quantile_refusal(volumes, "a:b.h5")
+    assert "has no dataset 'scan'" in quantile_refusal(volumes, "a:b.h5:scan")
+    volumes.assert_read_as(sample("u1"), "a:b.h5:scan/grey", "a:b.h5/scan/grey")
+
+
+def test_cut_off_files(volumes):
+    values = sample("u2")
+    pages = [Image.fromarray(plane) for plane in values]
+    names = [
+        save_tiff("plain.tif", values),
+        save_tiff("packed.tif", values, compression="zlib"),
+        save_tiff("one page.tif", values, truncate=True),
+        save_pages("pillow.tif", pages, compression="tiff_lzw"),
+        save_npy("a.npy", values),
+        save_hdf5("a.h5", values),
+    ]
+    for name in names:
+        whole = Path(name).read_bytes()
+        for length in [len(whole) // 2, len(whole) - 60]:
+            Path(name).write_bytes(whole[:length])
+            assert "cut off" in quantile_refusal(volumes, name, "--crop", ":1")
+
+
+def test_cut_in_the_link_between_pages(volumes):
+    pages = [Image.fromarray(plane) for plane in sample("u1")]
+    name = save_pages("a.tif", pages, compression="tiff_lzw")
+    with tifffile.TiffFile(name) as file:
+        link = file.pages[2].offset + 2 + 12 * len(file.pages[2].tags)
+    Path(name).write_bytes(Path(name).read_bytes()[: link + 2])
+    assert "cut off" in quantile_refusal(volumes, name)
+
+
+def test_headers_that_claim_too_much(volumes):
+    huge = {"ImageWidth": 2**21, "ImageLength": 2**21, "RowsPerStrip": 2**21}
+    set_tags(save_tiff("plain.tif", sample("u1")[0], metadata=None), **huge)
+    assert "cut off" in quantile_refusal(volumes, "plain.tif")
+    set_tags(save_tiff("packed.tif", sample("u1")[0], metadata=None, compression="zlib"), **huge)
+    assert "GB is free" in quantile_refusal(volumes, "packed.tif")
+    assert "free memory" in quantile_refusal(volumes, "packed.tif", "--crop=-2:,:2")
+    for shape, words in [((10**5,) * 3, "holds 0 values"), ((2**40,) * 3, "more than any file")]:
+        with open("a.npy", "wb") as file:
+            header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+        assert words in quantile_refusal(volumes, "a.npy")
+    save_hdf5("a.h5", None, shape=(10**5,) * 3, dtype="u2", chunks=(8, 8, 8), fillvalue=7)
+    assert "GB is free; --crop" in quantile_refusal(volumes, "a.h5")
+    assert volumes.table("quantile", "a.h5", "-q", 1, "--crop", "-9:,:9,:9") == [["1", "7"]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "crop"),
+    [
+        (["5x19x37"], "UInt16BE", ["[1:4, 7 : -1, 15:35]"]),
+        (["5", "19", "37"], ">u2", ["1:4", "7:18", "15:35"]),
+        (["(5, 19, 37)"], "u16be", ["1:4;7:18;-22:-2"]),
+        (["5\u00d719\u00d737"], ">uint16", ["1:4x7:18x15:35"]),
+    ],
+)
+def test_options_as_users_type_them(volumes, shape, dtype, crop):
+    values = sample("u2")
+    values.astype(">u2").tofile("ID.00000")
+    words = ["--dtype", dtype, "--crop", *crop, "--shape", *shape, "-q", 0, "100%", "ID.00000"]
+    part = values[1:4, 7:18, 15:35]
+    assert volumes.table("quantile", *words) == [["0", str(part.min())], ["1", str(part.max())]]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("a.raw --shape 5,19,36 --dtype uint8", "holds 3515 bytes, but shape (5, 19, 36) of uint8"),
+        ("a.raw --shape 5,19,37 --dtype uint16", "takes 7030"),
+        ("a.raw --shape 5,19,37", "give --shape Z,Y,X and --dtype"),
+        ("a.raw --shape 5,-19,37 --dtype uint8", "whole numbers above 0"),
+        ("a.raw --shape 5,19,37 --dtype u8", "--dtype is 'u8'"),
+        ("a.raw --shape 5,19,37 --dtype uint8,int8", "one type, or one for each"),
+        ("a.npy --shape 37,19,5", "are for raw files"),
+        ("a.npy --crop :,:,0:38", "along x that is within 0:37"),
+        ("a.npy --crop 3:3", "not empty"),
+        ("a.npy --crop 0:4:2", "up to three ranges"),
+        ("a.npy --crop 0,4,0,4", "up to three ranges"),
+    ],
+)
+def test_bad_options(volumes, options, words):
+    sample("u1").tofile("a.raw")
+    save_npy("a.npy", sample("u1"))
+    assert words in quantile_refusal(volumes, *options.split())
