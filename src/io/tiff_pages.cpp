@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdarg>
+#include <limits>
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
@@ -31,8 +32,21 @@ T tag(TIFF* page, std::uint32_t name) {
   return value;
 }
 
-bool is_compressed(TIFF* page) {
-  return tag<std::uint16_t>(page, TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
+/// The most bytes that one stored byte can decode to, for the schemes that have a low bound.
+double most_expansion(TIFF* page) {
+  switch (tag<std::uint16_t>(page, TIFFTAG_COMPRESSION)) {
+    case COMPRESSION_NONE:
+      return 1;
+    case COMPRESSION_PACKBITS:
+      return 64;  // a run of 128 in 2 bytes
+    case COMPRESSION_DEFLATE:
+    case COMPRESSION_ADOBE_DEFLATE:
+      return 1032;  // a match of 258 in 2 bits
+    case COMPRESSION_LZW:
+      return 4096;  // a code takes over a byte, and its string is shorter than the table
+    default:
+      return std::numeric_limits<double>::infinity();
+  }
 }
 
 std::uint32_t block_count(TIFF* page) {
@@ -156,16 +170,29 @@ void tiff_pages::check_blocks(const page_format& format) const {
     return file_error(name_, message("is cut off or damaged: its ", size,
                                      " bytes do not hold all of a page ", format.text()));
   };
-  double held = 0;
+  const shape each = block_shape();
+  const double expansion = most_expansion(page);
   for (std::uint32_t block = 0, blocks = block_count(page); block < blocks; ++block) {
     const std::uint64_t offset = TIFFGetStrileOffset(page, block);
     const std::uint64_t bytes = TIFFGetStrileByteCount(page, block);
     if (bytes == 0 || offset == 0 || offset > size || bytes > size - offset) throw refusal();
-    held += static_cast<double>(bytes);
+    // The last strip may be short, but a tile is always whole.
+    const index_t rows =
+        TIFFIsTiled(page) ? each[0] : std::min(each[0], format.height - block * each[0]);
+    const index_t decoded = rows * row_bytes(each[1], format.bits);
+    if (static_cast<double>(decoded) > expansion * static_cast<double>(bytes)) throw refusal();
   }
-  const double decoded = static_cast<double>(row_bytes(format.width, format.bits)) *
-                         static_cast<double>(format.height);
-  if (!is_compressed(page) && held < decoded) throw refusal();
+}
+
+shape tiff_pages::block_shape() const {
+  TIFF* page = tiff_.get();
+  const auto extent = [&](std::uint32_t name) { return tag<std::uint32_t>(page, name); };
+  const bool tiled = TIFFIsTiled(page) != 0;
+  const std::uint64_t claimed[] = {
+      tiled ? extent(TIFFTAG_TILELENGTH)
+            : std::min(extent(TIFFTAG_ROWSPERSTRIP), extent(TIFFTAG_IMAGELENGTH)),
+      extent(tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH)};
+  return shape_from_header(name_, claimed);
 }
 
 bool tiff_pages::is_preview_of(const page_format& full) const {
@@ -182,7 +209,7 @@ bool tiff_pages::is_big_endian() const { return TIFFIsBigEndian(tiff_.get()) != 
 
 std::optional<index_t> tiff_pages::packed_offset() const {
   TIFF* page = tiff_.get();
-  if (is_compressed(page) || TIFFIsTiled(page) ||
+  if (tag<std::uint16_t>(page, TIFFTAG_COMPRESSION) != COMPRESSION_NONE || TIFFIsTiled(page) ||
       tag<std::uint16_t>(page, TIFFTAG_BITSPERSAMPLE) % 8 != 0) {
     return {};
   }
@@ -211,12 +238,8 @@ std::byte* tiff_pages::room_for(index_t bytes) {
 void tiff_pages::read(const page_format& format, const box& part, std::byte* values) {
   TIFF* page = tiff_.get();
   const bool tiled = TIFFIsTiled(page) != 0;
-  const index_t width = tiled ? tag<std::uint32_t>(page, TIFFTAG_TILEWIDTH) : format.width;
-  const index_t height =
-      tag<std::uint32_t>(page, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
-  // These give 0 for a size that overflows.
-  if (width == 0 || height == 0 || (tiled ? TIFFTileSize(page) : TIFFStripSize(page)) <= 0)
-    throw damage();
+  const shape each = block_shape();
+  const index_t height = each[0], width = each[1];
   const index_t pitch = row_bytes(width, format.bits);
   const int item = format.type().size;
   for (index_t top = part.begin[1] / height * height; top < part.end(1); top += height) {

@@ -51,6 +51,8 @@ class tiff_pages {
   [[nodiscard]] file_error damage() const;
   void check_directory() const;
   void check_blocks(const page_format& format) const;
+  /// The rows and columns of a strip or tile.
+  [[nodiscard]] shape block_shape() const;
   std::byte* room_for(index_t bytes);
 
   path name_;

@@ -36,9 +36,10 @@ std::uint64_t slices_described(const path& file, const std::string& text, const 
   }
   if (text.find("<OME") != std::string::npos)
     check_one_axis(count("SizeC=\""), count("SizeZ=\""), count("SizeT=\""));
-  if (!text.starts_with("{\"shape\": [")) return 1;
+  const std::string_view extents = text_after(text, "\"shape\": [", "]");
+  if (!text.starts_with('{') || extents.empty()) return 1;
   std::vector<std::uint64_t> claimed;
-  for (const std::string& word : split(text_after(text, "[", "]"), ", "))
+  for (const std::string& word : split(extents, ", "))
     claimed.push_back(number_from<std::uint64_t>(word).value_or(1));
   return shape_from_header(file, claimed).size() / page.height / page.width;
 }

@@ -107,6 +107,15 @@ def test_tiffs_of_imagej_and_pillow(volumes):
     volumes.assert_read_as(values, *names, *CROP)
 
 
+def test_blank_pages_compress_as_far_as_can_be(volumes):
+    page = Image.new("L", (4096, 4096))
+    names = [f"{scheme}.tif" for scheme in ["tiff_lzw", "tiff_adobe_deflate", "packbits"]]
+    for name in names:
+        page.save(name, compression=Path(name).stem, strip_size=1 << 24)
+    rows = volumes.table("label-sums", *names, "--background", "none", "--crop", "-2:,:3")
+    assert rows == [["0", "6", "0", "0"]]
+
+
 def test_booleans_and_half_precision(volumes):
     mask = sample("u1") > 99
     pages = [Image.fromarray(plane) for plane in mask]
@@ -252,6 +261,8 @@ def test_headers_that_claim_too_much(volumes):
     set_tags(save_tiff("plain.tif", sample("u1")[0], metadata=None), **huge)
     assert "cut off" in quantile_refusal(volumes, "plain.tif")
     set_tags(save_tiff("packed.tif", sample("u1")[0], metadata=None, compression="zlib"), **huge)
+    assert "cut off" in quantile_refusal(volumes, "packed.tif")
+    set_tags("packed.tif", Compression=4)  # A fax may be of any width in a few bytes.
     assert "GB is free" in quantile_refusal(volumes, "packed.tif")
     assert "free memory" in quantile_refusal(volumes, "packed.tif", "--crop=-2:,:2")
     for shape, words in [((10**5,) * 3, "holds 0 values"), ((2**40,) * 3, "more than any file")]:
