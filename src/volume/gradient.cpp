@@ -64,16 +64,19 @@ outcome differentiate(const executor& where, const gradient_request& given,
   const io::any_array solid = parse_solid(given.solid, inputs.type(0));
   const shape& extents = inputs.part().extents;
   const int stored = std::max(inputs.type(0).size, given.field ? inputs.type(1).size : 0);
-  // The field, three components, and the list of pores with the plan's copy of it.
-  const int resident = 4 * sizeof(T) + (given.everywhere ? 0 : 2 * sizeof(index_t));
-  inputs.check_memory(where, resident, stored + sizeof(T));
+  inputs.check_memory(where, 4 * sizeof(T), stored + sizeof(T));  // a field and its gradient
 
   io::any_array volume = inputs.read(0);
   buffer<T> phi = pore_mask<T>(volume, solid);
   const index_t pores = std::count(phi.data(), phi.data() + phi.size(), T{1});
   const double porosity = static_cast<double>(pores) / static_cast<double>(extents.size());
   gradient_files<T> files(given, inputs.part(), options.spacing, porosity);
-  if (!given.everywhere) files.hide_solids(phi);
+  if (!given.everywhere) {
+    // What is yet to come includes the list of pores, and the plan's copy of it.
+    const double arrays = where.is_gpu() ? 4 : 3;
+    inputs.check_memory(where, arrays * sizeof(T) + porosity * 2 * sizeof(index_t), 0);
+    files.hide_solids(phi);
+  }
   lattice_sites sites;
   if (const io::any_array moved = moved_to(where, std::move(volume)); !given.everywhere)
     sites = detail::list_sites(where, moved.view(), solid.view().data, {.reach = 0});

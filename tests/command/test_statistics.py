@@ -79,7 +79,7 @@ def test_sums_that_cannot_be_given(volumes_anywhere):
     np.save("large.npy", [2**62, 2**62])
     np.save("longer.npy", [1, 0.5, 1])
     refusal = volumes_anywhere.refusal
-    assert "64" in refusal("label-sums", "labels.npy", "large.npy")
+    assert "does not fit in int64" in refusal("label-sums", "labels.npy", "large.npy")
     assert "has shape (3), but labels.npy has (2)" in refusal(
         "label-sums", "labels.npy", "longer.npy"
     )
