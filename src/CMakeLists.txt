@@ -32,6 +32,7 @@ add_library(gridwright STATIC
   labels/plan.cpp
   lattice/plan.cpp
   lattice/sites_cpu.cpp
+  select/requests.cpp
   select/search_cpu.cpp
   select/select.cpp
   select/sift.cpp
@@ -105,7 +106,8 @@ add_library(gridwright::lbpm ALIAS gridwright_lbpm)
 gridwright_configure(gridwright_lbpm)
 target_include_directories(gridwright_lbpm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(gridwright_lbpm PRIVATE gridwright)
-target_link_options(gridwright_lbpm PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_link_options(gridwright_lbpm PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lbpm/exports.map LINKER:--as-needed)
 set_target_properties(gridwright_lbpm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT GRIDWRIGHT_COMMAND)

@@ -1,5 +1,7 @@
 #include "gridwright/labels.hpp"
 
+#include <pmmintrin.h>
+
 #include <map>
 
 #include "exact_truth.hpp"
@@ -140,6 +142,16 @@ TEST_P(Labels, RoundsAsFsumDoes) {
   for (const auto& [values, sum] : cases) EXPECT_TRUE(same_bits(total(values), {sum})) << values[0];
 }
 
+TEST(LabelsOnHost, TheCallersFloatingPointModeHasNoSay) {
+  const std::vector labels(3, 1);
+  const std::vector values{1e-310, 1e-310, 3e-310};
+  const unsigned mode = _mm_getcsr();
+  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON | _MM_ROUND_UP);
+  const auto found = sum_by_label({}, labels, values);
+  _mm_setcsr(mode);
+  expect_same(found, plain_totals<int>(labels, {values}));
+}
+
 TEST_P(Labels, IntegerSumsAreExactOrRefused) {
   auto labels = to_buffer(where, std::vector{-4, -4, -4, 9, 9});
   const auto sums_of = [&]<class T>(const std::vector<T>& values) {
@@ -230,7 +242,7 @@ TEST_P(Labels, APlanKeepsItsRowsAndReportsTooMany) {
     expect_same(plan.totals(), truth);
     EXPECT_EQ(to_vector(where, labels), std::vector(3000, 0));
   }
-  expect_refusal([&] { plan.run(labels, {field, field}); }, "expected the plan's 1");
+  expect_refusal([&] { plan.run(labels, {field, field}); }, "there are 2 columns, expected 1");
 }
 
 TEST_P(Labels, PartsMergeToTheSameBits) {
@@ -249,9 +261,11 @@ TEST_P(Labels, PartsMergeToTheSameBits) {
     const auto own = partial_sums_by_label(where, part(held), {part(a), part(b), part(c)});
     all.merge(label_partials<int>(own.words()));
   }
+  all.merge(partial_sums_by_label(where, view<const int>(), vector_view<const double>{}));
   expect_same(all.totals(), plain_totals(labels, columns));
 
-  expect_refusal([&] { all.merge(partial_sums_by_label(where, held, {a})); }, "3 and 1 columns");
+  expect_refusal([&] { all.merge(partial_sums_by_label(where, held, {a})); },
+                 "1 columns, expected 3");
   expect_refusal([&] { return label_partials<unsigned>(all.words()); }, "another type than uint32");
   auto words = all.words();
   words.back() = -1;

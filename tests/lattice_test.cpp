@@ -232,6 +232,9 @@ TEST_P(Lattice, RefusesSitesThatReadOutside) {
   EXPECT_NO_THROW(
       plan_for(99, {.boundary = boundaries(boundary::interior()).with(2, boundary::wrap())}));
   expect_refusal([&] { plan_for(210, {.boundary = boundary::wrap()}); }, "within [0, 210)");
+  const buffer<std::uint8_t> mask(where, phi.shape());
+  expect_refusal([&] { lattice_plan<float>(where, phi, mask); }, "such as find_sites makes");
+  expect_refusal([&] { find_sites(where, mask, 256); }, "solid is 256");
   expect_refusal([&] { plan_for(-1); }, "sites[1] is -1");
   expect_refusal([&] { plan_for(101).laplacian(phi, two, {1, 3}); }, "the range is [1, 3)");
   expect_refusal([&] { plan_for(101).laplacian(phi, phi); }, "laplacian overlaps phi");
@@ -261,7 +264,7 @@ TEST_P(Lattice, StandsInForLbpm) {
   const formula f = [&](double z, double y, double x) {
     return values[static_cast<index_t>((z * 7 + y) * 9 + x)];
   };
-  const std::vector<int> sites{-12345, 146, 147, 226, INT32_MAX};
+  const std::vector<int> sites{-12345, 146, 147, 231, INT32_MAX};
   auto map = to_buffer(where, sites);
   auto phi = to_buffer(where, values);
   test_array<double> found(where, grid.size());

@@ -101,7 +101,7 @@ TEST_P(Reduce, RefusesWhatHasNoAnswer) {
   expect_refusal([&] { minimum(where, view<const float>()); }, "minimum: input has shape (0)");
   expect_refusal([&] { count(where, values, 1, {.tolerance = -1}); }, "tolerance is -1");
   expect_refusal([&] { count(where, positions, 2.5); },
-                 "value is 2.5, expected one that the input's int64 holds");
+                 "value is 2.5, expected one that the array's int64 holds");
   expect_refusal([&] { count(where, view<const std::uint8_t>(), 256); }, "value is 256");
   expect_refusal([&] { count(where, values, 1, {.axis = 0}); }, "an axis is given");
   expect_refusal([&] { extremes(where, values, {.argmin = positions}, {.axis = 1}); },

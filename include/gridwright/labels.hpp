@@ -25,7 +25,8 @@ class label_fields {
 
     template <class T>
     field(const vector_view<T>& vector) {
-      for (const view<T>& component : {vector.x, vector.y, vector.z}) {
+      const view<T> components[] = {vector.x, vector.y, vector.z};
+      for (const view<T>& component : components) {
         if (component.shape() != shape() || component.data()) columns_.emplace_back(component);
       }
     }
@@ -40,6 +41,11 @@ class label_fields {
 
   label_fields(std::initializer_list<field> fields = {}) {
     for (const field& each : fields) add(each);
+  }
+
+  template <std::convertible_to<field> Only>
+  label_fields(const Only& only) {
+    add(only);
   }
 
   void add(const field& another) {
@@ -160,7 +166,7 @@ class label_sum_plan {
                  index_t most_labels, const label_options& options = {})
       : plan_(where, labels, fields, most_labels, options) {}
 
-  /// Neither waits nor, after the first run, allocates.
+  /// It does not wait. On a GPU only the first run allocates, for the sort of the labels.
   template <detail::integer_array Labels>
   void run(Labels&& labels, const label_fields& fields) {
     static_assert(std::same_as<detail::value_of<Labels>, Label>);
@@ -203,7 +209,7 @@ class label_partials {
     detail::check_partial_sums(words_, detail::type_of<Label>());
   }
 
-  /// Throws unless both have the same columns, integer or floating.
+  /// Throws unless both have the same columns, integer or floating, or one has no rows.
   void merge(const label_partials& other) {
     words_ = detail::merge_partial_sums(words_, other.words_);
   }

@@ -12,7 +12,7 @@
 #include <optional>
 
 #include "gridwright/boundary.hpp"
-#include "gridwright/detail/argument.hpp"
+#include "gridwright/detail/as_element.hpp"
 
 namespace gridwright {
 
@@ -38,23 +38,35 @@ void lattice_laplacian(const executor& where, view<const float> phi, view<float>
 void lattice_laplacian(const executor& where, view<const double> phi, view<double> laplacian,
                        const lattice_options& options = {});
 
+/// The entries [begin, end) of a list of sites.
+struct site_range {
+  index_t begin = 0;
+  /// The list's end if left out.
+  std::optional<index_t> end = {};
+};
+
+/// What `find_sites` gives.
+struct lattice_sites {
+  [[nodiscard]] site_range interior() const { return {0, interior_count}; }
+  [[nodiscard]] site_range near_faces() const { return {interior_count, positions.size()}; }
+
+  /// The interior sites in ascending order, and then those near a face, likewise.
+  buffer<index_t> positions;
+  index_t interior_count = 0;
+};
+
 /// Positions in a grid, counted in C order, as 32- or 64-bit integers.
 class site_view {
  public:
   template <detail::integer_array Sites>
   site_view(const Sites& sites) : sites_(detail::to_read(sites)) {}
 
+  site_view(const lattice_sites& found) : site_view(found.positions) {}
+
   [[nodiscard]] const detail::number_view& array() const { return sites_; }
 
  private:
   detail::number_view sites_;
-};
-
-/// The entries [begin, end) of a list of sites.
-struct site_range {
-  index_t begin = 0;
-  /// The list's end if left out.
-  std::optional<index_t> end = {};
 };
 
 namespace detail {
@@ -99,15 +111,6 @@ struct site_options {
   per_axis<int> reach = 2;
 };
 
-struct lattice_sites {
-  [[nodiscard]] site_range interior() const { return {0, interior_count}; }
-  [[nodiscard]] site_range near_faces() const { return {interior_count, positions.size()}; }
-
-  /// The interior sites in ascending order, and then those near a face, likewise.
-  buffer<index_t> positions;
-  index_t interior_count = 0;
-};
-
 namespace detail {
 /// `solid` points to a host value of the volume's type.
 lattice_sites list_sites(const executor& where, const number_view& volume, const void* solid,
@@ -115,10 +118,11 @@ lattice_sites list_sites(const executor& where, const number_view& volume, const
 }  // namespace detail
 
 /// The cells of a segmented volume whose value is not `solid`, listed where it lives. It waits.
-template <detail::number_array Volume>
-lattice_sites find_sites(const executor& where, const Volume& volume,
-                         detail::value_of<Volume> solid, const site_options& options = {}) {
-  return detail::list_sites(where, detail::to_read(volume), &solid, options);
+template <detail::number_array Volume, detail::number Value>
+lattice_sites find_sites(const executor& where, const Volume& volume, Value solid,
+                         const site_options& options = {}) {
+  const auto element = detail::as_element<detail::value_of<Volume>>("find_sites", "solid", solid);
+  return detail::list_sites(where, detail::to_read(volume), &element, options);
 }
 
 }  // namespace gridwright

@@ -49,10 +49,6 @@ void count_lines(job& work, const lines_along& lines, const number_view& input, 
 
 }  // namespace
 
-void refuse_count_value(long double value, const number_type& type) {
-  fail("count", "value is ", value, ", expected one that the input's ", name_of(type), " holds");
-}
-
 index_t count_numbers(const context& where, const number_view& input, const void* value,
                       const count_options& options) {
   if (options.axis) fail("count", "an axis is given, expected an array for the counts with it");

@@ -7,6 +7,8 @@
 
 #include "core/fail.hpp"
 #include "core/gpu.hpp"
+#include "core/numbers.hpp"
+#include "gridwright/detail/as_element.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -168,6 +170,11 @@ void check_apart_or_same(const char* operation, const argument& output, const ar
     fail(operation, output, " partly overlaps ", other,
          ", expected the same view or separate memory");
   }
+}
+
+void refuse_element(const char* operation, const char* name, long double value,
+                    const number_type& type) {
+  fail(operation, name, " is ", value, ", expected one that the array's ", name_of(type), " holds");
 }
 
 int checked_axis(const char* operation, int axis, int rank) {

@@ -98,6 +98,19 @@ class accumulator {
   }
 
  private:
+  /// The double nearest to a mantissa whose top bit is set and weighs 2^exponent. Its last bit
+  /// stands for all below it. It uses integers alone, so the caller's floating-point mode has no
+  /// say.
+  GRIDWRIGHT_INLINE static double nearest(std::uint64_t mantissa, int exponent) {
+    if (exponent > 1023) return HUGE_VAL;
+    // A subnormal sum has too few bits to need rounding.
+    if (exponent < -1022) return bits_as<double>(mantissa >> (11 - 1022 - exponent));
+    const std::uint64_t kept = mantissa >> 11;
+    const bool rounds_up = (mantissa & 0x7ff) + (kept & 1) > 0x400;
+    return bits_as<double>((static_cast<std::uint64_t>(exponent + 1022) << 52) + kept +
+                           (rounds_up ? 1 : 0));
+  }
+
   /// The limbs outside [lowest, end) are zero.
   [[nodiscard]] GRIDWRIGHT_INLINE rounded_sum round(int lowest, int end) const {
     std::int64_t carried = 0;
@@ -127,10 +140,8 @@ class accumulator {
 
     int shift = 0;
     for (; high >> 63 == 0; ++shift, low <<= 1) high = high << 1 | low >> 31;
-    // The conversion rounds away 11 bits, and the last of them stands for all below. A subnormal
-    // sum has too few bits to be rounded, here or by the scaling.
-    const double size = std::ldexp(static_cast<double>(high | (sticky || low != 0 ? 1 : 0)),
-                                   32 * (top - 1 - unit_limb) - shift);
+    const double size =
+        nearest(high | (sticky || low != 0 ? 1 : 0), 32 * (top + 1 - unit_limb) - shift - 1);
     const std::uint64_t most = std::uint64_t{INT64_MAX} + (negative ? 1 : 0);
     return {negative ? -size : size, static_cast<std::int64_t>(negative ? 0 - whole : whole),
             top <= unit_limb + 1 && whole <= most};

@@ -19,18 +19,19 @@ std::vector<argument> arguments_of(const number_view& labels, const label_fields
 
 }  // namespace
 
-table_memory::table_memory(const executor& where, index_t capacity, const number_type& label,
-                           int columns)
-    : where_(where) {
+void check_host_room(const char* operation, index_t labels, index_t columns) {
+  const double bytes = static_cast<double>(labels) * (600 * static_cast<double>(columns) + 100);
+  if (bytes < 1 << 26 || bytes <= static_cast<double>(available_host_memory())) return;
+  fail<memory_error>(operation, "room for ", labels, " labels takes ", bytes,
+                     " bytes, but the host has ", available_host_memory());
+}
+
+table_memory::table_memory(const job& work, index_t capacity, const number_type& label, int columns)
+    : where_(work.where()) {
+  const executor& where = where_;
   const int size_bits = static_cast<int>(std::bit_width<std::uint64_t>(2 * capacity + 1));
   const index_t entry_words = 2 * ((index_t{1} << size_bits) + 1);
-  const auto bytes = 8 * (static_cast<double>(capacity) * (all_limbs * columns + 2.0) +
-                          static_cast<double>(entry_words));
-  // The host would hand out more than it has, and then end the process for using it.
-  if (where.is_cpu() && bytes > 1 << 26 && bytes > static_cast<double>(where.available_memory())) {
-    fail<memory_error>("sum_by_label", capacity, " labels with ", columns, " columns need ", bytes,
-                       " bytes, but ", where.available_memory(), " are available");
-  }
+  if (where.is_cpu()) check_host_room(work.operation(), capacity, columns);
   index_ = {where, entry_words + 2 * capacity + 1};
   limbs_ = {where, capacity * columns * all_limbs};
   std::int64_t* keys = index_.data() + entry_words;
@@ -116,7 +117,7 @@ void label_call::run(const label_pass& pass) {
 index_t label_call::count_labels() {
   const index_t most = lesser(labels_.extents.size(), most_slots);
   for (index_t capacity = lesser<index_t>(1 << 12, most);; capacity = lesser(8 * capacity, most)) {
-    table_memory memory(work.where(), capacity, labels_.type(), 0);
+    table_memory memory(work, capacity, labels_.type(), 0);
     const label_table& table = memory.reset(false);
     run(describe_pass(table));
     if (const index_t found = work.fetch(table.found); found <= capacity) return found;
@@ -154,6 +155,19 @@ std::vector<std::uint8_t> integer_columns(const label_fields& fields) {
   for (const number_view& column : fields.columns())
     flags.push_back(column.type().is_floating() ? 0 : 1);
   return flags;
+}
+
+void check_same_columns(const char* operation, std::span<const std::uint8_t> found,
+                        std::span<const std::uint8_t> expected) {
+  if (found.size() != expected.size()) {
+    fail(operation, "there are ", found.size(), " columns, expected ", expected.size(),
+         " as before");
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == expected[i]) continue;
+    fail(operation, "column ", i, " holds ",
+         found[i] != 0 ? "integers, expected floats" : "floats, expected integers", " as before");
+  }
 }
 
 void refuse_integer_sum(const char* operation, const number_type& type, std::uint64_t label_bits,

@@ -14,10 +14,13 @@ inline std::uint64_t sign_bit(const number_type& label) {
   return label.is_signed_integer() ? std::uint64_t{1} << (8 * label.size - 1) : 0;
 }
 
+/// The host would hand out more memory than it has, and then end the process for using it.
+void check_host_room(const char* operation, index_t labels, index_t columns);
+
 /// Owns a `label_table`'s memory.
 class table_memory {
  public:
-  table_memory(const executor& where, index_t capacity, const number_type& label, int columns);
+  table_memory(const job& work, index_t capacity, const number_type& label, int columns);
 
   /// Forgets the labels and their counts. The accumulators need zeroing at first, and after a run
   /// that did not take them.
@@ -61,6 +64,9 @@ class label_call {
 
 /// 1 for a column of integers, and 0 for one of floats.
 std::vector<std::uint8_t> integer_columns(const label_fields& fields);
+
+void check_same_columns(const char* operation, std::span<const std::uint8_t> found,
+                        std::span<const std::uint8_t> expected);
 
 [[noreturn]] void refuse_integer_sum(const char* operation, const number_type& type,
                                      std::uint64_t label_bits, index_t column);

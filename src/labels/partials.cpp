@@ -25,6 +25,9 @@ class partial_reader {
   [[nodiscard]] std::span<const std::int64_t> header() const {
     return words_.first(fixed_words + columns());
   }
+  [[nodiscard]] std::vector<std::uint8_t> integer_columns() const {
+    return {header().begin() + fixed_words, header().end()};
+  }
   [[nodiscard]] index_t width() const { return partial_row_words(columns()); }
   [[nodiscard]] index_t rows() const {
     return (std::ssize(words_) - std::ssize(header())) / width();
@@ -58,13 +61,14 @@ partial_words partial_sums(const executor& where, const label_array& labels,
   label_call call("partial_sums_by_label", where, labels, fields, options);
   const number_type type = labels.array.type();
   const index_t columns = std::ssize(fields.columns()), rows = call.count_labels();
-  table_memory memory(call.work.where(), rows, type, static_cast<int>(columns));
+  table_memory memory(call.work, rows, type, static_cast<int>(columns));
   const label_table& table = memory.reset(true);
   call.add_to(table);
 
   partial_words words{mark, static_cast<std::int64_t>(type.kind), type.size, columns};
   for (const std::uint8_t flag : integer_columns(fields)) words.push_back(flag);
   const index_t count = rows * partial_row_words(columns);
+  check_host_room(call.work.operation(), rows, columns);
   words.resize(words.size() + count);
   std::int64_t* on_host = words.data() + fixed_words + columns;
   std::int64_t* exported = call.work.on_gpu() ? call.work.take<std::int64_t>(count) : on_host;
@@ -98,10 +102,11 @@ void check_partial_sums(std::span<const std::int64_t> words, const number_type& 
 partial_words merge_partial_sums(const partial_words& one, const partial_words& other) {
   if (one.empty() || other.empty()) return one.empty() ? other : one;
   const partial_reader a(one), b(other);
-  if (!std::ranges::equal(a.header(), b.header())) {
-    fail(operation, "the parts have ", a.columns(), " and ", b.columns(),
-         " columns, expected the same ones, integer or floating alike");
+  // An empty vector field cannot show its components, so a part with no rows may lack columns.
+  if (a.rows() == 0 || b.rows() == 0) {
+    return std::pair(a.rows(), a.columns()) < std::pair(b.rows(), b.columns()) ? other : one;
   }
+  check_same_columns(operation, b.integer_columns(), a.integer_columns());
   partial_words merged(a.header().begin(), a.header().end());
   for (index_t i = 0, j = 0; i < a.rows() || j < b.rows();) {
     const bool from_a = j == b.rows() || (i < a.rows() && a.key(i) <= b.key(j));

@@ -3,9 +3,11 @@
 // care. Windows go to the shared table when they are full, and at the end.
 #include <algorithm>
 #include <bit>
+#include <cfenv>
 #include <utility>
 
 #include "core/flags.hpp"
+#include "core/host.hpp"
 #include "gridwright/detail/simd.hpp"
 #include "labels/pass.hpp"
 
@@ -236,13 +238,39 @@ class thread_adder {
   double converted_[Lanes][stretch];
 };
 
+/// A program linked with -ffast-math flushes subnormal numbers to zero, which the windows cannot
+/// bear.
+class default_floating_point {
+ public:
+  default_floating_point() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  default_floating_point(const default_floating_point&) = delete;
+  default_floating_point& operator=(const default_floating_point&) = delete;
+  ~default_floating_point() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
+
+/// Each thread indexes every slot, and may open a window for each. That must outweigh neither its
+/// share of the cells nor the memory that there is.
+int threads_for_pass(const job& work, index_t cells, index_t capacity, index_t window_bytes) {
+  index_t threads = lesser<index_t>(work.threads_for(4 * cells), 4 * cells / (capacity + 1) + 1);
+  const index_t each = (capacity + 1) * window_bytes;
+  if (threads * each > 1 << 30) {
+    threads =
+        clamped<index_t>(static_cast<index_t>(available_host_memory() / 2 / each), 1, threads);
+  }
+  return static_cast<int>(threads);
+}
+
 template <int Lanes>
 void run_pass(job& work, const label_pass& pass) {
   const index_t cells = pass.extent[0] * pass.extent[1] * pass.extent[2];
   const index_t capacity = pass.table.capacity;
-  // Each thread indexes every slot, which must not outweigh its share of the cells.
-  const int threads = static_cast<int>(
-      lesser<index_t>(work.threads_for(4 * cells), 4 * cells / greater<index_t>(capacity, 1) + 1));
+  const int threads = threads_for_pass(work, cells, capacity, sizeof(label_windows<Lanes>));
   const index_t room = lesser(capacity, cells / threads + 1);
   const job::scope temporary(work);
   int* places = work.take<int>(threads * capacity);
@@ -251,6 +279,7 @@ void run_pass(job& work, const label_pass& pass) {
     if (begin > 0) carry_all(work, pass.table);
     const index_t count = lesser(cells_between_carries, cells - begin);
     run_tasks(threads, threads, [&](index_t part) {
+      const default_floating_point mode;
       thread_adder<Lanes>(pass, places + part * capacity, windows + part * room)
           .add_cells(begin + count * part / threads, begin + count * (part + 1) / threads);
     });

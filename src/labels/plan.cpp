@@ -19,7 +19,7 @@ class label_summer {
         integer_columns_(integer_columns(fields)),
         options_(options),
         space_(where_),
-        table_(where_, capacity, type_, static_cast<int>(columns())),
+        table_(checked.work, capacity, type_, static_cast<int>(columns())),
         labels_(where_, capacity),
         counts_(where_, capacity),
         sums_(where_, capacity * columns()),
@@ -37,10 +37,7 @@ class label_summer {
       fail(operation_, "labels has type ", name_of(labels.array.type()), ", expected ",
            name_of(type_));
     }
-    if (integer_columns(fields) != integer_columns_) {
-      fail(operation_, "the fields have ", fields.columns().size(),
-           " columns, expected the plan's ", columns(), ", integer or floating as they were");
-    }
+    check_same_columns(operation_, integer_columns(fields), integer_columns_);
     const label_table& table = table_.reset(std::exchange(was_interrupted_, true));
     call.add_to(table);
     flat_numbers found(labels_.data(), labels_.size());

@@ -45,6 +45,10 @@ class site_list {
     const number_view& array = given.array();
     job work(operation, where, {{"phi", like}, {"sites", array}});
     where_ = work.where();
+    if (array.extents.rank() != 1 || array.item_size < 4 || array.type().is_floating()) {
+      fail(operation, "sites has shape ", array.extents, " and type ", name_of(array.type()),
+           ", expected a list of 32- or 64-bit positions, such as find_sites makes from a mask");
+    }
     const index_t count = array.extents.size();
     const box region = describe(operation, like, reach_of(options.scheme), options).region;
     check_sites(work, "sites", flat_numbers(array), 0, count, grid_, region);

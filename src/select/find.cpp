@@ -98,11 +98,15 @@ void narrow_to_bracket(job& work, search_task<Key>& task) {
                                                  : "overflowed pass");
 }
 
+/// With `add_up`, the line is this process's part of one with `whole_length` keys.
 template <class Key>
 void search_line(job& work, const key_source<Key>& source, index_t begin, index_t length,
-                 const targets& wanted, const findings<Key>& found) {
+                 const targets& wanted, const findings<Key>& found, index_t whole_length,
+                 const counter_sum& add_up = {}) {
   const job::scope temporary(work);
-  int counter_bits = 15;
+  // Processes must count the same digits whatever their devices, and every GPU has room for 13
+  // bits.
+  int counter_bits = add_up ? 13 : 15;
   if constexpr (has_cuda) {
     if (work.on_gpu())
       counter_bits = lesser(counter_bits, counter_bits_on_gpu(work.where().device()));
@@ -111,19 +115,16 @@ void search_line(job& work, const key_source<Key>& source, index_t begin, index_
   constexpr auto state_bytes = round_up<index_t>(sizeof(search<Key>), 16);
   char* memory =
       work.take_zeros<char>(state_bytes + digits.most_counters() * index_t{sizeof(index_t)});
-  search_task<Key> task{source,
-                        begin,
-                        length,
-                        wanted,
-                        found,
-                        digits,
-                        reinterpret_cast<search<Key>*>(memory),
-                        reinterpret_cast<index_t*>(memory + state_bytes)};
-  if (bracket_pays(work, length, source.order.width, wanted)) narrow_to_bracket(work, task);
+  auto* state = reinterpret_cast<search<Key>*>(memory);
+  auto* counters = reinterpret_cast<index_t*>(memory + state_bytes);
+  search_task<Key> task{source, begin,  length, whole_length, wanted,
+                        found,  digits, state,  counters};
+  if (!add_up && bracket_pays(work, length, source.order.width, wanted))
+    narrow_to_bracket(work, task);
   if constexpr (has_cuda) {
-    if (work.on_gpu()) return run_rounds_on_gpu(work, task);
+    if (work.on_gpu()) return run_rounds_on_gpu(work, task, add_up);
   }
-  run_rounds_on_cpu(work, task);
+  run_rounds_on_cpu(work, task, add_up);
 }
 
 template <class Key>
@@ -165,7 +166,7 @@ void find_into(job& work, const key_source<Key>& source, const line_set& lines,
   if (wanted.count > most_targets) return find_by_sorting(work, source, lines, wanted, found);
   for (index_t line = 0; line < lines.count; ++line) {
     search_line(work, source, line * lines.length, lines.length, wanted,
-                {found.keys + line * wanted.count, found.nans + line});
+                {found.keys + line * wanted.count, found.nans + line}, lines.length);
   }
 }
 
@@ -177,6 +178,14 @@ findings<Key> find_keys(job& work, const key_source<Key>& source, const line_set
   const findings<Key> found{work.take<Key>(lines.count * wanted.count),
                             work.take<index_t>(lines.count)};
   find_into(work, source, lines, wanted, found);
+  return found;
+}
+
+template <class Key>
+findings<Key> find_shared_keys(job& work, const key_source<Key>& source, index_t whole_length,
+                               const targets& wanted, const counter_sum& add_up) {
+  const findings<Key> found{work.take<Key>(wanted.count), work.take<index_t>(1)};
+  search_line(work, source, 0, source.numbers.layout.size, wanted, found, whole_length, add_up);
   return found;
 }
 
@@ -204,6 +213,10 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 template findings<u32> find_keys(job&, const key_source<u32>&, const line_set&, const targets&);
 template findings<u64> find_keys(job&, const key_source<u64>&, const line_set&, const targets&);
+template findings<u32> find_shared_keys(job&, const key_source<u32>&, index_t, const targets&,
+                                        const counter_sum&);
+template findings<u64> find_shared_keys(job&, const key_source<u64>&, index_t, const targets&,
+                                        const counter_sum&);
 template void take_sample(const job&, const key_source<u32>&, index_t, index_t, u32*, index_t, u64);
 template void take_sample(const job&, const key_source<u64>&, index_t, index_t, u64*, index_t, u64);
 template const index_t* upload(job&, std::span<const index_t>);

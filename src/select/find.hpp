@@ -10,6 +10,11 @@ template <class Key>
 findings<Key> find_keys(job& work, const key_source<Key>& source, const line_set& lines,
                         const targets& wanted);
 
+/// The same for one line, of which each process holds a part. It takes at most `most_targets`.
+template <class Key>
+findings<Key> find_shared_keys(job& work, const key_source<Key>& source, index_t whole_length,
+                               const targets& wanted, const counter_sum& add_up);
+
 template <class Key>
 void take_sample(const job& work, const key_source<Key>& source, index_t begin, index_t length,
                  Key* sample, index_t samples, std::uint64_t seed);

@@ -156,7 +156,8 @@ class round_on_gpu {
     if (opening_) {
       const index_t nans = __ldcg(&state_.nans);
       if (t == 0) *task_.found.nans = nans;
-      state_.aim(t, task_.wanted.rank(t, task_.length, nans), task_.length, task_.found.keys);
+      state_.aim(t, task_.wanted.rank(t, task_.whole_length, nans), task_.whole_length,
+                 task_.found.keys);
     }
     shared_.slot[t] = state_.slot[t];
     if (state_.slot[t] == state_.solved) return;
@@ -191,6 +192,9 @@ class round_on_gpu {
   unsigned* const counters_ = reinterpret_cast<unsigned*>(&shared_ + 1);
 };
 
+/// Processes that share a line add up their counts between the two.
+enum class round_steps { both, count, pick };
+
 /// The line's keys and the kept ones, so that the kernel can choose without copying either.
 template <class Key>
 struct round_sources {
@@ -200,17 +204,19 @@ struct round_sources {
 template <class Key>
 __global__ void __launch_bounds__(round_threads, 1)
     round_kernel(const __grid_constant__ search_task<Key> task,
-                 const __grid_constant__ round_sources<Key> sources, bool opening) {
+                 const __grid_constant__ round_sources<Key> sources, bool opening,
+                 round_steps steps) {
   await_earlier_kernels();
   const auto window =
       opening ? key_window<Key>::whole(task.source.order.width) : task.state->window;
   if (window.bits == 0) return;
   round_on_gpu<Key> round(task, window, opening);
+  if (steps == round_steps::pick) return round.pick();
   round.prepare();
   const index_t begin = window.reads_kept ? 0 : task.begin;
   const index_t length = window.reads_kept ? task.state->counts.inside : task.length;
   round.count(sources.each[window.reads_kept ? 1 : 0], begin, begin + length);
-  if (round.publish()) round.pick();
+  if (round.publish() && steps == round_steps::both) round.pick();
 }
 
 }  // namespace
@@ -222,7 +228,7 @@ int counter_bits_on_gpu(int device) {
 }
 
 template <class Key>
-void run_rounds_on_gpu(job& work, const search_task<Key>& task) {
+void run_rounds_on_gpu(job& work, const search_task<Key>& task, const counter_sum& add_up) {
   const index_t tiles = ceil_div<index_t>(task.length, round_threads * key_source<Key>::items);
   // A block's counters have 32 bits.
   const index_t blocks =
@@ -232,12 +238,17 @@ void run_rounds_on_gpu(job& work, const search_task<Key>& task) {
                       sizeof(round_memory<Key>) + task.digits.most_counters() * sizeof(unsigned));
   const round_sources<Key> sources{{task.source, {task.kept, task.capacity}}};
   for (int round = 0; round < task.digits.rounds(task.source.order.width); ++round) {
-    launch(work.where(), round_kernel<Key>, size, task, sources,
-           round == 0 && task.bracket == nullptr);
+    const bool opening = round == 0 && task.bracket == nullptr;
+    launch(work.where(), round_kernel<Key>, size, task, sources, opening,
+           add_up ? round_steps::count : round_steps::both);
+    if (!add_up) continue;
+    add_up_round(task, opening, add_up);
+    launch(work.where(), round_kernel<Key>, block_per_piece(1, round_threads, size.shared_bytes),
+           task, sources, opening, round_steps::pick);
   }
 }
 
-template void run_rounds_on_gpu(job&, const search_task<std::uint32_t>&);
-template void run_rounds_on_gpu(job&, const search_task<std::uint64_t>&);
+template void run_rounds_on_gpu(job&, const search_task<std::uint32_t>&, const counter_sum&);
+template void run_rounds_on_gpu(job&, const search_task<std::uint64_t>&, const counter_sum&);
 
 }  // namespace gridwright::detail

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 
 #include "algorithms/keys.hpp"
 #include "select/targets.hpp"
@@ -160,6 +161,7 @@ struct search_task {
   key_source<Key> source;
   index_t begin;
   index_t length;
+  index_t whole_length;  ///< more than `length` if other processes hold the rest
   targets wanted;
   findings<Key> found;
   digit_plan digits;
@@ -173,6 +175,16 @@ struct search_task {
 /// The most that a block's shared memory holds.
 int counter_bits_on_gpu(int device);
 
+/// Adds up counters in the job's memory, in place, over the processes that share a line.
+using counter_sum = std::function<void(index_t* counters, index_t count)>;
+
+/// Between a round's count and its pick, in a search without a bracket.
+template <class Key>
+void add_up_round(const search_task<Key>& task, bool opening, const counter_sum& add_up) {
+  if (opening && task.wanted.counts_nans) add_up(&task.state->nans, 1);
+  add_up(task.counters, task.digits.counters(!opening));
+}
+
 /// Counts, keeps and settles.
 template <class Key>
 void pass_bracket_on_cpu(job& work, const search_task<Key>& task);
@@ -181,9 +193,9 @@ void pass_bracket_on_gpu(job& work, const search_task<Key>& task);
 
 /// Without a bracket, the first round also counts the NaNs and aims at the targets.
 template <class Key>
-void run_rounds_on_cpu(job& work, const search_task<Key>& task);
+void run_rounds_on_cpu(job& work, const search_task<Key>& task, const counter_sum& add_up);
 template <class Key>
-void run_rounds_on_gpu(job& work, const search_task<Key>& task);
+void run_rounds_on_gpu(job& work, const search_task<Key>& task, const counter_sum& add_up);
 
 /// Lines short enough for a CPU thread, or a GPU block, to take one alone.
 template <class Key>

@@ -123,7 +123,8 @@ class round_on_cpu {
     if (opening_) *task_.found.nans = state_.nans;
     for (int t = 0; t < wanted.count; ++t) {
       if (opening_) {
-        state_.aim(t, wanted.rank(t, task_.length, state_.nans), task_.length, task_.found.keys);
+        state_.aim(t, wanted.rank(t, task_.whole_length, state_.nans), task_.whole_length,
+                   task_.found.keys);
       }
       if (state_.slot[t] == state_.solved) continue;
       const index_t* counters = task_.counters + (state_.slot[t] << task_.digits.later);
@@ -187,12 +188,13 @@ void pass_bracket_on_cpu(job& work, const search_task<Key>& task) {
 }
 
 template <class Key>
-void run_rounds_on_cpu(job& work, const search_task<Key>& task) {
+void run_rounds_on_cpu(job& work, const search_task<Key>& task, const counter_sum& add_up) {
   bool opening = task.bracket == nullptr;
   if (opening) task.state->window = key_window<Key>::whole(task.source.order.width);
   for (; task.state->window.bits > 0; opening = false) {
     round_on_cpu<Key> round(task, opening);
     round.count(work);
+    if (add_up) add_up_round(task, opening, add_up);
     round.pick();
   }
 }
@@ -221,8 +223,8 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 template void pass_bracket_on_cpu(job&, const search_task<u32>&);
 template void pass_bracket_on_cpu(job&, const search_task<u64>&);
-template void run_rounds_on_cpu(job&, const search_task<u32>&);
-template void run_rounds_on_cpu(job&, const search_task<u64>&);
+template void run_rounds_on_cpu(job&, const search_task<u32>&, const counter_sum&);
+template void run_rounds_on_cpu(job&, const search_task<u64>&, const counter_sum&);
 template void search_short_lines_on_cpu(job&, const key_source<u32>&, const line_set&,
                                         const targets&, const findings<u32>&);
 template void search_short_lines_on_cpu(job&, const key_source<u64>&, const line_set&,

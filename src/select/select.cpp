@@ -1,10 +1,9 @@
 #include "gridwright/select.hpp"
 
-#include <algorithm>
-
 #include "algorithms/lines.hpp"
 #include "core/fail.hpp"
 #include "select/find.hpp"
+#include "select/requests.hpp"
 #include "select/results.hpp"
 
 namespace gridwright::detail {
@@ -38,23 +37,6 @@ class selection {
   void finish() {
     work.mark("finish");
     for (const auto& [host, held] : pending_) work.fetch(host.data, held, host.item_size);
-  }
-
-  targets at_ranks(std::span<const index_t> ranks) {
-    const auto [least, most] = std::ranges::minmax(ranks);
-    if (least < 0 || most >= lines.length) {
-      fail(work.operation(), "a rank is ", least < 0 ? least : most, ", expected 0 to ",
-           lines.length - 1);
-    }
-    return targets_in(lines.length, ranks, least, most);
-  }
-
-  targets targets_in(index_t length, std::span<const index_t> ranks, index_t least, index_t most) {
-    targets wanted = targets::at_rank(least, length);
-    wanted.high = targets::at_rank(most, length).high;
-    wanted.count = std::ssize(ranks);
-    if (ranks.size() > 1) wanted.ranks = upload(work, ranks);
-    return wanted;
   }
 
   job work;
@@ -104,11 +86,10 @@ const Key* find_in_sample(selection& call, const key_source<Key>& source,
   for (const index_t rank : ranks) {
     scaled.push_back(static_cast<index_t>(__int128{2 * rank + 1} * samples / (2 * length)));
   }
-  const auto [least, most] = std::ranges::minmax(scaled);
   key_source<Key> keys(sample, samples);
   keys.order.width = source.order.width;
   const Key* found =
-      find_keys(call.work, keys, {1, samples}, call.targets_in(samples, scaled, least, most)).keys;
+      find_keys(call.work, keys, {1, samples}, rank_targets(call.work, scaled, samples)).keys;
   call.work.mark("search");
   return found;
 }
@@ -122,7 +103,7 @@ void select_ranks(const context& where, const number_view& input, std::span<cons
                  {{"values", values}}, to);
   const flat_numbers output = call.output("values", values, std::ssize(ranks));
   if (ranks.empty()) return;
-  const targets wanted = call.at_ranks(ranks);
+  const targets wanted = rank_targets(call.work, ranks, call.lines.length);
   if (call.lines.count == 0) return;
   with_key(input.type(), [&]<class Key>(Key) {
     const key_source source(call.lines.arrange(input), ordering<Key>(input.type(), by_magnitude));
@@ -136,21 +117,11 @@ void select_quantiles(const char* operation, const context& where, const number_
                       std::span<const double> fractions, const number_view& values,
                       const quantile_options& options, destination to) {
   selection call(operation, where, input, options.axis, {{"values", values}}, to);
-  for (const double each : fractions) {
-    if (!(each >= 0 && each <= 1)) fail(operation, "a fraction is ", each, ", expected 0 to 1");
-  }
   check_quantile_type(operation, input.type(), values.type(), options.method);
   const flat_numbers output = call.output("values", values, std::ssize(fractions));
-  if (output.layout.size == 0) return;
-  const auto [low, high] = std::ranges::minmax(fractions);
-  const targets wanted{.what = targets::kind::quantiles,
-                       .count = std::ssize(fractions) * (interpolates(options.method) ? 2 : 1),
-                       .low = low,
-                       .high = high,
-                       .fractions = fractions.size() > 1 ? upload(call.work, fractions) : nullptr,
-                       .method = options.method,
-                       .skip_nan = options.skip_nan,
-                       .counts_nans = input.type().is_floating()};
+  if (fractions.empty()) return;
+  const targets wanted = quantile_targets(call.work, fractions, input.type(), options);
+  if (call.lines.count == 0) return;
   with_key(input.type(), [&]<class Key>(Key) {
     const key_source<Key> source(call.lines.arrange(input));
     write_quantiles(call.work, find_keys(call.work, source, call.lines, wanted), source, call.lines,
@@ -175,7 +146,7 @@ void select_from_sample(const context& where, const number_view& input,
   const flat_numbers counted =
       true_ranks ? call.output("true_ranks", *true_ranks, count) : flat_numbers();
   if (count == 0) return;
-  const targets wanted = call.at_ranks(ranks);
+  const targets wanted = rank_targets(call.work, ranks, call.lines.length);
   with_key(input.type(), [&]<class Key>(Key) {
     const key_source<Key> source{flat_numbers(input)};
     const Key* keys =

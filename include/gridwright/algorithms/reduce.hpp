@@ -1,9 +1,9 @@
 // Counts, minima and maxima. Positions count in C order, and ties go to the first.
 #pragma once
 
-#include <limits>
 #include <optional>
 
+#include "gridwright/detail/as_element.hpp"
 #include "gridwright/detail/user_folds.hpp"
 
 namespace gridwright {
@@ -54,21 +54,6 @@ extreme_positions find_extremes(const char* operation, const context& where,
 void find_extremes(const context& where, const number_view& input, const extreme_outputs& outputs,
                    const axis_options& options);
 
-[[noreturn]] void refuse_count_value(long double value, const number_type& type);
-
-/// A value rounds to a floating type, but must be exact in an integer one.
-template <class T, class Value>
-T as_element(Value value) {
-  if constexpr (std::integral<T>) {
-    const auto wide = static_cast<long double>(value);
-    if (!(wide >= std::numeric_limits<T>::min() && wide <= std::numeric_limits<T>::max()) ||
-        static_cast<T>(wide) != wide) {
-      refuse_count_value(wide, type_of<T>());
-    }
-  }
-  return static_cast<T>(value);
-}
-
 template <class Less, class Array>
 concept order_for = std::predicate < const Less&,
         const value_of<Array>
@@ -83,7 +68,7 @@ struct default_order : operator_less {};
 template <detail::number_array Input, detail::number Value>
 index_t count(const context& where, const Input& input, Value value,
               const count_options& options = {}) {
-  const auto element = detail::as_element<detail::value_of<Input>>(value);
+  const auto element = detail::as_element<detail::value_of<Input>>("count", "value", value);
   return detail::count_numbers(where, detail::to_read(input), &element, options);
 }
 
@@ -91,7 +76,7 @@ index_t count(const context& where, const Input& input, Value value,
 template <detail::number_array Input, detail::number Value>
 void count(const context& where, const Input& input, Value value, view<index_t> counts,
            const count_options& options = {}) {
-  const auto element = detail::as_element<detail::value_of<Input>>(value);
+  const auto element = detail::as_element<detail::value_of<Input>>("count", "value", value);
   detail::count_numbers(where, detail::to_read(input), &element, counts, options);
 }
 

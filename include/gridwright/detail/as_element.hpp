@@ -1,0 +1,26 @@
+// A caller's number as an element of an array.
+#pragma once
+
+#include <limits>
+
+#include "gridwright/detail/argument.hpp"
+
+namespace gridwright::detail {
+
+[[noreturn]] void refuse_element(const char* operation, const char* name, long double value,
+                                 const number_type& type);
+
+/// It rounds to a floating type, but must be exact in an integer one.
+template <class T, class Value>
+T as_element(const char* operation, const char* name, Value value) {
+  if constexpr (std::integral<T>) {
+    const auto wide = static_cast<long double>(value);
+    if (!(wide >= std::numeric_limits<T>::min() && wide <= std::numeric_limits<T>::max()) ||
+        static_cast<T>(wide) != wide) {
+      refuse_element(operation, name, wide, type_of<T>());
+    }
+  }
+  return static_cast<T>(value);
+}
+
+}  // namespace gridwright::detail
