@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 
+#include "gridwright/detail/boundary_kind.hpp"
 #include "gridwright/view.hpp"
 
 namespace gridwright {
@@ -11,17 +12,7 @@ namespace gridwright {
 /// One side of one axis. The sketches show the values a b c d with the left side extended.
 /// A wall lies half a cell beyond the last value.
 struct boundary {
-  enum class kind {
-    reflect,
-    wrap,
-    nearest,
-    mirror,
-    constant,
-    value,
-    gradient,
-    interior,
-    one_sided
-  };
+  using kind = detail::boundary_kind;
 
   /// `c b a | a b c d`: no flux through the wall.
   static constexpr boundary reflect() { return {kind::reflect}; }

@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "gridwright/detail/device.cuh"
 #include "gridwright/executor.hpp"
 
 namespace gridwright::detail {
-
-inline constexpr int warp_size = 32;
 
 /// Throws `memory_error` or `device_error` unless the code is success.
 void check_cuda(cudaError_t code, const char* action);
@@ -49,15 +48,6 @@ struct launch_shape {
 /// Whether all the code in this file is for Hopper or later.
 constexpr bool built_for_hopper = std::min({__CUDA_ARCH_LIST__}) >= 900;
 
-/// Lets a kernel's launch and set-up overlap the end of the one before it in the stream. It must
-/// come before the kernel touches anything that an earlier kernel reads or writes.
-__device__ __forceinline__ void await_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-  cudaTriggerProgrammaticLaunchCompletion();
-#endif
-}
-
 /// Queues a kernel on the executor's stream.
 template <class... Parameters, class... Arguments>
 void launch(const executor& where, void (*kernel)(Parameters...), const launch_shape& size,
@@ -85,22 +75,6 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
   }
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
-}
-
-/// Moves a pointer into global memory on by some bytes. Hiding its origin keeps the compiler from
-/// working each address of a walk out afresh, with 64-bit products.
-template <class T>
-__device__ __forceinline__ T* walk(T* pointer, long long bytes) {
-  asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
-}
-
-/// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.
-template <class T>
-__device__ __forceinline__ T* shared_memory() {
-  extern __shared__ __align__(16) unsigned char shared_bytes[];
-  return reinterpret_cast<T*>(shared_bytes);
 }
 
 #endif

@@ -6,8 +6,8 @@
 
 #include <cuda_pipeline.h>
 
-#include "gridwright/detail/cuda.cuh"
-#include "gridwright/detail/stencil_problem.hpp"
+#include "gridwright/detail/device.cuh"
+#include "gridwright/detail/stencil_field.hpp"
 #include "gridwright/detail/stencil_tuning.hpp"
 
 namespace gridwright::detail {

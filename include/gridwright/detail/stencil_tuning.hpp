@@ -1,7 +1,7 @@
 // The tiles of the GPU's stencil kernel.
 #pragma once
 
-#include "gridwright/detail/stencil_problem.hpp"
+#include "gridwright/detail/stencil_field.hpp"
 
 namespace gridwright::detail {
 
@@ -19,6 +19,19 @@ struct tile_policy {
   int march;   ///< the most planes that a block takes; with one stage, one step's
   /// Keeps each thread's column in registers from step to step. Offsets must be constants.
   bool holds_column = false;
+};
+
+/// The tiles of one launch.
+struct tile_grid {
+  [[nodiscard]] GRIDWRIGHT_INLINE unsigned count() const { return tiles[0] * tiles[1] * tiles[2]; }
+
+  box region;
+  /// The region's, rounded down to a whole step. The compiler may round each of a step's outputs
+  /// differently, so a plane must take the same place in a streamed slab as in the whole array.
+  index_t first_plane;
+  index_t first_column;  ///< the region's, rounded down so that tiles start on cache lines
+  unsigned tiles[3];
+  int march;
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.
@@ -40,12 +53,19 @@ constexpr int ring_bytes(const tile_policy& policy) {
          static_cast<int>(sizeof(typename Signature::value_type));
 }
 
+/// What a launch asks for. A sum's warps meet in it too.
+template <class Signature>
+constexpr int shared_bytes_for(const tile_policy& policy) {
+  return greater(ring_bytes<Signature>(policy), 2048);
+}
+
 /// The shared memory that a block may take on each of these architectures (CUDA's programming
 /// guide, "Compute Capabilities").
 template <int... Architecture>
 constexpr int shared_budget() {
   int least = 227;
-  for (const int each : {Architecture...}) {
+  constexpr int architectures[] = {Architecture...};
+  for (const int each : architectures) {
     const bool large = each == 900 || (each >= 1000 && each < 1200);
     least = lesser(least, large ? 227 : each == 800 ? 163 : each < 800 ? 64 : 99);
   }

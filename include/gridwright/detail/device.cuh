@@ -1,0 +1,37 @@
+// Small parts of kernels.
+#pragma once
+
+namespace gridwright::detail {
+
+inline constexpr int warp_size = 32;
+
+#ifdef __CUDACC__
+
+/// Lets a kernel's launch and set-up overlap the end of the one before it in the stream. It must
+/// come before the kernel touches anything that an earlier kernel reads or writes.
+__device__ __forceinline__ void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/// Moves a pointer into global memory on by some bytes. Hiding its origin keeps the compiler from
+/// working each address of a walk out afresh, with 64-bit products.
+template <class T>
+__device__ __forceinline__ T* walk(T* pointer, long long bytes) {
+  asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
+/// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.
+template <class T>
+__device__ __forceinline__ T* shared_memory() {
+  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  return reinterpret_cast<T*>(shared_bytes);
+}
+
+#endif
+
+}  // namespace gridwright::detail

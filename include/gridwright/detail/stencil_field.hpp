@@ -1,0 +1,184 @@
+// What a stencil kernel is given, in its own axes, and the rule for values beyond an edge.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+#include "gridwright/detail/boundary_kind.hpp"
+#include "gridwright/neighbourhood.hpp"
+
+namespace gridwright::detail {
+
+inline constexpr int max_fields = 8;
+
+/// Where the value at some position along an axis comes from: scale * array[source] + offset.
+template <class T>
+struct ghost {
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_copy() const { return scale == 1 && offset == 0; }
+
+  // The scale is 0, 1 or -1, so the product is exact whether or not it is fused.
+  GRIDWRIGHT_INLINE T operator()(T value) const {
+    return scale == 0 ? offset : is_copy() ? value : scale * value + offset;
+  }
+
+  /// The scale and offset of `inner` and then of this one.
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost after(const ghost& inner) const {
+    return {source, scale * inner.scale, scale == 0 ? offset : scale * inner.offset + offset};
+  }
+
+  index_t source;
+  T scale;
+  T offset;
+};
+
+template <class T>
+struct axis_rule {
+  /// Folds a position back into the array, from wall to wall if the axis is short.
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> resolve(index_t at) const {
+    using kind = boundary_kind;
+    ghost<T> found{at, 1, 0};
+    while (found.source < 0 || found.source >= size) {
+      const bool low = found.source < 0;
+      const index_t depth = low ? -1 - found.source : found.source - size;
+      const kind side = low ? low_mode : high_mode;
+      const T amount = found.scale * (low ? low_amount : high_amount);
+      index_t inward = depth;
+      if (side == kind::wrap) {
+        inward = size - 1 - depth;
+      } else if (side == kind::mirror && size > 1) {
+        inward = depth + 1;
+      } else if (side == kind::value) {
+        found.offset += 2 * amount;
+        found.scale = -found.scale;
+      } else if (side == kind::gradient) {
+        found.offset = std::fma(static_cast<T>(2 * depth + 1), amount, found.offset);
+      } else if (side == kind::constant) {
+        found.offset += amount;
+        found.scale = 0;
+        inward = 0;
+      } else if (side != kind::reflect) {
+        inward = 0;
+      }
+      found.source = low ? inward : size - 1 - inward;
+    }
+    if (ghosts_present) found.source = at;
+    return found;
+  }
+
+  index_t size;
+  boundary_kind low_mode;
+  boundary_kind high_mode;
+  T low_amount;  ///< a gradient is already multiplied by the spacing
+  T high_amount;
+  bool ghosts_present;  ///< a streamed slab holds each ghost's source at the ghost's position
+};
+
+template <class T>
+struct strided {
+  [[nodiscard]] GRIDWRIGHT_INLINE T* at(index_t plane, index_t row, index_t column) const {
+    return data + (plane * stride[0] + row * stride[1] + column * stride[2]);
+  }
+
+  T* data;
+  index_t stride[3];
+};
+
+/// An input. Beyond a corner, it is as if the axes were extended one after another, slowest first.
+template <class T>
+struct field : strided<const T> {
+  [[nodiscard]] GRIDWRIGHT_INLINE T sample(index_t plane, index_t row, index_t column) const {
+    const ghost<T> z = rule[0].resolve(plane);
+    const ghost<T> y = rule[1].resolve(row);
+    const ghost<T> x = rule[2].resolve(column);
+    return x.after(y)(z(*this->at(z.source, y.source, x.source)));
+  }
+
+  axis_rule<T> rule[3];
+  bool pointwise;
+  bool only_copies;  ///< no side gives a ghost a scale or an offset
+};
+
+/// The outputs to compute.
+struct box {
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t extent(int axis) const { return end[axis] - begin[axis]; }
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t size() const { return extent(0) * extent(1) * extent(2); }
+
+  index_t begin[3];
+  index_t end[3];
+};
+
+/// Where a stencil that adds up its results keeps the partial sums, and puts the total.
+struct sum_target {
+  static constexpr int most_parts = 1024;
+
+  double* parts;      ///< most_parts by max_fields
+  unsigned* arrived;  ///< counts a GPU's finished blocks, and is 0 between launches
+  double* total;      ///< max_fields, which the host can read
+};
+
+template <int Rank>
+GRIDWRIGHT_INLINE position position_of(index_t plane, index_t row, index_t column) {
+  return Rank == 3 ? position{plane, row, column} : position{0, plane, column};
+}
+
+template <class Result>
+inline constexpr int result_count = 1;
+template <class T, int N>
+inline constexpr int result_count<values<T, N>> = N;
+
+template <class Result>
+GRIDWRIGHT_INLINE auto result_item(const Result& result, int i) {
+  if constexpr (std::is_arithmetic_v<Result>) {
+    return result;
+  } else {
+    return result[i];
+  }
+}
+
+/// The compile-time side of a call: its type, its footprint, and which inputs are pointwise.
+template <class T, class Footprint, bool... Pointwise>
+struct signature {
+  using value_type = T;
+  using footprint_type = Footprint;
+  static constexpr int rank = Footprint::rank;
+  static constexpr int inputs = sizeof...(Pointwise);
+  static constexpr int neighbourhoods = (0 + ... + int{!Pointwise});
+
+  template <bool Single>
+  using parameter = std::conditional_t<Single, T, neighbourhood<T, rank>>;
+
+  template <class Function>
+  static constexpr bool omits_position =
+      std::is_invocable_v<const Function&, parameter<Pointwise>...>;
+
+  template <class Function>
+  static constexpr bool accepts =
+      omits_position<Function> ||
+      std::is_invocable_v<const Function&, parameter<Pointwise>..., position>;
+
+  template <class Function>
+  using result = std::remove_cvref_t<typename std::conditional_t<
+      omits_position<Function>, std::invoke_result<const Function&, parameter<Pointwise>...>,
+      std::invoke_result<const Function&, parameter<Pointwise>..., position>>::type>;
+
+  GRIDWRIGHT_INLINE static constexpr bool is_pointwise(int input) {
+    constexpr bool flags[] = {Pointwise...};
+    return flags[input];
+  }
+
+  GRIDWRIGHT_INLINE static constexpr halo halo_for(int input) {
+    return is_pointwise(input) ? halo{} : halo_of(Footprint{});
+  }
+
+  template <int Input>
+  GRIDWRIGHT_INLINE static auto argument(const ring_cursor<T>& cursor) {
+    if constexpr (is_pointwise(Input)) {
+      return *cursor.plane_at(0);
+    } else {
+      constexpr halo limits = halo_for(Input);
+      return neighbourhood<T, rank>(cursor, limits);
+    }
+  }
+};
+
+}  // namespace gridwright::detail

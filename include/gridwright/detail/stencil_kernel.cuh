@@ -1,0 +1,224 @@
+// The GPU's stencil kernel, for weights and users' functions alike.
+//
+// A block marches a tile from plane to plane. It reads each input once, plus the tile's halo from
+// the second-level cache, and writes each output once.
+//
+// NVRTC compiles this too, for Python's traced stencils. Of the standard library, it and its
+// includes may use only what python/gridwright/_include/nvrtc_prelude.cuh supplies.
+#pragma once
+
+#include "gridwright/detail/stencil_ring.cuh"
+
+namespace gridwright::detail {
+
+template <class T, int Inputs>
+struct tiled_inputs {
+  field<T> fields[Inputs];
+  tile_grid grid;
+};
+
+/// A thread's results of one step in one column, and how many of them lie in the region.
+template <class Result, int Planes, int Rows>
+struct result_block {
+  Result at[Planes][Rows];
+  index_t first[3];
+  int skipped;
+  int planes;
+  int rows;
+};
+
+/// Writes each result to its output.
+template <class T, int Outputs>
+struct store_sink {
+  static constexpr bool one_tile_per_block = true;
+
+  struct state {};
+
+  template <class Result, int Planes, int Rows>
+  __device__ __forceinline__ void take(state&,
+                                       const result_block<Result, Planes, Rows>& block) const {
+    const auto store = [&](bool whole) {
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) {
+        const strided<T>& output = outputs[i];
+        T* plane = output.at(block.first[0], block.first[1], block.first[2]);
+        GRIDWRIGHT_UNROLL
+        for (int p = 0; p < Planes; ++p, plane = walk(plane, output.stride[0] * sizeof(T))) {
+          T* to = plane;
+          GRIDWRIGHT_UNROLL
+          for (int j = 0; j < Rows; ++j, to = walk(to, output.stride[1] * sizeof(T))) {
+            if (whole || (p >= block.skipped && p < block.planes && j < block.rows))
+              *to = static_cast<T>(result_item(block.at[p][j], i));
+          }
+        }
+      }
+    };
+    if (block.skipped == 0 && block.planes >= Planes && block.rows >= Rows) return store(true);
+    store(false);
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish(state&) const {}
+
+  strided<T> outputs[Outputs];
+};
+
+/// Adds the results up, in an order that depends on the shape and the GPU alone.
+template <class T, int Outputs>
+struct sum_sink {
+  static constexpr bool one_tile_per_block = false;
+
+  struct state {
+    double sums[Outputs];
+  };
+
+  template <class Result, int Planes, int Rows>
+  __device__ __forceinline__ void take(state& own,
+                                       const result_block<Result, Planes, Rows>& block) const {
+    GRIDWRIGHT_UNROLL
+    for (int k = 0; k < Planes * Rows; ++k) {
+      const bool wanted =
+          k / Rows >= block.skipped && k / Rows < block.planes && k % Rows < block.rows;
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) {
+        own.sums[i] += wanted ? static_cast<T>(result_item(block.at[k / Rows][k % Rows], i)) : 0;
+      }
+    }
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ void finish(state& own) const {
+    add_over_block<Threads>(own, target.parts + blockIdx.x * Outputs);
+    __threadfence();
+    __syncthreads();
+    const bool last = threadIdx.x == 0 && atomicInc(target.arrived, gridDim.x - 1) == gridDim.x - 1;
+    if (!__syncthreads_or(last)) return;
+    __threadfence();
+    own = {};
+    for (unsigned part = threadIdx.x; part < gridDim.x; part += Threads) {
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) own.sums[i] += __ldcg(target.parts + part * Outputs + i);
+    }
+    add_over_block<Threads>(own, target.total);
+  }
+
+  template <int Threads>
+  __device__ __forceinline__ static void add_over_block(const state& own, double* total) {
+    double* by_warp = shared_memory<double>();
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < Outputs; ++i) {
+      double sum = own.sums[i];
+      for (int lanes = warp_size / 2; lanes > 0; lanes /= 2)
+        sum += __shfl_xor_sync(~0U, sum, lanes);
+      if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size * Outputs + i] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x >= Outputs) return;
+    double sum = 0;
+    for (int warp = 0; warp < Threads / warp_size; ++warp) {
+      sum += by_warp[warp * Outputs + threadIdx.x];
+    }
+    total[threadIdx.x] = sum;
+  }
+
+  sum_target target;
+};
+
+/// One step's outputs of one thread. The loops unroll, so neighbouring outputs share their reads.
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__device__ __forceinline__ void compute_step(const Function& function, const Sink& sink,
+                                             typename Sink::state& state, const box& region,
+                                             const tile_place& tile, int first_plane,
+                                             ring<Signature, Tuning, Input>&... rings) {
+  constexpr tile_policy policy = Tuning::policy;
+  const int row = policy.down == 1 ? 0 : threadIdx.x / policy.across * policy.rows;
+  const int column = threadIdx.x % policy.across;
+  (rings.hold(first_plane / policy.planes, row, column), ...);
+  result_block<typename Signature::template result<Function>, policy.planes, policy.rows> block;
+  block.first[0] = tile.start[0] + first_plane;
+  block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
+  block.skipped = static_cast<int>(greater<index_t>(region.begin[0] - block.first[0], 0));
+  block.planes = tile.planes - first_plane;
+  block.rows = Signature::rank < 3
+                   ? 1
+                   : static_cast<int>(lesser<index_t>(region.end[1] - block.first[1], policy.rows));
+  GRIDWRIGHT_UNROLL
+  for (int i = 0; i < policy.width(); i += policy.across) {
+    block.first[2] = tile.start[2] + column + i;
+    if (block.first[2] < region.begin[2] || block.first[2] >= region.end[2]) continue;
+    GRIDWRIGHT_UNROLL
+    for (int p = 0; p < policy.planes; ++p) {
+      GRIDWRIGHT_UNROLL
+      for (int j = 0; j < policy.rows; ++j) {
+        const auto evaluate = [&](const auto&... arguments) {
+          if constexpr (Signature::template omits_position<Function>) {
+            return function(arguments...);
+          } else {
+            return function(arguments...,
+                            position_of<Signature::rank>(
+                                clamped(block.first[0] + p, region.begin[0], region.end[0] - 1),
+                                lesser(block.first[1] + j, region.end[1] - 1), block.first[2]));
+          }
+        };
+        block.at[p][j] =
+            evaluate(Signature::template argument<Input>(rings.cursor(p, row, j, column + i))...);
+      }
+    }
+    sink.take(state, block);
+  }
+}
+
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__device__ __forceinline__ void march_tile(const Function& function, const Sink& sink,
+                                           typename Sink::state& state, const box& region,
+                                           const tile_place& tile,
+                                           ring<Signature, Tuning, Input>... rings) {
+  constexpr tile_policy policy = Tuning::policy;
+  constexpr int ahead = greater(policy.stages - 1, 1);
+  const int steps = policy.stages == 1 ? 1 : ceil_div(tile.planes, policy.planes);
+  const auto fetch = [&](int step) {
+    if (step < steps) (rings.template fetch<false>(step), ...);
+    __pipeline_commit();
+  };
+  await_earlier_kernels();
+  (rings.template fetch<true>(0), ...);
+  __pipeline_commit();
+#pragma unroll 1
+  for (int step = 1; step < ahead; ++step) fetch(step);
+#pragma unroll(policy.stages == 1 ? 2 : 1)
+  for (int step = 0; step < steps; ++step) {
+    __pipeline_wait_prior(ahead - 1);
+    (rings.finish(step), ...);
+    // After this barrier the step's planes are whole, and nobody still reads the last step's.
+    __syncthreads();
+    if constexpr (policy.stages > 1) fetch(step + ahead);
+    compute_step(function, sink, state, region, tile, step * policy.planes, rings...);
+    (rings.advance(), ...);
+  }
+}
+
+template <class Signature, class Tuning, class Function, class Sink, int... Input>
+__global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) stencil_kernel(
+    const __grid_constant__ tiled_inputs<typename Signature::value_type, Signature::inputs> job,
+    const __grid_constant__ Function function, const __grid_constant__ Sink sink) {
+  constexpr tile_policy policy = Tuning::policy;
+  const tile_grid& grid = job.grid;
+  typename Sink::state state{};
+  for (unsigned number = blockIdx.x; Sink::one_tile_per_block || number < grid.count();
+       number += gridDim.x) {
+    const unsigned line = number / grid.tiles[2];
+    const unsigned layer =
+        policy.height() == 1 && Signature::rank < 3 ? line : line / grid.tiles[1];
+    tile_place tile{{grid.first_plane + index_t{layer} * grid.march,
+                     grid.region.begin[1] + index_t{line - layer * grid.tiles[1]} * policy.height(),
+                     grid.first_column + index_t{number - line * grid.tiles[2]} * policy.width()}};
+    tile.planes = static_cast<int>(lesser<index_t>(grid.region.end[0] - tile.start[0], grid.march));
+    march_tile(function, sink, state, grid.region, tile,
+               ring<Signature, Tuning, Input>(job.fields[Input], grid.region, tile)...);
+    if constexpr (Sink::one_tile_per_block) break;
+    __syncthreads();
+  }
+  sink.template finish<policy.threads()>(state);
+}
+
+}  // namespace gridwright::detail
