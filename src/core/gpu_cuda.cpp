@@ -62,7 +62,10 @@ const device_limits& limits_of(int device) {
 location locate(const void* address) {
   if (address == nullptr || gpu_count() == 0) return {};
   cudaPointerAttributes found{};
-  check_cuda(cudaPointerGetAttributes(&found, address), "locating an array");
+  const cudaError_t code = cudaPointerGetAttributes(&found, address);
+  // A forked child cannot use its parent's CUDA, but can still use the CPU.
+  if (code == cudaErrorInitializationError) return {};
+  check_cuda(code, "locating an array");
   switch (found.type) {
     case cudaMemoryTypeDevice:
       return {residence::device, found.device};
