@@ -23,4 +23,11 @@ dependencies:
   - numpy
   - h5py
   - pillow
+  - pip
+  - cuda-pathfinder
+  - hypothesis
+  - matplotlib-base
+  - nanobind
+  - scikit-build-core
+  - scipy
   - tifffile

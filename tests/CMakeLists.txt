@@ -37,3 +37,11 @@ if(GRIDWRIGHT_COMMAND)
     COMMAND ${GRIDWRIGHT_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/command)
   set_tests_properties(command PROPERTIES ENVIRONMENT GRIDWRIGHT=$<TARGET_FILE:gridwright_command>)
 endif()
+
+if(GRIDWRIGHT_PYTHON AND GRIDWRIGHT_COMMAND)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME python
+    COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/site;GRIDWRIGHT=$<TARGET_FILE:gridwright_command>")
+endif()

@@ -1,0 +1,74 @@
+"""What Python costs: the time that it adds to a call, and a traced stencil beside the C++ one."""
+
+import functools
+import json
+import statistics
+import subprocess
+import tempfile
+import timeit
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import formulas
+import gridwright as gw
+import numpy as np
+from harness import Call, Device, median_seconds
+
+
+def tiny_calls(put: Callable[[Any], Any]) -> dict[str, Call]:
+    u, ab = put(np.random.default_rng(0).normal(size=(8, 8))), np.outer([1.0, 4, 1], np.ones(8))
+    return {
+        "correlate": lambda: gw.correlate(u, formulas.WEIGHTS),
+        "laplacian": lambda: gw.laplacian(u, periodic=True),
+        "weno": lambda: gw.weno_advection(u, (u, u)),
+        "stencil": functools.partial(gw.stencil(formulas.cubic), u),
+        "solve_banded": lambda: gw.solve_banded((1, 1), ab, u),
+        "max": lambda: gw.max(u, axis=1),
+        "quantile": lambda: gw.quantile(u, 0.3),
+        "topk": lambda: gw.topk(u, 2),
+    }
+
+
+def added_seconds(device: Device, call: Call, calls: int = 50) -> float:
+    """A whole call's time, less that of the compiled call alone on arrays exported beforehand."""
+    gw.release_memory()
+    device.wait(call())
+    (kept,) = gw._routines._thread.own.calls.values()
+    ((key, prepared),) = kept.items()
+    queue: list[Any] = []
+    recorder: Any = types.SimpleNamespace(run=lambda *arguments: queue.append(arguments))
+    differences = []
+    for _ in range(15):
+        kept[key] = prepared._replace(plan=recorder)
+        timeit.timeit(call, number=calls)
+        kept[key] = prepared
+        compiled = timeit.timeit(lambda: prepared.plan.run(*queue.pop()), number=calls)
+        device.wait(None)
+        differences.append(timeit.timeit(call, number=calls) - compiled)
+        device.wait(None)
+    return statistics.median(differences) / calls
+
+
+def call_times(device: Device, libraries: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for library, put in libraries.items():
+        for name, call in tiny_calls(put).items():
+            case, seconds = f"added to {name} on {library}", added_seconds(device, call)
+            yield {"case": case, "device": device.name, "seconds": seconds, "peers": {}}
+
+
+def traced_beside_lambda(device: Device, put: Callable[[Any], Any], command: str) -> dict[str, Any]:
+    """The command's `stencil-function` is the same formula, size and boundary."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "rows.json"
+        words = [command, "bench", "stencil-function", "--device", device.name, "--json", str(path)]
+        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        in_cpp = json.loads(path.read_text())[0]["seconds"]
+    u = put(np.random.default_rng(0).uniform(-1, 1, (8192, 8192)))
+    traced, output = gw.stencil(formulas.cubic, mode="wrap"), put(np.zeros(u.shape))
+    wanted = gw.correlate(u * u * u - u, formulas.WEIGHTS, mode="wrap")
+    if not abs(traced(u, output=output) - wanted).max() < 1e-12:
+        raise SystemExit("the traced stencil differs from a correlation")
+    seconds = median_seconds(device, lambda: traced(u, output=output))
+    return {"case": "traced", "device": device.name, "seconds": seconds, "peers": {"C++": in_cpp}}

@@ -1,0 +1,44 @@
+set(CMAKE_INSTALL_MESSAGE NEVER)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+  native/algorithms.cpp
+  native/banded.cpp
+  native/cahn_hilliard.cpp
+  native/labels.cpp
+  native/lattice.cpp
+  native/module.cpp
+  native/select.cpp
+  native/stencils.cpp
+  native/traced.cpp)
+gridwright_configure(_native)
+target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX)
+# Other modules in the process bring their own CUDA runtime and CUB.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+if(GRIDWRIGHT_HAS_CUDA)
+  target_sources(_native PRIVATE native/traced_gpu.cpp)
+  target_link_libraries(_native PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+endif()
+
+install(TARGETS _native DESTINATION gridwright COMPONENT python)
+install(DIRECTORY gridwright DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
+# Traced stencils are compiled against these.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gridwright DESTINATION gridwright/_include
+  COMPONENT python)
+
+if(SKBUILD)
+  if(GRIDWRIGHT_COMMAND)
+    install(TARGETS gridwright_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  endif()
+else()
+  # PYTHONPATH=build/site imports the package without installing it.
+  add_custom_target(gridwright_site ALL
+    COMMAND ${CMAKE_COMMAND} -DCMAKE_INSTALL_PREFIX=${PROJECT_BINARY_DIR}/site -DCOMPONENT=python
+            -P ${CMAKE_CURRENT_BINARY_DIR}/cmake_install.cmake
+    DEPENDS _native)
+endif()

@@ -1,0 +1,75 @@
+"""Simulation kernels for NumPy, CuPy, PyTorch and JAX arrays.
+
+A call runs where its arrays live, on their library's current stream, and returns the same kind of
+array.
+
+>>> import gridwright as gw
+>>> gw.laplacian([0, 1, 4, 9])
+array([2., 2., 2., 2.])
+"""
+
+from . import _native
+from ._banded import BandedFactor, solve_banded
+from ._cahn_hilliard import CahnHilliard
+from ._differences import biharmonic, derivative, fd_weights, laplacian
+from ._errors import CompileError, DeviceError, SingularError, UnstableError
+from ._labels import LabelSumPlan, sum_by_label
+from ._lattice import LatticePlan, lattice_gradient, lattice_laplacian, lattice_sites
+from ._moves import compact, fill, fill_sequence, gather, sort_by_key
+from ._reductions import argmax, argmin, count, extremes, max, min
+from ._routines import Plan, release_memory
+from ._selection import median, nanmedian, nanquantile, quantile, select, select_approximate, topk
+from ._sequences import argsort, cumsum, sort
+from ._stencils import correlate, weno_advection
+from ._traced import Stencil, stencil
+from ._tracing import where
+
+__version__: str = _native.version
+
+__all__ = [
+    "BandedFactor",
+    "CahnHilliard",
+    "CompileError",
+    "DeviceError",
+    "LabelSumPlan",
+    "LatticePlan",
+    "Plan",
+    "SingularError",
+    "Stencil",
+    "UnstableError",
+    "argmax",
+    "argmin",
+    "argsort",
+    "biharmonic",
+    "compact",
+    "correlate",
+    "count",
+    "cumsum",
+    "derivative",
+    "extremes",
+    "fd_weights",
+    "fill",
+    "fill_sequence",
+    "gather",
+    "laplacian",
+    "lattice_gradient",
+    "lattice_laplacian",
+    "lattice_sites",
+    "max",
+    "median",
+    "min",
+    "nanmedian",
+    "nanquantile",
+    "quantile",
+    "release_memory",
+    "select",
+    "select_approximate",
+    "solve_banded",
+    "sort",
+    "sort_by_key",
+    "stencil",
+    "sum_by_label",
+    "topk",
+    "weno_advection",
+    "where",
+]

@@ -1,0 +1,141 @@
+"""Tridiagonal and pentadiagonal solves."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native, _options
+from ._intake import float_type, take
+from ._places import CPU, HOST, Array, Shape
+from ._recipes import Call, Factory, Recipe, folded
+from ._routines import Routine, Store, given
+
+
+def solve_banded(
+    l_and_u: tuple[int, int],
+    ab: Array,
+    b: Array,
+    axis: int = 0,
+    periodic: bool = False,
+    *,
+    pivoting: bool = True,
+    output: Array = None,
+    overwrite_ab: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = False,
+) -> Array:
+    """As `scipy.linalg.solve_banded`, for every line of `b` along `axis`, with l and u up to 2.
+
+    `ab[u + i - j, j]` is A[i mod n, j], so the corners that SciPy ignores hold the terms of a
+    `periodic` system. `ab` has shape (l + u + 1, n) for one matrix, which may be on the host, or
+    (l + u + 1, *b.shape) for a matrix per system.
+
+    A singular matrix, or one that is not finite, raises `SingularError`, a `LinAlgError`. Rows are
+    exchanged where that is needed; `pivoting=False` promises that it is not. `output` may be `b`.
+    Nothing else is overwritten, whatever SciPy's two flags allow. `check_finite` refuses a `b` that
+    is not finite, at the cost of a pass.
+
+    >>> ab = [[0, -1, -1], [2, 2, 2], [-1, -1, 0]]
+    >>> gw.solve_banded((1, 1), ab, [0, 0, 4])
+    array([1., 2., 3.])
+    """
+    if check_finite and not (abs(take("solve_banded", "b", b)[0]) < math.inf).all():
+        raise ValueError("solve_banded: b holds an infinity or a NaN, and check_finite is set")
+    return _solve_once.run((b, ab), (l_and_u, periodic, pivoting, axis), given(output))
+
+
+class BandedFactor:
+    """A matrix, or a batch of them, kept for many solves. The arguments are `solve_banded`'s.
+
+    It holds a copy of `ab`. One matrix for all lines is checked here, and its solves do not wait
+    for a GPU. A solve with a matrix per system waits, to learn whether one was singular.
+
+    >>> ring = gw.BandedFactor((1, 1), [[-1] * 4, [3] * 4, [-1] * 4], periodic=True)
+    >>> ring.solve(np.ones((2, 4)), axis=1)
+    array([[1., 1., 1., 1.],
+           [1., 1., 1., 1.]])
+    """
+
+    def __init__(
+        self, l_and_u: tuple[int, int], ab: Array, periodic: bool = False, *, pivoting: bool = True
+    ) -> None:
+        matrix, (place, dtype, shape) = take("BandedFactor", "ab", ab)
+        self._options = _bands("BandedFactor", l_and_u, tuple(shape)), periodic, pivoting
+        self._store = Store()
+        if len(shape) > 2:
+            self._matrix = place.copy(matrix, float_type(dtype))
+        else:
+            self._matrix = HOST.copy(place.download(matrix), float_type(dtype))
+            _solve_kept.run((self._matrix[0], self._matrix), (*self._options, 0), store=Store())
+
+    def solve(
+        self,
+        b: Array,
+        axis: int = 0,
+        *,
+        plus: Sequence[tuple[float, Array]] = (),
+        output: Array = None,
+    ) -> Array:
+        """Solves for every line of `b` along `axis`.
+
+        `plus` holds up to two (scale, array) pairs, which are added as the solution is stored.
+        `output` may be `b` or one of them.
+
+        >>> gw.BandedFactor((0, 0), [[2, 4]]).solve([2, 2], plus=[(10, [1, 2])])
+        array([11. , 20.5])
+        """
+        inputs: tuple[Array, ...] = (b, self._matrix)
+        scales = []
+        for scale, addend in plus:
+            scales.append(_options.real("BandedFactor.solve", "a scale", scale))
+            inputs += (addend,)
+        return _solve_kept.run(inputs, (*self._options, axis), given(output), scales, self._store)
+
+
+def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
+    if _options.is_single(l_and_u) or len(l_and_u) != 2:
+        raise TypeError(f"{name}: (l, u) is {l_and_u!r}, expected a pair of integers")
+    lower, upper = _options.integer(name, "l", l_and_u[0]), _options.integer(name, "u", l_and_u[1])
+    if not (0 <= lower <= 2 and 0 <= upper <= 2):
+        raise ValueError(f"{name}: (l, u) is {(lower, upper)}, expected 0 to 2 bands on each side")
+    if len(shape) < 2 or shape[0] != lower + upper + 1:
+        raise ValueError(
+            f"{name}: ab has shape {shape}, expected l + u + 1 = {lower + upper + 1} rows"
+        )
+    return lower, upper
+
+
+def _solve(
+    factory: Factory, call: Call, l_and_u: Any, periodic: bool, pivoting: bool, axis: int
+) -> Recipe:
+    name, (right, matrix, *addends) = call.name, call.inputs
+    bands = _bands(name, l_and_u, matrix.shape)
+    axis = _options.axis_of(name, axis, right.rank)
+    rows, length = matrix.shape[0], right.shape[axis]
+    if matrix.shape[1:] not in ((length,), right.shape):
+        raise matrix.refusal(
+            f"has shape {matrix.shape}, expected {(rows, length)} or {(rows, *right.shape)}"
+        )
+    if len(addends) > 2:
+        raise ValueError(f"{name}: plus has {len(addends)} terms, expected at most 2")
+    right = right.as_float(matrix, *addends)
+    shape, along = folded(right.shape, axis)
+    # A lone system on a GPU is solved where it lies. Shared matrices are factored on the host.
+    shared = matrix.rank == 2 and (right.rank > 1 or matrix.place.device == CPU)
+    matrix = matrix.on_host(right) if shared else matrix.beside(right).reshape((rows, *shape))
+    addends = [each.shaped(right.shape).beside(right).as_type(right.dtype) for each in addends]
+    result = call.output(right)
+    operands = [right.reshape(shape), matrix.as_type(right.dtype), result]
+    operands += [addend.reshape(shape) for addend in addends]
+    flags = _options.flag(name, "periodic", periodic), _options.flag(name, "pivoting", pivoting)
+    return Recipe(factory, (*bands, *flags, along, shared), operands, result)
+
+
+# A plan may hold as much as the matrix does, so a thread keeps just one for each axis of a cube.
+_solve_once = Routine(
+    "solve_banded", functools.partial(_solve, _native.solve_banded), "b", "ab", keep=3
+)
+_solve_kept = Routine(
+    "BandedFactor.solve", functools.partial(_solve, _native.banded_factor), "b", "ab", "an addend"
+)

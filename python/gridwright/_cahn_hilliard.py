@@ -1,0 +1,112 @@
+"""The Cahn-Hilliard solver as an object."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native, _options
+from ._intake import float_type, take
+from ._places import Array
+from ._recipes import MOST_AXES
+
+
+class CahnHilliard:
+    """Integrates dc/dt = mobility laplacian(f'(c) - kappa laplacian(c)) in two or three dimensions.
+
+    f is barrier (c - a)^2 (b - c)^2, with `wells` (a, b). The run takes its precision, its device
+    and its stream from `start`, which it copies. `length` gives the domain's sides, and is one per
+    cell by default. Nothing flows through the walls unless they are `periodic`. Without a `step`,
+    steps are automatic. A run that blows up raises `UnstableError`.
+
+    A copy of a run, or a pickled one, goes on with the same bits.
+
+    >>> start = np.random.default_rng(0).uniform(-0.1, 0.1, (32, 32))
+    >>> run = gw.CahnHilliard(start, periodic=True)
+    >>> before = run.free_energy()
+    >>> run.advance_to(100)
+    >>> run.time, run.free_energy() < before / 2
+    (100.0, True)
+    >>> bool(np.isclose(run.concentration().mean(), start.mean()))
+    True
+    """
+
+    def __init__(
+        self,
+        start: Array,
+        *,
+        length: float | Sequence[float] | None = None,
+        periodic: bool = False,
+        mobility: float = 1.0,
+        kappa: float = 1.0,
+        barrier: float = 1.0,
+        wells: tuple[float, float] = (-1.0, 1.0),
+        step: float | None = None,
+    ) -> None:
+        name = "CahnHilliard"
+        field, (place, dtype, shape) = take(name, "start", start)
+        rank = len(shape)
+        if rank not in (2, 3):
+            raise ValueError(f"{name}: start has shape {tuple(shape)}, expected 2 or 3 axes")
+        sides = shape if length is None else length
+        self._settings = (
+            _options.per_axis(name, "length", sides, rank, _options.real)
+            + (0.0,) * (MOST_AXES - rank),
+            _options.flag(name, "periodic", periodic),
+            _options.real(name, "mobility", mobility),
+            _options.real(name, "kappa", kappa),
+            _options.real(name, "barrier", barrier),
+            _options.per_axis(name, "wells", wells, 2, _options.real),
+            None if step is None else _options.real(name, "step", step),
+        )
+        self._begin(
+            [field if dtype == float_type(dtype) else place.copy(field, float_type(dtype))], None
+        )
+
+    @property
+    def time(self) -> float:
+        return float(self._read(0)[1][0])
+
+    @property
+    def steps(self) -> int:
+        """How many have been taken."""
+        return int(self._read(0)[1][-1])
+
+    def step(self, towards: float = math.inf) -> None:
+        """Takes one step, shortened if need be to land on the time `towards`."""
+        self._solver.step_towards(_options.real("CahnHilliard.step", "towards", towards))
+
+    def advance_to(self, time: float) -> None:
+        """Steps until then. After Ctrl-C the run stands between two steps, and can go on."""
+        time = _options.real("CahnHilliard.advance_to", "time", time)
+        if math.isinf(time):
+            raise ValueError(f"CahnHilliard.advance_to: time is {time}, expected a finite one")
+        while not self._solver.advance_awhile(time):
+            pass
+
+    def free_energy(self) -> float:
+        """The integral of f + kappa |grad c|^2 / 2."""
+        return self._solver.free_energy()
+
+    def concentration(self) -> Array:
+        """A copy of the field, of `start`'s array type."""
+        return self._read(1)[0][0]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._settings, *self._read(2)
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        self._settings, levels, state = saved
+        self._begin(levels, state)
+
+    def _begin(self, levels: list[Array], state: tuple[float, ...] | None) -> None:
+        place, dtype, shape = take("CahnHilliard", "start", levels[0])[1]
+        self._place, self._allocate = place, place.allocator(tuple(shape), dtype)
+        arrays = [place.export(level) for level in levels]
+        self._solver = _native.CahnHilliard(
+            place.site(), (place.stream_owner(),), arrays, state, *self._settings
+        )
+
+    def _read(self, count: int) -> tuple[list[Array], tuple[float, ...]]:
+        levels = [self._allocate() for _ in range(count)]
+        state = self._solver.read(self._place.site(), [self._place.export(each) for each in levels])
+        return levels, state

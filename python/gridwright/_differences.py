@@ -1,0 +1,159 @@
+"""Finite differences."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _options
+from ._intake import host_values
+from ._options import Amount, Mode
+from ._places import Array
+from ._recipes import Call, Factory, Recipe, folded
+from ._routines import Routine, given, routine
+
+
+def fd_weights(order: int, offsets: Array) -> NDArray[np.float64]:
+    """The weights that give the derivative of that order at 0 from the values at the offsets.
+
+    >>> gw.fd_weights(2, [-1, 0, 1])
+    array([ 1., -2.,  1.])
+    """
+    name = "fd_weights"
+    at = _line(name, "offsets", offsets)
+    return np.array(_native.fd_weights(_options.integer(name, "order", order), at))
+
+
+def derivative(
+    a: Array,
+    axis: int,
+    order: int = 1,
+    accuracy: int = 2,
+    spacing: float | Array = 1.0,
+    periodic: bool = False,
+    *,
+    mode: str | Sequence[str] | None = None,
+    cval: float | Sequence[float] = 0.0,
+    output: Array = None,
+) -> Array:
+    """A derivative along one axis, whose error falls as the spacing to the power `accuracy`.
+
+    `spacing` is a number, or each value's coordinate along the axis. Near the ends the formula is
+    one-sided, unless the axis is `periodic`, or `mode` names one of `correlate`'s boundaries or a
+    (low, high) pair.
+
+    >>> gw.derivative([1, 2, 4, 7, 11, 16], 0, spacing=[0, 1, 1.5, 3.5, 4, 6])
+    array([-1. ,  3. ,  3.5,  6.7,  6.9, -1.9])
+    """
+    options = (axis, order, accuracy, spacing, periodic, mode, cval)
+    return _derivative.run((a,), options, given(output))
+
+
+@routine("derivative", "a")
+def _derivative(
+    call: Call,
+    axis: int,
+    order: int,
+    accuracy: int,
+    spacing: Any,
+    periodic: bool,
+    mode: Any,
+    cval: Any,
+) -> Recipe:
+    name, field = call.name, call.inputs[0].as_float()
+    shape, along = folded(field.shape, _options.axis_of(name, axis, field.rank))
+    ends = _options.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
+    options = (
+        along,
+        _options.integer(name, "order", order),
+        _options.integer(name, "accuracy", accuracy),
+        *_spacing(name, spacing),
+        ends * len(shape),
+    )
+    result = call.output(field, [field])
+    return Recipe(_native.derivative, options, (field.reshape(shape), result), result)
+
+
+def laplacian(
+    a: Array,
+    accuracy: int = 2,
+    spacing: float | Sequence[float | Array] = 1.0,
+    periodic: bool = False,
+    *,
+    mode: Mode | None = None,
+    cval: Amount = 0.0,
+    output: Array = None,
+) -> Array:
+    """The sum of the second derivatives over one to three axes.
+
+    `spacing` is a number, or for each axis a number or coordinates. The edges are as in
+    `derivative`, and `mode` and `cval` as in `correlate`.
+
+    >>> y, x = np.mgrid[:4, :4]
+    >>> gw.laplacian(x**2 + y**2)[0]
+    array([4., 4., 4., 4.])
+    """
+    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval), given(output))
+
+
+def biharmonic(
+    a: Array,
+    accuracy: int = 2,
+    spacing: float | Sequence[float | Array] = 1.0,
+    periodic: bool = False,
+    *,
+    mode: Mode | None = None,
+    cval: Amount = 0.0,
+    output: Array = None,
+) -> Array:
+    """The Laplacian squared, with `laplacian`'s options.
+
+    >>> gw.biharmonic([0, 0, 1, 0, 0], periodic=True)
+    array([ 1., -4.,  6., -4.,  1.])
+    """
+    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval), given(output))
+
+
+def _over_all_axes(
+    factory: Factory, call: Call, accuracy: int, spacing: Any, periodic: bool, mode: Any, cval: Any
+) -> Recipe:
+    name, field = call.name, call.inputs[0].as_grid()
+    axes = [_spacing(name, each) for each in _options.spread(name, "spacing", spacing, field.rank)]
+    options = (
+        _options.integer(name, "accuracy", accuracy),
+        *zip(*axes, strict=True),
+        _options.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
+    )
+    result = call.output(field, [field])
+    return Recipe(factory, options, (field, result), result)
+
+
+_laplacian = Routine("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
+_biharmonic = Routine("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
+
+
+def _mode(operation: str, mode: Any, periodic: Any) -> Any:
+    periodic = _options.flag(operation, "periodic", periodic)
+    if mode is None:
+        return "wrap" if periodic else "one_sided"
+    if periodic:
+        raise ValueError(f"{operation}: both periodic and mode are given, expected one")
+    return mode
+
+
+def _spacing(operation: str, spacing: Any) -> tuple[float, list[float]]:
+    """An even spacing, or else the coordinates."""
+    if _options.is_single(spacing):
+        return _options.real(operation, "spacing", spacing), []
+    return 1.0, _line(operation, "spacing", spacing)
+
+
+def _line(operation: str, name: str, value: Array) -> list[float]:
+    values = host_values(operation, name, value)
+    if values.ndim != 1 or values.size == 0:
+        raise ValueError(
+            f"{operation}: {name} has shape {values.shape}, expected a list of numbers"
+        )
+    return list(map(float, values.tolist()))

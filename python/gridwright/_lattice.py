@@ -1,0 +1,162 @@
+"""Differences on the D3Q19 lattice."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native, _options
+from ._intake import INDEX, take
+from ._options import Amount, Mode
+from ._places import Array
+from ._recipes import Call, Factory, Findings, Operand, Recipe
+from ._routines import Routine, Store, given, routine
+from ._values import integers
+
+_SCHEMES = ("central", "biased", "mixed")  # As lattice_scheme.
+
+
+def lattice_sites(
+    mask: Array, *, halo: int | Sequence[int] = 0, reach: int | Sequence[int] | None = None
+) -> Any:
+    """The flat indices of a volume's cells that are not zero, ascending, less `halo` outer layers.
+
+    With `reach` it gives two lists: the interior sites, and those in so many layers by the halo.
+
+    >>> gw.lattice_sites(np.eye(3)[None] > 0)
+    array([0, 4, 8])
+    """
+    interior, near_faces = _sites.run((mask,), (halo, 0 if reach is None else reach))
+    return interior if reach is None else (interior, near_faces)
+
+
+@routine("lattice_sites", "mask")
+def _sites(call: Call, halo: Any, reach: Any) -> Recipe:
+    mask = _volume(call.inputs[0])
+    options = (
+        _options.per_axis(call.name, "halo", halo, 3, _options.integer),
+        _options.per_axis(call.name, "reach", reach, 3, _options.integer),
+    )
+    return Recipe(_native.lattice_sites, options, (mask,), Findings(mask.place, (INDEX, INDEX)))
+
+
+def lattice_gradient(
+    phi: Array,
+    sites: Array = None,
+    scheme: str = "mixed",
+    *,
+    mode: Mode = "interior",
+    cval: Amount = 0.0,
+    spacing: float = 1.0,
+    output: Array = None,
+) -> Array:
+    """The central, biased or mixed D3Q19 gradient, as [axis, site], with axes in phi's order.
+
+    `sites` holds flat indices. Without them the result covers the grid, and with them so may an
+    `output`, of which only the sites are written. By default phi holds its own halo, and a site
+    that would read beyond it is an error; `mode` and `cval` give one of `correlate`'s boundaries.
+
+    >>> z, y, x = np.mgrid[:5, :5, :5]
+    >>> gw.lattice_gradient(z + 2 * y + 3 * x, [62]).round(12).T
+    array([[1., 2., 3.]])
+    """
+    inputs = (phi,) if sites is None else (phi, sites)
+    return _gradient.run(inputs, (scheme, mode, cval, spacing), given(output))
+
+
+def lattice_laplacian(
+    phi: Array,
+    sites: Array = None,
+    *,
+    mode: Mode = "interior",
+    cval: Amount = 0.0,
+    spacing: float = 1.0,
+    output: Array = None,
+) -> Array:
+    """The D3Q19 Laplacian, with `lattice_gradient`'s arguments.
+
+    >>> gw.lattice_laplacian(np.mgrid[:3, :3, :3][0] ** 2, [13]).round(12)
+    array([2.])
+    """
+    inputs = (phi,) if sites is None else (phi, sites)
+    return _laplacian.run(inputs, ("central", mode, cval, spacing), given(output))
+
+
+class LatticePlan:
+    """A copy of a list of sites, checked once. Later calls do not wait for a GPU.
+
+    The arguments are `lattice_gradient`'s. For a GPU, the sites are an array on it.
+
+    >>> plan = gw.LatticePlan([0, 1], "central", mode="wrap")
+    >>> plan.gradient([[[0, 2, 0, 0]]])[2].round(12)
+    array([1., 0.])
+    """
+
+    def __init__(
+        self,
+        sites: Array,
+        scheme: str = "mixed",
+        *,
+        mode: Mode = "interior",
+        cval: Amount = 0.0,
+        spacing: float = 1.0,
+    ) -> None:
+        listed, (place, dtype, _) = take("LatticePlan", "sites", sites)
+        self._sites = place.copy(listed, dtype)
+        self._options = (scheme, mode, cval, spacing)
+        self._store = Store()
+
+    def gradient(self, phi: Array, *, output: Array = None) -> Array:
+        """As `lattice_gradient`, at the kept sites."""
+        return _kept_gradient.run((phi, self._sites), self._options, given(output), (), self._store)
+
+    def laplacian(self, phi: Array, *, output: Array = None) -> Array:
+        """As `lattice_laplacian`, at the kept sites."""
+        return _kept_laplacian.run(
+            (phi, self._sites), self._options, given(output), (), self._store
+        )
+
+
+def _volume(operand: Operand) -> Operand:
+    if operand.rank != 3:
+        raise operand.refusal(f"has shape {operand.shape}, expected 3 axes")
+    return operand
+
+
+def _differences(
+    factory: Factory,
+    is_gradient: bool,
+    call: Call,
+    scheme: str,
+    mode: Mode,
+    cval: Amount,
+    spacing: float,
+) -> Recipe:
+    name, (phi, *listed) = call.name, call.inputs
+    phi = _volume(phi).as_float()
+    if scheme not in _SCHEMES:
+        raise ValueError(f"{name}: scheme is {scheme!r}, expected one of {', '.join(_SCHEMES)}")
+    sites = [integers(each).as_line() for each in listed]
+    sites = [(s if s.dtype == np.int32 else s.as_type(INDEX)).beside(phi) for s in sites]
+    is_compact = sites and not (call.outputs and call.outputs[0].rank >= phi.rank)
+    shape = (3,) * is_gradient + (sites[0].shape if is_compact else phi.shape)
+    options = (
+        is_gradient,
+        _SCHEMES.index(scheme),
+        _options.sides(name, mode, cval, 3, bool(sites or call.outputs)),
+        _options.real(name, "spacing", spacing),
+    )
+    result = call.output(dataclasses.replace(phi, shape=shape), [phi], most_axes=4)
+    return Recipe(factory, options, (phi, result, *sites), result)
+
+
+def _routine(name: str, factory: Factory, is_gradient: bool) -> Routine:
+    return Routine(name, functools.partial(_differences, factory, is_gradient), "phi", "sites")
+
+
+_gradient = _routine("lattice_gradient", _native.lattice, True)
+_laplacian = _routine("lattice_laplacian", _native.lattice, False)
+_kept_gradient = _routine("LatticePlan.gradient", _native.lattice_plan, True)
+_kept_laplacian = _routine("LatticePlan.laplacian", _native.lattice_plan, False)

@@ -1,0 +1,92 @@
+"""Turns options into plain tuples, which the bindings take."""
+
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+Mode: TypeAlias = str | Sequence[str | Sequence[str]]
+"""One boundary for all sides, or an item per axis: one name, or a (low, high) pair."""
+
+Amount: TypeAlias = float | Sequence[float | Sequence[float]]
+"""A boundary's value, nested as a Mode may be."""
+
+Sides: TypeAlias = tuple[tuple[int, float], ...]
+_T = TypeVar("_T")
+
+# In the order of boundary::kind.
+_NAMES = "reflect wrap nearest mirror constant value gradient interior one_sided"
+_KINDS = {name: kind for kind, name in enumerate(_NAMES.split())}
+_SCIPY_ALIASES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant": "constant"}
+
+
+def integer(operation: str, name: str, value: Any, bits: int = 32) -> int:
+    try:
+        result = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{operation}: {name} is {value!r}, expected an integer") from None
+    if result.bit_length() >= bits:
+        raise ValueError(f"{operation}: {name} is {result}, which is out of range")
+    return result
+
+
+def real(operation: str, name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
+        raise TypeError(f"{operation}: {name} is {value!r}, expected a number")
+    return float(value)
+
+
+def flag(operation: str, name: str, value: Any) -> bool:
+    if not isinstance(value, (int, np.bool_)):
+        raise TypeError(f"{operation}: {name} is {value!r}, expected True or False")
+    return bool(value)
+
+
+def axis_of(operation: str, axis: Any, rank: int) -> int:
+    index = integer(operation, "axis", axis)
+    if not -rank <= index < rank:
+        raise np.exceptions.AxisError(index, rank, operation)
+    return index % rank
+
+
+def is_single(value: Any) -> bool:
+    return isinstance(value, str) or not np.iterable(value)
+
+
+def spread(operation: str, name: str, value: Any, count: int) -> Sequence[Any]:
+    """`count` items, from one or from as many."""
+    if is_single(value):
+        return (value,) * count
+    items = tuple(value)
+    if len(items) != count:
+        raise ValueError(f"{operation}: {name} has {len(items)} items, expected one or {count}")
+    return items
+
+
+def per_axis(
+    operation: str, name: str, value: Any, rank: int, convert: Callable[[str, str, Any], _T]
+) -> tuple[_T, ...]:
+    return tuple([convert(operation, name, item) for item in spread(operation, name, value, rank)])
+
+
+def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
+    """The kind and amount of the low and the high side of each axis in turn."""
+
+    def each_side(name: str, value: Any) -> list[Any]:
+        axes = spread(operation, name, value, rank)
+        return [side for axis in axes for side in spread(operation, name, axis, 2)]
+
+    kinds = []
+    for name in each_side("mode", mode):
+        kind = _KINDS.get(_SCIPY_ALIASES.get(name, name)) if isinstance(name, str) else None
+        if kind is None:
+            raise ValueError(f"{operation}: mode is {name!r}, expected one of {', '.join(_KINDS)}")
+        kinds.append(kind)
+    if _KINDS["interior"] in kinds and not has_output:
+        raise ValueError(
+            f"{operation}: mode 'interior' leaves the edges untouched, so it needs an output"
+        )
+    amounts = [real(operation, "cval", amount) for amount in each_side("cval", cval)]
+    return tuple(zip(kinds, amounts, strict=True))

@@ -1,0 +1,203 @@
+"""What differs between the array libraries. None is imported before one of its arrays arrives."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""A NumPy, CuPy, PyTorch or JAX array. An input may also be anything that NumPy converts."""
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+Site: TypeAlias = tuple[int, int, bool]
+"""A GPU's number or CPU, a stream, and whether a call must wait for its work."""
+
+CPU = -1
+
+
+class Place:
+    """One library's arrays on one device. This class itself is NumPy."""
+
+    library = "NumPy"
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        # Gives a DLPack capsule, or an object that makes one, for use at the site.
+        self.export: Callable[[Array], object] = np.asarray
+
+    def __str__(self) -> str:
+        return "the CPU" if self.device == CPU else f"GPU {self.device}"
+
+    def site(self) -> Site:
+        """Where a call made now runs."""
+        return (CPU, 0, False)
+
+    def stream_owner(self) -> object:
+        """What keeps the site's stream alive."""
+        return None
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        return functools.partial(np.empty, shape, dtype)
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        """In C order."""
+        return array.astype(dtype, order="C")
+
+    def packed(self, array: Array) -> Array:
+        """In C order, copied only if need be."""
+        return array if array.flags.c_contiguous else self.copy(array, array.dtype)
+
+    def permute(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.transpose(axes)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        return values
+
+    def claim_output(self, array: Array) -> bool:
+        """Whether the array may be written, as it now will be."""
+        return bool(array.flags.writeable)
+
+
+class CupyPlace(Place):
+    library = "CuPy"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.cupy: Any = sys.modules["cupy"]
+        # The work goes on CuPy's own stream, so there is nothing to order.
+        self.export = operator.methodcaller("__dlpack__", stream=-1)
+
+    def site(self) -> Site:
+        return (self.device, self.cupy.cuda.get_current_stream(self.device).ptr, False)
+
+    def stream_owner(self) -> object:
+        return self.cupy.cuda.get_current_stream(self.device)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        cuda, make = self.cupy.cuda, self.cupy.ndarray
+
+        def allocate() -> Array:
+            if cuda.runtime.getDevice() == self.device:  # Entering it would double the time.
+                return make(shape, dtype)
+            with cuda.Device(self.device):
+                return make(shape, dtype)
+
+        return allocate
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        with array.device:
+            return array.astype(dtype, order="C")
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        with self.cupy.cuda.Device(self.device):
+            return self.cupy.asarray(values)
+
+    def claim_output(self, array: Array) -> bool:
+        return True
+
+
+class TorchPlace(Place):
+    library = "PyTorch"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        torch = self.torch = sys.modules["torch"]
+        self.target = torch.device("cpu") if device == CPU else torch.device("cuda", device)
+        names = ["bool", "float32", "float64"]
+        names += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+        self.theirs = {np.dtype(name): getattr(torch, name) for name in names}
+        self.ours = {theirs: ours for ours, theirs in self.theirs.items()}
+        # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
+        self.export = torch.utils.dlpack.to_dlpack
+
+    def site(self) -> Site:
+        if self.device == CPU:
+            return (CPU, 0, False)
+        # As Triton does, since torch.cuda.current_stream takes microseconds.
+        return (self.device, self.torch._C._cuda_getCurrentRawStream(self.device), False)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        extents = shape or [()]  # One by one, they are parsed sooner.
+        return functools.partial(
+            self.torch.empty, *extents, dtype=self.theirs[dtype], device=self.target
+        )
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        return self.allocator(array.shape, dtype)().copy_(array)
+
+    def packed(self, array: Array) -> Array:
+        return array.contiguous()
+
+    def permute(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.permute(axes)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.cpu().numpy())
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        return self.torch.from_numpy(values.copy()).to(self.target)
+
+    def claim_output(self, array: Array) -> bool:
+        # A backward pass that saved the old values must see that they have gone.
+        self.torch.autograd.graph.increment_version(array)
+        return True
+
+
+class JaxPlace(Place):
+    """JAX shows no stream, and may free an array at any time. So a call waits, before and after.
+
+    Results come from JAX's own allocator, which holds most of a GPU, and are filled before anyone
+    else sees them. They keep 64 bits even if JAX's default is 32.
+    """
+
+    library = "JAX"
+
+    def __init__(self, target: Any) -> None:
+        super().__init__(CPU if target.platform == "cpu" else target.local_hardware_id)
+        self.jax: Any = sys.modules["jax"]
+        self.sharding = self.jax.device_put(0, target).sharding
+        self.export = lambda array: array.block_until_ready().__dlpack__()
+        self.compiled_allocator = functools.lru_cache(256)(self.compile_allocator)
+
+    def site(self) -> Site:
+        return (self.device, 0, True)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        return self.compiled_allocator(shape, dtype)
+
+    def compile_allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        jax = self.jax
+        with jax.enable_x64(True):
+            allocate = jax.jit(lambda: jax.numpy.empty(shape, dtype), out_shardings=self.sharding)
+            compiled: Callable[[], Array] = allocate.lower().compile()
+        return compiled
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        with self.jax.enable_x64(True):
+            return array.astype(dtype, copy=True)
+
+    def packed(self, array: Array) -> Array:
+        return array
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        with self.jax.enable_x64(True):
+            return self.jax.device_put(values, self.sharding)
+
+    def claim_output(self, array: Array) -> bool:
+        return False
+
+
+HOST = Place(CPU)
+ANYWHERE = Place(CPU)
+"""Lists and numbers, which are NumPy's until they are needed elsewhere."""

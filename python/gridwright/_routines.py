@@ -1,0 +1,223 @@
+"""Runs calls, and keeps each one's recipe and plan for the next that is like it."""
+
+import functools
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from . import _native
+from ._intake import INTAKES, take
+from ._places import ANYWHERE, HOST, Array, Place, Site
+from ._recipes import Call, Findings, Operand, Recipe, Step
+
+_Result = TypeVar("_Result")
+_MOST_KEPT = 1024  # Of one routine's preparations, by a plan.
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes})
+
+
+class _Prepared(NamedTuple):
+    steps: list[Step]
+    exports: list[tuple[Callable[[Array], object], int]]
+    plan: _native.Plan
+    targets: list[int]
+    result: Callable[[list[Array]], Any]
+
+
+class Store:
+    """Prepared calls. Array algorithms on one stream share a workspace while any is kept."""
+
+    def __init__(self, checks: bool = True) -> None:
+        self.checks = checks  # Whether each call waits to raise a fault in the data.
+        self.calls = weakref.WeakKeyDictionary["Routine", dict[Hashable, _Prepared]]()
+        self._workspaces = weakref.WeakValueDictionary[Site, _native.Workspace]()
+
+    def workspace(self, place: Place) -> _native.Workspace:
+        site = place.site()
+        return self._workspaces.setdefault(site, _native.Workspace(site, (place.stream_owner(),)))
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.own = self.current = Store()  # While a Plan is called, its store is the current one.
+
+
+_thread = _Thread()
+
+
+class Routine:
+    """A preparation, `prepare(call, *options) -> Recipe`, and the names of its inputs.
+
+    The last name also serves any further inputs. A thread keeps the `keep` latest preparations.
+    """
+
+    def __init__(
+        self, name: str, prepare: Callable[..., Recipe], *inputs: str, keep: int = 64
+    ) -> None:
+        self._name, self._prepare, self._inputs, self._keep = name, prepare, inputs, keep
+
+    def run(
+        self,
+        inputs: tuple[Array, ...],
+        options: tuple[Any, ...] = (),
+        outputs: tuple[Array, ...] = (),
+        numbers: Sequence[float] = (),
+        store: Store | None = None,
+    ) -> Any:
+        """`numbers` go to the kernel, and may change freely. A `store` replaces the thread's."""
+        slots, forms = [], []
+        try:
+            for value in inputs + outputs:
+                array, form = INTAKES[type(value)](value)
+                slots.append(array)
+                forms.append(form)
+        except (TypeError, ValueError):
+            self._arguments(inputs, outputs)  # This raises the same, with the argument's name.
+            raise
+        place = forms[0][0]
+        originals = _originals(inputs, outputs) if outputs else ()
+        settings = options if _PLAIN.issuperset(map(type, options)) else _frozen(options)
+        key = (place.site(), settings, originals, *forms)
+
+        store = store or _thread.current
+        kept = store.calls.get(self)
+        prepared = kept.get(key) if kept else None
+        if prepared is None:
+            call = Call(
+                self._name,
+                self._arguments(inputs, outputs),
+                originals,
+                functools.partial(store.workspace, place),
+            )
+            kept = store.calls.setdefault(self, {})
+            if len(kept) >= (self._keep if store is _thread.own else _MOST_KEPT):
+                kept.pop(next(iter(kept)), None)
+            prepared = kept.setdefault(key, _make(call, self._prepare(call, *options), slots))
+        else:
+            _follow(prepared.steps, slots)
+
+        _, exports, plan, targets, result = prepared
+        if outputs:
+            for output, form in zip(outputs, forms[len(inputs) :], strict=True):
+                if not form[0].claim_output(output):
+                    raise ValueError(
+                        f"{self._name}: the output is a read-only {form[0].library} array"
+                    )
+        arrays = [export(slots[slot]) for export, slot in exports]
+        slots.append(plan.run(arrays, numbers, store.checks))
+        if outputs:
+            for output, target in zip(outputs, targets, strict=True):
+                if slots[target] is not output:
+                    output[...] = slots[target]
+                    slots[target] = output
+        return result(slots)
+
+    def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
+        names = [self._inputs[min(i, len(self._inputs) - 1)] for i in range(len(inputs))]
+        named = zip(names + ["output"] * len(outputs), (*inputs, *outputs), strict=True)
+        return [(name, take(self._name, name, value)[1]) for name, value in named]
+
+
+def routine(name: str, *inputs: str, keep: int = 64) -> Callable[[Callable[..., Recipe]], Routine]:
+    return lambda prepare: Routine(name, prepare, *inputs, keep=keep)
+
+
+def given(output: Array) -> tuple[Array, ...]:
+    return () if output is None else (output,)
+
+
+def _originals(inputs: Sequence[Array], outputs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
+    """For each output, the slots of the inputs that are the same object."""
+    return tuple([tuple([i for i, a in enumerate(inputs) if a is own]) for own in outputs])
+
+
+def _frozen(value: Any) -> object:
+    """Equal only for options that are. What it does not know equals nothing."""
+    kind = type(value)
+    if kind is tuple or kind is list:
+        return tuple([each if type(each) in _PLAIN else _frozen(each) for each in value])
+    if kind is np.ndarray:
+        return kind, value.dtype, value.shape, value.tobytes()
+    if isinstance(value, (np.generic, np.dtype, range)) or callable(value):
+        return kind, value
+    if hasattr(value, "__dlpack__"):
+        try:
+            array, (place, _, _) = INTAKES[kind](value)
+            return place, _frozen(place.download(array))
+        except (TypeError, ValueError):
+            pass  # The preparation will say why.
+    return object()
+
+
+def _follow(steps: Sequence[Step], slots: list[Array]) -> None:
+    for step, source in steps:
+        slots.append(step() if source is None else step(slots[source]))
+
+
+def _make(call: Call, recipe: Recipe, slots: list[Array]) -> _Prepared:
+    """Follows the steps too, since a plan is made for arrays like its own."""
+    place = call.inputs[0].place
+    _follow(call.steps, slots)
+    exports = [(each.place.export, each.slot) for each in recipe.operands]
+    like = [export(slots[slot]) for export, slot in exports]
+    plan = recipe.factory(place.site(), (place.stream_owner(),), like, *recipe.options)
+    return _Prepared(call.steps, exports, plan, call.targets, _picker(recipe.result))
+
+
+def _picker(result: Operand | tuple[Operand, ...] | Findings) -> Callable[[list[Array]], Any]:
+    """Takes a call's result from its slots. The last holds what the plan's run returned."""
+    if isinstance(result, Findings):
+        return lambda slots: result.fetch(slots[-1])
+    if isinstance(result, Operand):
+        slot = result.slot
+        return (lambda slots: slots[slot][()]) if _is_scalar(result) else operator.itemgetter(slot)
+    if len(result) > 1 and not any(map(_is_scalar, result)):
+        return operator.itemgetter(*[each.slot for each in result])
+    pickers = [_picker(each) for each in result]
+    return lambda slots: tuple([pick(slots) for pick in pickers])
+
+
+def _is_scalar(result: Operand) -> bool:
+    """NumPy gives scalars where the others give arrays without axes."""
+    return result.shape == () and result.place in (HOST, ANYWHERE)
+
+
+def release_memory() -> None:
+    """Frees the scratch memory that this thread's calls have kept, as its end would.
+
+    >>> gw.release_memory()
+    """
+    _thread.own.calls.clear()
+
+
+class Plan(Generic[_Result]):
+    """One of this package's functions with some arguments bound, and scratch memory of its own.
+
+    The first call on each shape, dtype and stream analyses the options and takes the memory. Later
+    ones do neither, and do not wait for a GPU to learn of a fault in the data: `check` raises it.
+
+    >>> smooth = gw.Plan(gw.correlate, weights=[0.25, 0.5, 0.25], mode="wrap")
+    >>> smooth([0, 4, 0, 0])
+    array([1., 2., 1., 0.])
+    >>> smooth.check()
+    """
+
+    def __init__(self, function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> None:
+        self._call = functools.partial(function, *args, **kwargs)
+        self._store = Store(checks=False)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> _Result:
+        outer, _thread.current = _thread.current, self._store
+        try:
+            return self._call(*args, **kwargs)
+        finally:
+            _thread.current = outer
+
+    def check(self) -> None:
+        """Raises the first fault in the data since the last check. It waits if there can be any."""
+        for kept in list(self._store.calls.values()):
+            for prepared in list(kept.values()):
+                prepared.plan.check()

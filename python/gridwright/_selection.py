@@ -1,0 +1,173 @@
+"""Values at given ranks, quantiles and the top k, without a sort."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from . import _native, _options
+from ._intake import FLOAT64, INDEX, float_type
+from ._lines import Axes, filled_lines, lines, one_axis
+from ._places import Array
+from ._recipes import Call, Recipe
+from ._routines import Routine, routine
+from ._values import host_list, integers
+
+_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")  # As quantile_method.
+_HALF = np.array(0.5)
+
+
+def select(
+    a: Array, ranks: Array, axis: Axes = None, *, keepdims: bool = False, magnitude: bool = False
+) -> Array:
+    """The values that a sort would put at those ranks, counted from 0. NaNs rank last.
+
+    The ranks' axes come first in the result, as `q`'s do in `quantile`. With `magnitude` it selects
+    among the absolute values, and gives those; for signed integers, unsigned.
+
+    >>> gw.select([30, 10, 40, 20], [0, 2])
+    array([10, 30])
+    """
+    return _select.run((a, ranks), (axis, keepdims, magnitude))
+
+
+@routine("select", "a", "ranks")
+def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> Recipe:
+    array, ranks = call.inputs
+    magnitude = _options.flag(call.name, "magnitude", magnitude)
+    values, along, _, rest = filled_lines(array, axis, keepdims)
+    dtype = np.dtype(array.dtype.str.replace("i", "u")) if magnitude else array.dtype
+    result = array.empty(ranks.shape + rest, dtype)
+    operands = (values, host_list(integers(ranks), array, INDEX), result)
+    return Recipe(_native.select, (call.workspace(), magnitude, along), operands, result)
+
+
+def select_approximate(
+    a: Array,
+    ranks: Array,
+    *,
+    tolerance: float = 0.005,
+    failure_probability: float = 1e-6,
+    seed: int = 0,
+    return_ranks: bool = False,
+) -> Any:
+    """Elements of about those ranks in the whole array, from a sample alone.
+
+    Each is within `tolerance * a.size` of its rank, but for `failure_probability` over the choice
+    of seed. With `return_ranks`, one pass over the array finds their true ranks too.
+
+    >>> value, rank = gw.select_approximate(np.arange(10**6), 1000, return_ranks=True)
+    >>> bool(value == rank and abs(rank - 1000) <= 5000)
+    True
+    """
+    return _approximate.run((a, ranks), (tolerance, failure_probability, seed, return_ranks))
+
+
+@routine("select_approximate", "a", "ranks")
+def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> Recipe:
+    name, (array, ranks) = call.name, call.inputs
+    options = (
+        call.workspace(),
+        _options.real(name, "tolerance", tolerance),
+        _options.real(name, "failure_probability", chance),
+        _options.integer(name, "seed", seed, 65) % 2**64,
+    )
+    values = array.empty(ranks.shape, array.dtype)
+    operands = (filled_lines(array, None).operand, host_list(integers(ranks), array, INDEX), values)
+    if not _options.flag(name, "return_ranks", counts):
+        return Recipe(_native.select_approximate, options, operands, values)
+    found = array.empty(ranks.shape, INDEX)
+    return Recipe(_native.select_approximate, options, (*operands, found), (values, found))
+
+
+def quantile(
+    a: Array, q: Array, axis: Axes = None, *, method: str = "linear", keepdims: bool = False
+) -> Array:
+    """As `numpy.quantile`, with the methods linear, lower, higher, nearest and midpoint.
+
+    Floats keep their type. So do integers, unless the method blends two values.
+
+    >>> gw.quantile([[1, 2, 3], [4, 6, 8]], [0.25, 1], axis=1)
+    array([[1.5, 5. ],
+           [3. , 8. ]])
+    """
+    return _quantile.run((a, q), (axis, method, keepdims))
+
+
+def nanquantile(
+    a: Array, q: Array, axis: Axes = None, *, method: str = "linear", keepdims: bool = False
+) -> Array:
+    """As `quantile`, without the NaNs. A line of nothing else gives NaN.
+
+    >>> gw.nanquantile([1, np.nan, 3], 0.75)
+    np.float64(2.5)
+    """
+    return _nanquantile.run((a, q), (axis, method, keepdims))
+
+
+def median(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """As `numpy.median`, but an empty array is an error.
+
+    >>> gw.median([4, 1, 3, 2])
+    np.float64(2.5)
+    """
+    return _median.run((a, _HALF), (axis, "midpoint", keepdims))
+
+
+def nanmedian(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """As `median`, without the NaNs.
+
+    >>> gw.nanmedian([4, np.nan, 3, 2])
+    np.float64(3.0)
+    """
+    return _nanmedian.run((a, _HALF), (axis, "midpoint", keepdims))
+
+
+def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: bool) -> Recipe:
+    array, fractions = call.inputs
+    if method not in _METHODS:
+        raise ValueError(
+            f"{call.name}: method is {method!r}, expected one of {', '.join(_METHODS)}"
+        )
+    values, along, _, rest = filled_lines(array, axis, keepdims)
+    dtype = float_type(array.dtype) if method in ("linear", "midpoint") else array.dtype
+    result = array.empty(fractions.shape + rest, dtype)
+    options = (call.workspace(), call.name, _METHODS.index(method), skips_nan, along)
+    operands = (values, host_list(fractions, array, FLOAT64), result)
+    return Recipe(_native.quantile, options, operands, result)
+
+
+_quantile, _nanquantile, _median, _nanmedian = (
+    Routine(name, functools.partial(_quantiles, name.startswith("nan")), "a", "q")
+    for name in ("quantile", "nanquantile", "median", "nanmedian")
+)
+
+
+def topk(
+    a: Array, k: int, axis: int | None = None, *, largest: bool = True, magnitude: bool = False
+) -> tuple[Array, Array]:
+    """The k largest values in descending order, or the smallest ascending, and their indices.
+
+    Without an axis the indices are flat. Ties go to the lower index, and NaNs rank largest. With
+    `magnitude` it ranks by absolute value, and the values keep their signs.
+
+    >>> gw.topk([3, 9, 1, 9, 4], 3)
+    (array([9, 9, 4]), array([1, 3, 4]))
+    """
+    found: tuple[Array, Array] = _topk.run((a,), (k, axis, largest, magnitude))
+    return found
+
+
+@routine("topk", "a")
+def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> Recipe:
+    name, (array,) = call.name, call.inputs
+    axis = one_axis(array, axis)
+    values, along, length, rest = lines(array, axis)
+    k = _options.integer(name, "k", k, 64)
+    if not 0 <= k <= length:
+        raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
+    shape = (k,) if axis is None else (*rest[:axis], k, *rest[axis:])
+    results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
+    smallest = not _options.flag(name, "largest", largest)
+    options = (call.workspace(), k, smallest, _options.flag(name, "magnitude", magnitude), along)
+    return Recipe(_native.top_k, options, (values, *results), results)

@@ -1,0 +1,105 @@
+"""Sorts and running sums, whose results have their input's shape."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _native, _options
+from ._intake import FLOATS, INDEX
+from ._lines import one_axis
+from ._places import Array, DType
+from ._recipes import Call, Factory, Recipe, folded
+from ._routines import given, routine
+
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def sort(
+    a: Array,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    out: Array = None,
+) -> Array:
+    """As `numpy.sort`. A zero comes back as +0. `out` may be `a`.
+
+    >>> gw.sort([3, np.nan, -1])
+    array([-1.,  3., nan])
+    """
+    return _sort.run((a,), (axis, kind), given(out))
+
+
+@routine("sort", "a")
+def _sort(call: Call, axis: int | None, kind: str | None) -> Recipe:
+    _check_kind(call, kind)
+    return _along(call, _native.sort, axis, call.inputs[0].dtype)
+
+
+def argsort(
+    a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Array:
+    """As `numpy.argsort`. It is stable, whatever `kind` and `stable` allow.
+
+    >>> gw.argsort([2, 1, 2, 1])
+    array([1, 3, 0, 2])
+    """
+    return _argsort.run((a,), (axis, kind))
+
+
+@routine("argsort", "a")
+def _argsort(call: Call, axis: int | None, kind: str | None) -> Recipe:
+    _check_kind(call, kind)
+    return _along(call, _native.argsort, axis, INDEX)
+
+
+def cumsum(
+    a: Array,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array = None,
+    *,
+    exclusive: bool = False,
+) -> Array:
+    """As `numpy.cumsum`. An `exclusive` sum leaves each element's own value out. `out` may be `a`.
+
+    Float sums have the same bits on every run, but are not added in NumPy's order.
+
+    >>> gw.cumsum([1, 2, 3]), gw.cumsum([1, 2, 3], exclusive=True)
+    (array([1, 3, 6]), array([0, 1, 3]))
+    """
+    return _cumsum.run((a,), (axis, dtype, exclusive), given(out))
+
+
+@routine("cumsum", "a")
+def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> Recipe:
+    if dtype is not None:
+        dtype = np.dtype(dtype).newbyteorder("=")
+    elif call.outputs:
+        dtype = call.outputs[0].dtype
+    else:
+        dtype = np.cumsum(np.empty(0, call.inputs[0].dtype)).dtype
+    if dtype not in FLOATS and dtype.kind not in "iu":
+        raise TypeError(f"{call.name}: dtype is {dtype}, expected float32, float64 or integers")
+    inclusive = not _options.flag(call.name, "exclusive", exclusive)
+    return _along(call, _native.scan, axis, dtype, inclusive)
+
+
+def _check_kind(call: Call, kind: str | None) -> None:
+    if kind not in _KINDS:
+        raise ValueError(f"{call.name}: kind is {kind!r}, expected one of {_KINDS}")
+
+
+def _along(
+    call: Call, factory: Factory, axis: int | None, dtype: DType, *options: object
+) -> Recipe:
+    (array,) = call.inputs
+    axis = one_axis(array, axis)
+    if axis is None:
+        array = array.reshape((array.size,))
+    shape, along = folded(array.shape, axis or 0)
+    result = call.output(dataclasses.replace(array, dtype=dtype))
+    operands = (array.reshape(shape), result)
+    return Recipe(factory, (call.workspace(), *options, along), operands, result)

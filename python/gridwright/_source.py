@@ -1,0 +1,95 @@
+"""Wraps a trace's statements in a function object for the library's stencil kernels."""
+
+from ._tracing import Trace
+
+_FUNCTION = """
+using T = {type};
+using neighbourhood = gridwright::neighbourhood<T, {rank}>;
+using signature = gridwright::detail::signature<T, gridwright::footprint<{axes}>, {pointwise}>;
+
+GRIDWRIGHT_INLINE T centre(const neighbourhood& field) {{ return field.centre(); }}
+GRIDWRIGHT_INLINE T centre(T value) {{ return value; }}
+
+struct function {{
+  GRIDWRIGHT_INLINE gridwright::values<T, {outputs}> operator()(
+      {fields}, gridwright::position at) const {{
+{statements}
+    return {{{{{results}}}}};
+  }}
+
+  T parameters[{parameters} + 1];
+}};
+"""
+
+_CPU = """
+#include <math.h>
+
+#include "gridwright/detail/stencil_cpu.hpp"
+
+namespace {{
+{function}
+}}
+
+extern "C" void gridwright_row(const void* parameters, gridwright::detail::simd_level level,
+                               const gridwright::detail::row_task<T>& task) {{
+  gridwright::detail::function_row<signature, function>::run(parameters, level, task);
+}}
+"""
+
+_GPU = """
+#include "gridwright/detail/stencil_kernel.cuh"
+{function}
+namespace detail = gridwright::detail;
+
+struct tuning {{
+  // Holding a column of several fields would spill registers.
+  static constexpr detail::tile_policy policy = detail::fitted_policy<signature>(
+      detail::shared_budget<__CUDA_ARCH__>(), signature::neighbourhoods == 1);
+}};
+
+struct tiles {{
+  detail::tile_policy policy;
+  int shared_bytes;
+}};
+
+__device__ tiles gridwright_tiles{{
+    tuning::policy, detail::shared_bytes_for<signature>(tuning::policy)}};
+"""
+
+
+class Source:
+    """A traced function's footprint, and its C++ for either device."""
+
+    def __init__(self, trace: Trace, results: list[str], parameters: int, type_name: str) -> None:
+        read = set().union(*trace.offsets)
+        self.reach = [(-min(axis), max(axis)) for axis in zip(*read, strict=True)]
+        self.pointwise = [len(offsets) == 1 for offsets in trace.offsets]
+        self.outputs = len(results)
+        self._function = _FUNCTION.format(
+            type=type_name,
+            rank=trace.rank,
+            axes=", ".join(f"gridwright::offsets<{-low}, {high}>" for low, high in self.reach),
+            pointwise=", ".join("true" if each else "false" for each in self.pointwise),
+            outputs=self.outputs,
+            fields=", ".join(
+                f"T field{i}" if each else f"const neighbourhood& field{i}"
+                for i, each in enumerate(self.pointwise)
+            ),
+            statements="\n".join(
+                f"    const auto {name} = {code};" for code, name in trace.statements.items()
+            ),
+            results=", ".join(results),
+            parameters=parameters,
+        )
+
+    def for_cpu(self) -> str:
+        return _CPU.format(function=self._function)
+
+    def for_gpu(self) -> tuple[str, str]:
+        """The source, and the kernel's name in C++."""
+        inputs = ", ".join(map(str, range(len(self.pointwise))))
+        sink = f"gridwright::detail::store_sink<T, {self.outputs}>"
+        kernel = (
+            f"gridwright::detail::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
+        )
+        return _GPU.format(function=self._function), kernel

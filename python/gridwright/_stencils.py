@@ -1,0 +1,135 @@
+"""Stencils given by weights, and WENO."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native, _options
+from ._intake import FLOAT64, FLOATS, take
+from ._options import Amount, Mode
+from ._places import CPU, Array
+from ._recipes import Call, Operand, Recipe
+from ._routines import given, routine
+
+
+def correlate(
+    input: Array,
+    weights: Array,
+    output: Array = None,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    spacing: float | Sequence[float] = 1.0,
+    gpu_memory: int | None = None,
+) -> Array:
+    """As `scipy.ndimage.correlate` on one to three axes, but integers give float64.
+
+    `output` is an array, or the float dtype to work in. Besides SciPy's modes there are "value" and
+    "gradient", which set the field or its outward derivative at the wall to `cval`, and "interior".
+    `mode` and `cval` may hold an item per axis, and an item may be a (low, high) pair. Only
+    "gradient" uses `spacing`.
+
+    With `gpu_memory`, host arrays pass through the GPU, if there is one, in slabs that take at most
+    so many bytes. 0 allows half of what is free.
+
+    >>> gw.correlate([1, 4, 9, 16], [1, -2, 1], mode="nearest")
+    array([ 3.,  2.,  2., -7.])
+    >>> gw.correlate([1, 1], [1, -2, 1], mode=[("value", "reflect")], cval=0)
+    array([-2.,  0.])
+    """
+    dtype = None
+    if output is not None and isinstance(output, (type, str, np.dtype)):
+        dtype, output = np.dtype(output), None
+    options = (weights, dtype, mode, cval, origin, spacing, gpu_memory)
+    return _correlate.run((input,), options, given(output))
+
+
+@routine("correlate", "input")
+def _correlate(
+    call: Call,
+    weights: Array,
+    dtype: Any,
+    mode: Mode,
+    cval: Amount,
+    origin: Any,
+    spacing: Any,
+    cap: Any,
+) -> Recipe:
+    name, field = call.name, call.inputs[0].as_grid()
+    taps, (place, _, shape) = take(name, "weights", weights)
+    if place.device not in (CPU, field.place.device):
+        raise ValueError(f"{name}: weights is on {place}, but the call runs on {field.place}")
+    if len(shape) != field.rank:
+        raise ValueError(
+            f"{name}: weights has shape {tuple(shape)}, expected the input's {field.rank} axes"
+        )
+    if dtype is not None and dtype not in FLOATS:
+        raise TypeError(f"{name}: output is {dtype}, expected float32 or float64")
+    options = (
+        place.download(taps).astype(FLOAT64).ravel().tolist(),
+        tuple(shape),
+        _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        _options.per_axis(name, "spacing", spacing, field.rank, _options.real),
+        _options.per_axis(name, "origin", origin, field.rank, _options.integer),
+        _memory_cap(cap, field),
+    )
+    field = field.as_type(dtype or field.dtype)
+    result = call.output(field, [field])
+    return Recipe(_native.correlate, options, (field, result), result)
+
+
+def weno_advection(
+    phi: Array,
+    velocity: Array | Sequence[Array | float],
+    spacing: float | Sequence[float] = 1.0,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    *,
+    output: Array = None,
+    gpu_memory: int | None = None,
+) -> Array:
+    """velocity . grad(phi), by fifth-order upwind WENO.
+
+    `velocity` holds a component for each of phi's axes, in their order: an array of phi's shape, or
+    a number. The other options are `correlate`'s.
+
+    >>> ramp = np.arange(9.0)
+    >>> gw.weno_advection(ramp, [2.0], spacing=0.5)[3:6]
+    array([4., 4., 4.])
+    """
+    if not hasattr(velocity, "__iter__"):
+        raise TypeError(f"weno_advection: velocity is {velocity!r}, expected one for each axis")
+    return _weno.run((phi, *velocity), (spacing, mode, cval, gpu_memory), given(output))
+
+
+@routine("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
+def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recipe:
+    name, (field, *speeds) = call.name, call.inputs
+    field = field.as_grid(*[speed for speed in speeds if speed.rank > 0])
+    if len(speeds) != field.rank:
+        raise ValueError(
+            f"{name}: velocity has {len(speeds)} components, "
+            f"expected one for each of phi's {field.rank} axes"
+        )
+    speeds = [speed.shaped(speed.shape and field.shape) for speed in speeds]
+    speeds = [speed.as_type(field.dtype).beside(field) for speed in speeds]
+    options = (
+        _options.per_axis(name, "spacing", spacing, field.rank, _options.real),
+        _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        _memory_cap(cap, field),
+    )
+    result = call.output(field, [field])
+    return Recipe(_native.weno_advection, options, (field, *speeds, result), result)
+
+
+def _memory_cap(gpu_memory: Any, field: Operand) -> int | None:
+    if gpu_memory is None:
+        return None
+    cap = _options.integer(field.call.name, "gpu_memory", gpu_memory, 64)
+    if cap < 0:
+        raise ValueError(f"{field.call.name}: gpu_memory is {cap}, expected 0 or more bytes")
+    if field.place.device != CPU:
+        raise field.refusal(f"is on {field.place}, but gpu_memory is for host arrays")
+    return cap

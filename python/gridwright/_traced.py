@@ -1,0 +1,145 @@
+"""A user's Python function as a stencil."""
+
+import fractions
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from . import _native, _options
+from ._intake import FLOAT32
+from ._options import Amount, Mode
+from ._places import CPU, Array, DType
+from ._recipes import Call, Recipe
+from ._routines import Routine
+from ._source import Source
+from ._tracing import Field, Trace, Value
+
+_MOST_FIELDS = 8
+_NUMBERS = (float, int, np.number, np.bool_, fractions.Fraction)
+
+
+class Stencil:
+    """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
+    `output`: an array, or a tuple of them if the function returns one."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        mode: Mode = "reflect",
+        cval: Amount = 0.0,
+        spacing: float | Sequence[float] = 1.0,
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        if "output" in inspect.signature(function).parameters:
+            raise ValueError("stencil: the function has a parameter named output, which is taken")
+        trace = functools.cache(functools.partial(_trace, function))
+        prepare = functools.partial(_prepare, trace, mode, cval, spacing)
+        self._routine = Routine("stencil", prepare, "the first field", "a later field")
+
+    def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
+        fields: tuple[Array, ...] = ()
+        parameters, kinds = [], ""
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if isinstance(value, _NUMBERS):
+                parameters.append(float(value))
+                kinds += "n"
+            else:
+                fields += (value,)
+                kinds += "f"
+        if not 1 <= len(fields) <= _MOST_FIELDS:
+            raise ValueError(
+                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MOST_FIELDS}"
+            )
+        outputs = () if output is None else output if type(output) is tuple else (output,)
+        return self._routine.run(fields, (kinds, *kwargs), outputs, parameters)
+
+
+def _prepare(
+    trace: Callable[..., tuple[Source, bool]],
+    mode: Mode,
+    cval: Amount,
+    spacing: Any,
+    call: Call,
+    kinds: str,
+    *keywords: str,
+) -> Recipe:
+    from . import _compiling  # Most programs never need what it imports.
+
+    name, (first, *later) = call.name, call.inputs
+    first = first.as_grid(*later)
+    fields = [first, *[f.shaped(first.shape).beside(first).as_type(first.dtype) for f in later]]
+    sides = _options.sides(name, mode, cval, first.rank, bool(call.outputs))
+    spacing = _options.per_axis(name, "spacing", spacing, first.rank, _options.real)
+    source, returns_tuple = trace(kinds, keywords, first.rank, first.dtype)
+    if len(call.outputs) not in (0, source.outputs):
+        raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
+    shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
+    results = tuple(call.output(first, shifted) for _ in range(source.outputs))
+    if first.place.device == CPU:
+        code = _compiling.cpu_code(source.for_cpu())
+    else:
+        code = _compiling.gpu_code(*source.for_gpu(), first.place.device)
+    options = (code, source.reach, source.pointwise, sides, spacing)
+    result = results if returns_tuple else results[0]
+    return Recipe(_native.traced_stencil, options, (*fields, *results), result)
+
+
+def _trace(
+    function: Callable[..., Any], kinds: str, keywords: Sequence[str], rank: int, dtype: DType
+) -> tuple[Source, bool]:
+    """`kinds` has an f for each field and an n for each number. Says too if a tuple comes back."""
+    trace = Trace(rank)
+    arguments = [
+        Field(trace) if kind == "f" else Value(trace, f"parameters[{kinds[:i].count('n')}]")
+        for i, kind in enumerate(kinds)
+    ]
+    positional = len(arguments) - len(keywords)
+    named = dict(zip(keywords, arguments[positional:], strict=True))
+    returned = function(*arguments[:positional], **named)
+    returns_tuple = isinstance(returned, (tuple, list))
+    results = returned if returns_tuple else [returned]
+    if returned is None or not 1 <= len(results) <= _MOST_FIELDS:
+        raise ValueError(f"stencil: the function must return 1 to {_MOST_FIELDS} values")
+    codes = [trace.number(each) for each in results]
+    type_name = "float" if dtype == FLOAT32 else "double"
+    return Source(trace, codes, kinds.count("n"), type_name), returns_tuple
+
+
+@overload
+def stencil(
+    function: Callable[..., Any],
+    *,
+    mode: Mode = ...,
+    cval: Amount = ...,
+    spacing: float | Sequence[float] = ...,
+) -> Stencil: ...
+@overload
+def stencil(
+    *, mode: Mode = ..., cval: Amount = ..., spacing: float | Sequence[float] = ...
+) -> Callable[[Callable[..., Any]], Stencil]: ...
+def stencil(
+    function: Callable[..., Any] | None = None,
+    *,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    spacing: float | Sequence[float] = 1.0,
+) -> Stencil | Callable[[Callable[..., Any]], Stencil]:
+    """Compiles a function of shifted fields and numbers into the library's stencil kernel.
+
+    An array argument arrives as a field: `u[0, 1]` is its value one step along the last axis, `u`
+    alone is its value here, and `u.index(axis)` is where here is. A number arrives as a parameter,
+    which can change from call to call without compiling again. The function may use arithmetic,
+    comparisons, `where` and NumPy's elementary functions, and may return a tuple. It is traced at
+    the first call, so anything else that it reads is fixed. The options are `correlate`'s.
+
+    >>> @gw.stencil(mode="wrap")
+    ... def diffuse(u, rate):
+    ...     return u + rate * (u[-1] - 2 * u + u[1])
+    >>> diffuse([0, 8, 0, 0], 0.25)
+    array([2., 4., 2., 0.])
+    """
+    make = functools.partial(Stencil, mode=mode, cval=cval, spacing=spacing)
+    return make if function is None else make(function)

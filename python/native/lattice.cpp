@@ -1,0 +1,79 @@
+// Lattice differences. The arrays are phi, the output, and any list of sites.
+#include "gridwright/lattice.hpp"
+
+#include "numbers.hpp"
+#include "options.hpp"
+#include "plan.hpp"
+
+namespace gridwright::python {
+namespace {
+
+/// The first axis counts the components in the order of phi's axes, which ends with x.
+template <class T>
+vector_view<T> as_components(const array& given) {
+  const view<T> z = as_view<T>(given, 1);
+  const auto after = [&](index_t count) {
+    return view<T>(z.data() + count * stride_of(given, 0), z.shape(), z.strides());
+  };
+  return {after(2), after(1), z};
+}
+
+template <class T>
+void differentiate(const lattice_plan<T>& made, bool is_gradient, const arrays& given) {
+  const auto phi = as_view<const T>(given.at(0));
+  if (is_gradient) return made.gradient(phi, as_components<T>(given.at(1)));
+  made.laplacian(phi, as_view<T>(given.at(1)));
+}
+
+site_view as_sites(const array& given) {
+  return with_type<std::int32_t, std::int64_t>(
+      given, [&]<class T>(T) { return site_view(as_view<const T>(given)); });
+}
+
+/// With `Keeps`, runs use the sites given here. Otherwise each checks its own, if it has any.
+template <bool Keeps>
+kernel make_lattice(const executor& where, const arrays& like, bool is_gradient, int scheme,
+                    const sides& edges, double spacing) {
+  const lattice_options options{static_cast<lattice_scheme>(scheme), as_boundaries(edges), spacing};
+  return with_float(like.at(0), [&]<class T>(T) -> kernel {
+    if constexpr (Keeps) {
+      const lattice_plan<T> made(where, as_view<const T>(like[0]), as_sites(like.at(2)), options);
+      return {
+          [=](const arrays& given, const numbers&) { differentiate(made, is_gradient, given); }};
+    } else {
+      return {[=](const arrays& given, const numbers&) {
+        const auto phi = as_view<const T>(given.at(0));
+        const auto run = [&](const auto&... sites) {
+          if (!is_gradient)
+            return lattice_laplacian(where, phi, sites..., as_view<T>(given[1]), options);
+          lattice_gradient(where, phi, sites..., as_components<T>(given[1]), options);
+        };
+        given.size() > 2 ? run(as_sites(given[2])) : run();
+      }};
+    }
+  });
+}
+
+/// Finds the cells that are not zero: the interior ones, and those near a face.
+kernel make_sites(const executor& where, const arrays&, const std::vector<int>& halo,
+                  const std::vector<int>& reach) {
+  const site_options options{as_per_axis(halo), as_per_axis(reach)};
+  return {.find = [=](const arrays& given) {
+    const std::uint64_t zero = 0;
+    const auto sites = std::make_shared<lattice_sites>(
+        detail::list_sites(where, as_numbers(given.at(0)), &zero, options));
+    const view<index_t> all = sites->positions;
+    const index_t split = sites->interior_count;
+    return findings{{all.slice(0, 0, split), all.slice(0, split, all.size())}, sites};
+  }};
+}
+
+}  // namespace
+
+void define_lattice(nb::module_& module) {
+  define_plan(module, "lattice", make_lattice<false>);
+  define_plan(module, "lattice_plan", make_lattice<true>);
+  define_plan(module, "lattice_sites", make_sites);
+}
+
+}  // namespace gridwright::python

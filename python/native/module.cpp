@@ -1,0 +1,83 @@
+// gridwright._native: the plan, the errors, and each family's factories.
+#include <omp.h>
+
+#include "gridwright/cahn_hilliard.hpp"
+#include "numbers.hpp"
+#include "plan.hpp"
+
+namespace gridwright::python {
+namespace {
+
+nb::object error_class(const char* name) {
+  return nb::module_::import_("gridwright._errors").attr(name);
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const argument_error& fault) {
+    PyErr_SetString(PyExc_ValueError, fault.what());
+  } catch (const memory_error& fault) {
+    PyErr_SetString(PyExc_MemoryError, fault.what());
+  } catch (const overflow_error& fault) {
+    PyErr_SetString(PyExc_OverflowError, fault.what());
+  } catch (const device_error& fault) {
+    PyErr_SetString(error_class("DeviceError").ptr(), fault.what());
+  } catch (const cahn_hilliard::unstable_error& fault) {
+    PyErr_SetString(error_class("UnstableError").ptr(), fault.what());
+  } catch (const singular_error& fault) {
+    const nb::object type = error_class("SingularError");
+    const nb::object raised = type(fault.what());
+    raised.attr("system") = fault.system();
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+std::vector<std::vector<index_t>> shapes_of(const findings& found) {
+  std::vector<std::vector<index_t>> shapes;
+  for (const detail::raw_view& each : found.views) {
+    auto& extents = shapes.emplace_back();
+    for (int axis = 0; axis < each.extents.rank(); ++axis) extents.push_back(each.extents[axis]);
+  }
+  return shapes;
+}
+
+void copy_findings(const findings& found, const site& at, const arrays& targets) {
+  const executor where = executor_of(at);
+  for (std::size_t i = 0; i < found.views.size(); ++i) {
+    detail::copy_raw(where, found.views[i], as_numbers(targets.at(i)));
+  }
+  where.synchronize();
+}
+
+void define(nb::module_& module) {
+  using released = nb::call_guard<nb::gil_scoped_release>;
+  nb::register_exception_translator(translate);
+  // A thread that is still running at exit holds its plans.
+  nb::set_leak_warnings(false);
+  // A forked child has none of OpenMP's threads, and would wait for them for ever.
+  const auto end_threads = nb::cpp_function([] { omp_pause_resource_all(omp_pause_hard); });
+  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = end_threads);
+
+  module.attr("version") = GRIDWRIGHT_VERSION;
+  module.def("gpu_count", gpu_count);
+  nb::class_<findings>(module, "Findings")
+      .def("shapes", shapes_of)
+      .def("copy_to", copy_findings, released());
+  nb::class_<plan>(module, "Plan")
+      .def("run", &plan::run, released())
+      .def("check", &plan::check, released());
+  define_stencils(module);
+  define_banded(module);
+  define_algorithms(module);
+  define_selection(module);
+  define_labels(module);
+  define_lattice(module);
+  define_traced(module);
+  define_cahn_hilliard(module);
+}
+
+}  // namespace
+}  // namespace gridwright::python
+
+NB_MODULE(_native, module) { gridwright::python::define(module); }

@@ -1,0 +1,58 @@
+// Selection. The arrays are the input, any ranks or fractions on the host, and new outputs.
+#include "gridwright/select.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include "numbers.hpp"
+#include "workspace.hpp"
+
+namespace gridwright::python {
+namespace {
+
+constexpr auto beside_input = detail::destination::beside_input;
+
+void run_select(workspace& space, const arrays& given, bool by_magnitude, axis_t axis) {
+  const number_view input = as_numbers(given.at(0));
+  const auto ranks = as_span<const index_t>(given.at(1));
+  detail::select_ranks(space, input, ranks,
+                       results_first(given.at(2), input.extents, axis, std::ssize(ranks)),
+                       by_magnitude, {axis}, beside_input);
+}
+
+void run_quantile(workspace& space, const arrays& given, const std::string& operation, int method,
+                  bool skip_nan, axis_t axis) {
+  const number_view input = as_numbers(given.at(0));
+  const auto fractions = as_span<const double>(given.at(1));
+  detail::select_quantiles(operation.c_str(), space, input, fractions,
+                           results_first(given.at(2), input.extents, axis, std::ssize(fractions)),
+                           {static_cast<quantile_method>(method), skip_nan, axis}, beside_input);
+}
+
+void run_top_k(workspace& space, const arrays& given, index_t k, bool smallest, bool by_magnitude,
+               axis_t axis) {
+  const number_view input = as_numbers(given.at(0));
+  const shape extents = axis ? input.extents.with(*axis, k) : shape(k);
+  detail::select_top(space, input, k, as_packed(given.at(1), extents),
+                     as_packed(given.at(2), extents), {smallest, by_magnitude, axis});
+}
+
+/// A second output takes the true ranks.
+void run_approximate(workspace& space, const arrays& given, double tolerance, double probability,
+                     std::uint64_t seed) {
+  std::optional<view<index_t>> true_ranks;
+  if (given.size() > 3) true_ranks = as_span<index_t>(given[3]);
+  detail::select_from_sample(space, as_numbers(given.at(0)), as_span<const index_t>(given.at(1)),
+                             as_packed(given.at(2)), true_ranks, {tolerance, probability, seed},
+                             beside_input);
+}
+
+}  // namespace
+
+void define_selection(nb::module_& module) {
+  define_algorithm<run_select>(module, "select");
+  define_algorithm<run_quantile>(module, "quantile");
+  define_algorithm<run_top_k>(module, "top_k");
+  define_algorithm<run_approximate>(module, "select_approximate");
+}
+
+}  // namespace gridwright::python

@@ -1,0 +1,38 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+ROOT = Path(__file__).parents[2]
+CEMENT = ROOT.parent / "shared/data/cement_grey.tif"
+
+
+def measure(volume, threshold, folder):
+    tifffile.imwrite(folder / "scan.tif", volume, byteorder=">", photometric="minisblack")
+    words = [sys.executable, ROOT / "examples/ct_scan.py", folder / "scan.tif", threshold]
+    return subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+def test_two_boxes(tmp_path):
+    volume = np.full((10, 10, 10), 900, np.uint16)
+    volume[1:3, 1:4, 1:5], volume[5:9, 5:10, 5:10] = 10, 20
+    assert measure(volume, "100", tmp_path) == [
+        "porosity: 0.12400",
+        "grey quantiles: 10 20 900 900 900 900 900",
+        "pores: 2",
+        "median voxels: 62",
+        "label,voxels,grey sum,centre (z y x)",
+        "2,100,2000,6.5 7.0 7.0",
+        "1,24,240,1.5 2.0 2.5",
+    ]
+
+
+@pytest.mark.skipif(not CEMENT.exists(), reason="the scan of cement is not there")
+def test_a_scan_of_cement(tmp_path):
+    lines = measure(tifffile.imread(CEMENT)[:32], "75", tmp_path)
+    assert lines[0] == f"porosity: {90494 / 32 / 128**2:.5f}"
+    assert lines[2:4] == ["pores: 581", "median voxels: 20"]
+    assert lines[5].startswith("168,6713,349131,")
