@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gridwright VERSION 0.1.0 LANGUAGES CXX)
 
 set(GRIDWRIGHT_CUDA AUTO CACHE STRING "Build the GPU paths: ON, OFF, or AUTO if nvcc is found")
+set(GRIDWRIGHT_MPI AUTO CACHE STRING "Build gridwright::mpi: ON, OFF, or AUTO if MPI is found")
 option(GRIDWRIGHT_COMMAND "Build the command and its file formats" ${PROJECT_IS_TOP_LEVEL})
 option(GRIDWRIGHT_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRIDWRIGHT_PYTHON "Build the Python package" OFF)

@@ -15,6 +15,7 @@ dependencies:
   - fmt
   - cli11
   - tomlplusplus
+  - openmpi
   - gtest
   - gmock
   - liblapack

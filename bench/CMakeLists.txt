@@ -21,6 +21,15 @@ gridwright_configure(gridwright_bench)
 target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gridwright_bench PUBLIC gridwright_run PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
+set_source_files_properties(harness.cpp PROPERTIES
+  COMPILE_DEFINITIONS GRIDWRIGHT_HAS_MPI=$<TARGET_EXISTS:gridwright_mpi>)
+if(TARGET gridwright_mpi)
+  add_library(gridwright_bench_mpi OBJECT mpi_cases.cpp)
+  gridwright_configure(gridwright_bench_mpi)
+  target_link_libraries(gridwright_bench_mpi PRIVATE gridwright::mpi fmt::fmt)
+  target_sources(gridwright_bench PRIVATE $<TARGET_OBJECTS:gridwright_bench_mpi>)
+endif()
+
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright_bench PRIVATE cusparse_peer.cpp)
   target_link_libraries(gridwright_bench PRIVATE CUDA::cudart_static)

@@ -52,6 +52,7 @@ std::vector<benchmark> all_benchmarks() {
         algorithm_benchmarks(), select_benchmarks(), lattice_benchmarks(), label_benchmarks()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
+  if constexpr (GRIDWRIGHT_HAS_MPI) std::ranges::copy(mpi_benchmarks(), std::back_inserter(all));
   return all;
 }
 

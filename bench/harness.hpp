@@ -24,6 +24,7 @@ struct benchmark {
   std::string name;
   std::function<void(const executor&, const reporter&)> run;
   bool needs_gpu = false;
+  bool needs_ranks = false;
 };
 
 std::vector<benchmark> all_benchmarks();
@@ -34,6 +35,7 @@ std::vector<benchmark> algorithm_benchmarks();
 std::vector<benchmark> select_benchmarks();
 std::vector<benchmark> lattice_benchmarks();
 std::vector<benchmark> label_benchmarks();
+std::vector<benchmark> mpi_benchmarks();
 
 /// Selection over sizes, distinct values and rank counts, phase by phase, as CSV.
 std::string sweep_selection(const executor& where);

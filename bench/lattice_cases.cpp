@@ -6,10 +6,10 @@
 
 namespace gridwright::bench {
 
-/// Open where a gyroid of period 64 exceeds a level that a fifth of it does.
+/// Open where a gyroid exceeds a level that a fifth of it does.
 struct gyroid_maker {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
-    constexpr double turn = 2 * std::numbers::pi / 64;
+    const double turn = 2 * std::numbers::pi / period;
     const index_t row = i / side, plane = row / side;
     const double x = turn * static_cast<double>(i % side),
                  y = turn * static_cast<double>(row % side), z = turn * static_cast<double>(plane);
@@ -19,6 +19,7 @@ struct gyroid_maker {
 
   std::uint8_t* open;
   index_t side;
+  int period;
 };
 
 /// Sites, or all cells if there is no list, and three outputs with an element for each.
@@ -96,23 +97,24 @@ struct site_narrower {
 
 namespace {
 
-buffer<int> gyroid_sites(const executor& where, const shape& grid) {
+buffer<int> gyroid_sites(const executor& where, const shape& grid, int period) {
   buffer<std::uint8_t> open(where, grid);
-  for_each_index(where, grid.size(), gyroid_maker{open.data(), grid[0]});
+  for_each_index(where, grid.size(), gyroid_maker{open.data(), grid[0], period});
   const lattice_sites found = find_sites(where, open, 0, {.halo = 2, .reach = 0});
   buffer<int> sites(where, found.positions.shape());
   for_each_index(where, sites.size(), site_narrower{found.positions.data(), sites.data()});
   return sites;
 }
 
-template <bool Sparse>
-void time_gradient(const executor& where, const reporter& report) {
+/// With a period of 0 it takes the whole grid.
+void time_gradient(const executor& where, const reporter& report, int period) {
+  const bool sparse = period > 0;
   const int side = where.is_gpu() ? 512 : 256;
   const shape grid(side, side, side);
   buffer<double> phi(where, grid);
   fill_noise(where, phi.view(), 1);
-  const buffer<int> sites = Sparse ? gyroid_sites(where, grid) : buffer<int>();
-  const shape extents = Sparse ? sites.shape() : grid;
+  const buffer<int> sites = sparse ? gyroid_sites(where, grid, period) : buffer<int>();
+  const shape extents = sparse ? sites.shape() : grid;
   buffer<double> found[3], truth[3];
   lattice_arrays plain{phi.data(), side, sites.data(), extents.size(), {}};
   for (int k = 0; k < 3; ++k) {
@@ -135,13 +137,13 @@ void time_gradient(const executor& where, const reporter& report) {
   const vector_view<double> gradient{found[0], found[1], found[2]};
   const lattice_plan<double> plan(where, phi, sites);
   const double seconds = median_seconds(where, [&] {
-    Sparse ? plan.gradient(phi, gradient) : lattice_gradient(where, phi, gradient);
+    sparse ? plan.gradient(phi, gradient) : lattice_gradient(where, phi, gradient);
   });
   for (int k = 0; k < 3; ++k) {
     require(holds_everywhere(where, plain.count, nearly_equal{found[k].data(), truth[k].data()}),
             "lattice_gradient");
   }
-  report({"",
+  report({sparse ? "period " + std::to_string(period) : "",
           seconds,
           limit,
           {{"plain-kernel", peer}},
@@ -152,7 +154,14 @@ void time_gradient(const executor& where, const reporter& report) {
 }  // namespace
 
 std::vector<benchmark> lattice_benchmarks() {
-  return {{"lattice-sparse", time_gradient<true>}, {"lattice-dense", time_gradient<false>}};
+  // A shorter period gives shorter runs of sites along x.
+  const auto sparse = [](const executor& where, const reporter& report) {
+    for (const int period : {64, 256}) time_gradient(where, report, period);
+  };
+  const auto dense = [](const executor& where, const reporter& report) {
+    time_gradient(where, report, 0);
+  };
+  return {{"lattice-sparse", sparse}, {"lattice-dense", dense}};
 }
 
 }  // namespace gridwright::bench

@@ -36,9 +36,15 @@ void print(const std::string& name, const bench::row& found) {
   std::fflush(stdout);
 }
 
+const char* unmet_need(const bench::benchmark& wanted, const executor& where, int ranks) {
+  if (wanted.needs_gpu && !where.is_gpu()) return "a GPU";
+  if (wanted.needs_ranks == (ranks > 1)) return nullptr;
+  return ranks > 1 ? "one process" : "several ranks, as from mpirun -n 16 --bind-to none";
+}
+
 }  // namespace
 
-int run_bench(const executor& where, const bench_arguments& given) {
+int run_bench(const run::processes& ranks, const executor& where, const bench_arguments& given) {
   const std::vector<bench::benchmark> all = bench::all_benchmarks();
   std::vector<bench::benchmark> chosen;
   for (const std::string& name : given.cases) {
@@ -49,23 +55,26 @@ int run_bench(const executor& where, const bench_arguments& given) {
   }
   if (chosen.empty()) chosen = all;
   if (given.list) {
-    for (const auto& each : chosen) fmt::print("{}\n", each.name);
+    for (const auto& each : chosen) {
+      if (ranks.leads()) fmt::print("{}\n", each.name);
+    }
     return 0;
   }
   const std::string& file = given.sweep.empty() ? given.json : given.sweep;
   const io::path folder = std::filesystem::absolute(file.empty() ? "." : file).parent_path();
   if (!std::filesystem::is_directory(folder)) throw io::file_error(folder, "is not a folder");
 
-  fmt::print("Timing on {}\n", where.description());
+  if (ranks.leads()) fmt::print("Timing on {}\n", where.description());
   if (!given.sweep.empty()) {
+    if (ranks.count() > 1) throw argument_error("bench: --sweep takes one process");
     io::replace_file(given.sweep, bench::sweep_selection(where));
     return 0;
   }
   std::vector<std::string> rows;
   for (const auto& each : chosen) {
-    if (each.needs_gpu && !where.is_gpu()) {
-      if (!given.cases.empty()) throw device_error("bench: " + each.name + " needs a GPU");
-      fmt::print("{:<19} skipped: it needs a GPU\n", each.name);
+    if (const char* need = unmet_need(each, where, ranks.count())) {
+      if (!given.cases.empty()) throw error("bench: " + each.name + " needs " + need);
+      if (ranks.leads()) fmt::print("{:<19} skipped: it needs {}\n", each.name, need);
       continue;
     }
     each.run(where, [&](const bench::row& found) {

@@ -5,7 +5,6 @@
 
 #include "commands.hpp"
 #include "progress.hpp"
-#include "run/simulate.hpp"
 
 namespace gridwright::cli {
 namespace {
@@ -24,16 +23,20 @@ void catch_stop_signals() {
 
 }  // namespace
 
-int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& given) {
+int run_cahn_hilliard(const run::processes& all, const executor& where,
+                      const cahn_hilliard_arguments& given) {
   const run::simulation_case simulation = run::read_case(given.case_file, given.overrides);
   const auto start = std::chrono::steady_clock::now();
   catch_stop_signals();
   cahn_hilliard::progress reached;
   {
-    progress_line line(simulation.end);
+    std::optional<progress_line> line;
+    if (all.leads()) line.emplace(simulation.end);
     const auto started = [&](const cahn_hilliard::progress& state, std::size_t missed) {
-      fmt::print("Solving from t = {} to {} on {}\n", state.time, simulation.end,
-                 where.description());
+      if (!all.leads()) return;
+      fmt::print("Solving from t = {} to {} on {}{}\n", state.time, simulation.end,
+                 where.description(),
+                 all.count() > 1 ? fmt::format(", as the first of {} ranks", all.count()) : "");
       if (missed > 0)
         fmt::print("Skipping {} new output times that the run has already passed\n", missed);
       const double longest = 32 * cahn_hilliard::relaxation_time(simulation.settings);
@@ -43,15 +46,19 @@ int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& give
       std::fflush(stdout);
     };
     const auto stepped = [&](const cahn_hilliard::progress& state) {
-      line.update(state.time, state.last_step, state.energy);
+      if (line) line->update(state.time, state.last_step, state.energy);
       return stop_signal == 0;
     };
-    reached = run::simulate(where, simulation, given.folder, given.resume, {started, stepped});
+    reached = all.simulate(where, simulation, given.folder, given.resume, {started, stepped});
   }
-  if (reached.time < simulation.end && stop_signal != 0) {
-    fmt::print(stderr, "gridwright: stopped at t = {:.6g}; add --resume to go on\n", reached.time);
-    return 128 + stop_signal;
+  if (reached.time < simulation.end && !run::same_time(reached.time, simulation.end)) {
+    if (all.leads())
+      fmt::print(stderr, "gridwright: stopped at t = {:.6g}; add --resume to go on\n",
+                 reached.time);
+    // The signal may have come to another rank alone.
+    return 128 + (stop_signal != 0 ? stop_signal.load() : SIGTERM);
   }
+  if (!all.leads()) return 0;
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   fmt::print("Reached t = {} after {} steps in {}; the free energy is {:.6g}\n", reached.time,
              reached.steps, duration_text(taken.count()), reached.energy);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gridwright/executor.hpp"
+#include "run/processes.hpp"
 #include "volume/commands.hpp"
 
 namespace gridwright::cli {
@@ -17,7 +18,8 @@ struct cahn_hilliard_arguments {
   bool resume = false;
 };
 
-int run_cahn_hilliard(const executor& where, const cahn_hilliard_arguments& given);
+int run_cahn_hilliard(const run::processes& all, const executor& where,
+                      const cahn_hilliard_arguments& given);
 
 /// Makes one word of the numbers after --shape, --crop or -q. A parser that took any number of
 /// words there would swallow the files that follow.
@@ -33,6 +35,6 @@ struct bench_arguments {
   bool list = false;
 };
 
-int run_bench(const executor& where, const bench_arguments& given);
+int run_bench(const run::processes& all, const executor& where, const bench_arguments& given);
 
 }  // namespace gridwright::cli

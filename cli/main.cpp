@@ -7,6 +7,7 @@
 namespace {
 
 using gridwright::executor;
+using gridwright::run::processes;
 namespace volume = gridwright::volume;
 
 struct device_arguments {
@@ -18,9 +19,9 @@ struct device_arguments {
         ->check(CLI::Range(1, 4096));
   }
 
-  [[nodiscard]] executor choose() const {
+  [[nodiscard]] executor choose(const processes& all) const {
     const bool on_gpu = name == "gpu" || (name == "auto" && gridwright::gpu_count() > 0);
-    return on_gpu ? executor::gpu() : executor::cpu(threads);
+    return on_gpu ? all.gpu() : all.cpu(threads);
   }
 
   std::string name = "auto";
@@ -88,7 +89,7 @@ int complain(std::string cause, int status) {
   return status;
 }
 
-int run(int count, char** words) {
+int run(const processes& all, int count, char** words) {
   CLI::App app("Fast kernels for simulation codes", "gridwright");
   app.set_version_flag("--version", GRIDWRIGHT_VERSION);
   app.require_subcommand(0, 1);
@@ -127,13 +128,16 @@ int run(int count, char** words) {
     const auto joined = gridwright::cli::with_lists_joined(std::span(words, count).subspan(1));
     app.parse(std::vector<std::string>(joined.rbegin(), joined.rend()));
   } catch (const CLI::ParseError& failure) {
-    return failure.get_exit_code() == 0 ? app.exit(failure) : complain(failure.what(), 2);
+    if (failure.get_exit_code() != 0) return all.leads() ? complain(failure.what(), 2) : 2;
+    return all.leads() ? app.exit(failure) : 0;
   }
-  if (solver.parsed()) return run_cahn_hilliard(device.choose(), solve);
-  if (bench.parsed()) return run_bench(device.choose(), timing);
+  if (solver.parsed()) return run_cahn_hilliard(all, device.choose(all), solve);
+  if (bench.parsed()) return run_bench(all, device.choose(all), timing);
+  if (all.count() > 1)
+    throw gridwright::argument_error("only cahn-hilliard and bench run on several ranks");
   const auto on_volumes = [&](auto work, const auto& request) {
     return gridwright::cli::run_on_volumes(
-        [&](const volume::progress& show) { return work(device.choose(), request, show); });
+        [&](const volume::progress& show) { return work(device.choose(all), request, show); });
   };
   if (quantile.parsed()) return on_volumes(volume::find_quantiles, ranks);
   if (label_sums.parsed()) return on_volumes(volume::sum_labels, sums);
@@ -144,11 +148,14 @@ int run(int count, char** words) {
 }  // namespace
 
 int main(int count, char** words) {
+  std::optional<processes> all;
   try {
-    return run(count, words);
+    int status = 0;
+    all.emplace().together([&] { status = run(*all, count, words); });
+    return status;
   } catch (const std::bad_alloc&) {
     return complain("the host is out of memory", 1);
   } catch (const std::exception& failure) {
-    return complain(failure.what(), 1);
+    return !all || all->leads() ? complain(failure.what(), 1) : 1;
   }
 }

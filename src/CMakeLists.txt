@@ -110,6 +110,30 @@ target_link_options(gridwright_lbpm PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lbpm/exports.map LINKER:--as-needed)
 set_target_properties(gridwright_lbpm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(GRIDWRIGHT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 COMPONENTS CXX GLOBAL)
+  if(NOT MPI_FOUND AND NOT GRIDWRIGHT_MPI STREQUAL "AUTO")
+    message(FATAL_ERROR "GRIDWRIGHT_MPI is on, but no MPI was found")
+  endif()
+endif()
+if(GRIDWRIGHT_MPI AND MPI_FOUND)
+  add_library(gridwright_mpi STATIC
+    mpi/algorithms.cpp
+    mpi/banded.cpp
+    mpi/cahn_hilliard.cpp
+    mpi/channel.cpp
+    mpi/halo.cpp
+    mpi/ranks.cpp
+    mpi/select.cpp
+    mpi/split.cpp)
+  gridwright_portable_sources(gridwright_mpi mpi/offset.cpp mpi/spikes.cpp)
+  add_library(gridwright::mpi ALIAS gridwright_mpi)
+  gridwright_configure(gridwright_mpi)
+  target_compile_options(gridwright_mpi PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_link_libraries(gridwright_mpi PUBLIC gridwright MPI::MPI_CXX PRIVATE OpenMP::OpenMP_CXX)
+endif()
+
 if(NOT GRIDWRIGHT_COMMAND)
   return()
 endif()
@@ -138,6 +162,7 @@ add_library(gridwright_run STATIC
   run/folder.cpp
   run/simulate.cpp
   run/start.cpp
+  run/steps.cpp
   run/xdmf.cpp
   volume/gradient.cpp
   volume/gradient_files.cpp
@@ -151,3 +176,10 @@ target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_
 target_link_libraries(gridwright_run
   PUBLIC gridwright fmt::fmt
   PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF Threads::Threads)
+
+if(TARGET gridwright_mpi)
+  target_sources(gridwright_run PRIVATE run/processes_mpi.cpp run/simulate_split.cpp)
+  target_link_libraries(gridwright_run PRIVATE gridwright::mpi)
+else()
+  target_sources(gridwright_run PRIVATE run/processes_absent.cpp)
+endif()

@@ -30,12 +30,35 @@ foreach(level baseline avx2)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 
+if(TARGET gridwright_mpi)
+  add_executable(gridwright_mpi_tests mpi/arrays_test.cpp mpi/grid_test.cpp mpi/main.cpp)
+  gridwright_configure(gridwright_mpi_tests)
+  target_compile_options(gridwright_mpi_tests PRIVATE -O0)
+  target_link_libraries(gridwright_mpi_tests PRIVATE gridwright::mpi GTest::gmock)
+  set(mpirun ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+  # Open MPI must be told to run as root, and on more ranks than cores. It leaks by design.
+  set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+      OMPI_MCA_mpi_yield_when_idle=1 ASAN_OPTIONS=detect_leaks=0)
+  foreach(ranks 1 2 3 4 7)
+    add_test(NAME mpi_${ranks} COMMAND ${mpirun} ${ranks} $<TARGET_FILE:gridwright_mpi_tests> --gtest_brief=1)
+    set_tests_properties(mpi_${ranks} PROPERTIES ENVIRONMENT "${mpi_environment}" TIMEOUT 900)
+  endforeach()
+endif()
+
 if(GRIDWRIGHT_COMMAND)
   # Debian's pytest-3 runs the Python that has Debian's packages, whichever is first on the PATH.
   find_program(GRIDWRIGHT_PYTEST NAMES pytest-3 pytest HINTS $ENV{CONDA_PREFIX}/bin NAMES_PER_DIR REQUIRED)
   add_test(NAME command
     COMMAND ${GRIDWRIGHT_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/command)
   set_tests_properties(command PROPERTIES ENVIRONMENT GRIDWRIGHT=$<TARGET_FILE:gridwright_command>)
+  if(TARGET gridwright_mpi)
+    list(JOIN mpirun " " launcher)
+    add_test(NAME command_ranks
+      COMMAND ${GRIDWRIGHT_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/command/test_ranks.py)
+    set_tests_properties(command_ranks PROPERTIES ENVIRONMENT
+      "GRIDWRIGHT=$<TARGET_FILE:gridwright_command>;GRIDWRIGHT_MPIRUN=${launcher};${mpi_environment}")
+  endif()
 endif()
 
 if(GRIDWRIGHT_PYTHON AND GRIDWRIGHT_COMMAND)

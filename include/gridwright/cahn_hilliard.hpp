@@ -57,6 +57,11 @@ class unstable_error : public error {
   using error::error;
 };
 
+namespace detail {
+template <class T>
+class fields;
+}
+
 /// Holds three fields in the executor's memory. One object serves one host thread at a time.
 template <class T>
 class solver {
@@ -67,6 +72,10 @@ class solver {
   /// Goes on from what `concentration`, `previous` and `state` gave.
   solver(const executor& where, const settings& given, view<const T> current,
          view<const T> previous, const progress& state);
+
+  /// For the library's own use: `mpi::cahn_hilliard_solver` brings fields that are split.
+  solver(std::unique_ptr<detail::fields<T>> levels, const settings& given,
+         const std::optional<progress>& state);
 
   solver(solver&&) noexcept;
   solver& operator=(solver&&) noexcept;

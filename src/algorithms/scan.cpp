@@ -7,11 +7,8 @@
 
 namespace gridwright::detail {
 
-void scan_numbers(const context& where, const number_view& input, const number_view& output,
-                  bool inclusive, const axis_options& options) {
-  const char* operation = inclusive ? "inclusive_scan" : "exclusive_scan";
+void check_scan(const char* operation, const number_view& input, const number_view& output) {
   const argument from{"input", input}, to{"output", output};
-  job work(operation, where, {from, to});
   if (input.type().is_floating() && !output.type().is_floating()) {
     fail(operation, "output has type ", name_of(output.type()),
          ", expected a float for an input of ", name_of(input.type()));
@@ -19,6 +16,13 @@ void scan_numbers(const context& where, const number_view& input, const number_v
   check_shape(operation, to, input.extents);
   check_writable(operation, to);
   check_apart_or_same(operation, to, from);
+}
+
+void scan_numbers(const context& where, const number_view& input, const number_view& output,
+                  bool inclusive, const axis_options& options) {
+  const char* operation = inclusive ? "inclusive_scan" : "exclusive_scan";
+  job work(operation, where, {{"input", input}, {"output", output}});
+  check_scan(operation, input, output);
   const lines_along lines(operation, input.extents, options.axis);
   if (lines.size() == 0) return;
   const scan_task task{lines.arrange(input), lines.arrange(output), lines, inclusive};

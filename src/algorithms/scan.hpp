@@ -20,6 +20,8 @@ void with_sum_type(const number_type& output, const Body& body) {
   return output.size == 8 ? body(std::uint64_t{}) : body(std::uint32_t{});
 }
 
+void check_scan(const char* operation, const number_view& input, const number_view& output);
+
 void scan_on_cpu(job& work, const scan_task& task);
 void scan_on_gpu(job& work, const scan_task& task);
 

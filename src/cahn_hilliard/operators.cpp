@@ -87,10 +87,6 @@ struct measure_function {
 
 namespace {
 
-stencil_options options_of(const settings& given) {
-  return {.boundary = given.periodic ? boundary::wrap() : boundary::reflect()};
-}
-
 template <class T, int Rank>
 residual_function<T, Rank> make_residual(const settings& given, const step_weights& weights) {
   residual_function<T, Rank> function{};
@@ -138,31 +134,36 @@ operators<T>::operators(const executor& where, const settings& given)
 
 template <class T>
 void operators<T>::residual(const step_weights& weights, view<const T> c, view<const T> p,
-                            view<T> r) const {
+                            view<T> r, const boundaries& sides) const {
   if (c.rank() == 2) {
     apply_stencil(where_, reach<2, 2>{}, make_residual<T, 2>(settings_, weights), inputs(c, p), r,
-                  options_of(settings_));
+                  {sides});
   } else {
     apply_stencil(where_, reach<2, 2, 2>{}, make_residual<T, 3>(settings_, weights), inputs(c, p),
-                  r, options_of(settings_));
+                  r, {sides});
   }
 }
 
 template <class T>
-measures operators<T>::measure(double omega, view<const T> next, view<const T> c, view<const T> p) {
+cell_sums operators<T>::add_up(double omega, view<const T> next, view<const T> c, view<const T> p,
+                               const boundaries& sides) {
   using ahead = offsets<0, 1>;
   const auto fields = inputs(next, pointwise(c), pointwise(p));
   if (c.rank() == 2) {
     sums_->plan.run(footprint<ahead, ahead>{}, make_measure<T, 2>(settings_, omega), fields,
-                    options_of(settings_));
+                    {sides});
   } else {
     sums_->plan.run(footprint<ahead, ahead, ahead>{}, make_measure<T, 3>(settings_, omega), fields,
-                    options_of(settings_));
+                    {sides});
   }
-  double volume = 1;
-  for (int axis = 0; axis < c.rank(); ++axis) volume *= spacing(settings_, axis);
   const std::vector<double> totals = sums_->plan.totals();
-  const auto cells = static_cast<double>(c.size());
+  return {totals[0], totals[1], totals[2], totals[3]};
+}
+
+measures measures_of(const settings& given, const cell_sums& totals) {
+  double volume = 1;
+  for (int axis = 0; axis < given.cells.rank(); ++axis) volume *= spacing(given, axis);
+  const auto cells = static_cast<double>(given.cells.size());
   return {totals[0] * volume, totals[1] / cells, std::sqrt(totals[2] / cells),
           std::sqrt(totals[3] / cells)};
 }

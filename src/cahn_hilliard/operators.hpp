@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "gridwright/boundary.hpp"
 #include "gridwright/cahn_hilliard.hpp"
 
 namespace gridwright::cahn_hilliard::detail {
@@ -21,6 +22,16 @@ struct measures {
   double correction;  ///< the root mean square of the new field less the extrapolated one
   double change;      ///< the root mean square of the new field less the current one
 };
+
+/// Over some cells: the energy density, c, and the squares of the correction and the change.
+using cell_sums = std::array<double, 4>;
+
+/// From the sums over the whole grid.
+measures measures_of(const settings& given, const cell_sums& totals);
+
+inline boundary walls_of(const settings& given) {
+  return given.periodic ? boundary::wrap() : boundary::reflect();
+}
 
 inline double spacing(const settings& given, int axis) {
   return given.length[axis] / static_cast<double>(given.cells[axis]);
@@ -41,10 +52,12 @@ class operators {
 
   /// r = -(omega / alpha) (c - p) + s laplacian(f'(e) - kappa laplacian(e)), e = c + omega (c - p).
   /// It reads two fields and writes one.
-  void residual(const step_weights& weights, view<const T> c, view<const T> p, view<T> r) const;
+  void residual(const step_weights& weights, view<const T> c, view<const T> p, view<T> r,
+                const boundaries& sides) const;
 
   /// Reads three fields, and waits.
-  measures measure(double omega, view<const T> next, view<const T> c, view<const T> p);
+  cell_sums add_up(double omega, view<const T> next, view<const T> c, view<const T> p,
+                   const boundaries& sides);
 
  private:
   struct sums;

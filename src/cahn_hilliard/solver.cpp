@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "cahn_hilliard/controller.hpp"
+#include "cahn_hilliard/fields.hpp"
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "gridwright/banded.hpp"
 #include "gridwright/buffer.hpp"
 
 namespace gridwright::cahn_hilliard {
@@ -27,33 +27,65 @@ void check_positive(const char* name, double value) {
   }
 }
 
-/// The diagonals of one axis's L.
 template <class T>
-class implicit_matrix {
+class whole_fields final : public detail::fields<T> {
  public:
-  implicit_matrix(const settings& given, int axis, double s) {
-    // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
-    const double theta = given.cells.rank() == 3 ? 1.25 : 1;
-    const double area = detail::spacing(given, axis) * detail::spacing(given, axis);
-    const double fourth = s * theta * given.kappa / (area * area);
-    const double second = s * detail::stiffness(given) / area;
-    const double row[5] = {fourth, -4 * fourth - second, 1 + 6 * fourth + 2 * second,
-                           -4 * fourth - second, fourth};
-    const index_t n = given.cells[axis];
-    for (int d = 0; d < 5; ++d) diagonals_[d].assign(n, static_cast<T>(row[d]));
-    if (given.periodic) return;
-    // Beyond a wall the cells repeat in reverse, so their entries fold back.
-    diagonals_[2][0] = diagonals_[2][n - 1] = static_cast<T>(row[2] + row[1]);
-    diagonals_[3][0] = diagonals_[1][1] = static_cast<T>(row[1] + row[0]);
-    diagonals_[1][n - 1] = diagonals_[3][n - 2] = static_cast<T>(row[1] + row[0]);
+  whole_fields(const executor& asked, const settings& given, view<const T> current,
+               view<const T> previous)
+      : settings_((check(given), given)),
+        where_(asked.is_automatic()
+                   ? gridwright::detail::place(operation, asked, {"the field", current})
+                   : asked),
+        operators_(where_, given) {
+    gridwright::detail::check_shape(operation, {"the field", current}, given.cells);
+    gridwright::detail::check_shape(operation, {"the previous field", previous}, given.cells);
+    current_ = to_buffer(where_, current);
+    previous_ = to_buffer(where_, previous);
+    next_ = buffer<T>(where_, given.cells);
   }
 
-  [[nodiscard]] bands<T> as_bands() const {
-    return {diagonals_[0], diagonals_[1], diagonals_[2], diagonals_[3], diagonals_[4]};
+  void factor(double s) override {
+    for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
+      const detail::implicit_matrix<T> matrix(settings_, axis, s);
+      const bands<T> rows = matrix.rows(0, settings_.cells[axis]);
+      if (axis < std::ssize(factors_)) {
+        factors_[axis].refactor(rows);
+      } else {
+        factors_.emplace_back(where_, rows, next_,
+                              banded_options{.axis = axis, .periodic = settings_.periodic});
+      }
+    }
   }
+
+  void take(const detail::step_weights& weights) override {
+    operators_.residual(weights, current_, previous_, next_, detail::walls_of(settings_));
+    detail::solve_axes<T>(factors_, weights.omega, next_, current_, previous_);
+  }
+
+  detail::measures measure_next(double omega) override { return measure(omega, next_, previous_); }
+  detail::measures measure_current() override { return measure(0, current_, current_); }
+
+  void accept() override {
+    std::swap(previous_, current_);
+    std::swap(current_, next_);
+  }
+
+  [[nodiscard]] view<const T> current() const override { return current_; }
+  [[nodiscard]] view<const T> previous() const override { return previous_; }
 
  private:
-  std::vector<T> diagonals_[5];
+  detail::measures measure(double omega, view<const T> newest, view<const T> oldest) {
+    return detail::measures_of(
+        settings_, operators_.add_up(omega, newest, current_, oldest, detail::walls_of(settings_)));
+  }
+
+  settings settings_;
+  executor where_;
+  detail::operators<T> operators_;
+  buffer<T> current_;
+  buffer<T> previous_;
+  buffer<T> next_;
+  std::vector<banded_factor<T>> factors_;
 };
 
 }  // namespace
@@ -87,32 +119,22 @@ void check(const settings& given) {
 template <class T>
 class solver<T>::run {
  public:
-  run(const executor& asked, const settings& given, view<const T> current, view<const T> previous)
-      : settings_((check(given), given)),
-        where_(asked.is_automatic()
-                   ? gridwright::detail::place(operation, asked, {"the field", current})
-                   : asked),
-        controller_(given, std::numeric_limits<T>::epsilon()),
-        operators_(where_, given) {
-    gridwright::detail::check_shape(operation, {"the field", current}, given.cells);
-    gridwright::detail::check_shape(operation, {"the previous field", previous}, given.cells);
-    current_ = to_buffer(where_, current);
-    previous_ = to_buffer(where_, previous);
-    next_ = buffer<T>(where_, given.cells);
-  }
-
-  void start() {
-    const detail::measures found = measure();
+  run(std::unique_ptr<detail::fields<T>> its_levels, const settings& given,
+      const std::optional<progress>& state)
+      : levels(std::move(its_levels)),
+        settings_(given),
+        controller_(given, std::numeric_limits<T>::epsilon()) {
+    if (state) {
+      check_positive("the next step", state->next_step);
+      state_ = *state;
+      return;
+    }
+    const detail::measures found = levels->measure_current();
     if (!std::isfinite(found.energy)) {
       fail(operation, "the starting field's free energy is ", found.energy,
            ", expected a finite one");
     }
     state_ = controller_.start(found);
-  }
-
-  void resume(const progress& state) {
-    check_positive("the next step", state.next_step);
-    state_ = state;
   }
 
   void step_towards(double target) {
@@ -125,12 +147,11 @@ class solver<T>::run {
       const double omega = take(step);
       std::optional<detail::measures> found;
       if (controller_.wants_measures(state_, lands)) {
-        found = operators_.measure(omega, next_, current_, previous_);
+        found = levels->measure_next(omega);
       }
       if (!controller_.judge(state_, step, found)) continue;
 
-      std::swap(previous_, current_);
-      std::swap(current_, next_);
+      levels->accept();
       state_.time = lands ? target : state_.time + step;
       state_.last_step = step;
       ++state_.steps;
@@ -145,19 +166,17 @@ class solver<T>::run {
 
   double free_energy() {
     if (state_.energy_time == state_.time) return state_.energy;
-    const double energy = measure().energy;
+    const double energy = levels->measure_current().energy;
     controller_.check_energy(state_, energy, state_.time);
     return energy;
   }
 
   [[nodiscard]] const progress& state() const { return state_; }
-  [[nodiscard]] view<const T> current() const { return current_; }
-  [[nodiscard]] view<const T> previous() const { return previous_; }
+
+  const std::unique_ptr<detail::fields<T>> levels;
 
  private:
-  detail::measures measure() { return operators_.measure(0, current_, current_, current_); }
-
-  /// Leaves the field after one step in `next_`, and gives omega.
+  /// Works out the next level, and gives omega.
   double take(double step) {
     // Rounded so that 1 + omega is exact in T. Otherwise each step would scale the mass.
     const T of_current = static_cast<T>(1 + (state_.last_step > 0 ? step / state_.last_step : 0));
@@ -168,26 +187,14 @@ class solver<T>::run {
 
     // The scheme conserves mass, but on a very fine grid the rounded factors do not quite.
     const double lost = state_.energy_time == state_.time ? state_.start_mean - state_.mean : 0;
-    operators_.residual({omega, alpha, s, lost / 2}, current_, previous_, next_);
-    for (std::size_t axis = factors_.size() - 1; axis > 0; --axis)
-      factors_[axis].solve(next_, next_);
-    // The smaller addend goes first. The other way, a change of one bit would never die out.
-    factors_[0].solve(next_, next_, {1 - of_current, previous_, of_current, current_});
+    levels->take({omega, alpha, s, lost / 2});
     return omega;
   }
 
   void factor(double s) {
     factored_for_ = 0;
     try {
-      for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
-        const implicit_matrix<T> matrix(settings_, axis, s);
-        if (axis < std::ssize(factors_)) {
-          factors_[axis].refactor(matrix.as_bands());
-        } else {
-          factors_.emplace_back(where_, matrix.as_bands(), next_,
-                                banded_options{.axis = axis, .periodic = settings_.periodic});
-        }
-      }
+      levels->factor(s);
     } catch (const singular_error&) {
       throw unstable_error(gridwright::detail::message(
           "the run stopped at t = ", state_.time,
@@ -197,29 +204,24 @@ class solver<T>::run {
   }
 
   settings settings_;
-  executor where_;
   detail::step_controller controller_;
-  detail::operators<T> operators_;
   progress state_;
-  buffer<T> current_;
-  buffer<T> previous_;
-  buffer<T> next_;
-  std::vector<banded_factor<T>> factors_;
   double factored_for_ = 0;
 };
 
 template <class T>
 solver<T>::solver(const executor& where, const settings& given, view<const T> start)
-    : run_(std::make_unique<run>(where, given, start, start)) {
-  run_->start();
-}
+    : solver(std::make_unique<whole_fields<T>>(where, given, start, start), given, std::nullopt) {}
 
 template <class T>
 solver<T>::solver(const executor& where, const settings& given, view<const T> current,
                   view<const T> previous, const progress& state)
-    : run_(std::make_unique<run>(where, given, current, previous)) {
-  run_->resume(state);
-}
+    : solver(std::make_unique<whole_fields<T>>(where, given, current, previous), given, state) {}
+
+template <class T>
+solver<T>::solver(std::unique_ptr<detail::fields<T>> levels, const settings& given,
+                  const std::optional<progress>& state)
+    : run_(std::make_unique<run>(std::move(levels), given, state)) {}
 
 template <class T>
 solver<T>::solver(solver&&) noexcept = default;
@@ -230,18 +232,22 @@ solver<T>::~solver() = default;
 
 template <class T>
 void solver<T>::step_towards(double time) {
-  run_->step_towards(time);
+  run_->levels->together(time, [&] { run_->step_towards(time); });
 }
 
 template <class T>
 void solver<T>::advance_to(double time) {
-  if (std::isinf(time)) fail(operation, "the time to reach is ", time, ", expected a finite one");
-  while (state().time != time) step_towards(time);
+  run_->levels->together(time, [&] {
+    if (std::isinf(time)) fail(operation, "the time to reach is ", time, ", expected a finite one");
+    while (state().time != time) run_->step_towards(time);
+  });
 }
 
 template <class T>
 double solver<T>::free_energy() {
-  return run_->free_energy();
+  double energy = 0;
+  run_->levels->together(0, [&] { energy = run_->free_energy(); });
+  return energy;
 }
 
 template <class T>
@@ -251,12 +257,12 @@ const progress& solver<T>::state() const {
 
 template <class T>
 view<const T> solver<T>::concentration() const {
-  return run_->current();
+  return run_->levels->current();
 }
 
 template <class T>
 view<const T> solver<T>::previous() const {
-  return run_->previous();
+  return run_->levels->previous();
 }
 
 template class solver<float>;

@@ -27,6 +27,12 @@ hid_t space_of(const std::vector<hsize_t>& dimensions) {
   return H5Screate_simple(static_cast<int>(dimensions.size()), dimensions.data(), nullptr);
 }
 
+herr_t select_part(hid_t space, const corner& begin, const shape& extents) {
+  const std::vector<hsize_t> start(begin.begin(), begin.end());
+  return H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr,
+                             dimensions_of(extents).data(), nullptr);
+}
+
 hid_t text_type() {
   const hid_t type = H5Tcopy(H5T_C_S1);
   H5Tset_size(type, H5T_VARIABLE);
@@ -63,11 +69,15 @@ std::int64_t hdf5_file::check(std::int64_t result, const char* name) const {
 }
 
 template <class T>
-void hdf5_file::write(const char* name, view<const T> array) {
-  const handle space = space_of(dimensions_of(array.shape()));
+void hdf5_file::write(const char* name, const shape& whole, const part_source<T>& parts) {
+  const handle space = space_of(dimensions_of(whole));
   const handle set = check(
       H5Dcreate2(id_, name, type_of<T>(), space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), name);
-  check(H5Dwrite(set, type_of<T>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, array.data()), name);
+  parts([&](const corner& begin, view<const T> part) {
+    const handle memory = space_of(dimensions_of(part.shape()));
+    check(select_part(space, begin, part.shape()), name);
+    check(H5Dwrite(set, type_of<T>(), memory, space, H5P_DEFAULT, part.data()), name);
+  });
   // A small array is only buffered so far, and closing it would lose the error.
   check(H5Dflush(set), name);
 }
@@ -119,13 +129,17 @@ shape hdf5_file::shape_of(const char* name) const {
 }
 
 template <class T>
-void hdf5_file::read(const char* name, view<T> array) const {
-  if (shape_of(name) != array.shape()) {
-    throw file_error(name_, detail::message("'", name, "' has shape ", shape_of(name),
-                                            ", expected ", array.shape()));
+void hdf5_file::read(const char* name, const shape& whole, const corner& begin,
+                     view<T> part) const {
+  if (shape_of(name) != whole) {
+    throw file_error(
+        name_, detail::message("'", name, "' has shape ", shape_of(name), ", expected ", whole));
   }
   const handle set = check(H5Dopen2(id_, name, H5P_DEFAULT), name);
-  check(H5Dread(set, type_of<T>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, array.data()), name);
+  const handle space = space_of(dimensions_of(whole));
+  const handle memory = space_of(dimensions_of(part.shape()));
+  check(select_part(space, begin, part.shape()), name);
+  check(H5Dread(set, type_of<T>(), memory, space, H5P_DEFAULT, part.data()), name);
 }
 
 void hdf5_file::get_raw(const char* name, hid_t type, void* value) const {
@@ -148,13 +162,13 @@ void hdf5_file::get(const char* name, std::string& value) const {
   H5free_memory(text);
 }
 
-template void hdf5_file::write(const char*, view<const float>);
-template void hdf5_file::write(const char*, view<const double>);
+template void hdf5_file::write(const char*, const shape&, const part_source<float>&);
+template void hdf5_file::write(const char*, const shape&, const part_source<double>&);
 template void hdf5_file::write_stack<float>(const char*, const shape&,
                                             std::span<const std::string>);
 template void hdf5_file::write_stack<double>(const char*, const shape&,
                                              std::span<const std::string>);
-template void hdf5_file::read(const char*, view<float>) const;
-template void hdf5_file::read(const char*, view<double>) const;
+template void hdf5_file::read(const char*, const shape&, const corner&, view<float>) const;
+template void hdf5_file::read(const char*, const shape&, const corner&, view<double>) const;
 
 }  // namespace gridwright::io

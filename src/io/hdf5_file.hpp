@@ -12,6 +12,21 @@
 
 namespace gridwright::io {
 
+/// Where a part of an array begins, along each of its axes.
+using corner = std::array<index_t, max_rank>;
+
+template <class T>
+using part_visitor = std::function<void(const corner&, view<const T>)>;
+
+/// Gives an array as parts that cover it, so that no one need hold it whole.
+template <class T>
+using part_source = std::function<void(const part_visitor<T>&)>;
+
+template <class T>
+part_source<T> in_one_part(view<const T> array) {
+  return [array](const part_visitor<T>& visit) { visit({}, array); };
+}
+
 /// Only one thread at a time may use these: HDF5 is seldom built thread-safe. Arrays are packed,
 /// on the host, and hold float or double.
 class hdf5_file {
@@ -26,7 +41,12 @@ class hdf5_file {
   static void create(const path& target, const std::function<void(hdf5_file&)>& fill);
 
   template <class T>
-  void write(const char* name, view<const T> array);
+  void write(const char* name, view<const T> array) {
+    write(name, array.shape(), in_one_part(array));
+  }
+
+  template <class T>
+  void write(const char* name, const shape& whole, const part_source<T>& parts);
 
   /// A virtual dataset whose entry i is the dataset of that name in the file at `sources[i]`,
   /// relative to this one.
@@ -40,7 +60,13 @@ class hdf5_file {
   [[nodiscard]] shape shape_of(const char* name) const;
 
   template <class T>
-  void read(const char* name, view<T> array) const;
+  void read(const char* name, view<T> array) const {
+    read(name, array.shape(), {}, array);
+  }
+
+  /// Throws unless the dataset has the whole shape.
+  template <class T>
+  void read(const char* name, const shape& whole, const corner& begin, view<T> part) const;
 
   void get(const char* name, double& value) const;
   void get(const char* name, index_t& value) const;

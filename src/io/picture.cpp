@@ -84,16 +84,20 @@ class canvas {
 
 }  // namespace
 
+shape picture_shape(const shape& plane, double aspect) {
+  const double side = std::clamp(static_cast<double>(std::max(plane[0], plane[1])), 600.0, 1024.0);
+  return {static_cast<int>(std::clamp(side * aspect, 24.0, side)),
+          static_cast<int>(std::clamp(side / aspect, 24.0, side))};
+}
+
 template <class T>
 void write_picture(const path& file, view<const T> plane, const picture_options& options) {
   constexpr int margin = 16;
   constexpr int top = 2 * margin + canvas::letter_height;
   constexpr int bar_width = 20;
   constexpr int ticks = 4;
-  const double side =
-      std::clamp(static_cast<double>(std::max(plane.extent(0), plane.extent(1))), 600.0, 1024.0);
-  const int width = static_cast<int>(std::clamp(side / options.aspect, 24.0, side));
-  const int height = static_cast<int>(std::clamp(side * options.aspect, 24.0, side));
+  const shape pixels = picture_shape(plane.shape(), options.aspect);
+  const auto height = static_cast<int>(pixels[0]), width = static_cast<int>(pixels[1]);
   const int bar_left = 2 * margin + width;
   const int bar_height = std::max(height, 160);
   const int labels_left = bar_left + bar_width + margin / 2;
@@ -104,9 +108,9 @@ void write_picture(const path& file, view<const T> plane, const picture_options&
 
   page.write(margin, margin, options.title);
   for (int y = 0; y < height; ++y) {
-    const index_t row = (2 * (height - y) - 1) * plane.extent(0) / (index_t{2} * height);
+    const index_t row = cell_of_pixel(height - 1 - y, height, plane.extent(0));
     for (int x = 0; x < width; ++x) {
-      const double value = plane(row, (2 * x + 1) * plane.extent(1) / (index_t{2} * width));
+      const double value = plane(row, cell_of_pixel(x, width, plane.extent(1)));
       page.fill(margin + x, top + y, 1, 1,
                 colour_of((value - options.least) / (options.most - options.least)));
     }

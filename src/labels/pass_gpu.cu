@@ -71,10 +71,19 @@ __device__ __forceinline__ void load_cells(const grid_array& array, const tiling
   array.type.size == 2 ? load_as(std::uint16_t{}) : load_as(std::uint8_t{});
 }
 
+/// A warp's shared memory.
+template <class Label>
+struct tile_memory {
+  Label labels[tile_rows][warp_size];
+  short list[tile_cells];
+};
+
 /// A tile's labels: a lane has one of each row.
 template <class Label>
 struct tile_labels {
-  __device__ tile_labels(const label_pass& pass, const tiling& tiles, const position& origin) {
+  __device__ tile_labels(const label_pass& pass, const tiling& tiles, const position& origin,
+                         tile_memory<Label>& its_memory)
+      : memory(its_memory) {
     const auto room = [](index_t left) {
       return static_cast<int>(lesser<index_t>(left, tile_cells));
     };
@@ -88,45 +97,39 @@ struct tile_labels {
     const auto cell_of = [this](int row) {
       return (pending >> row & 1) != 0 ? row * warp_size + lane_index() : -1;
     };
+    Label labels[tile_rows];
     load_cells(pass.labels, tiles, pass.labels.offset(origin.z, origin.y, origin.x), cell_of,
                labels);
-    if (pass.has_background) pending &= ~rows_with(static_cast<Label>(pass.background));
+#pragma unroll
+    for (int row = 0; row < tile_rows; ++row) {
+      memory.labels[row][lane_index()] = labels[row];
+      if (pass.has_background && labels[row] == static_cast<Label>(pass.background))
+        pending &= ~(1U << row);
+    }
   }
 
-  __device__ unsigned rows_with(Label label) const {
-    unsigned rows = 0;
-#pragma unroll
-    for (int row = 0; row < tile_rows; ++row) rows |= labels[row] == label ? 1U << row : 0;
-    return rows;
-  }
-
-  /// Indexing the array would move it out of registers.
-  __device__ Label in_row(int wanted) const {
-    Label label = labels[0];
-#pragma unroll
-    for (int row = 1; row < tile_rows; ++row) label = row == wanted ? labels[row] : label;
-    return label;
-  }
+  __device__ Label in_row(int row) const { return memory.labels[row % tile_rows][lane_index()]; }
 
   /// Lists the cells with a label, takes them off the pending ones, and returns their number.
-  __device__ int take(Label label, short* list) {
-    const unsigned own = pending & rows_with(label);
-    pending &= ~own;
+  __device__ int take(Label label) {
     int count = 0;
     __syncwarp();
 #pragma unroll
     for (int row = 0; row < tile_rows; ++row) {
-      const bool has = (own >> row & 1) != 0;
+      const bool has = (pending >> row & 1) != 0 && in_row(row) == label;
       const unsigned lanes = __ballot_sync(whole_warp, has);
-      const int place = count + __popc(lanes & ((1U << lane_index()) - 1));
-      if (has) list[place] = static_cast<short>(row * warp_size + lane_index());
+      if (has) {
+        memory.list[count + __popc(lanes & ((1U << lane_index()) - 1))] =
+            static_cast<short>(row * warp_size + lane_index());
+        pending &= ~(1U << row);
+      }
       count += __popc(lanes);
     }
     __syncwarp();
     return count;
   }
 
-  Label labels[tile_rows];
+  tile_memory<Label>& memory;
   unsigned pending = 0;  ///< the rows whose cell is still to be added
 };
 
@@ -143,6 +146,24 @@ class column_adder {
 
   __device__ void move_to(const position& origin) {
     origin_ = column_.offset(origin.z, origin.y, origin.x);
+  }
+
+  /// Starts to fetch all of a tile's pending cells, so that its labels do not wait for memory in
+  /// turn. Each lane of a quad takes eight cells of a row.
+  __device__ void prefetch(unsigned pending) const {
+    const auto* first = static_cast<const char*>(column_.data) + origin_ * column_.type.size;
+    for (int row = 0; __any_sync(whole_warp, pending >> row != 0); ++row) {
+      const unsigned own =
+          __ballot_sync(whole_warp, (pending >> row & 1) != 0) >> 8 * (member_ % quad) & 0xff;
+      if (own == 0 || is_idle_ || member_ >= quad) continue;
+      const int3 at = tiles_.within(row * warp_size + 8 * member_);
+      const char* cells = first + column_.offset(at.z, at.y, at.x) * column_.type.size;
+      const int ends[] = {__ffs(own) - 1, 31 - __clz(own)};
+      for (const int cell : ends) {
+        asm volatile(
+            "prefetch.global.L2 [%0];" ::"l"(cells + cell * column_.step[2] * column_.type.size));
+      }
+    }
   }
 
   __device__ void add_listed(Label label, const short* list, int count) {
@@ -259,8 +280,8 @@ class column_adder {
 template <class Label, int Least>
 __global__ void __launch_bounds__(pass_warps* warp_size, Least)
     pass_kernel(const __grid_constant__ label_pass pass, const __grid_constant__ tiling tiles,
-                index_t begin, index_t end, int tiles_per_warp) {
-  __shared__ short lists[pass_warps][tile_cells];
+                index_t begin, index_t end, int tiles_per_warp, bool fetch) {
+  __shared__ tile_memory<Label> memory[pass_warps];
   const int warp = threadIdx.x / warp_size;
   await_earlier_kernels();
   column_adder<Label> adder(pass, tiles);
@@ -268,16 +289,17 @@ __global__ void __launch_bounds__(pass_warps* warp_size, Least)
   end = lesser(end, first + pass_warps * tiles_per_warp);
   for (index_t tile = first + warp; tile < end; tile += pass_warps) {
     const position origin = tiles.origin(tile);
-    tile_labels<Label> cells(pass, tiles, origin);
+    tile_labels<Label> cells(pass, tiles, origin, memory[warp]);
     adder.move_to(origin);
+    if (fetch) adder.prefetch(cells.pending);
     // Listing pays from a few cells up. A warp gives it up after three short lists in a row.
     for (int short_lists = 0; short_lists < 3;) {
       const unsigned lanes = __ballot_sync(whole_warp, cells.pending != 0);
       if (lanes == 0) break;
-      const Label label =
-          __shfl_sync(whole_warp, cells.in_row(__ffs(cells.pending) - 1), __ffs(lanes) - 1);
-      const int count = cells.take(label, lists[warp]);
-      adder.add_listed(label, lists[warp], count);
+      const Label label = __shfl_sync(
+          whole_warp, cells.in_row(__ffs(cells.pending | 1 << tile_rows) - 1), __ffs(lanes) - 1);
+      const int count = cells.take(label);
+      adder.add_listed(label, memory[warp].list, count);
       short_lists = count < 4 ? short_lists + 1 : 0;
     }
     for (int row = 0; __any_sync(whole_warp, cells.pending >> row != 0); ++row) {
@@ -295,18 +317,18 @@ void run_pass_on_gpu(job& work, const label_pass& pass) {
   const tiling tiles(pass);
   constexpr index_t between_carries = cells_between_carries / tile_cells;
   const int tiles_per_warp =
-      static_cast<int>(clamped<index_t>(tiles.count >> 14, 1, tune("TPW", 4)));
+      static_cast<int>(clamped<index_t>(tiles.count >> 14, 1, tune("TPW", 2)));
   const int least = tune("LLEAST", 6);
   const auto kernel = pass.labels.type.size == 8 ? pass_kernel<std::uint64_t, 4>
                       : least == 4               ? pass_kernel<std::uint32_t, 4>
                       : least == 6               ? pass_kernel<std::uint32_t, 6>
-                                                 : pass_kernel<std::uint32_t, 8>;
+                                                 : pass_kernel<std::uint32_t, 5>;
   for (index_t begin = 0; begin < tiles.count; begin += between_carries) {
     if (begin > 0) carry_all(work, pass.table);
     const index_t end = lesser(begin + between_carries, tiles.count);
     const auto blocks = ceil_div<index_t>(end - begin, pass_warps * tiles_per_warp);
     launch(work.where(), kernel, {blocks, pass_warps * warp_size, 0, 1, true}, pass, tiles, begin,
-           end, tiles_per_warp);
+           end, tiles_per_warp, tune("FETCH", 1) != 0);
   }
 }
 

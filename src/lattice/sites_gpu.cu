@@ -8,37 +8,42 @@
 namespace gridwright::detail {
 namespace {
 
-/// Kept out of line, so that its registers do not count against the usual path.
-template <class T, class Formula>
-__device__ __noinline__ void apply_at_edge(const site_task<T>& task, const Formula& formula,
-                                           index_t entry) {
-  const position at = task.locate(entry);
-  const auto results = formula(edge_field<T, Formula::reach>(task.phi, at));
-#pragma unroll
-  for (int k = 0; k < Formula::results; ++k) *task.output(k, entry, at) = results[k];
-}
+constexpr int site_threads = 256;
 
-template <class T, class Formula, int Least>
-__global__ void __launch_bounds__(256, Least)
-    sites_kernel(const __grid_constant__ site_task<T> task, const __grid_constant__ Formula formula,
-                 const box inner, int stretch) {
+/// Takes either the sites near a face or the rest, so that the first's registers and branches do
+/// not slow the second.
+template <class T, class Formula, bool NearFace, int Least>
+__global__ void __launch_bounds__(site_threads, Least)
+    sites_kernel(const __grid_constant__ site_task<T> task, const Formula formula, const box inner,
+                 int stretch) {
   await_earlier_kernels();
   const index_t first = task.begin + index_t{blockIdx.x} * stretch;
   const index_t end = lesser(first + stretch, task.end);
   index_t entry = first + threadIdx.x;
   // The next site is fetched while this one is worked out.
   for (auto site = entry < end ? task.sites.bits_at_offset(entry) : 0; entry < end;
-       entry += blockDim.x) {
+       entry += site_threads) {
     const position at = coordinates_of(site, task.phi.rule[1].size, task.phi.rule[2].size);
-    if (entry + blockDim.x < end) site = task.sites.bits_at_offset(entry + blockDim.x);
-    if (!holds(inner, at)) {
-      apply_at_edge(task, formula, entry);
-      continue;
+    if (entry + site_threads < end) site = task.sites.bits_at_offset(entry + site_threads);
+    if (holds(inner, at) == NearFace) continue;
+    values<T, Formula::results> results;
+    if constexpr (NearFace) {
+      results = formula(edge_field<T, Formula::reach>(task.phi, at));
+    } else {
+      results = formula(task.around(at));
     }
-    const auto results = formula(task.around(at));
 #pragma unroll
     for (int k = 0; k < Formula::results; ++k) __stcs(task.output(k, entry, at), results[k]);
   }
+}
+
+/// Whether a checked site can lie outside the inner box.
+template <class T>
+bool may_reach_faces(const field<T>& phi) {
+  return phi.stride[2] != 1 || std::ranges::any_of(phi.rule, [](const axis_rule<T>& rule) {
+           return rule.low_mode != boundary::kind::interior ||
+                  rule.high_mode != boundary::kind::interior;
+         });
 }
 
 int tune(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
@@ -49,17 +54,18 @@ template <class T, class Formula>
 void apply_at_sites_on_gpu(const executor& where, const site_task<T>& task,
                            const Formula& formula) {
   const index_t count = task.end - task.begin;
-  const int threads = 256;
   const int stretch =
-      threads * static_cast<int>(clamped<index_t>(count >> 20, 1, tune("STRETCH", 8)));
-  const int least = tune("LEAST", 4);
+      site_threads * static_cast<int>(clamped<index_t>(count >> 20, 1, tune("STRETCH", 8)));
+  const launch_shape size{ceil_div<index_t>(count, stretch), site_threads, 0, 1, true};
+  const box inner = task.inner_box(Formula::reach);
+  const int least = tune("LEAST", 3);
   launch(where,
-         least == 2   ? sites_kernel<T, Formula, 2>
-         : least == 3 ? sites_kernel<T, Formula, 3>
-         : least == 4 ? sites_kernel<T, Formula, 4>
-                      : sites_kernel<T, Formula, 6>,
-         {ceil_div<index_t>(count, stretch), threads, 0, 1, true}, task, formula,
-         task.inner_box(Formula::reach), stretch);
+         least == 2   ? sites_kernel<T, Formula, false, 2>
+         : least == 3 ? sites_kernel<T, Formula, false, 3>
+                      : sites_kernel<T, Formula, false, 4>,
+         size, task, formula, inner, stretch);
+  if (may_reach_faces(task.phi))
+    launch(where, sites_kernel<T, Formula, true, 1>, size, task, formula, inner, stretch);
 }
 
 template void apply_at_sites_on_gpu(const executor&, const site_task<float>&,

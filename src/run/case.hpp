@@ -44,9 +44,10 @@ simulation_case read_case(const io::path& file, const std::vector<std::string>& 
 /// Throws unless `now` is `before` with at most a later end and more output times.
 void check_resumable(const simulation_case& before, const simulation_case& now);
 
-/// Fills a host array of the grid's shape.
+/// Fills a packed host array with the grid's cells from a corner on.
 template <class T>
-void fill_start(const simulation_case& given, view<T> field);
+void fill_start(const simulation_case& given, view<T> field,
+                const std::array<index_t, max_rank>& corner = {});
 
 /// Output times that are this close are one.
 bool same_time(double a, double b);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/hdf5_file.hpp"
 #include "io/picture.hpp"
 
 namespace gridwright::run {
@@ -34,6 +33,26 @@ void for_each_number(Progress& state, const Visit& visit) {
   visit("steps", state.steps);
 }
 
+/// Sets the pixels that show cells of one part of the grid. A 3D grid shows one plane.
+template <class T>
+void sample_plane(const shape& cells, index_t plane, const io::corner& begin, view<const T> part,
+                  view<T> pixels) {
+  const int y = cells.rank() - 2;
+  const auto within = [&](int axis, index_t cell) {
+    return cell >= begin[axis] && cell < begin[axis] + part.extent(axis);
+  };
+  if (y > 0 && !within(0, plane)) return;
+  const view<const T> shown(y > 0 ? &part(plane - begin[0]) : part.data(),
+                            {part.extent(y), part.extent(y + 1)});
+  for (index_t i = 0; i < pixels.extent(0); ++i) {
+    const index_t row = io::cell_of_pixel(i, pixels.extent(0), cells[y]);
+    for (index_t j = 0; within(y, row) && j < pixels.extent(1); ++j) {
+      const index_t column = io::cell_of_pixel(j, pixels.extent(1), cells[y + 1]);
+      if (within(y + 1, column)) pixels(i, j) = shown(row - begin[y], column - begin[y + 1]);
+    }
+  }
+}
+
 void describe(io::hdf5_file& file, const simulation_case& given) {
   file.set("format_version", format_version);
   file.set("case", given.text);
@@ -51,7 +70,7 @@ run_folder::run_folder(io::path where, const simulation_case& given, bool resume
   lock_.emplace(path_);
   const bool has_checkpoint = fs::exists(path_ / checkpoint_name);
   if (has_checkpoint && resume) {
-    read_checkpoint();
+    earlier_ = read_saved_record(path_, given);
     return;
   }
   const auto holds = [this](const std::string& name) { return fs::exists(path_ / name); };
@@ -65,8 +84,8 @@ run_folder::run_folder(io::path where, const simulation_case& given, bool resume
   }
 }
 
-void run_folder::read_checkpoint() {
-  const io::path name = path_ / checkpoint_name;
+run_record read_saved_record(const io::path& folder, const simulation_case& given) {
+  const io::path name = folder / checkpoint_name;
   const io::hdf5_file file(name);
   index_t version = 0;
   file.get("format_version", version);
@@ -75,9 +94,9 @@ void run_folder::read_checkpoint() {
   }
   std::string text;
   file.get("case", text);
-  check_resumable(parse_case(text, name), case_);
+  check_resumable(parse_case(text, name), given);
 
-  run_record& record = earlier_.emplace();
+  run_record record;
   for_each_number(record.state, [&](const char* key, auto& value) { file.get(key, value); });
   const auto read_rows = [&](const char* key, std::vector<double>& values, shape row) {
     const shape extents = row.with(0, file.shape_of(key)[0]);
@@ -89,13 +108,15 @@ void run_folder::read_checkpoint() {
   };
   read_rows("output_times", record.output_times, 1);
   read_rows("free_energy", record.energy_rows, {1, 2});
+  return record;
 }
 
 template <class T>
-void run_folder::read_fields(view<T> current, view<T> previous) const {
-  const io::hdf5_file file(path_ / checkpoint_name);
-  file.read("concentration", current);
-  file.read("previous", previous);
+void read_saved_fields(const io::path& folder, const shape& whole, const io::corner& begin,
+                       view<T> current, view<T> previous) {
+  const io::hdf5_file file(folder / checkpoint_name);
+  file.read("concentration", whole, begin, current);
+  file.read("previous", whole, begin, previous);
 }
 
 void run_folder::open() {
@@ -113,24 +134,30 @@ template <class T>
 void run_folder::write_output(const snapshot<T>& taken) const {
   const std::size_t number = taken.record.output_times.size() - 1;
   const double time = taken.record.state.time;
-  io::hdf5_file::create(path_ / field_name(number), [&](io::hdf5_file& file) {
-    file.set("format_version", format_version);
-    file.set("time", time);
-    file.write("concentration", taken.current);
-  });
-
   const cahn_hilliard::settings& settings = case_.settings;
   const shape& cells = settings.cells;
   const int y = cells.rank() - 2;
   const index_t middle = y == 0 ? 0 : cells[0] / 2;
+  const double aspect = settings.length[y] / settings.length[y + 1];
+  buffer<T> pixels(executor::cpu(), io::picture_shape({cells[y], cells[y + 1]}, aspect));
+  io::hdf5_file::create(path_ / field_name(number), [&](io::hdf5_file& file) {
+    file.set("format_version", format_version);
+    file.set("time", time);
+    file.write<T>("concentration", cells, [&](const io::part_visitor<T>& store) {
+      taken.current([&](const io::corner& begin, view<const T> part) {
+        store(begin, part);
+        sample_plane(cells, middle, begin, part, pixels.view());
+      });
+    });
+  });
+
   std::string title = fmt::format("t = {:.10g}", time);
   if (y > 0) {
     title += fmt::format("   z = {:.6g}", (static_cast<double>(middle) + 0.5) * settings.length[0] /
                                               static_cast<double>(cells[0]));
   }
-  io::write_picture<T>(
-      path_ / picture_name(number), {&taken.current(middle), {cells[y], cells[y + 1]}},
-      {title, settings.wells[0], settings.wells[1], settings.length[y] / settings.length[y + 1]});
+  io::write_picture<T>(path_ / picture_name(number), pixels,
+                       {title, settings.wells[0], settings.wells[1], aspect});
 }
 
 template <class T>
@@ -143,8 +170,8 @@ void run_folder::save(const snapshot<T>& taken, bool last) {
     file.write<double>("output_times", record.output_times);
     file.write<double>("free_energy",
                        {record.energy_rows.data(), {record.energy_rows.size() / 2, 2}});
-    file.write("concentration", taken.current);
-    file.write("previous", taken.previous);
+    file.write("concentration", case_.settings.cells, taken.current);
+    file.write("previous", case_.settings.cells, taken.previous);
   });
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
   unlisted_ = record;
@@ -177,8 +204,10 @@ void run_folder::write_lists() {
   lists_due_ = start + 10 * (std::chrono::steady_clock::now() - start);
 }
 
-template void run_folder::read_fields(view<float>, view<float>) const;
-template void run_folder::read_fields(view<double>, view<double>) const;
+template void read_saved_fields(const io::path&, const shape&, const io::corner&, view<float>,
+                                view<float>);
+template void read_saved_fields(const io::path&, const shape&, const io::corner&, view<double>,
+                                view<double>);
 template void run_folder::save(const snapshot<float>&, bool);
 template void run_folder::save(const snapshot<double>&, bool);
 

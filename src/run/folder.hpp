@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "gridwright/buffer.hpp"
+#include "io/hdf5_file.hpp"
 #include "run/case.hpp"
 
 namespace gridwright::run {
@@ -21,9 +22,16 @@ template <class T>
 struct snapshot {
   run_record record;
   bool is_output;
-  view<const T> current;
-  view<const T> previous;
+  io::part_source<T> current;
+  io::part_source<T> previous;
 };
+
+/// These read a folder's checkpoint. The first throws unless the case can go on from it.
+run_record read_saved_record(const io::path& folder, const simulation_case& given);
+
+template <class T>
+void read_saved_fields(const io::path& folder, const shape& whole, const io::corner& begin,
+                       view<T> current, view<T> previous);
 
 class run_folder {
  public:
@@ -33,8 +41,7 @@ class run_folder {
   /// What an earlier run left, if this one goes on from it.
   [[nodiscard]] const std::optional<run_record>& earlier() const { return earlier_; }
 
-  template <class T>
-  void read_fields(view<T> current, view<T> previous) const;
+  [[nodiscard]] const io::path& path() const { return path_; }
 
   /// Makes the folders. After a kill, it also brings the lists up to the checkpoint.
   void open();
@@ -47,8 +54,6 @@ class run_folder {
   void write_lists();
 
  private:
-  void read_checkpoint();
-
   template <class T>
   void write_output(const snapshot<T>& taken) const;
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
@@ -27,46 +28,61 @@ double noise_at(std::uint64_t seed, std::uint64_t cell) {
   return static_cast<double>(bits >> 11) * 0x1p-52 - 1;
 }
 
+using cell_place = std::array<index_t, max_rank>;
+
+/// Calls `visit(value, its place in the whole grid)`.
+template <class T, class Visit>
+void for_each_cell(view<T> field, const cell_place& corner, const Visit& visit) {
+  const shape& extents = field.shape();
+  for (index_t i = 0; i < extents[0]; ++i) {
+    for (index_t j = 0; j < extents[1]; ++j) {
+      for (index_t k = 0; k < extents[2]; ++k) {
+        visit(field(i, j, k), cell_place{corner[0] + i, corner[1] + j, corner[2] + k});
+      }
+    }
+  }
+}
+
 template <class T>
-void read_start(const io::path& file, view<T> field) {
-  const shape& cells = field.shape();
+void read_start(const io::path& file, const shape& cells, const cell_place& corner, view<T> field) {
   const io::volume_pointer stored = io::open_npy(file);
   if (stored->extents != cells) {
     throw io::file_error(file,
                          detail::message("has shape ", stored->extents, ", expected ", cells));
   }
-  io::read_part(*stored, io::box::around(cells)).convert_to(field.data());
-  for (index_t cell = 0; cell < field.size(); ++cell) {
-    if (std::isfinite(field.data()[cell])) continue;
-    const index_t at[] = {cell / cells[2] / cells[1], cell / cells[2] % cells[1], cell % cells[2]};
+  io::box part = io::box::around(field.shape());
+  std::copy_n(corner.begin(), cells.rank(), part.begin.end() - cells.rank());
+  io::read_part(*stored, part).convert_to(field.data());
+  for_each_cell(field, corner, [&](T value, const cell_place& at) {
+    if (std::isfinite(value)) return;
     throw io::file_error(
-        file, detail::message(
-                  "holds ", std::isnan(field.data()[cell]) ? "NaN" : "an infinite value", " at ",
-                  shape(std::span(at).first(cells.rank())), ", expected finite values"));
-  }
+        file,
+        detail::message("holds ", std::isnan(value) ? "NaN" : "an infinite value", " at ",
+                        shape(std::span(at).first(cells.rank())), ", expected finite values"));
+  });
 }
 
 }  // namespace
 
 template <class T>
-void fill_start(const simulation_case& given, view<T> field) {
+void fill_start(const simulation_case& given, view<T> field, const cell_place& corner) {
   const start_rule& start = given.start;
-  if (!start.file.empty()) return read_start(given.folder / start.file, field);
-  const int last = field.rank() - 1;
-  const auto centre = [&](int axis, index_t i) {
-    const index_t count = field.extent(axis);
-    return (static_cast<double>(i % count) + 0.5) * given.settings.length[axis] /
-           static_cast<double>(count);
-  };
-  for (index_t cell = 0; cell < field.size(); ++cell) {
-    field.data()[cell] = static_cast<T>(
-        start.preset.empty()
-            ? start.mean + start.noise * noise_at(start.seed, cell)
-            : pfhub_start(centre(last, cell), centre(last - 1, cell / field.extent(last))));
-  }
+  const shape& cells = given.settings.cells;
+  if (!start.file.empty()) return read_start(given.folder / start.file, cells, corner, field);
+  const int last = cells.rank() - 1;
+  for_each_cell(field, corner, [&](T& value, const cell_place& at) {
+    const auto centre = [&](int axis) {
+      return (static_cast<double>(at[axis]) + 0.5) * given.settings.length[axis] /
+             static_cast<double>(cells[axis]);
+    };
+    const index_t cell = (at[0] * cells[1] + at[1]) * cells[2] + at[2];
+    value =
+        static_cast<T>(start.preset.empty() ? start.mean + start.noise * noise_at(start.seed, cell)
+                                            : pfhub_start(centre(last), centre(last - 1)));
+  });
 }
 
-template void fill_start(const simulation_case&, view<float>);
-template void fill_start(const simulation_case&, view<double>);
+template void fill_start(const simulation_case&, view<float>, const cell_place&);
+template void fill_start(const simulation_case&, view<double>, const cell_place&);
 
 }  // namespace gridwright::run

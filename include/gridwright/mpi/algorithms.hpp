@@ -1,0 +1,127 @@
+// Selection, reductions, scans and per-label sums over the arrays of all ranks, taken one after
+// another in rank order. Any may be empty. No rank's data leaves it, every rank gets the result,
+// and each call waits. But for float scans, the bits are those that one process would give.
+#pragma once
+
+#include "gridwright/algorithms/reduce.hpp"
+#include "gridwright/algorithms/scan.hpp"
+#include "gridwright/labels.hpp"
+#include "gridwright/mpi/communicator.hpp"
+#include "gridwright/select.hpp"
+
+namespace gridwright {
+namespace detail {
+
+// Pointers are to host values of the input's type.
+void select_across(ranks& all, const context& where, const number_view& input,
+                   std::span<const index_t> wanted, void* values);
+std::vector<double> quantiles_across(const char* operation, ranks& all, const context& where,
+                                     const number_view& input, std::span<const double> fractions,
+                                     const quantile_options& options);
+index_t count_across(ranks& all, const std::function<index_t()>& own_count);
+extreme_positions extremes_across(const char* operation, ranks& all, const context& where,
+                                  const number_view& input, void* results);
+void scan_across(ranks& all, const context& where, const number_view& input,
+                 const number_view& output, bool inclusive);
+wide_totals total_labels_across(ranks& all, const executor& where, const label_array& labels,
+                                const label_fields& fields, const label_options& options);
+
+template <class T>
+extreme_values<T> extremes_across(const char* operation, ranks& all, const context& where,
+                                  view<const T> input) {
+  T found[2];
+  const extreme_positions at = extremes_across(operation, all, where, input, found);
+  return {found[0], found[1], at.least, at.most};
+}
+
+}  // namespace detail
+
+namespace mpi {
+
+/// The values at some ranks in sorted order, which every process gives alike.
+template <detail::number_array Input>
+auto select(const communicator& all, const context& where, const Input& input,
+            const detail::host_list<index_t>& ranks) {
+  const std::span<const index_t> wanted = ranks;
+  std::vector<detail::value_of<Input>> values(wanted.size());
+  detail::select_across(all.internals(), where, detail::to_read(input), wanted, values.data());
+  return values;
+}
+
+/// It takes no axis.
+template <detail::number_array Input>
+std::vector<double> quantile(const communicator& all, const context& where, const Input& input,
+                             const detail::host_list<double>& fractions,
+                             const quantile_options& options = {}) {
+  return detail::quantiles_across("mpi::quantile", all.internals(), where, detail::to_read(input),
+                                  fractions, options);
+}
+
+template <detail::number_array Input>
+double median(const communicator& all, const context& where, const Input& input,
+              const median_options& options = {}) {
+  const double half = 0.5;
+  return detail::quantiles_across("mpi::median", all.internals(), where, detail::to_read(input),
+                                  {&half, 1},
+                                  {quantile_method::midpoint, options.skip_nan, options.axis})[0];
+}
+
+template <detail::number_array Input, detail::number Value>
+index_t count(const communicator& all, const context& where, const Input& input, Value value,
+              const count_options& options = {}) {
+  return detail::count_across(all.internals(),
+                              [&] { return gridwright::count(where, input, value, options); });
+}
+
+inline namespace GRIDWRIGHT_COMPILER {
+
+template <class Input, std::predicate<const detail::value_of<Input>&> Test>
+index_t count_if(const communicator& all, const context& where, const Input& input, Test test) {
+  return detail::count_across(all.internals(),
+                              [&] { return gridwright::count_if(where, input, test); });
+}
+
+}  // namespace GRIDWRIGHT_COMPILER
+
+template <detail::number_array Input>
+auto extremes(const communicator& all, const context& where, const Input& input) {
+  return detail::extremes_across("mpi::extremes", all.internals(), where, detail::to_read(input));
+}
+
+template <detail::number_array Input>
+auto minimum(const communicator& all, const context& where, const Input& input) {
+  return detail::extremes_across("mpi::minimum", all.internals(), where, detail::to_read(input))
+      .minimum;
+}
+
+template <detail::number_array Input>
+auto maximum(const communicator& all, const context& where, const Input& input) {
+  return detail::extremes_across("mpi::maximum", all.internals(), where, detail::to_read(input))
+      .maximum;
+}
+
+template <detail::number_array Input, detail::sum_array Output>
+void inclusive_scan(const communicator& all, const context& where, const Input& input,
+                    Output&& output) {
+  detail::scan_across(all.internals(), where, detail::to_read(input), detail::to_write(output),
+                      true);
+}
+
+template <detail::number_array Input, detail::sum_array Output>
+void exclusive_scan(const communicator& all, const context& where, const Input& input,
+                    Output&& output) {
+  detail::scan_across(all.internals(), where, detail::to_read(input), detail::to_write(output),
+                      false);
+}
+
+/// A row for each label that is present on any rank.
+template <detail::integer_array Labels>
+label_totals<detail::value_of<Labels>> sum_by_label(const communicator& all, const executor& where,
+                                                    Labels&& labels, const label_fields& fields,
+                                                    const label_options& options = {}) {
+  return detail::narrowed<detail::value_of<Labels>>(detail::total_labels_across(
+      all.internals(), where, detail::label_array::of(labels), fields, options));
+}
+
+}  // namespace mpi
+}  // namespace gridwright

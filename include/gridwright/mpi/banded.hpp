@@ -1,0 +1,40 @@
+// Banded solves along an axis of a split grid. Ranks exchange only the values at their blocks'
+// ends.
+#pragma once
+
+#include "gridwright/banded.hpp"
+#include "gridwright/mpi/split.hpp"
+
+namespace gridwright::detail {
+template <class T>
+class split_solver;
+}
+
+namespace gridwright::mpi {
+
+/// As `gridwright::banded_factor`, with each rank giving its own rows: diagonals as long as its
+/// block, or of the block's shape. `like` has that shape, without padding.
+///
+/// A block has at least as many rows as there are diagonals to a side. No row is exchanged between
+/// blocks, so each block's own matrix must be regular, as it is if the whole is diagonally dominant
+/// or positive definite.
+template <class T>
+class banded_factor {
+ public:
+  banded_factor(const executor& where, const split& grid, const bands<T>& matrix,
+                view<const T> like, const banded_options& options = {});
+  banded_factor(banded_factor&&) noexcept;
+  banded_factor& operator=(banded_factor&&) noexcept;
+  ~banded_factor();
+
+  /// It waits, and throws `singular_error` as the constructor does.
+  void refactor(const bands<T>& matrix);
+
+  /// x = inverse(A) b + the addends. It waits for the stream once, before it calls MPI.
+  void solve(view<const T> b, view<T> x, const addends<T>& plus = {});
+
+ private:
+  std::unique_ptr<detail::split_solver<T>> solver_;
+};
+
+}  // namespace gridwright::mpi

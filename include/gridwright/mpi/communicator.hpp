@@ -1,0 +1,67 @@
+// The ranks that work together, and where each one runs.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "gridwright/detail/portable.hpp"
+#include "gridwright/executor.hpp"
+
+namespace gridwright::detail {
+class ranks;
+}
+
+namespace gridwright::mpi {
+
+struct communicator_options {
+  /// Whether MPI takes a GPU's memory. Otherwise messages pass through pinned memory. Left out, it
+  /// is what Open MPI says of itself, and false for any other.
+  std::optional<bool> device_buffers = {};
+};
+
+/// What one rank has sent.
+struct traffic {
+  index_t messages = 0;
+  index_t bytes = 0;
+  /// Reductions, gathers and broadcasts, whose messages are MPI's own affair.
+  index_t collectives = 0;
+};
+
+/// Joins the caller's communicator through a duplicate, so that no message is mistaken for theirs.
+/// Copies share it.
+class communicator {
+ public:
+  explicit communicator(MPI_Comm parent, const communicator_options& options = {});
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+
+  /// Among the ranks that share this one's memory.
+  [[nodiscard]] int local_rank() const;
+  [[nodiscard]] int local_size() const;
+
+  /// The node's GPUs in turn, by local rank. Throws `device_error` on this rank if there is none.
+  [[nodiscard]] executor gpu() const;
+
+  /// An even share of the node's cores, or of those that this rank is bound to.
+  [[nodiscard]] executor cpu() const;
+
+  /// The GPU if there is one, or else the CPU.
+  [[nodiscard]] executor best() const;
+
+  /// Runs a step on each rank. If any throws, all throw the lowest such rank's error, which names
+  /// it. The step may make this library's collective calls, but no others.
+  void together(const std::function<void()>& step) const;
+
+  [[nodiscard]] traffic sent() const;
+
+  [[nodiscard]] detail::ranks& internals() const { return *ranks_; }
+
+ private:
+  std::shared_ptr<detail::ranks> ranks_;
+};
+
+}  // namespace gridwright::mpi

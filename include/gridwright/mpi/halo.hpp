@@ -1,0 +1,88 @@
+// Stencils and lattice differences on a split grid, with the same bits as on a whole one.
+#pragma once
+
+#include "gridwright/buffer.hpp"
+#include "gridwright/mpi/split.hpp"
+
+namespace gridwright::detail {
+class halo_exchange;
+}
+
+namespace gridwright::mpi {
+
+struct halo_options {
+  /// How far the stencil reaches to each side. Arrays are padded by so many cells on both.
+  per_axis<int> width = 1;
+  /// Those of the whole grid.
+  boundaries boundary = {};
+};
+
+/// A part of a rank's work. Make the usual call on `part(array)` of each padded array, with this
+/// boundary: it is `interior` where the grid goes on, and the grid's own at a wall.
+struct piece {
+  template <class T>
+  view<T> operator()(const view<T>& padded) const {
+    return window.of(padded);
+  }
+
+  template <class T>
+  view<T> operator()(buffer<T>& padded) const {
+    return window.of(padded.view());
+  }
+
+  template <class T>
+  view<const T> operator()(const buffer<T>& padded) const {
+    return window.of(padded.view());
+  }
+
+  block window;  ///< within the padded arrays
+  boundaries boundary;
+  /// Where the window starts in the whole grid. It is negative in a halo that wraps round.
+  std::array<index_t, max_rank> origin;
+};
+
+/// Fills the halos of a rank's padded arrays from the blocks around it, corners included. A halo
+/// may be wider than a block. Padding beyond a wall, or along an axis with one block, is not used.
+class halo_plan {
+ public:
+  /// The executor is not automatic. With a GPU, MPI is called only once the stream's earlier work
+  /// is done.
+  halo_plan(const executor& where, const split& grid, const halo_options& options = {});
+  halo_plan(halo_plan&&) noexcept;
+  halo_plan& operator=(halo_plan&&) noexcept;
+  ~halo_plan();
+
+  /// The shape of this rank's arrays: its block and the padding.
+  [[nodiscard]] shape padded() const;
+
+  /// The block, without its padding.
+  [[nodiscard]] const piece& own() const;
+
+  /// The block with the halos that are filled.
+  [[nodiscard]] const piece& whole() const;
+
+  /// Arrays of any types, whose halos travel in one message to each neighbour.
+  class fields {
+   public:
+    template <class... Arrays, class = std::void_t<detail::value_of<Arrays>...>>
+    fields(Arrays&&... arrays) : list_{view<detail::value_of<Arrays>>(arrays)...} {}
+
+    [[nodiscard]] std::span<const detail::raw_view> list() const { return list_; }
+
+   private:
+    std::vector<detail::raw_view> list_;
+  };
+
+  /// Runs `meanwhile`, which must neither use the halos nor call MPI, while they travel.
+  void exchange(const fields& arrays, const std::function<void()>& meanwhile = {});
+
+  /// Calls `compute` on the block's core while the halos travel, and then on the pieces around it.
+  /// Between them they give each of the block's cells its output. Some may get it twice, if the
+  /// stencil reaches less than the width, or a block is within that of a wall.
+  void apply(const fields& inputs, const std::function<void(const piece&)>& compute);
+
+ private:
+  std::unique_ptr<detail::halo_exchange> exchange_;
+};
+
+}  // namespace gridwright::mpi

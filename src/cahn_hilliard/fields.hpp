@@ -1,0 +1,77 @@
+// The three time levels of a run, and the work on them. One process holds them whole, or several a
+// block each.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cahn_hilliard/operators.hpp"
+#include "gridwright/banded.hpp"
+
+namespace gridwright::cahn_hilliard::detail {
+
+template <class T>
+class fields {
+ public:
+  virtual ~fields() = default;
+
+  /// Runs a public call whose argument every process must give alike.
+  virtual void together(double /*argument*/, const std::function<void()>& call) { call(); }
+
+  /// Factors each axis's L. It throws `singular_error` if rounding has spoilt one.
+  virtual void factor(double s) = 0;
+
+  /// Works out the next level.
+  virtual void take(const step_weights& weights) = 0;
+
+  virtual measures measure_next(double omega) = 0;
+  virtual measures measure_current() = 0;
+
+  /// Makes the next level the current one.
+  virtual void accept() = 0;
+
+  [[nodiscard]] virtual view<const T> current() const = 0;
+  [[nodiscard]] virtual view<const T> previous() const = 0;
+};
+
+/// The diagonals of one axis's L = I + s (theta kappa d^4 - S d^2).
+template <class T>
+class implicit_matrix {
+ public:
+  implicit_matrix(const settings& given, int axis, double s) {
+    // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
+    const double theta = given.cells.rank() == 3 ? 1.25 : 1;
+    const double area = spacing(given, axis) * spacing(given, axis);
+    const double fourth = s * theta * given.kappa / (area * area);
+    const double second = s * stiffness(given) / area;
+    const double row[5] = {fourth, -4 * fourth - second, 1 + 6 * fourth + 2 * second,
+                           -4 * fourth - second, fourth};
+    const index_t n = given.cells[axis];
+    for (int d = 0; d < 5; ++d) diagonals_[d].assign(n, static_cast<T>(row[d]));
+    if (given.periodic) return;
+    // Beyond a wall the cells repeat in reverse, so their entries fold back.
+    diagonals_[2][0] = diagonals_[2][n - 1] = static_cast<T>(row[2] + row[1]);
+    diagonals_[3][0] = diagonals_[1][1] = static_cast<T>(row[1] + row[0]);
+    diagonals_[1][n - 1] = diagonals_[3][n - 2] = static_cast<T>(row[1] + row[0]);
+  }
+
+  [[nodiscard]] bands<T> rows(index_t first, index_t count) const {
+    const auto part = [&](int d) { return view<const T>(diagonals_[d].data() + first, count); };
+    return {part(0), part(1), part(2), part(3), part(4)};
+  }
+
+ private:
+  std::vector<T> diagonals_[5];
+};
+
+/// Turns the residual in `next` into the next level. The last solve adds the extrapolation.
+template <class T, class Factors>
+void solve_axes(Factors& factors, double omega, view<T> next, view<const T> current,
+                view<const T> previous) {
+  for (std::size_t axis = factors.size() - 1; axis > 0; --axis) factors[axis].solve(next, next, {});
+  // The smaller addend goes first. The other way, a change of one bit would never die out.
+  factors[0].solve(next, next,
+                   {static_cast<T>(-omega), previous, static_cast<T>(1 + omega), current});
+}
+
+}  // namespace gridwright::cahn_hilliard::detail

@@ -1,0 +1,192 @@
+// A step on a split grid sends the newest level's halo once, and the tips of each cut axis's solve
+// out and back.
+#include "gridwright/mpi/cahn_hilliard.hpp"
+
+#include <deque>
+#include <utility>
+
+#include "cahn_hilliard/fields.hpp"
+#include "core/checks.hpp"
+#include "core/fail.hpp"
+#include "mpi/banded.hpp"
+#include "mpi/halo.hpp"
+
+namespace gridwright::mpi {
+namespace {
+
+namespace model = cahn_hilliard::detail;
+
+constexpr const char* operation = "cahn-hilliard";
+
+halo_options halo_for(const split& grid, const cahn_hilliard::settings& given) {
+  const auto width = [&](int axis) { return grid.ranks_along(axis).size() > 1 ? 2 : 0; };
+  return {given.cells.rank() == 2 ? per_axis(width(0), width(1))
+                                  : per_axis(width(0), width(1), width(2)),
+          model::walls_of(given)};
+}
+
+template <class T>
+class split_fields final : public model::fields<T> {
+ public:
+  split_fields(const executor& where, const split& grid, const cahn_hilliard::settings& given,
+               view<const T> current, view<const T> previous)
+      : where_(where),
+        all_(grid.ranks().internals()),
+        settings_(given),
+        halo_(where, grid, halo_for(grid, given)),
+        operators_(where, given) {
+    for (level* each : {&current_, &previous_, &next_})
+      each->values = buffer<T>(where, halo_.padded);
+    copy(where, current, halo_.own(current_.values));
+    copy(where, previous, halo_.own(previous_.values));
+  }
+
+  void together(double argument, const std::function<void()>& call) override {
+    all_.together([&] {
+      all_.agree_on(operation, "the time to reach", detail::fingerprint(argument));
+      call();
+    });
+  }
+
+  void factor(double s) override {
+    const block& own = halo_.grid.own();
+    for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
+      const model::implicit_matrix<T> matrix(settings_, axis, s);
+      const bands<T> rows = matrix.rows(own.begin[axis], own.extents[axis]);
+      if (axis < std::ssize(factors_)) {
+        factors_[axis].refactor(rows);
+      } else {
+        factors_.emplace_back(where_, halo_.grid, rows, halo_.own(next_.values),
+                              banded_options{.axis = axis, .periodic = settings_.periodic});
+      }
+    }
+  }
+
+  void take(const model::step_weights& weights) override {
+    const auto residual = [&](const piece& part) {
+      operators_.residual(weights, part(current_.values), part(previous_.values),
+                          part(next_.values), part.boundary);
+    };
+    const auto stale = without_halos({&current_, &previous_});
+    stale.empty() ? residual(halo_.whole) : halo_.apply(stale, residual);
+    next_.has_halo = false;
+    model::solve_axes<T>(factors_, weights.omega, halo_.own(next_.values), current(), previous());
+  }
+
+  model::measures measure_next(double omega) override { return measure(omega, next_, previous_); }
+  model::measures measure_current() override { return measure(0, current_, current_); }
+
+  void accept() override {
+    std::swap(previous_, current_);
+    std::swap(current_, next_);
+  }
+
+  [[nodiscard]] view<const T> current() const override { return halo_.own(current_.values); }
+  [[nodiscard]] view<const T> previous() const override { return halo_.own(previous_.values); }
+
+ private:
+  struct level {
+    buffer<T> values;
+    bool has_halo = false;
+  };
+
+  /// The caller is about to fill them.
+  static std::vector<detail::raw_view> without_halos(std::initializer_list<level*> levels) {
+    std::vector<detail::raw_view> stale;
+    for (level* each : levels) {
+      if (!std::exchange(each->has_halo, true)) stale.emplace_back(each->values.view());
+    }
+    return stale;
+  }
+
+  model::measures measure(double omega, level& newest, const level& oldest) {
+    if (const auto stale = without_halos({&newest}); !stale.empty()) halo_.exchange(stale, {});
+    // Each cell takes the gradient across its far faces, so the piece needs one more above it.
+    const piece part = halo_.piece_of({}, halo_.extents, {}, {1, 1, 1});
+    const model::cell_sums own = operators_.add_up(
+        omega, part(newest.values), part(current_.values), part(oldest.values), part.boundary);
+    // Adding in rank order gives every rank the same bits, and so the same next step.
+    model::cell_sums total{};
+    for (const model::cell_sums& each : all_.gather(own)) {
+      for (std::size_t i = 0; i < total.size(); ++i) total[i] += each[i];
+    }
+    return model::measures_of(settings_, total);
+  }
+
+  executor where_;
+  detail::ranks& all_;
+  cahn_hilliard::settings settings_;
+  detail::halo_exchange halo_;
+  model::operators<T> operators_;
+  level current_, previous_, next_;
+  std::deque<detail::split_solver<T>> factors_;
+};
+
+template <class T>
+cahn_hilliard::solver<T> make_solver(const executor& asked, const split& grid,
+                                     const cahn_hilliard::settings& given, view<const T> current,
+                                     view<const T> previous,
+                                     const std::optional<cahn_hilliard::progress>& state) {
+  std::optional<cahn_hilliard::solver<T>> made;
+  grid.ranks().together([&] {
+    cahn_hilliard::check(given);
+    const shape& own = grid.own().extents;
+    if (given.cells != grid.whole()) {
+      detail::fail(operation, "the grid has shape ", given.cells, ", expected the split's ",
+                   grid.whole());
+    }
+    for (int axis = 0; axis < own.rank(); ++axis) {
+      if (own[axis] >= 2) continue;
+      detail::fail(operation, "a rank's block has shape ", own,
+                   ", expected at least 2 cells a side; use fewer ranks");
+    }
+    detail::check_shape(operation, {"the field", current}, own);
+    detail::check_shape(operation, {"the previous field", previous}, own);
+    const cahn_hilliard::progress from = state.value_or(cahn_hilliard::progress{});
+    grid.ranks().internals().agree_on(
+        operation, "the settings or the state",
+        detail::fingerprint(sizeof(T), given.length, given.periodic, given.mobility, given.kappa,
+                            given.barrier, given.wells, given.step.value_or(0), state.has_value(),
+                            from.time, from.last_step, from.next_step, from.energy,
+                            from.energy_time, from.steps));
+    const executor where =
+        asked.is_automatic() ? detail::place(operation, asked, {"the field", current}) : asked;
+    made.emplace(std::make_unique<split_fields<T>>(where, grid, given, current, previous), given,
+                 state);
+  });
+  return std::move(*made);
+}
+
+}  // namespace
+
+template <class T>
+cahn_hilliard::solver<T> cahn_hilliard_solver(const executor& where, const split& grid,
+                                              const cahn_hilliard::settings& given,
+                                              view<const T> start) {
+  return make_solver(where, grid, given, start, start, {});
+}
+
+template <class T>
+cahn_hilliard::solver<T> cahn_hilliard_solver(const executor& where, const split& grid,
+                                              const cahn_hilliard::settings& given,
+                                              view<const T> current, view<const T> previous,
+                                              const cahn_hilliard::progress& state) {
+  return make_solver(where, grid, given, current, previous, state);
+}
+
+template cahn_hilliard::solver<float> cahn_hilliard_solver(const executor&, const split&,
+                                                           const cahn_hilliard::settings&,
+                                                           view<const float>);
+template cahn_hilliard::solver<float> cahn_hilliard_solver(const executor&, const split&,
+                                                           const cahn_hilliard::settings&,
+                                                           view<const float>, view<const float>,
+                                                           const cahn_hilliard::progress&);
+template cahn_hilliard::solver<double> cahn_hilliard_solver(const executor&, const split&,
+                                                            const cahn_hilliard::settings&,
+                                                            view<const double>);
+template cahn_hilliard::solver<double> cahn_hilliard_solver(const executor&, const split&,
+                                                            const cahn_hilliard::settings&,
+                                                            view<const double>, view<const double>,
+                                                            const cahn_hilliard::progress&);
+
+}  // namespace gridwright::mpi

@@ -1,0 +1,65 @@
+#include "mpi/channel.hpp"
+
+namespace gridwright::detail {
+namespace {
+
+index_t end_of(std::span<const route> routes) {
+  index_t end = 0;
+  for (const route& each : routes) end = std::max(end, each.first + each.count);
+  return end;
+}
+
+}  // namespace
+
+void channel::grow(side& buffer, index_t bytes) const {
+  if (bytes <= buffer.size) return;
+  where_.synchronize();
+  buffer = {};
+  buffer.own = allocate(where_, bytes, 1, memory::local);
+  if (where_.is_gpu() && !all_.takes_device_buffers) {
+    buffer.twin = allocate(where_, bytes, 1, memory::pinned);
+  }
+  buffer.size = bytes;
+}
+
+void channel::reserve(index_t outgoing_bytes, index_t incoming_bytes) {
+  grow(outgoing_, outgoing_bytes);
+  grow(incoming_, incoming_bytes);
+}
+
+void channel::exchange(std::span<const route> sends, std::span<const route> receives,
+                       index_t item_size, const std::function<void()>& meanwhile) {
+  const bool on_gpu = where_.is_gpu();
+  if (on_gpu) {
+    if (outgoing_.twin) {
+      gpu::copy_bytes(where_, outgoing_.twin.get(), outgoing(), end_of(sends) * item_size);
+    }
+    if (!packed_) packed_.emplace(where_.device());
+    packed_->record(where_);
+    if (meanwhile) meanwhile();
+    // This also waits for whatever still read the last messages.
+    packed_->wait();
+  }
+  all_.agree();
+  std::vector<MPI_Request> requests;
+  for (const route& each : receives) {
+    all_.start_receive(each.rank, incoming_.for_mpi() + each.first * item_size,
+                       each.count * item_size, requests);
+  }
+  for (const route& each : sends) {
+    all_.start_send(each.rank, outgoing_.for_mpi() + each.first * item_size, each.count * item_size,
+                    requests);
+  }
+  try {
+    if (!on_gpu && meanwhile) meanwhile();
+  } catch (...) {
+    ranks::wait(requests);
+    throw;
+  }
+  ranks::wait(requests);
+  if (incoming_.twin) {
+    gpu::copy_bytes(where_, incoming(), incoming_.twin.get(), end_of(receives) * item_size);
+  }
+}
+
+}  // namespace gridwright::detail

@@ -1,0 +1,57 @@
+// Messages between buffers in the executor's memory.
+#pragma once
+
+#include "core/scratch.hpp"
+#include "mpi/ranks.hpp"
+
+namespace gridwright::detail {
+
+/// A stretch of a buffer, in items, and the rank that it goes to or comes from.
+struct route {
+  int rank;
+  index_t first;
+  index_t count;
+};
+
+/// Owns a buffer to send from and one to receive into. If MPI cannot reach a GPU's memory, each has
+/// a pinned twin.
+class channel {
+ public:
+  channel(ranks& all, const executor& where) : all_(all), where_(where) {}
+
+  /// What the buffers hold is lost if they grow.
+  void reserve(index_t outgoing_bytes, index_t incoming_bytes);
+
+  [[nodiscard]] char* outgoing() const { return outgoing_.own.get(); }
+  [[nodiscard]] char* incoming() const { return incoming_.own.get(); }
+
+  /// Sends what the stream has put in `outgoing`, and leaves what arrives for the stream's later
+  /// work. It agrees first. `meanwhile` runs, or is queued, while the messages travel.
+  void exchange(std::span<const route> sends, std::span<const route> receives, index_t item_size,
+                const std::function<void()>& meanwhile = {});
+
+ private:
+  /// Plain allocations, as MPI libraries cannot all share the memory of a pool.
+  struct side {
+    struct bytes : allocation {
+      bytes(allocation memory = {nullptr, nullptr}) : allocation(std::move(memory)) {}
+      [[nodiscard]] char* get() const { return static_cast<char*>(allocation::get()); }
+    };
+
+    [[nodiscard]] char* for_mpi() const { return twin ? twin.get() : own.get(); }
+
+    bytes own;
+    bytes twin;
+    index_t size = 0;
+  };
+
+  void grow(side& buffer, index_t bytes) const;
+
+  ranks& all_;
+  executor where_;
+  side outgoing_;
+  side incoming_;
+  std::optional<gpu::event> packed_;
+};
+
+}  // namespace gridwright::detail

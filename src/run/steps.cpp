@@ -1,0 +1,92 @@
+#include "run/steps.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+
+namespace gridwright::run {
+namespace {
+
+using clock = std::chrono::steady_clock;
+
+/// Three for the solver, and two to hold a checkpoint while it is written.
+constexpr int fields_on_device = 5;
+constexpr auto checkpoint_interval = std::chrono::minutes(5);
+/// Between outputs, the energy gets a row when time has grown by this factor.
+constexpr double row_spacing = 1.02;
+
+}  // namespace
+
+void check_memory(const executor& where, const shape& grid, const shape& block,
+                  std::size_t item_size, int sharers) {
+  const auto check = [&](const executor& side, int fields, int processes) {
+    // The factors and the CPU's panels grow with the lines, which shows on a long, thin grid.
+    const double needed = static_cast<double>(item_size * processes) *
+                          (fields * static_cast<double>(block.size()) +
+                           40 * static_cast<double>(block[0] + block[1] + block[2]));
+    const auto available = static_cast<double>(side.available_memory());
+    if (needed <= available) return;
+    throw memory_error(fmt::format(
+        "a grid of shape {} needs {:.3g} GB of the {}'s memory, but {:.3g} GB is free",
+        detail::message(grid), needed / 1e9, side.is_gpu() ? "GPU" : "host", available / 1e9));
+  };
+  check(where, fields_on_device, where.is_gpu() ? detail::ceil_div(sharers, gpu_count()) : sharers);
+  if (where.is_gpu()) check(executor::cpu(), 2, sharers);
+}
+
+template <class T>
+void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, run_record record,
+               const run_hooks& hooks, const run_services& services) {
+  const cahn_hilliard::progress& state = solver.state();
+  std::vector<double> times = given.output_times();
+  std::erase_if(times, [&](double time) {
+    const auto found = std::ranges::lower_bound(record.output_times, time * (1 - 1e-12));
+    return found != record.output_times.end() && same_time(*found, time);
+  });
+  const std::size_t missed = std::erase_if(times, [&](double time) { return time < state.time; });
+  services.open();
+  hooks.started(state, missed);
+
+  const auto add_row = [&](double energy) {
+    auto& rows = record.energy_rows;
+    if (rows.empty() || rows[rows.size() - 2] < state.time)
+      rows.insert(rows.end(), {state.time, energy});
+  };
+  auto checkpoint_due = clock::now() + checkpoint_interval;
+  const auto save = [&](bool is_output, bool last) {
+    // This throws rather than let a field that has blown up replace a good checkpoint.
+    const double energy = solver.free_energy();
+    if (is_output) {
+      add_row(energy);
+      record.output_times.push_back(state.time);
+    }
+    record.state = state;
+    services.save(record, is_output, last);
+    checkpoint_due = clock::now() + checkpoint_interval;
+  };
+
+  bool stops = false;
+  for (std::size_t next = 0; !stops && next < times.size();) {
+    bool saves = false;
+    if (state.time < times[next]) {
+      solver.step_towards(times[next]);
+      const double last_row = record.energy_rows[record.energy_rows.size() - 2];
+      if (state.energy_time == state.time && state.time >= row_spacing * last_row)
+        add_row(state.energy);
+      std::tie(saves, stops) =
+          services.decide(clock::now() >= checkpoint_due, !hooks.stepped(state));
+    }
+    const bool landed = state.time == times[next];
+    if (landed) ++next;
+    if (landed || saves || stops) save(landed, stops || next == times.size());
+  }
+}
+
+template void run_steps(cahn_hilliard::solver<float>&, const simulation_case&, run_record,
+                        const run_hooks&, const run_services&);
+template void run_steps(cahn_hilliard::solver<double>&, const simulation_case&, run_record,
+                        const run_hooks&, const run_services&);
+
+}  // namespace gridwright::run
