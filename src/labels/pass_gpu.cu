@@ -12,6 +12,8 @@ namespace {
 
 constexpr int tile_rows = 16;
 constexpr int tile_cells = tile_rows * warp_size;
+// The pass is bound by instructions and their latency. On an H200, five blocks a processor beat
+// four and eight, and prefetching a tile's cells lost 5%.
 constexpr int pass_warps = 4;
 /// How many values a lane loads at once.
 constexpr int batch = 8;
@@ -50,8 +52,9 @@ struct tiling {
   int group;  ///< lanes for each column
 };
 
-/// bits[i] = the array's element at `cell_of(i)` of a tile, or 0 if that is negative.
-template <class Bits, int Count, class Cell>
+/// bits[i] = the array's element at `cell_of(i)` of a tile, or 0 if that is negative. Offsets
+/// within the tile are as wide as a Label.
+template <class Label, class Bits, int Count, class Cell>
 __device__ __forceinline__ void load_cells(const grid_array& array, const tiling& tiles,
                                            index_t origin, const Cell& cell_of,
                                            Bits (&bits)[Count]) {
@@ -61,7 +64,10 @@ __device__ __forceinline__ void load_cells(const grid_array& array, const tiling
     for (int i = 0; i < Count; ++i) {
       const int cell = cell_of(i);
       const int3 at = tiles.within(cell);
-      bits[i] = cell < 0 ? 0 : __ldg(first + array.offset(at.z, at.y, at.x));
+      const auto step = [&](int axis) {
+        return static_cast<std::make_signed_t<Label>>(array.step[axis]);
+      };
+      bits[i] = cell < 0 ? 0 : __ldg(first + (at.z * step(0) + at.y * step(1) + at.x * step(2)));
     }
   };
   if constexpr (sizeof(Bits) == 8) {
@@ -98,8 +104,8 @@ struct tile_labels {
       return (pending >> row & 1) != 0 ? row * warp_size + lane_index() : -1;
     };
     Label labels[tile_rows];
-    load_cells(pass.labels, tiles, pass.labels.offset(origin.z, origin.y, origin.x), cell_of,
-               labels);
+    load_cells<Label>(pass.labels, tiles, pass.labels.offset(origin.z, origin.y, origin.x), cell_of,
+                      labels);
 #pragma unroll
     for (int row = 0; row < tile_rows; ++row) {
       memory.labels[row][lane_index()] = labels[row];
@@ -146,24 +152,6 @@ class column_adder {
 
   __device__ void move_to(const position& origin) {
     origin_ = column_.offset(origin.z, origin.y, origin.x);
-  }
-
-  /// Starts to fetch all of a tile's pending cells, so that its labels do not wait for memory in
-  /// turn. Each lane of a quad takes eight cells of a row.
-  __device__ void prefetch(unsigned pending) const {
-    const auto* first = static_cast<const char*>(column_.data) + origin_ * column_.type.size;
-    for (int row = 0; __any_sync(whole_warp, pending >> row != 0); ++row) {
-      const unsigned own =
-          __ballot_sync(whole_warp, (pending >> row & 1) != 0) >> 8 * (member_ % quad) & 0xff;
-      if (own == 0 || is_idle_ || member_ >= quad) continue;
-      const int3 at = tiles_.within(row * warp_size + 8 * member_);
-      const char* cells = first + column_.offset(at.z, at.y, at.x) * column_.type.size;
-      const int ends[] = {__ffs(own) - 1, 31 - __clz(own)};
-      for (const int cell : ends) {
-        asm volatile(
-            "prefetch.global.L2 [%0];" ::"l"(cells + cell * column_.step[2] * column_.type.size));
-      }
-    }
   }
 
   __device__ void add_listed(Label label, const short* list, int count) {
@@ -218,7 +206,7 @@ class column_adder {
   template <class Cell>
   __device__ void load(double (&values)[batch], const Cell& cell_of) const {
     std::uint64_t bits[batch];
-    load_cells(
+    load_cells<Label>(
         column_, tiles_, origin_, [&](int i) { return is_idle_ ? -1 : cell_of(i); }, bits);
     const bool is_double = column_.type.size == 8 && column_.type.is_floating();
 #pragma unroll
@@ -277,10 +265,10 @@ class column_adder {
   sum_window window_;
 };
 
-template <class Label, int Least>
-__global__ void __launch_bounds__(pass_warps* warp_size, Least)
+template <class Label>
+__global__ void __launch_bounds__(pass_warps* warp_size, sizeof(Label) == 4 ? 5 : 4)
     pass_kernel(const __grid_constant__ label_pass pass, const __grid_constant__ tiling tiles,
-                index_t begin, index_t end, int tiles_per_warp, bool fetch) {
+                index_t begin, index_t end, int tiles_per_warp) {
   __shared__ tile_memory<Label> memory[pass_warps];
   const int warp = threadIdx.x / warp_size;
   await_earlier_kernels();
@@ -291,7 +279,6 @@ __global__ void __launch_bounds__(pass_warps* warp_size, Least)
     const position origin = tiles.origin(tile);
     tile_labels<Label> cells(pass, tiles, origin, memory[warp]);
     adder.move_to(origin);
-    if (fetch) adder.prefetch(cells.pending);
     // Listing pays from a few cells up. A warp gives it up after three short lists in a row.
     for (int short_lists = 0; short_lists < 3;) {
       const unsigned lanes = __ballot_sync(whole_warp, cells.pending != 0);
@@ -309,26 +296,33 @@ __global__ void __launch_bounds__(pass_warps* warp_size, Least)
   adder.finish();
 }
 
-int tune(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
+bool fits_32_bits(const label_pass& pass, const tiling& tiles) {
+  const auto is_compact = [&](const grid_array& array) {
+    const int bits[] = {9 - tiles.x_bits - tiles.y_bits, tiles.y_bits, tiles.x_bits};
+    for (int axis = 0; axis < 3; ++axis) {
+      if (pass.extent[axis] > 1 && std::abs(array.step[axis]) >= index_t{1} << (29 - bits[axis]))
+        return false;
+    }
+    return true;
+  };
+  return pass.labels.type.size <= 4 && is_compact(pass.labels) &&
+         std::all_of(pass.columns, pass.columns + pass.column_count, is_compact);
+}
 
 }  // namespace
 
 void run_pass_on_gpu(job& work, const label_pass& pass) {
   const tiling tiles(pass);
   constexpr index_t between_carries = cells_between_carries / tile_cells;
-  const int tiles_per_warp =
-      static_cast<int>(clamped<index_t>(tiles.count >> 14, 1, tune("TPW", 2)));
-  const int least = tune("LLEAST", 6);
-  const auto kernel = pass.labels.type.size == 8 ? pass_kernel<std::uint64_t, 4>
-                      : least == 4               ? pass_kernel<std::uint32_t, 4>
-                      : least == 6               ? pass_kernel<std::uint32_t, 6>
-                                                 : pass_kernel<std::uint32_t, 5>;
+  const int tiles_per_warp = static_cast<int>(clamped<index_t>(tiles.count >> 14, 1, 2));
+  const auto kernel =
+      fits_32_bits(pass, tiles) ? pass_kernel<std::uint32_t> : pass_kernel<std::uint64_t>;
   for (index_t begin = 0; begin < tiles.count; begin += between_carries) {
     if (begin > 0) carry_all(work, pass.table);
     const index_t end = lesser(begin + between_carries, tiles.count);
     const auto blocks = ceil_div<index_t>(end - begin, pass_warps * tiles_per_warp);
     launch(work.where(), kernel, {blocks, pass_warps * warp_size, 0, 1, true}, pass, tiles, begin,
-           end, tiles_per_warp, tune("FETCH", 1) != 0);
+           end, tiles_per_warp);
   }
 }
 

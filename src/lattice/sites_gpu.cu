@@ -1,19 +1,20 @@
 // A thread for each site, reading straight from global memory. A block takes a long stretch of the
 // list, so that the rows that its sites share are still in the first-level cache.
-#include <cstdlib>
-
 #include "gridwright/detail/cuda.cuh"
 #include "lattice/sites.hpp"
 
 namespace gridwright::detail {
 namespace {
 
+// On an H200, 8 sites a thread and 4 blocks a processor beat 2, 16 or 32 sites and 2, 3 or 6
+// blocks.
 constexpr int site_threads = 256;
+constexpr int most_per_thread = 8;
 
 /// Takes either the sites near a face or the rest, so that the first's registers and branches do
 /// not slow the second.
-template <class T, class Formula, bool NearFace, int Least>
-__global__ void __launch_bounds__(site_threads, Least)
+template <class T, class Formula, bool NearFace>
+__global__ void __launch_bounds__(site_threads, NearFace ? 1 : 4)
     sites_kernel(const __grid_constant__ site_task<T> task, const Formula formula, const box inner,
                  int stretch) {
   await_earlier_kernels();
@@ -46,8 +47,6 @@ bool may_reach_faces(const field<T>& phi) {
          });
 }
 
-int tune(const char* name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
-
 }  // namespace
 
 template <class T, class Formula>
@@ -55,17 +54,12 @@ void apply_at_sites_on_gpu(const executor& where, const site_task<T>& task,
                            const Formula& formula) {
   const index_t count = task.end - task.begin;
   const int stretch =
-      site_threads * static_cast<int>(clamped<index_t>(count >> 20, 1, tune("STRETCH", 8)));
+      site_threads * static_cast<int>(clamped<index_t>(count >> 20, 1, most_per_thread));
   const launch_shape size{ceil_div<index_t>(count, stretch), site_threads, 0, 1, true};
   const box inner = task.inner_box(Formula::reach);
-  const int least = tune("LEAST", 3);
-  launch(where,
-         least == 2   ? sites_kernel<T, Formula, false, 2>
-         : least == 3 ? sites_kernel<T, Formula, false, 3>
-                      : sites_kernel<T, Formula, false, 4>,
-         size, task, formula, inner, stretch);
+  launch(where, sites_kernel<T, Formula, false>, size, task, formula, inner, stretch);
   if (may_reach_faces(task.phi))
-    launch(where, sites_kernel<T, Formula, true, 1>, size, task, formula, inner, stretch);
+    launch(where, sites_kernel<T, Formula, true>, size, task, formula, inner, stretch);
 }
 
 template void apply_at_sites_on_gpu(const executor&, const site_task<float>&,
