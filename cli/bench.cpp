@@ -77,6 +77,8 @@ int run_bench(const run::processes& ranks, const executor& where, const bench_ar
       if (ranks.leads()) fmt::print("{:<19} skipped: it needs {}\n", each.name, need);
       continue;
     }
+    ranks.together(
+        [] {});  // A case makes its own communicator, which a failed rank would not join.
     each.run(where, [&](const bench::row& found) {
       print(each.name, found);
       rows.push_back(json_of(each.name, where, found));

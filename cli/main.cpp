@@ -133,8 +133,6 @@ int run(const processes& all, int count, char** words) {
   }
   if (solver.parsed()) return run_cahn_hilliard(all, device.choose(all), solve);
   if (bench.parsed()) return run_bench(all, device.choose(all), timing);
-  if (all.count() > 1)
-    throw gridwright::argument_error("only cahn-hilliard and bench run on several ranks");
   const auto on_volumes = [&](auto work, const auto& request) {
     return gridwright::cli::run_on_volumes(
         [&](const volume::progress& show) { return work(device.choose(all), request, show); });
@@ -151,7 +149,10 @@ int main(int count, char** words) {
   std::optional<processes> all;
   try {
     int status = 0;
-    all.emplace().together([&] { status = run(*all, count, words); });
+    const std::string_view name = count > 1 ? words[1] : "";
+    all.emplace(name == "cahn-hilliard" || name == "bench").together([&] {
+      status = run(*all, count, words);
+    });
     return status;
   } catch (const std::bad_alloc&) {
     return complain("the host is out of memory", 1);

@@ -52,9 +52,14 @@ void broadcast_from_first(ranks& all, std::vector<T>& values) {
 
 }  // namespace
 
-index_t count_across(ranks& all, const std::function<index_t()>& own_count) {
+index_t count_across(ranks& all, const std::function<index_t()>& own_count, double value,
+                     double tolerance) {
   index_t total = 0;
-  all.together([&] { total = all.sum(own_count()); });
+  all.together([&] {
+    const index_t own = own_count();
+    all.agree_on("mpi::count", "the value or the tolerance", fingerprint(value, tolerance));
+    total = all.sum(own);
+  });
   return total;
 }
 

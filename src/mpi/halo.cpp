@@ -104,7 +104,7 @@ mpi::piece halo_exchange::piece_of(const cell_offsets& begin, const cell_offsets
   for (int axis = 0; axis < grid.whole().rank(); ++axis) {
     const index_t corner = grid.own().begin[axis], length = grid.whole()[axis];
     index_t low = corner + begin[axis] - below[axis], high = corner + end[axis] + above[axis];
-    boundary low_side = boundary::interior(), high_side = boundary::interior();
+    boundary low_side = halo_side(below[axis]), high_side = halo_side(above[axis]);
     if (!is_cut(axis) || !wraps(axis)) {
       if (low < 0 || corner + begin[axis] == 0) low = 0, low_side = sides_.low(axis);
       if (high > length || corner + end[axis] == length)

@@ -1,9 +1,9 @@
 #include "mpi/ranks.hpp"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "algorithms/sample.hpp"
 #include "core/fail.hpp"
@@ -123,6 +123,7 @@ ranks::ranks(MPI_Comm parent, const mpi::communicator_options& options) {
             operation);
   MPI_Comm_rank(node, &local_rank);
   MPI_Comm_size(node, &local_size);
+  share_cores(node);
   MPI_Comm_free(&node);
 }
 
@@ -132,40 +133,60 @@ ranks::~ranks() {
   if (ended == 0) MPI_Comm_free(&handle_);
 }
 
+void ranks::share_cores(MPI_Comm node) {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  std::vector<int> users(CPU_SETSIZE);
+  for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node);
+  int rivals = 1;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) rivals = std::max(rivals, users[core]);
+  }
+  cores = std::max(omp_get_num_procs() / rivals, 1);
+}
+
 void ranks::together(const std::function<void()>& step) {
-  std::exception_ptr failure;
+  const int depth = ++depth_;
+  verdict end{};
   try {
     step();
   } catch (...) {
-    failure = std::current_exception();
-    if (failure == shared_) throw;
+    end.failure = std::current_exception();
   }
-  settle(failure, 0);
+  --depth_;
+  do {
+    end = settle(end.failure, 0, depth);
+  } while (end.failure && end.deepest > depth);
+  if (end.failure) std::rethrow_exception(end.failure);
 }
 
-void ranks::agree() { settle(nullptr, 0); }
+void ranks::agree() { agree_on("mpi", "the calls that they make", fingerprint()); }
 
 void ranks::agree_on(const char* operation, const char* what, const fingerprint& own) {
-  if (settle(nullptr, own.value())) return;
-  throw_shared(std::make_exception_ptr(argument_error(
-      message(operation, ": the ranks differ in ", what, ", expected the same on all"))));
+  const verdict found = settle(nullptr, own.value(), INT32_MAX);
+  if (found.failure) std::rethrow_exception(found.failure);
+  if (!found.prints_match)
+    fail(operation, "the ranks differ in ", what, ", expected the same on all");
 }
 
-bool ranks::settle(const std::exception_ptr& failure, std::int64_t print) {
-  // The least of each: a failed rank, a sound one, the print, and its negative.
-  std::int64_t least[] = {failure ? rank : size, failure ? size : rank, print, -print};
+ranks::verdict ranks::settle(const std::exception_ptr& failure, std::int64_t print,
+                             std::int64_t depth) {
+  // The least of each: a failed rank, a sound one, and the rest.
+  std::int64_t least[] = {failure ? rank : size, failure ? size : rank, print, -print, -depth};
   ++sent.collectives;
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, 4, MPI_INT64_T, MPI_MIN, handle_), "agreeing");
+  check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, std::size(least), MPI_INT64_T, MPI_MIN, handle_),
+            "agreeing");
+  verdict found{nullptr, least[2] == -least[3], -least[4]};
   const auto culprit = static_cast<int>(least[0]);
-  if (culprit == size) return least[2] == -least[3];
+  if (culprit == size) return found;
   error_report report = rank == culprit ? error_report::of(failure) : error_report{};
   broadcast(culprit, &report, sizeof(report));
-  throw_shared(report.raised(least[1] == size ? "" : message(" (on rank ", culprit, ")")));
-}
-
-void ranks::throw_shared(const std::exception_ptr& failure) {
-  shared_ = failure;
-  std::rethrow_exception(failure);
+  const bool needs_name =
+      least[1] < size && std::string_view(report.text).find("(on rank ") == std::string_view::npos;
+  found.failure = report.raised(needs_name ? message(" (on rank ", culprit, ")") : "");
+  return found;
 }
 
 void ranks::add_up(std::span<index_t> values) {
@@ -247,8 +268,7 @@ executor communicator::gpu() const {
 }
 
 executor communicator::cpu() const {
-  const int share = static_cast<int>(std::thread::hardware_concurrency()) / local_size();
-  return executor::cpu(std::clamp(share, 1, omp_get_max_threads()));
+  return executor::cpu(std::min(ranks_->cores, omp_get_max_threads()));
 }
 
 executor communicator::best() const { return gpu_count() > 0 ? gpu() : cpu(); }

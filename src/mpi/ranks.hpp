@@ -1,8 +1,9 @@
 // A communicator's state, and the rule that keeps a failure on one rank from hanging the others.
 //
 // A collective call is a `together`. Before each exchange within it, the ranks `agree` that none
-// has failed. A rank that fails goes straight to the `agree` that ends the call, which meets
-// whichever the others reach next; then all throw.
+// has failed. A rank that fails goes straight to the `together`'s end, which meets whichever
+// `agree` the others reach next and makes it throw. It waits there until they have all unwound as
+// far.
 #pragma once
 
 #include <exception>
@@ -83,18 +84,24 @@ class ranks {
   int size = 1;
   int local_rank = 0;
   int local_size = 1;
+  int cores = 1;  ///< this rank's share of those that it may run on
   bool takes_device_buffers;
   mpi::traffic sent;
 
  private:
-  /// Returns whether the fingerprints are all the same.
-  bool settle(const std::exception_ptr& failure, std::int64_t print);
-  [[noreturn]] void throw_shared(const std::exception_ptr& failure);
+  struct verdict {
+    std::exception_ptr failure;  ///< the same on all ranks
+    bool prints_match;
+    std::int64_t deepest;
+  };
+
+  /// `depth` is that of the `together` that is ending, or else more than any.
+  verdict settle(const std::exception_ptr& failure, std::int64_t print, std::int64_t depth);
+  void share_cores(MPI_Comm node);
   void gather_bytes(const void* own, void* all, int bytes);
 
   MPI_Comm handle_ = MPI_COMM_NULL;
-  /// The last error that all ranks threw together, which needs no further agreement.
-  std::exception_ptr shared_;
+  int depth_ = 0;
 };
 
 }  // namespace gridwright::detail

@@ -11,6 +11,8 @@ namespace gridwright::run {
 
 /// What the launcher says, before MPI starts: that takes a good part of a second.
 inline int launched_count() {
+  const char* setting = std::getenv("GRIDWRIGHT_MPI");
+  if (setting != nullptr && std::string_view(setting) == "0") return 1;
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const char* count = std::getenv(name)) return std::max(std::atoi(count), 1);
   }
@@ -19,8 +21,8 @@ inline int launched_count() {
 
 class processes {
  public:
-  /// Starts MPI if there are several.
-  processes();
+  /// Starts MPI if there are several, and the work is one that they can share.
+  explicit processes(bool can_share);
   processes(const processes&) = delete;
   processes& operator=(const processes&) = delete;
   ~processes();

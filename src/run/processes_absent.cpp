@@ -5,10 +5,11 @@ namespace gridwright::run {
 
 struct processes::world {};
 
-processes::processes() {
-  if (launched_count() == 1) return;
-  throw error(detail::message("started as ", launched_count(),
-                              " processes, but this build was made without MPI"));
+processes::processes(bool can_share) {
+  if (!can_share || launched_count() == 1) return;
+  throw error(detail::message(
+      "started as ", launched_count(),
+      " processes, but this build was made without MPI; GRIDWRIGHT_MPI=0 runs them apart"));
 }
 
 processes::~processes() = default;

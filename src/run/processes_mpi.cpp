@@ -18,7 +18,8 @@ struct processes::world {
   mpi::communicator all{MPI_COMM_WORLD};
 };
 
-processes::processes() : world_(launched_count() > 1 ? std::make_unique<world>() : nullptr) {}
+processes::processes(bool can_share)
+    : world_(can_share && launched_count() > 1 ? std::make_unique<world>() : nullptr) {}
 processes::~processes() = default;
 
 int processes::count() const { return world_ ? world_->all.size() : 1; }

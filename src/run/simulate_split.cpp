@@ -99,7 +99,6 @@ cahn_hilliard::progress simulate_as(const executor& where, const mpi::split& gri
   std::optional<run_record> earlier;
   if (all.sum(folder && folder->earlier() ? 1 : 0) > 0) earlier = read_saved_record(path, given);
   check_memory(where, grid.whole(), grid.own().extents, sizeof(T), all.local_size);
-  all.agree_on("cahn-hilliard", "the output times", detail::fingerprint(given.output_times()));
   auto solver = make_solver<T>(where, grid, given, path, earlier);
 
   const auto open = [&] {
@@ -131,6 +130,9 @@ cahn_hilliard::progress simulate_split(const mpi::communicator& all, const execu
   std::optional<run_folder> target;
   try {
     all.together([&] {
+      all.internals().agree_on("cahn-hilliard",
+                               "the case or the folder (GRIDWRIGHT_MPI=0 runs them apart)",
+                               detail::fingerprint(given.text, folder.string(), resume));
       const mpi::split grid(all, given.settings.cells);
       if (all.rank() == 0) target.emplace(folder, given, resume);
       reached = given.single_precision

@@ -62,6 +62,13 @@ box region_of(const stencil_call<T>& call, const shape& extents) {
     const int k = kernel_axis(axis, call.rank);
     const bool trim_low = call.boundary.low(axis).mode == kind::interior;
     const bool trim_high = call.boundary.high(axis).mode == kind::interior;
+    const auto check_halo = [&](const boundary& side, int reach) {
+      if (side.mode != kind::interior || side.amount == 0 || reach < side.amount) return;
+      fail(call.operation, "the stencil reaches ", reach, " cells along axis ", axis,
+           ", expected at most the halo's width of ", side.amount - 1);
+    };
+    check_halo(call.boundary.low(axis), call.reach.below[k]);
+    check_halo(call.boundary.high(axis), call.reach.above[k]);
     region.begin[k] = trim_low ? call.reach.below[k] : 0;
     region.end[k] =
         std::max(region.begin[k], extents[axis] - (trim_high ? call.reach.above[k] : 0));

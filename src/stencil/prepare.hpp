@@ -30,6 +30,12 @@ void check_axis_count(const char* operation, const char* name, const per_axis<T>
   }
 }
 
+/// An `interior` side beyond which lies a halo of this width. A stencil that reaches further is
+/// refused, as it would leave cells without an output.
+inline boundary halo_side(index_t width) {
+  return {boundary::kind::interior, static_cast<double>(width + 1)};
+}
+
 void check_spacing(const char* operation, const per_axis<double>& spacing, int rank);
 void check_boundaries(const char* operation, const boundaries& sides, int rank,
                       bool allows_one_sided);

@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import signal
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -40,7 +42,10 @@ def assert_same_files(run, other):
         if name.suffix == ".png":
             mine, theirs = (np.asarray(Image.open(each.out / name), int) for each in (run, other))
             assert np.abs(mine - theirs).max() <= 1
-    with h5py.File(run.out / "checkpoint.h5") as mine, h5py.File(other.out / "checkpoint.h5") as theirs:
+    with (
+        h5py.File(run.out / "checkpoint.h5") as mine,
+        h5py.File(other.out / "checkpoint.h5") as theirs,
+    ):
         assert mine.attrs["case"] == theirs.attrs["case"]
         np.testing.assert_allclose(mine["previous"], theirs["previous"], rtol=1e-9)
 
@@ -80,6 +85,24 @@ def test_bad_input_on_one_rank_ends_all_with_one_line(run):
     before = run.contents()
     assert "already holds a run" in complaint(attempt(run, 2))
     assert run.contents() == before
+
+
+def test_different_cases_are_not_mixed(run):
+    first, second = (run.words(f"start.seed={seed}") for seed in (1, 2))
+    words = [*MPIRUN, "1", *first, ":", MPIRUN[-1], "1", *second]
+    done = subprocess.run(words, capture_output=True, text=True, check=False, timeout=600)
+    assert "the ranks differ in the case" in complaint(done)
+
+
+def test_a_signal_to_one_rank_leaves_a_checkpoint(run):
+    words = [*MPIRUN, "2", *run.words("time.end=1e9", "time.step=0.01")]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as job:
+        assert "Solving" in job.stdout.readline()
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(int(children[-1]), signal.SIGTERM)
+        assert "add --resume to go on" in job.communicate(timeout=600)[1]
+    with h5py.File(run.out / "checkpoint.h5") as file:
+        assert file.attrs["time"] > 0
 
 
 def test_a_failed_write_ends_all_ranks_and_loses_nothing(run):

@@ -240,6 +240,20 @@ TEST_P(Grid, BadInputOnOneRankThrowsOnAll) {
                         "the caller's own");
   expect_refusal<error>([&] { all.together([&] { fails(), halo.exchange(u); }); },
                         "the caller's own");
+  const auto keeps_it_on_one = [&] {
+    try {
+      halo.exchange(u, fails);
+    } catch (const error&) {
+      if (all.rank() == 0) throw;
+    }
+  };
+  expect_refusal<error>([&] { all.together(keeps_it_on_one); }, culprit);
+  const auto reaches_two = [&](const mpi::piece& part) {
+    buffer<double> result(where, halo.padded());
+    correlate(where, part(u), view<const double>(std::vector(5, 1.0).data(), {5, 1}), part(result),
+              {part.boundary});
+  };
+  if (all.size() > 1) expect_refusal([&] { halo.apply(u, reaches_two); }, "the halo's width of 1");
   expect_refusal([&] { mpi::halo_plan(where, grid, {is_last() ? -1 : 1}); }, "width is -1");
   expect_refusal([&] { mpi::split(all, 50, {.blocks = all.size() + 1}); }, "whose product is");
   expect_refusal([&] { mpi::split(all, 50, mpi::block{{2 * all.rank() + 1}, 2}); }, "begins at 1");

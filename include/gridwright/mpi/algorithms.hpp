@@ -18,7 +18,8 @@ void select_across(ranks& all, const context& where, const number_view& input,
 std::vector<double> quantiles_across(const char* operation, ranks& all, const context& where,
                                      const number_view& input, std::span<const double> fractions,
                                      const quantile_options& options);
-index_t count_across(ranks& all, const std::function<index_t()>& own_count);
+index_t count_across(ranks& all, const std::function<index_t()>& own_count, double value = 0,
+                     double tolerance = 0);
 extreme_positions extremes_across(const char* operation, ranks& all, const context& where,
                                   const number_view& input, void* results);
 void scan_across(ranks& all, const context& where, const number_view& input,
@@ -48,6 +49,12 @@ auto select(const communicator& all, const context& where, const Input& input,
   return values;
 }
 
+template <detail::number_array Input>
+auto select(const communicator& all, const context& where, const Input& input,
+            std::integral auto rank) {
+  return mpi::select(all, where, input, detail::host_list<index_t>(rank))[0];
+}
+
 /// It takes no axis.
 template <detail::number_array Input>
 std::vector<double> quantile(const communicator& all, const context& where, const Input& input,
@@ -55,6 +62,12 @@ std::vector<double> quantile(const communicator& all, const context& where, cons
                              const quantile_options& options = {}) {
   return detail::quantiles_across("mpi::quantile", all.internals(), where, detail::to_read(input),
                                   fractions, options);
+}
+
+template <detail::number_array Input>
+double quantile(const communicator& all, const context& where, const Input& input,
+                detail::number auto fraction, const quantile_options& options = {}) {
+  return mpi::quantile(all, where, input, detail::host_list<double>(fraction), options)[0];
 }
 
 template <detail::number_array Input>
@@ -69,8 +82,9 @@ double median(const communicator& all, const context& where, const Input& input,
 template <detail::number_array Input, detail::number Value>
 index_t count(const communicator& all, const context& where, const Input& input, Value value,
               const count_options& options = {}) {
-  return detail::count_across(all.internals(),
-                              [&] { return gridwright::count(where, input, value, options); });
+  return detail::count_across(
+      all.internals(), [&] { return gridwright::count(where, input, value, options); },
+      static_cast<double>(value), options.tolerance);
 }
 
 inline namespace GRIDWRIGHT_COMPILER {

@@ -30,7 +30,8 @@ class banded_factor {
   /// It waits, and throws `singular_error` as the constructor does.
   void refactor(const bands<T>& matrix);
 
-  /// x = inverse(A) b + the addends. It waits for the stream once, before it calls MPI.
+  /// x = inverse(A) b + the addends. Along a cut axis it waits for the stream before each of its
+  /// two exchanges.
   void solve(view<const T> b, view<T> x, const addends<T>& plus = {});
 
  private:

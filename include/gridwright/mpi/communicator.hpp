@@ -46,14 +46,14 @@ class communicator {
   /// The node's GPUs in turn, by local rank. Throws `device_error` on this rank if there is none.
   [[nodiscard]] executor gpu() const;
 
-  /// An even share of the node's cores, or of those that this rank is bound to.
+  /// This rank's even share of the cores that it may run on.
   [[nodiscard]] executor cpu() const;
 
   /// The GPU if there is one, or else the CPU.
   [[nodiscard]] executor best() const;
 
   /// Runs a step on each rank. If any throws, all throw the lowest such rank's error, which names
-  /// it. The step may make this library's collective calls, but no others.
+  /// it. The step may make this library's collective calls on this communicator, but no others.
   void together(const std::function<void()>& step) const;
 
   [[nodiscard]] traffic sent() const;

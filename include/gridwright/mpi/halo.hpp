@@ -20,19 +20,9 @@ struct halo_options {
 /// A part of a rank's work. Make the usual call on `part(array)` of each padded array, with this
 /// boundary: it is `interior` where the grid goes on, and the grid's own at a wall.
 struct piece {
-  template <class T>
-  view<T> operator()(const view<T>& padded) const {
+  template <class Padded>
+  auto operator()(Padded&& padded) const {
     return window.of(padded);
-  }
-
-  template <class T>
-  view<T> operator()(buffer<T>& padded) const {
-    return window.of(padded.view());
-  }
-
-  template <class T>
-  view<const T> operator()(const buffer<T>& padded) const {
-    return window.of(padded.view());
   }
 
   block window;  ///< within the padded arrays

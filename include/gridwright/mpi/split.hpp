@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "gridwright/boundary.hpp"
+#include "gridwright/buffer.hpp"
 #include "gridwright/mpi/communicator.hpp"
-#include "gridwright/view.hpp"
 
 namespace gridwright::mpi {
 
@@ -18,6 +18,16 @@ struct block {
       whole = whole.slice(axis, begin[axis], begin[axis] + extents[axis]);
     }
     return whole;
+  }
+
+  template <class T>
+  [[nodiscard]] view<T> of(buffer<T>& whole) const {
+    return of(whole.view());
+  }
+
+  template <class T>
+  [[nodiscard]] view<const T> of(const buffer<T>& whole) const {
+    return of(whole.view());
   }
 
   std::array<index_t, max_rank> begin = {};
