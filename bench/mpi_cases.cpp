@@ -31,8 +31,9 @@ double step_seconds(const executor& where, cahn_hilliard::solver<double>& solver
   return times[times.size() / 2];
 }
 
+/// The step grows for the first thirty, and each new length is factored.
 void warm_up(cahn_hilliard::solver<double>& solver) {
-  for (int i = 0; i < 5; ++i) solver.step_towards(1e9);
+  for (int i = 0; i < 33; ++i) solver.step_towards(1e9);
 }
 
 /// MPI's own wait would keep a core busy.
