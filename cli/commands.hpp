@@ -35,6 +35,6 @@ struct bench_arguments {
   bool list = false;
 };
 
-int run_bench(const run::processes& all, const executor& where, const bench_arguments& given);
+int run_bench(const run::processes& ranks, const executor& where, const bench_arguments& given);
 
 }  // namespace gridwright::cli

@@ -73,10 +73,10 @@ class ranks {
   }
 
   // These do not agree. They take any number of bytes, in pieces that MPI can count.
-  void start_send(int rank, const void* data, index_t bytes, std::vector<MPI_Request>& requests);
-  void start_receive(int rank, void* data, index_t bytes, std::vector<MPI_Request>& requests);
-  void send(int rank, const void* data, index_t bytes);
-  void receive(int rank, void* data, index_t bytes);
+  void start_send(int to, const void* data, index_t bytes, std::vector<MPI_Request>& requests);
+  void start_receive(int from, void* data, index_t bytes, std::vector<MPI_Request>& requests);
+  void send(int to, const void* data, index_t bytes);
+  void receive(int from, void* data, index_t bytes);
   void broadcast(int from, void* data, index_t bytes);
   static void wait(std::vector<MPI_Request>& requests);
 
