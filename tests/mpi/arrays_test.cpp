@@ -21,6 +21,7 @@ void check_order(const mpi::communicator& all, const executor& where, dice& rand
   const auto own = to_buffer(where, random_share(random, all, n).of(view<const T>(values)));
   std::vector<index_t> ranks(random.one_in(4) ? 300 : random.between(1, 5));
   std::vector<T> truth;
+  truth.reserve(ranks.size());
   const auto in_order = sorted(values);
   for (index_t& rank : ranks) truth.push_back(in_order[rank = random.between(0, n - 1)]);
   EXPECT_TRUE(same_bits(mpi::select(all, where, own, ranks), truth));
@@ -56,8 +57,8 @@ void check_scans(const mpi::communicator& all, const executor& where, dice& rand
   auto own = to_buffer(where, share.of(view<const In>(values)));
   const auto truth = [&](index_t shift) {
     return tabulate<Out>(share.extents, [&](const indices& at) {
-      return std::accumulate(values.begin(), values.begin() + share.begin[0] + at[0] + shift,
-                             index_t{0});
+      return static_cast<index_t>(
+          std::accumulate(values.begin(), values.begin() + share.begin[0] + at[0] + shift, 0.0));
     });
   };
   buffer<Out> sums(where, share.extents);
