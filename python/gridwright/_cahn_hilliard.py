@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _native, _options
-from ._intake import float_type, take
+from ._intake import FLOAT32, float_type, take
 from ._places import Array
 from ._recipes import MOST_AXES
 
@@ -92,11 +94,14 @@ class CahnHilliard:
         return self._read(1)[0][0]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._settings, *self._read(2)
+        place, (levels, state) = self._place, self._read(2)
+        marker = place.upload(np.zeros(1, FLOAT32))  # It is loaded where the levels belong.
+        return self._settings, marker, [place.for_pickle(each) for each in levels], state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        self._settings, levels, state = saved
-        self._begin(levels, state)
+        self._settings, marker, levels, state = saved
+        place = take("CahnHilliard", "start", marker)[1][0]
+        self._begin([place.upload(a) if isinstance(a, np.ndarray) else a for a in levels], state)
 
     def _begin(self, levels: list[Array], state: tuple[float, ...] | None) -> None:
         place, dtype, shape = take("CahnHilliard", "start", levels[0])[1]

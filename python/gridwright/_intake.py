@@ -70,12 +70,21 @@ def _from_jax(array: Any) -> tuple[Array, Form]:
     return array, (_jax_place(*devices), array.dtype, array.shape)
 
 
+_ARRAY_CLASSES = (
+    ("torch", "Tensor", _from_torch),
+    ("cupy", "ndarray", _from_cupy),
+    ("jax", "Array", _from_jax),
+    ("jax.core", "Tracer", _from_jax),
+    ("numpy.ma", "MaskedArray", _from_masked),
+)
+
+
 class _Intakes(dict[type, Callable[[Any], tuple[Array, Form]]]):
     def __missing__(self, kind: type) -> Callable[[Any], tuple[Array, Form]]:
-        known = {"torch": _from_torch, "cupy": _from_cupy, "jax": _from_jax, "jaxlib": _from_jax}
-        libraries = [base.__module__.partition(".")[0] for base in kind.__mro__]
-        otherwise = _from_masked if issubclass(kind, np.ma.MaskedArray) else _from_anything
-        return self.setdefault(kind, next((known[n] for n in libraries if n in known), otherwise))
+        for module, name, intake in _ARRAY_CLASSES:
+            if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+                return self.setdefault(kind, intake)
+        return self.setdefault(kind, _from_anything)
 
 
 INTAKES = _Intakes({np.ndarray: _from_numpy})
@@ -96,6 +105,20 @@ def take(operation: str, name: str, value: Any) -> tuple[Array, Form]:
 def host_values(operation: str, name: str, value: Any) -> NDArray[Any]:
     array, (place, _, _) = take(operation, name, value)
     return place.download(array)
+
+
+def is_dtype(value: Any) -> bool:
+    return isinstance(value, (type, str, np.dtype)) or _is_torch_dtype(value)
+
+
+def as_dtype(value: Any) -> DType:
+    """From anything that NumPy takes for one, or from PyTorch's."""
+    dtype: DType = np.dtype(str(value).removeprefix("torch.") if _is_torch_dtype(value) else value)
+    return dtype
+
+
+def _is_torch_dtype(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "dtype", ()))
 
 
 def float_type(*dtypes: DType) -> DType:

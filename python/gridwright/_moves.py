@@ -53,8 +53,8 @@ def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     >>> gw.compact([True, False, True], [10, 11, 12])
     (array([10, 12]),)
     """
-    flags = take("compact", "flags", flags)[0]
-    return tuple(_compact.run((flags, array, *arrays), (int(count(flags, 0)),)))
+    dropped = int(count(take("compact", "flags", flags)[0], 0))
+    return tuple(_compact.run((flags, array, *arrays), (dropped,)))
 
 
 @routine("compact", "flags", "an array")

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from ._intake import host_values
+
 Mode: TypeAlias = str | Sequence[str | Sequence[str]]
 """One boundary for all sides, or an item per axis: one name, or a (low, high) pair."""
 
@@ -33,9 +35,11 @@ def integer(operation: str, name: str, value: Any, bits: int = 32) -> int:
 
 
 def real(operation: str, name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real) and getattr(value, "shape", None) != ():
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if getattr(value, "shape", None) != ():
         raise TypeError(f"{operation}: {name} is {value!r}, expected a number")
-    return float(value)
+    return float(host_values(operation, name, value))
 
 
 def flag(operation: str, name: str, value: Any) -> bool:

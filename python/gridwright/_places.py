@@ -19,6 +19,10 @@ Site: TypeAlias = tuple[int, int, bool]
 
 CPU = -1
 
+# CUDA's per-thread default stream has this handle in every thread, but plans, workspaces and runs
+# pass between threads. So their work goes on the legacy stream, which CUDA orders with all of them.
+_PER_THREAD_STREAM, _LEGACY_STREAM = 2, 0
+
 
 class Place:
     """One library's arrays on one device. This class itself is NumPy."""
@@ -61,6 +65,10 @@ class Place:
     def upload(self, values: NDArray[Any]) -> Array:
         return values
 
+    def for_pickle(self, array: Array) -> Array:
+        """Itself, or its values on the host if a pickle of it might not keep their bits."""
+        return array
+
     def claim_output(self, array: Array) -> bool:
         """Whether the array may be written, as it now will be."""
         return bool(array.flags.writeable)
@@ -76,7 +84,8 @@ class CupyPlace(Place):
         self.export = operator.methodcaller("__dlpack__", stream=-1)
 
     def site(self) -> Site:
-        return (self.device, self.cupy.cuda.get_current_stream(self.device).ptr, False)
+        stream = self.cupy.cuda.get_current_stream(self.device).ptr
+        return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
 
     def stream_owner(self) -> object:
         return self.cupy.cuda.get_current_stream(self.device)
@@ -125,7 +134,8 @@ class TorchPlace(Place):
         if self.device == CPU:
             return (CPU, 0, False)
         # As Triton does, since torch.cuda.current_stream takes microseconds.
-        return (self.device, self.torch._C._cuda_getCurrentRawStream(self.device), False)
+        stream = self.torch._C._cuda_getCurrentRawStream(self.device)
+        return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
         extents = shape or [()]  # One by one, they are parsed sooner.
@@ -193,6 +203,9 @@ class JaxPlace(Place):
     def upload(self, values: NDArray[Any]) -> Array:
         with self.jax.enable_x64(True):
             return self.jax.device_put(values, self.sharding)
+
+    def for_pickle(self, array: Array) -> Array:
+        return self.download(array)  # JAX loads 64 bits as 32, unless x64 is on.
 
     def claim_output(self, array: Array) -> bool:
         return False

@@ -55,7 +55,9 @@ class Operand:
         return self if dtype == self.dtype else self.copy(dtype)
 
     def as_float(self, *others: "Operand") -> "Operand":
-        return self.as_type(float_type(self.dtype, *[other.dtype for other in others]))
+        """In the type to work in, which is as wide as the others and the call's outputs."""
+        beside = (*others, *self.call.outputs)
+        return self.as_type(float_type(self.dtype, *[each.dtype for each in beside]))
 
     def as_grid(self, *others: "Operand") -> "Operand":
         if not 1 <= self.rank <= MOST_AXES:

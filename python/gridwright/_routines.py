@@ -1,6 +1,7 @@
 """Runs calls, and keeps each one's recipe and plan for the next that is like it."""
 
 import functools
+import marshal
 import operator
 import threading
 import weakref
@@ -10,13 +11,16 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from . import _native
-from ._intake import INTAKES, take
+from ._intake import INTAKES, is_dtype, take
 from ._places import ANYWHERE, HOST, Array, Place, Site
 from ._recipes import Call, Findings, Operand, Recipe, Step
 
 _Result = TypeVar("_Result")
 _MOST_KEPT = 1024  # Of one routine's preparations, by a plan.
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
+# Unlike ==, marshal tells 2 from 2.0, True from 1 and 0.0 from -0.0. Its later formats also depend
+# on the objects' identities.
+_BY_VALUE = 2
 
 
 class _Prepared(NamedTuple):
@@ -78,9 +82,14 @@ class Routine:
             self._arguments(inputs, outputs)  # This raises the same, with the argument's name.
             raise
         place = forms[0][0]
+        if place is ANYWHERE:  # A list in first place joins the arrays, on a GPU if any is.
+            others = [form[0] for form in forms if form[0] is not ANYWHERE]
+            home = max(others, key=operator.attrgetter("device"), default=HOST)
+            if home is not HOST:
+                first = home.upload(take(self._name, self._inputs[0], slots[0])[0])
+                return self.run((first, *inputs[1:]), options, outputs, numbers, store)
         originals = _originals(inputs, outputs) if outputs else ()
-        settings = options if _PLAIN.issuperset(map(type, options)) else _frozen(options)
-        key = (place.site(), settings, originals, *forms)
+        key = (place.site(), _frozen(options), originals, *forms)
 
         store = store or _thread.current
         kept = store.calls.get(self)
@@ -138,11 +147,16 @@ def _frozen(value: Any) -> object:
     """Equal only for options that are. What it does not know equals nothing."""
     kind = type(value)
     if kind is tuple or kind is list:
-        return tuple([each if type(each) in _PLAIN else _frozen(each) for each in value])
-    if kind is np.ndarray:
+        if _PLAIN.issuperset(map(type, value)):
+            return marshal.dumps(value, _BY_VALUE)
+        items = [marshal.dumps(v, _BY_VALUE) if type(v) in _PLAIN else _frozen(v) for v in value]
+        return tuple(items)
+    if kind is np.ndarray or isinstance(value, np.generic):
         return kind, value.dtype, value.shape, value.tobytes()
-    if isinstance(value, (np.generic, np.dtype, range)) or callable(value):
+    if isinstance(value, (np.dtype, range)) or callable(value) or is_dtype(value):
         return kind, value
+    if isinstance(value, tuple):
+        return kind, _frozen(tuple(value))
     if hasattr(value, "__dlpack__"):
         try:
             array, (place, _, _) = INTAKES[kind](value)
@@ -198,6 +212,10 @@ class Plan(Generic[_Result]):
 
     The first call on each shape, dtype and stream analyses the options and takes the memory. Later
     ones do neither, and do not wait for a GPU to learn of a fault in the data: `check` raises it.
+
+    Some functions wait, and raise at once, even so: `compact`, `sum_by_label`, `lattice_sites`, the
+    lattice differences at `sites`, and `solve_banded` with one matrix. `LabelSumPlan`,
+    `LatticePlan` and `BandedFactor` are for time loops.
 
     >>> smooth = gw.Plan(gw.correlate, weights=[0.25, 0.5, 0.25], mode="wrap")
     >>> smooth([0, 4, 0, 0])

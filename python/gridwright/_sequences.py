@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native, _options
-from ._intake import FLOATS, INDEX
+from ._intake import FLOATS, INDEX, as_dtype
 from ._lines import one_axis
 from ._places import Array, DType
-from ._recipes import Call, Factory, Recipe, folded
+from ._recipes import Call, Factory, Operand, Recipe, folded
 from ._routines import given, routine
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
@@ -35,7 +35,7 @@ def sort(
 @routine("sort", "a")
 def _sort(call: Call, axis: int | None, kind: str | None) -> Recipe:
     _check_kind(call, kind)
-    return _along(call, _native.sort, axis, call.inputs[0].dtype)
+    return _along(call.inputs[0], _native.sort, axis, call.inputs[0].dtype)
 
 
 def argsort(
@@ -52,7 +52,7 @@ def argsort(
 @routine("argsort", "a")
 def _argsort(call: Call, axis: int | None, kind: str | None) -> Recipe:
     _check_kind(call, kind)
-    return _along(call, _native.argsort, axis, INDEX)
+    return _along(call.inputs[0], _native.argsort, axis, INDEX)
 
 
 def cumsum(
@@ -75,16 +75,21 @@ def cumsum(
 
 @routine("cumsum", "a")
 def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> Recipe:
+    (array,) = call.inputs
     if dtype is not None:
-        dtype = np.dtype(dtype).newbyteorder("=")
+        dtype = as_dtype(dtype).newbyteorder("=")
     elif call.outputs:
         dtype = call.outputs[0].dtype
+        if FLOATS & {array.dtype, dtype}:
+            dtype = np.result_type(array.dtype, dtype)
     else:
-        dtype = np.cumsum(np.empty(0, call.inputs[0].dtype)).dtype
+        dtype = np.cumsum(np.empty(0, array.dtype)).dtype
     if dtype not in FLOATS and dtype.kind not in "iu":
         raise TypeError(f"{call.name}: dtype is {dtype}, expected float32, float64 or integers")
     inclusive = not _options.flag(call.name, "exclusive", exclusive)
-    return _along(call, _native.scan, axis, dtype, inclusive)
+    if array.dtype in FLOATS and dtype not in FLOATS:
+        array = array.as_type(dtype)
+    return _along(array, _native.scan, axis, dtype, inclusive)
 
 
 def _check_kind(call: Call, kind: str | None) -> None:
@@ -93,10 +98,9 @@ def _check_kind(call: Call, kind: str | None) -> None:
 
 
 def _along(
-    call: Call, factory: Factory, axis: int | None, dtype: DType, *options: object
+    array: Operand, factory: Factory, axis: int | None, dtype: DType, *options: object
 ) -> Recipe:
-    (array,) = call.inputs
-    axis = one_axis(array, axis)
+    call, axis = array.call, one_axis(array, axis)
     if axis is None:
         array = array.reshape((array.size,))
     shape, along = folded(array.shape, axis or 0)

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from . import _native, _options
-from ._intake import FLOAT64, FLOATS, take
+from ._intake import FLOAT64, FLOATS, as_dtype, is_dtype, take
 from ._options import Amount, Mode
-from ._places import CPU, Array
+from ._places import ANYWHERE, CPU, Array
 from ._recipes import Call, Operand, Recipe
 from ._routines import given, routine
 
@@ -40,8 +38,8 @@ def correlate(
     array([-2.,  0.])
     """
     dtype = None
-    if output is not None and isinstance(output, (type, str, np.dtype)):
-        dtype, output = np.dtype(output), None
+    if output is not None and is_dtype(output):
+        dtype, output = as_dtype(output), None
     options = (weights, dtype, mode, cval, origin, spacing, gpu_memory)
     return _correlate.run((input,), options, given(output))
 
@@ -59,7 +57,7 @@ def _correlate(
 ) -> Recipe:
     name, field = call.name, call.inputs[0].as_grid()
     taps, (place, _, shape) = take(name, "weights", weights)
-    if place.device not in (CPU, field.place.device):
+    if field.place is not ANYWHERE and place.device not in (CPU, field.place.device):
         raise ValueError(f"{name}: weights is on {place}, but the call runs on {field.place}")
     if len(shape) != field.rank:
         raise ValueError(
@@ -93,7 +91,8 @@ def weno_advection(
     """velocity . grad(phi), by fifth-order upwind WENO.
 
     `velocity` holds a component for each of phi's axes, in their order: an array of phi's shape, or
-    a number. The other options are `correlate`'s.
+    a number. A number is sent to a GPU at every call, which then waits; an array without axes that
+    is already there avoids that. The other options are `correlate`'s.
 
     >>> ramp = np.arange(9.0)
     >>> gw.weno_advection(ramp, [2.0], spacing=0.5)[3:6]

@@ -18,7 +18,7 @@ from ._source import Source
 from ._tracing import Field, Trace, Value
 
 _MOST_FIELDS = 8
-_NUMBERS = (float, int, np.number, np.bool_, fractions.Fraction)
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 
 class Stencil:
@@ -45,6 +45,9 @@ class Stencil:
         for value in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(value, _NUMBERS):
                 parameters.append(float(value))
+                kinds += "n"
+            elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
+                parameters.append(_options.real("stencil", "a parameter", value))
                 kinds += "n"
             else:
                 fields += (value,)

@@ -132,3 +132,17 @@ def test_scratch_memory_is_kept_until_it_is_released():
 def test_bad_arguments_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call(np.ones(3, np.uint8))
+
+
+@pytest.mark.parametrize("given", ["f4", "f8", "i8", "u1", "?"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i8", "u2"])
+def test_a_running_sum_converts_each_value_first(device, given, dtype):
+    a = np.array([1.5, 2.5, 100.75, 100]).astype(given)
+    found = gw.cumsum(device.put(a), dtype=dtype)
+    assert_array_equal(device.get(found), np.cumsum(a, dtype=dtype), strict=True)
+
+
+def test_a_narrower_output_does_not_narrow_a_running_sum():
+    assert gw.cumsum([1e8, 1, -1e8], out=np.empty(3, "f4"))[2] == 1
+    with pytest.raises(TypeError, match="cumsum: output has dtype int64"):
+        gw.cumsum([1.5, 2.5], out=np.empty(2, int))

@@ -216,3 +216,77 @@ def test_a_forked_child_can_use_threads():
         assert_array_equal(
             pool.apply_async(gw.laplacian, (a,), {"mode": "constant"}).get(30), wanted
         )
+
+
+def test_a_wider_output_widens_the_arithmetic(mutable):
+    put, line = mutable.put, np.float32([1e8, 1, -1e8])
+    assert mutable.get(gw.correlate(put(line), [1, 1, 1], put(np.zeros(3))))[1] == 1
+
+    a = np.random.default_rng(0).normal(size=(7, 7, 7)).astype("f4")
+    ab = np.full((1, 7), 3, "f4")
+    for shape, call in (
+        (a.shape, lambda a, out: gw.correlate(a, np.ones((3, 3, 3)), out, "interior")),
+        (a.shape, lambda a, out: gw.derivative(a, 0, mode="interior", output=out)),
+        (a.shape, lambda a, out: gw.laplacian(a, mode="interior", output=out)),
+        (a.shape, lambda a, out: gw.weno_advection(a, [a, 1, a], mode="interior", output=out)),
+        (a.shape, lambda a, out: gw.solve_banded((0, 0), ab, a, output=out)),
+        ((3, *a.shape), lambda a, out: gw.lattice_gradient(a, [171], output=out)),
+    ):
+        found, wanted = (call(put(x), put(np.full(shape, 0.1))) for x in (a, a.astype("f8")))
+        assert_array_equal(mutable.get(found), mutable.get(wanted))
+
+
+def test_a_wider_output_keeps_its_edges(mutable):
+    output = mutable.put(np.full(5, 0.1))
+    gw.correlate(mutable.put(np.ones(5, "f4")), [1, 1, 1], output, mode="interior")
+    assert_array_equal(mutable.get(output), [0.1, 3, 3, 3, 0.1])
+
+
+def test_a_list_in_first_place_joins_the_arrays(every):
+    a = every.put([10.0, 20.0])
+    for found, wanted in (
+        (gw.compact([True, False], a), [[10]]),
+        (gw.compact([], a[:0]), [[]]),
+        (gw.sort_by_key([2, 1], a), [[1, 2], [20, 10]]),
+        (gw.sum_by_label([3, 3], a), [[3], [2], [[30]]]),
+        (gw.gather(every.put([1]), [5, 6]), [[6]]),
+        ([gw.solve_banded((0, 0), a[None], [20, 20])], [[2, 1]]),
+    ):
+        assert [every.get(each).tolist() for each in found] == wanted
+    assert_array_equal(gw.correlate([1, 2], a[:1]), [10, 20])
+    with pytest.raises(TypeError, match="keys has dtype <U1"):
+        gw.sort_by_key(["b", "a"], a)
+
+
+def test_torchs_dtypes_and_sizes():
+    torch = pytest.importorskip("torch")
+    a = torch.tensor(VALUES)
+    assert gw.correlate(a, WEIGHTS, torch.float32).dtype == torch.float32
+    assert gw.cumsum(a, dtype=torch.int32).dtype == torch.int32
+    assert gw.max(a.shape) == 6
+    assert gw.max(a, torch.Size([0, 1])) == VALUES.max()
+    with pytest.raises(TypeError, match="output has dtype object"):
+        gw.laplacian(a, output=torch.float32)
+
+
+def test_a_librarys_other_objects_are_no_arrays(every):
+    with pytest.raises(TypeError, match=r"a has dtype (object|<U3)"):
+        gw.laplacian(every.put(VALUES).device)
+
+
+def test_options_that_are_only_equal_are_told_apart():
+    a = np.ones((2, 3))
+    for call in lambda k: gw.topk(a, k), lambda k: gw.max(a, (0, k)), lambda k: gw.max(a, [k]):
+        call(1)
+        with pytest.raises(TypeError, match=r"is 1\.0, expected an integer"):
+            call(1.0)
+    frozen = gw._routines._frozen
+    for one, other in (True, 1), (0.0, -0.0), (np.float32(0), np.float32(-0.0)):
+        for wrap in lambda x: (x,), lambda x: ([x], a):
+            assert frozen(wrap(one)) == frozen(wrap(one)) != frozen(wrap(other))
+
+
+@pytest.mark.parametrize("number", [1j, np.complex64(1j), np.array(1j)])
+def test_a_complex_option_is_refused(number):
+    with pytest.raises(TypeError, match="cval"):
+        gw.correlate(VALUES, WEIGHTS, mode="constant", cval=number)

@@ -68,3 +68,14 @@ def test_bad_input_and_a_blow_up(rng):
             gw.CahnHilliard(start).advance_to(time)
     with pytest.raises(gw.UnstableError):
         gw.CahnHilliard(start * 1000, step=1).advance_to(100)
+
+
+def test_a_pickle_keeps_64_bits(every, rng):
+    run = gw.CahnHilliard(every.put(rng.uniform(-0.1, 0.1, (20, 24))))
+    run.step()
+    loaded = pickle.loads(pickle.dumps(run))
+    assert type(loaded.concentration()) is type(run.concentration())
+    # JAX loads arrays onto its default device, so only the values are compared.
+    found = loaded.concentration()
+    found = np.asarray(found) if every.name == "jax" else every.get(found)
+    assert_array_equal(found, every.get(run.concentration()), strict=True)

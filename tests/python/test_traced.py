@@ -188,3 +188,25 @@ def test_another_process_finds_the_code_and_a_missing_compiler_is_named(tmp_path
     assert not list(tmp_path.glob("*/gridwright/*"))
     assert attempt(CXX="c++").stdout == "[2. 2.]\n"
     assert attempt(PATH="", CXX="c++").stdout == "[2. 2.]\n"
+
+
+scaled = gw.stencil(lambda u, k: u[1] * k, mode="interior")
+
+
+def test_a_wider_output_keeps_its_edges_and_gets_all_its_bits(mutable):
+    output = mutable.put(np.full(3, 0.1))
+    scaled(mutable.put(np.ones(3, "f4")), 0.3, output=output)
+    assert_array_equal(mutable.get(output)[1:], [0.3, 0.1])
+
+
+def test_an_array_without_axes_is_a_parameter(every):
+    times = gw.stencil(lambda u, k: u * k)
+    u = every.put([1.0, 4.0])
+    for k in gw.max(u), np.array(4.0), every.put(4):
+        assert_array_equal(every.get(times(u, k)), [4, 16])
+
+
+@pytest.mark.parametrize("number", [1j, np.complex64(1j), np.complex128(1j), np.array(1j)])
+def test_a_complex_parameter_is_refused(number):
+    with pytest.raises(TypeError, match="a parameter"):
+        scaled(np.ones(3), number, output=np.ones(3))
