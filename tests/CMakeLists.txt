@@ -31,7 +31,8 @@ foreach(level baseline avx2)
 endforeach()
 
 if(TARGET gridwright_mpi)
-  add_executable(gridwright_mpi_tests mpi/arrays_test.cpp mpi/grid_test.cpp mpi/main.cpp)
+  add_executable(gridwright_mpi_tests
+    mpi/arrays_test.cpp mpi/device_buffers_test.cpp mpi/grid_test.cpp mpi/main.cpp)
   gridwright_configure(gridwright_mpi_tests)
   target_compile_options(gridwright_mpi_tests PRIVATE -O0)
   target_link_libraries(gridwright_mpi_tests PRIVATE gridwright::mpi GTest::gmock)

@@ -154,8 +154,8 @@ class accumulator {
 /// Adds doubles of like size exactly, in two doubles, at six additions each.
 ///
 /// Adding and then subtracting 1.5 * 2^k rounds a value to a multiple of 2^(k - 52), with no error
-/// in what is left (Rump, Ogita and Oishi, SIAM J. Sci. Comput. 31, 2008). Two such steps take the
-/// 80 bits below an anchor, and leave each total 12 bits of room.
+/// in what is left. Two such steps take the 80 bits below an anchor, and leave each total 12 bits
+/// of room.
 struct sum_window {
   static constexpr int most_values = 4096;
   static constexpr int level_bits = 40;

@@ -1,5 +1,5 @@
-// The kernels of a banded solve along a split axis (the partition method: Wang, ACM Trans. Math.
-// Softw. 7, 1981; Polizzi and Sameh, Parallel Comput. 32, 2006).
+// The kernels of a banded solve along a split axis, by the partition method, which is also known
+// as SPIKE.
 //
 // With k diagonals to a side, a block solved alone gives y, and the true solution is y less the sum
 // of 2k spikes, each times one unknown next to the block: the k below it, and then the k above. A
