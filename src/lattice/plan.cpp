@@ -3,6 +3,7 @@
 #include "lattice/arguments.hpp"
 #include "lattice/sites.hpp"
 #include "stencil/prepare.hpp"
+#include "stencil/three_axes.hpp"
 
 namespace gridwright {
 namespace detail {
@@ -26,12 +27,6 @@ void apply_at_sites(const executor& where, const site_task<T>& task, const Formu
     if (where.is_gpu()) return apply_at_sites_on_gpu(where, task, formula);
   }
   apply_at_sites_on_cpu(where, task, formula);
-}
-
-template <class T>
-strided<T> as_strided(const view<T>& array) {
-  if (array.rank() == 1) return {array.data(), {0, 0, array.stride(0)}};
-  return {array.data(), {array.stride(0), array.stride(1), array.stride(2)}};
 }
 
 }  // namespace
@@ -92,7 +87,7 @@ class site_list {
     for (const argument& each : outputs.named) arrays.add(each);
     site_task<T> task{
         describe(operation, phi, 0, options_).inputs[0], sites_, range.begin, end, scattered, {}};
-    std::ranges::transform(outputs.views, task.outputs, as_strided<T>);
+    std::ranges::transform(outputs.views, task.outputs, with_three_axes<T>);
     return task;
   }
 
@@ -110,10 +105,10 @@ void lbpm_scalar(view<const int> map, view<const double> phi, view<double> outpu
   const stencil_problem<double> problem = describe(operation, phi, 2, {});
   const flat_numbers sites(map);
   check_sites(work, "Map", sites, begin, map.size(), phi.shape(), problem.region);
-  apply_at_sites(
-      work.where(),
-      site_task<double>{problem.inputs[0], sites, begin, map.size(), true, {as_strided(output)}},
-      even_formula<double, 2>{4.5 / 36});
+  apply_at_sites(work.where(),
+                 site_task<double>{
+                     problem.inputs[0], sites, begin, map.size(), true, {with_three_axes(output)}},
+                 even_formula<double, 2>{4.5 / 36});
 }
 
 namespace {

@@ -1,7 +1,6 @@
 // Each rank does its own part with the usual call, and the ranks then combine a few numbers.
 #include "gridwright/mpi/algorithms.hpp"
 
-#include "algorithms/keys.hpp"
 #include "algorithms/scan.hpp"
 #include "core/fail.hpp"
 #include "labels/call.hpp"
@@ -102,20 +101,19 @@ void scan_across(ranks& all, const context& where, const number_view& input,
   const number_type type = output.type();
   all.together([&] {
     check_scan(operation, input, output);
+    const job work(operation, where, {{"input", input}, {"output", output}});
     // An exclusive scan's last sum lacks the last element, which a scan in place overwrites.
-    std::uint64_t total =
-        last_bits(job(operation, where, {{"input", input}, {"output", output}}), input);
-    total = with_type(type, [&]<class T>(T) {
-      std::uint64_t bits = 0;
-      const T last = inclusive ? T{} : value_of_bits<T>(input.type(), total);
-      std::memcpy(&bits, &last, sizeof(T));
-      return bits;
-    });
+    std::uint64_t missing = 0;
+    if (!inclusive) {
+      with_type(type, [&]<class T>(T) {
+        const T last = value_of_bits<T>(input.type(), last_bits(work, input));
+        std::memcpy(&missing, &last, sizeof(T));
+      });
+    }
     agree_on_type(operation, all, type);
     scan_numbers(where, input, output, inclusive, {});
-    const job work(operation, where, {{"output", output}});
     const std::vector<std::uint64_t> totals =
-        all.gather(add_bits(type, last_bits(work, output), total));
+        all.gather(add_bits(type, last_bits(work, output), missing));
     std::uint64_t before = 0;
     for (int rank = 0; rank < all.rank; ++rank) before = add_bits(type, before, totals[rank]);
     if (before != 0) add_offset(work, flat_numbers(output), before);

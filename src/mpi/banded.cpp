@@ -6,20 +6,13 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "gridwright/algorithms/fill.hpp"
+#include "stencil/three_axes.hpp"
 
 namespace gridwright {
 namespace detail {
 namespace {
 
 constexpr const char* operation = "mpi::banded_factor";
-
-template <class T>
-strided<T> with_three_axes(const view<T>& array) {
-  strided<T> result{array.data(), {}};
-  for (int axis = 0; axis < array.rank(); ++axis)
-    result.stride[axis + 3 - array.rank()] = array.stride(axis);
-  return result;
-}
 
 /// How many rows from one end reach the last entry that can change a result's bits.
 template <class T, class Iterator>
