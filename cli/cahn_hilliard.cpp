@@ -39,17 +39,20 @@ int run_cahn_hilliard(const run::processes& all, const executor& where,
                  all.count() > 1 ? fmt::format(", as the first of {} ranks", all.count()) : "");
       if (missed > 0)
         fmt::print("Skipping {} new output times that the run has already passed\n", missed);
-      const double longest = 32 * cahn_hilliard::relaxation_time(simulation.settings);
-      if (simulation.settings.step > longest * (1 + 1e-9)) {
-        fmt::print("Note: steps above {:.3g} may be inaccurate for this material\n", longest);
-      }
       std::fflush(stdout);
     };
     const auto stepped = [&](const cahn_hilliard::progress& state) {
       if (line) line->update(state.time, state.last_step, state.energy);
       return stop_signal == 0;
     };
-    reached = all.simulate(where, simulation, given.folder, given.resume, {started, stepped});
+    const auto noted = [&](const std::string& note) {
+      if (!line) return;
+      line->erase();
+      fmt::print("Note: {}\n", note);
+      std::fflush(stdout);
+    };
+    reached =
+        all.simulate(where, simulation, given.folder, given.resume, {started, stepped, noted});
   }
   if (reached.time < simulation.end && !run::same_time(reached.time, simulation.end)) {
     if (all.leads())

@@ -19,7 +19,9 @@ std::string duration_text(double seconds) {
 
 progress_line::progress_line(double end) : end_(end), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-progress_line::~progress_line() {
+progress_line::~progress_line() { erase(); }
+
+void progress_line::erase() const {
   if (recent_.size() > 1) std::fputs("\r\033[K", stderr);
 }
 

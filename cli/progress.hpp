@@ -21,6 +21,9 @@ class progress_line {
 
   void update(double time, double step, double energy);
 
+  /// Makes way for other output, until the next update.
+  void erase() const;
+
  private:
   using clock = std::chrono::steady_clock;
 

@@ -6,6 +6,8 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "gridwright/detail/access.hpp"
 #include "gridwright/error.hpp"
@@ -90,6 +92,10 @@ class solver {
   [[nodiscard]] double free_energy();
 
   [[nodiscard]] const progress& state() const;
+
+  /// Why the results may be off by more than 1%, such as a grid too coarse for the interface, and
+  /// what to change. Each is one line. Steps may add to the list, and never remove from it.
+  [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// These live in the executor's memory, and hold until the next step.
   [[nodiscard]] view<const T> concentration() const;

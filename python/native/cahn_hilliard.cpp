@@ -2,6 +2,7 @@
 #include "gridwright/cahn_hilliard.hpp"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
 
 #include <chrono>
 #include <variant>
@@ -50,6 +51,10 @@ class model {
 
   double free_energy() {
     return locked([](auto& solver) { return solver.free_energy(); });
+  }
+
+  std::vector<std::string> notes() {
+    return locked([](auto& solver) { return solver.notes(); });
   }
 
   /// Copies as many time levels as there are targets, the current one first, and gives their state.
@@ -104,6 +109,7 @@ void define_cahn_hilliard(nb::module_& module) {
       .def("step_towards", &model::step_towards)
       .def("advance_awhile", &model::advance_awhile)
       .def("free_energy", &model::free_energy)
+      .def("notes", &model::notes)
       .def("read", &model::read);
 }
 

@@ -11,28 +11,30 @@ namespace {
 using gridwright::detail::message;
 
 constexpr double growth = 1.1;
-constexpr double relative_tolerance = 0.03;
-constexpr double absolute_tolerance = 1e-7;  // of the gap between the wells
 constexpr index_t steps_between_checks = 32;
+
+/// The step aimed for, over the solution's own time scale. In a large box F is a sum over many
+/// domains, whose errors in timing average out. In a small one a single domain's end shows in F.
+double relative_tolerance(const scales& sizes) {
+  const settings& given = sizes.given();
+  const double room = sizes.volume() / std::pow(interface_length(given), given.cells.rank());
+  return 0.03 * std::clamp(std::pow(room / 4000, 0.25), 0.6, 1.0);
+}
 
 }  // namespace
 
-step_controller::step_controller(const settings& given, double epsilon)
-    : fixed_(given.step), epsilon_(epsilon), gap_(gap(given)) {
-  double finest = spacing(given, 0);
-  barrier_energy_ = given.barrier * std::pow(gap_ / 2, 4);
-  for (int axis = 0; axis < given.cells.rank(); ++axis) {
-    finest = std::min(finest, spacing(given, axis));
-    barrier_energy_ *= given.length[axis];
-  }
+step_controller::step_controller(const scales& sizes)
+    : scales_(sizes), fixed_(sizes.given().step), tolerance_(relative_tolerance(sizes)) {
+  const settings& given = sizes.given();
+  const double finest = sizes.finest_spacing();
   // At longer steps the factored operator slows interfaces down, which no local estimate sees. With
   // this cap PFHub 1b stays within 1% to t = 10^6.
   const double relaxation = relaxation_time(given);
   longest_step_ = 128 * relaxation;
-  if (epsilon * given.kappa / (stiffness(given) * finest * finest) > 1e-4) {
+  if (sizes.epsilon() * given.kappa / (stiffness(given) * finest * finest) > 1e-4) {
     throw argument_error(message("cahn-hilliard: at a spacing of ", finest,
                                  " rounding swamps the chemical potential; use ",
-                                 epsilon > 1e-10 ? "double precision or " : "", "a coarser grid"));
+                                 sizes.in_float() ? "double precision or " : "", "a coarser grid"));
   }
   // The factors barely damp the finest diagonal waves at a large step, so a run starts at a step
   // that resolves their decay.
@@ -78,9 +80,10 @@ bool step_controller::judge(progress& state, double step,
   // ones.
   const double bend =
       state.steps == 0 ? 0 : found->correction * 2 * step / (step + state.last_step);
-  const double excess = bend / (relative_tolerance * found->change +
-                                std::max(absolute_tolerance, 4 * epsilon_) * gap_);
-  const bool energy_fell = found->energy <= state.energy + energy_rounding(state.energy);
+  const double negligible = 2e-7 * found->spread + 4 * scales_.value_rounding(*found);
+  const double excess = bend / (tolerance_ * found->change + negligible);
+  const bool energy_fell =
+      found->energy <= state.energy + scales_.energy_rounding(state.energy, *found);
   if (!energy_fell || !(excess <= 4)) {
     state.next_step = step / 2;
     if (state.next_step < first_step_ * 1e-9 || state.time + state.next_step == state.time) {
@@ -91,28 +94,37 @@ bool step_controller::judge(progress& state, double step,
     return false;
   }
   // Each new length costs a factoring, so the step holds while the error is near its aim.
-  if (excess > 1) {
+  const double limit = ripple_limit(*found);
+  if (excess > 1 || step > limit) {
     state.next_step = std::min(state.next_step, step / growth);
-  } else if (full && excess * growth * growth < 1) {
+  } else if (full && excess * growth * growth < 1 && step * growth <= limit) {
     state.next_step = std::min(step * growth, longest_step_);
   }
   return true;
 }
 
+double step_controller::ripple_limit(const measures& found) const {
+  const auto ripples = scales_.growth(found);
+  const double rounding = scales_.value_rounding(found);
+  if (!ripples || found.spread < rounding) return INFINITY;
+  // Every e-fold's error stays in the ripples. The one that is n from the end may add 0.01 / n^2,
+  // so that the sum is bounded however small they began.
+  const double accurate = 0.1 / ripples->folds / std::sqrt(ripples->error_constant);
+  // But more steps gather more rounding, which below this length is the larger error.
+  const double balanced = std::pow(rounding / found.spread / (8 * ripples->error_constant), 0.4);
+  return std::max(accurate, balanced) / ripples->rate;
+}
+
 void step_controller::check_energy(const progress& state, double energy, double time) const {
   // Sound fixed steps can raise the energy a little, most of all as it nears 0.
-  const double slack = 1e-3 * state.least_energy + 1e-6 * state.start_energy;
-  if (energy <= state.least_energy + slack + energy_rounding(state.start_energy)) return;
+  const double slack = 1e-3 * state.least_energy + 1e-6 * state.start_energy +
+                       scales_.energy_rounding(state.start_energy, {.mean = state.start_mean});
+  if (energy <= state.least_energy + slack) return;
   throw unstable_error(message("cahn-hilliard: the run blew up between t = ", state.energy_time,
                                " and ", time, " (the free energy rose from ", state.least_energy,
                                " to ", std::isfinite(energy) ? message(energy) : "infinity",
                                "); start a new run with automatic steps, or try a step below ",
                                state.next_step / 4));
-}
-
-double step_controller::energy_rounding(double energy) const {
-  // A field at rest in a well has an energy of 0, give or take the square of its rounding.
-  return 32 * epsilon_ * energy + 1e8 * epsilon_ * epsilon_ * barrier_energy_;
 }
 
 }  // namespace gridwright::cahn_hilliard::detail

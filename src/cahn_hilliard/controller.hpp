@@ -1,14 +1,13 @@
 // Chooses the time steps, and judges their outcome.
 #pragma once
 
-#include "cahn_hilliard/operators.hpp"
+#include "cahn_hilliard/scales.hpp"
 
 namespace gridwright::cahn_hilliard::detail {
 
 class step_controller {
  public:
-  /// `epsilon` is that of the fields' type.
-  step_controller(const settings& given, double epsilon);
+  explicit step_controller(const scales& sizes);
 
   /// The state at time 0.
   [[nodiscard]] progress start(const measures& found) const;
@@ -26,14 +25,14 @@ class step_controller {
   void check_energy(const progress& state, double energy, double time) const;
 
  private:
-  [[nodiscard]] double energy_rounding(double energy) const;
+  /// The longest step that follows growing ripples, which the error estimate may not see.
+  [[nodiscard]] double ripple_limit(const measures& found) const;
 
+  scales scales_;
   std::optional<double> fixed_;
-  double epsilon_;
-  double gap_;
+  double tolerance_;
   double first_step_;
   double longest_step_;
-  double barrier_energy_;
 };
 
 }  // namespace gridwright::cahn_hilliard::detail

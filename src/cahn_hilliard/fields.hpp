@@ -10,6 +10,12 @@
 
 namespace gridwright::cahn_hilliard::detail {
 
+/// s and S in each axis's L = I + s (theta kappa d^4 - S d^2).
+struct implicit_weights {
+  double s;
+  double stabiliser;
+};
+
 template <class T>
 class fields {
  public:
@@ -19,13 +25,13 @@ class fields {
   virtual void together(double /*argument*/, const std::function<void()>& call) { call(); }
 
   /// Factors each axis's L. It throws `singular_error` if rounding has spoilt one.
-  virtual void factor(double s) = 0;
+  virtual void factor(const implicit_weights& weights) = 0;
 
   /// Works out the next level.
   virtual void take(const step_weights& weights) = 0;
 
-  virtual measures measure_next(double omega) = 0;
-  virtual measures measure_current() = 0;
+  virtual measures measure_next(const baseline& from) = 0;
+  virtual measures measure_current(double centre) = 0;
 
   /// Makes the next level the current one.
   virtual void accept() = 0;
@@ -34,16 +40,16 @@ class fields {
   [[nodiscard]] virtual view<const T> previous() const = 0;
 };
 
-/// The diagonals of one axis's L = I + s (theta kappa d^4 - S d^2).
+/// The diagonals of one axis's L.
 template <class T>
 class implicit_matrix {
  public:
-  implicit_matrix(const settings& given, int axis, double s) {
+  implicit_matrix(const settings& given, int axis, const implicit_weights& weights) {
     // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
     const double theta = given.cells.rank() == 3 ? 1.25 : 1;
     const double area = spacing(given, axis) * spacing(given, axis);
-    const double fourth = s * theta * given.kappa / (area * area);
-    const double second = s * stiffness(given) / area;
+    const double fourth = weights.s * theta * given.kappa / (area * area);
+    const double second = weights.s * weights.stabiliser / area;
     const double row[5] = {fourth, -4 * fourth - second, 1 + 6 * fourth + 2 * second,
                            -4 * fourth - second, fourth};
     const index_t n = given.cells[axis];

@@ -1,6 +1,7 @@
 // The explicit parts of a step, as stencil functions.
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "gridwright/boundary.hpp"
@@ -19,15 +20,24 @@ struct step_weights {
 struct measures {
   double energy;
   double mean;
+  double spread;      ///< the root mean square of the new field less its mean
   double correction;  ///< the root mean square of the new field less the extrapolated one
   double change;      ///< the root mean square of the new field less the current one
 };
 
-/// Over some cells: the energy density, c, and the squares of the correction and the change.
-using cell_sums = std::array<double, 4>;
+/// What a new level is compared with.
+struct baseline {
+  double omega;  ///< the extrapolation's
+  double
+      centre;  ///< near the mean, and exact in the fields' type, so that small ripples add up well
+};
+
+/// Over some cells: the energy density, c less the centre and its square, and the squares of the
+/// correction and the change.
+using cell_sums = std::array<double, 5>;
 
 /// From the sums over the whole grid.
-measures measures_of(const settings& given, const cell_sums& totals);
+measures measures_of(const settings& given, const baseline& from, const cell_sums& totals);
 
 inline boundary walls_of(const settings& given) {
   return given.periodic ? boundary::wrap() : boundary::reflect();
@@ -40,9 +50,28 @@ inline double spacing(const settings& given, int axis) {
 /// The distance between the wells.
 inline double gap(const settings& given) { return given.wells[1] - given.wells[0]; }
 
-/// S = f'' at a well: the strength of the implicit term that keeps large steps stable.
+inline double middle(const settings& given) { return (given.wells[0] + given.wells[1]) / 2; }
+
+/// f''(c).
+inline double curvature(const settings& given, double c) {
+  return given.barrier * (12 * std::pow(c - middle(given), 2) - gap(given) * gap(given));
+}
+
+/// f'' at a well.
 inline double stiffness(const settings& given) {
   return 2 * given.barrier * gap(given) * gap(given);
+}
+
+/// S, the strength of the implicit term that keeps long steps stable. It must cover f'' where the
+/// field settles, which is at the wells, or at the mean if that lies beyond them.
+inline double stabiliser(const settings& given, double mean) {
+  const bool beyond = mean < given.wells[0] || mean > given.wells[1];
+  return beyond ? curvature(given, mean) : stiffness(given);
+}
+
+/// A flat interface has the profile tanh(x / l). This is l.
+inline double interface_length(const settings& given) {
+  return 2 * std::sqrt(given.kappa / stiffness(given));
 }
 
 template <class T>
@@ -56,7 +85,7 @@ class operators {
                 const boundaries& sides) const;
 
   /// Reads three fields, and waits.
-  cell_sums add_up(double omega, view<const T> next, view<const T> c, view<const T> p,
+  cell_sums add_up(const baseline& from, view<const T> next, view<const T> c, view<const T> p,
                    const boundaries& sides);
 
  private:

@@ -8,6 +8,7 @@
 #include <limits>
 #include <vector>
 
+#include "cahn_hilliard/accuracy.hpp"
 #include "cahn_hilliard/controller.hpp"
 #include "cahn_hilliard/fields.hpp"
 #include "core/checks.hpp"
@@ -44,9 +45,9 @@ class whole_fields final : public detail::fields<T> {
     next_ = buffer<T>(where_, given.cells);
   }
 
-  void factor(double s) override {
+  void factor(const detail::implicit_weights& weights) override {
     for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
-      const detail::implicit_matrix<T> matrix(settings_, axis, s);
+      const detail::implicit_matrix<T> matrix(settings_, axis, weights);
       const bands<T> rows = matrix.rows(0, settings_.cells[axis]);
       if (axis < std::ssize(factors_)) {
         factors_[axis].refactor(rows);
@@ -62,8 +63,12 @@ class whole_fields final : public detail::fields<T> {
     detail::solve_axes<T>(factors_, weights.omega, next_, current_, previous_);
   }
 
-  detail::measures measure_next(double omega) override { return measure(omega, next_, previous_); }
-  detail::measures measure_current() override { return measure(0, current_, current_); }
+  detail::measures measure_next(const detail::baseline& from) override {
+    return measure(from, next_, previous_);
+  }
+  detail::measures measure_current(double centre) override {
+    return measure({0, centre}, current_, current_);
+  }
 
   void accept() override {
     std::swap(previous_, current_);
@@ -74,9 +79,11 @@ class whole_fields final : public detail::fields<T> {
   [[nodiscard]] view<const T> previous() const override { return previous_; }
 
  private:
-  detail::measures measure(double omega, view<const T> newest, view<const T> oldest) {
+  detail::measures measure(const detail::baseline& from, view<const T> newest,
+                           view<const T> oldest) {
     return detail::measures_of(
-        settings_, operators_.add_up(omega, newest, current_, oldest, detail::walls_of(settings_)));
+        settings_, from,
+        operators_.add_up(from, newest, current_, oldest, detail::walls_of(settings_)));
   }
 
   settings settings_;
@@ -111,7 +118,7 @@ void check(const settings& given) {
     fail(operation, "wells are ", given.wells[0], " and ", given.wells[1],
          ", expected two finite numbers, the lower first");
   }
-  if (!std::isnormal(detail::step_controller(given, 0).start({}).next_step)) {
+  if (!std::isnormal(detail::step_controller({given, 0}).start({}).next_step)) {
     fail(operation, "the lengths and the model give a time scale that a double cannot hold");
   }
 }
@@ -123,13 +130,16 @@ class solver<T>::run {
       const std::optional<progress>& state)
       : levels(std::move(its_levels)),
         settings_(given),
-        controller_(given, std::numeric_limits<T>::epsilon()) {
+        controller_({given, std::numeric_limits<T>::epsilon()}),
+        monitor_({given, std::numeric_limits<T>::epsilon()}) {
     if (state) {
       check_positive("the next step", state->next_step);
       state_ = *state;
       return;
     }
-    const detail::measures found = levels->measure_current();
+    // The first pass finds the centre for the second.
+    const detail::measures found =
+        levels->measure_current(static_cast<T>(levels->measure_current(0).mean));
     if (!std::isfinite(found.energy)) {
       fail(operation, "the starting field's free energy is ", found.energy,
            ", expected a finite one");
@@ -147,7 +157,7 @@ class solver<T>::run {
       const double omega = take(step);
       std::optional<detail::measures> found;
       if (controller_.wants_measures(state_, lands)) {
-        found = levels->measure_next(omega);
+        found = levels->measure_next({omega, centre()});
       }
       if (!controller_.judge(state_, step, found)) continue;
 
@@ -160,22 +170,26 @@ class solver<T>::run {
       state_.energy = found->energy;
       state_.least_energy = std::min(state_.least_energy, found->energy);
       state_.mean = found->mean;
+      monitor_.inspect(state_, *found);
       return;
     }
   }
 
   double free_energy() {
     if (state_.energy_time == state_.time) return state_.energy;
-    const double energy = levels->measure_current().energy;
+    const double energy = levels->measure_current(centre()).energy;
     controller_.check_energy(state_, energy, state_.time);
     return energy;
   }
 
   [[nodiscard]] const progress& state() const { return state_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return monitor_.notes(); }
 
   const std::unique_ptr<detail::fields<T>> levels;
 
  private:
+  [[nodiscard]] double centre() const { return static_cast<T>(state_.start_mean); }
+
   /// Works out the next level, and gives omega.
   double take(double step) {
     // Rounded so that 1 + omega is exact in T. Otherwise each step would scale the mass.
@@ -194,7 +208,7 @@ class solver<T>::run {
   void factor(double s) {
     factored_for_ = 0;
     try {
-      levels->factor(s);
+      levels->factor({s, detail::stabiliser(settings_, state_.start_mean)});
     } catch (const singular_error&) {
       fail<unstable_error>(
           operation, "the run stopped at t = ", state_.time,
@@ -205,6 +219,7 @@ class solver<T>::run {
 
   settings settings_;
   detail::step_controller controller_;
+  detail::accuracy_monitor monitor_;
   progress state_;
   double factored_for_ = 0;
 };
@@ -253,6 +268,11 @@ double solver<T>::free_energy() {
 template <class T>
 const progress& solver<T>::state() const {
   return run_->state();
+}
+
+template <class T>
+const std::vector<std::string>& solver<T>::notes() const {
+  return run_->notes();
 }
 
 template <class T>

@@ -48,10 +48,10 @@ class split_fields final : public model::fields<T> {
     });
   }
 
-  void factor(double s) override {
+  void factor(const model::implicit_weights& weights) override {
     const block& own = halo_.grid.own();
     for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
-      const model::implicit_matrix<T> matrix(settings_, axis, s);
+      const model::implicit_matrix<T> matrix(settings_, axis, weights);
       const bands<T> rows = matrix.rows(own.begin[axis], own.extents[axis]);
       if (axis < std::ssize(factors_)) {
         factors_[axis].refactor(rows);
@@ -73,8 +73,12 @@ class split_fields final : public model::fields<T> {
     model::solve_axes<T>(factors_, weights.omega, halo_.own(next_.values), current(), previous());
   }
 
-  model::measures measure_next(double omega) override { return measure(omega, next_, previous_); }
-  model::measures measure_current() override { return measure(0, current_, current_); }
+  model::measures measure_next(const model::baseline& from) override {
+    return measure(from, next_, previous_);
+  }
+  model::measures measure_current(double centre) override {
+    return measure({0, centre}, current_, current_);
+  }
 
   void accept() override {
     std::swap(previous_, current_);
@@ -99,18 +103,18 @@ class split_fields final : public model::fields<T> {
     return stale;
   }
 
-  model::measures measure(double omega, level& newest, const level& oldest) {
+  model::measures measure(const model::baseline& from, level& newest, const level& oldest) {
     if (const auto stale = without_halos({&newest}); !stale.empty()) halo_.exchange(stale, {});
     // Each cell takes the gradient across its far faces, so the piece needs one more above it.
     const piece part = halo_.piece_of({}, halo_.extents, {}, {1, 1, 1});
-    const model::cell_sums own = operators_.add_up(
-        omega, part(newest.values), part(current_.values), part(oldest.values), part.boundary);
+    const model::cell_sums own = operators_.add_up(from, part(newest.values), part(current_.values),
+                                                   part(oldest.values), part.boundary);
     // Adding in rank order gives every rank the same bits, and so the same next step.
     model::cell_sums total{};
     for (const model::cell_sums& each : all_.gather(own)) {
       for (std::size_t i = 0; i < total.size(); ++i) total[i] += each[i];
     }
-    return model::measures_of(settings_, total);
+    return model::measures_of(settings_, from, total);
   }
 
   executor where_;

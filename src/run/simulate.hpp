@@ -12,6 +12,8 @@ struct run_hooks {
   std::function<void(const cahn_hilliard::progress&, std::size_t missed_outputs)> started;
   /// Called after every step. If it gives false, the run saves a checkpoint and stops.
   std::function<bool(const cahn_hilliard::progress&)> stepped;
+  /// Called with each of the solver's notes, as it arises.
+  std::function<void(const std::string&)> noted = [](const std::string&) {};
 };
 
 /// Gives the state that the run reached. Nothing is written unless the case, the start, the memory

@@ -48,6 +48,11 @@ void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, r
   const std::size_t missed = std::erase_if(times, [&](double time) { return time < state.time; });
   services.open();
   hooks.started(state, missed);
+  std::size_t notes_told = 0;
+  const auto tell_notes = [&] {
+    while (notes_told < solver.notes().size()) hooks.noted(solver.notes()[notes_told++]);
+  };
+  tell_notes();
 
   const auto add_row = [&](double energy) {
     auto& rows = record.energy_rows;
@@ -72,6 +77,7 @@ void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, r
     bool saves = false;
     if (state.time < times[next]) {
       solver.step_towards(times[next]);
+      tell_notes();
       const double last_row = record.energy_rows[record.energy_rows.size() - 2];
       if (state.energy_time == state.time && state.time >= row_spacing * last_row)
         add_row(state.energy);
