@@ -36,8 +36,8 @@ kernel make_banded(const executor& where, const arrays& like, int lower, int upp
         made->run(by_row(given.at(1)), b, as_output<T>(given.at(2), b.shape()));
       };
     }
-    // A shared matrix that is singular throws as it is factored.
-    if (!shared) result.check = [made] { made->check(); };
+    // Only a GPU's check costs a wait. There a shared matrix has thrown as it was factored.
+    if (!shared || !where.is_gpu()) result.check = [made] { made->check(); };
     return result;
   });
 }

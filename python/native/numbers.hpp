@@ -12,7 +12,7 @@ using detail::number_kind;
 using detail::number_view;
 using axis_t = std::optional<int>;
 
-/// A new array's memory, seen as packed in another shape. Booleans are bytes.
+/// A new array's memory, seen as packed in another shape.
 inline number_view as_packed(const array& given, const shape& extents) {
   const auto code = static_cast<nb::dlpack::dtype_code>(given.dtype().code);
   number_view result;
@@ -22,6 +22,7 @@ inline number_view as_packed(const array& given, const shape& extents) {
   result.steps = detail::packed_strides(extents);
   if (code == nb::dlpack::dtype_code::Float) result.kind = number_kind::floating;
   if (code == nb::dlpack::dtype_code::Int) result.kind = number_kind::signed_integer;
+  if (code == nb::dlpack::dtype_code::Bool) result.kind = number_kind::boolean;
   return result;
 }
 

@@ -29,9 +29,10 @@ struct ordering {
 
   explicit ordering(const number_type& type, bool magnitudes = false, bool descending = false)
       : floating(type.is_floating()),
-        by_magnitude(magnitudes && type.kind != number_kind::unsigned_integer),
+        by_magnitude(magnitudes && type.has_sign()),
+        boolean(type.is_boolean()),
         width(8 * type.size),
-        sign(type.kind == number_kind::unsigned_integer ? 0 : Key{1} << (width - 1)),
+        sign(type.has_sign() ? Key{1} << (width - 1) : 0),
         reverse(descending ? last_key<Key> >> (key_bits - width) : 0) {}
 
   [[nodiscard]] bool is_identity() const { return sign == 0 && reverse == 0; }
@@ -63,6 +64,10 @@ struct ordering {
       body([half = sign, turn = reverse](Key bits) {
         return ((bits & half) != 0 ? 2 * half - bits : bits) ^ turn;
       });
+    } else if constexpr (sizeof(Key) == 4) {
+      body([flip, most = boolean ? 1 : last_key<Key>](Key bits) {
+        return lesser(bits, most) ^ flip;
+      });
     } else {
       body([=](Key bits) { return bits ^ flip; });
     }
@@ -82,6 +87,7 @@ struct ordering {
 
   bool floating = false;
   bool by_magnitude = false;
+  bool boolean = false;
   int width = key_bits;  ///< keys have no higher bit
   Key sign = 0;
   Key reverse = 0;

@@ -28,7 +28,9 @@ void for_each_offsets(int threads, const position_list& list, const raw_view& ar
         const auto* indices = static_cast<const Index*>(list.indices.data);
         const index_t step = list.indices.layout.step;
         list.indices.layout.for_each_run(first, first + count, [&](auto at, auto from, auto run) {
-          for (index_t i = 0; i < run; ++i) offsets[at - first + i] = indices[from + i * step];
+          for (index_t i = 0; i < run; ++i) {
+            offsets[at - first + i] = list.indices.type.read(indices[from + i * step]);
+          }
         });
       });
       for (index_t i = 0; i < count; ++i) offsets[i] = layout.offset(offsets[i]) * array.item_size;

@@ -23,7 +23,10 @@ void sum_block(const flat_numbers& input, index_t begin, index_t end, Sum* sums)
         const index_t step = input.layout.step;
         Sum* to = sums + (at - begin);
         Sum sum = *to;
-        for (index_t i = 0; i < run; ++i) to[i + 1] = sum += static_cast<Sum>(from[i * step]);
+        const number_type type = input.type;
+        for (index_t i = 0; i < run; ++i) {
+          to[i + 1] = sum += static_cast<Sum>(type.read(from[i * step]));
+        }
       });
     }
   });

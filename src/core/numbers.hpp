@@ -26,7 +26,7 @@ decltype(auto) with_word(index_t size, const Body& body) {
   return body(std::uint64_t{});
 }
 
-/// Calls `body(T{})` with the C++ type.
+/// Calls `body(T{})` with the C++ type. A boolean's is a byte, which `type.read` makes 0 or 1.
 template <class Body>
 decltype(auto) with_type(const number_type& type, const Body& body) {
   if (type.is_floating()) return type.size == 4 ? body(float{}) : body(double{});
@@ -37,6 +37,7 @@ decltype(auto) with_type(const number_type& type, const Body& body) {
 
 /// NumPy's name, such as "uint16".
 inline std::string name_of(const number_type& type) {
+  if (type.is_boolean()) return "bool";
   const char* kind = type.is_floating() ? "float" : type.is_signed_integer() ? "int" : "uint";
   return kind + std::to_string(8 * type.size);
 }
@@ -79,7 +80,7 @@ struct flat_numbers {
     }
     if (type.size == 4) return static_cast<const std::uint32_t*>(data)[offset];
     if (type.size == 2) return static_cast<const std::uint16_t*>(data)[offset];
-    return static_cast<const std::uint8_t*>(data)[offset];
+    return type.read(static_cast<const std::uint8_t*>(data)[offset]);
   }
 
   GRIDWRIGHT_INLINE void set_bits_at_offset(index_t offset, std::uint64_t bits) const {

@@ -59,7 +59,7 @@ bool is_sound(std::span<const std::int64_t> row) {
 partial_words partial_sums(const executor& where, const label_array& labels,
                            const label_fields& fields, const label_options& options) {
   label_call call("partial_sums_by_label", where, labels, fields, options);
-  const number_type type = labels.array.type();
+  const number_type type = labels.array.type().as_stored();
   const index_t columns = std::ssize(access::internals(fields)), rows = call.count_labels();
   table_memory memory(call.work, rows, type, static_cast<int>(columns));
   const label_table& table = memory.reset(true);
@@ -85,7 +85,7 @@ void check_partial_sums(std::span<const std::int64_t> words, const number_type& 
   if (size < fixed_words || words[0] != mark || words[3] < 0 || words[3] > size - fixed_words) {
     fail(operation, "words has an unknown header, expected partial sums of this version");
   }
-  if (words[1] != static_cast<std::int64_t>(label.kind) || words[2] != label.size) {
+  if (words[1] != static_cast<std::int64_t>(label.as_stored().kind) || words[2] != label.size) {
     fail(operation, "words is for labels of another type, expected ", name_of(label));
   }
   const partial_reader sums(words);

@@ -129,8 +129,8 @@ class thread_adder {
   template <class Label>
   int find_runs(const Label* labels, int count) {
     Label packed[stretch];
-    if (const index_t step = pass_.labels.step[2]; step != 1) {
-      for (int i = 0; i < count; ++i) packed[i] = labels[i * step];
+    if (const index_t step = pass_.labels.step[2]; step != 1 || pass_.labels.type.is_boolean()) {
+      for (int i = 0; i < count; ++i) packed[i] = pass_.labels.type.read(labels[i * step]);
       labels = packed;
     }
     alignas(64) unsigned char changes[stretch] = {};
@@ -169,7 +169,7 @@ class thread_adder {
       const T* from = static_cast<const T*>(column.data) + offset;
       for (const run& each : std::span(runs_, runs)) {
         for (int i = each.begin; i < each.end; ++i) {
-          const T value = from[i * column.step[2]];
+          const T value = column.type.read(from[i * column.step[2]]);
           if constexpr (std::integral<T> && sizeof(T) == 8) {
             to[i] = column.value(value);
           } else {

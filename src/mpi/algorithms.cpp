@@ -22,7 +22,7 @@ std::uint64_t last_bits(const job& work, const number_view& array) {
   work.fetch(&bits,
              static_cast<char*>(array.data) + layout.offset(layout.size - 1) * array.item_size,
              array.item_size);
-  return bits;
+  return array.type().is_boolean() ? std::uint64_t{bits != 0} : bits;
 }
 
 /// Up a binomial tree to rank 0. Ranks agree before any bulk moves, so that one

@@ -25,7 +25,8 @@ concept number_array = number<value_of<Array>>;
 template <class Array>
 concept integer_array = number_array<Array> && std::integral<value_of<Array>>;
 
-enum class number_kind { unsigned_integer, signed_integer, floating };
+/// A boolean is a byte that counts as 1 unless it is 0. Pillow's masks, for one, hold 255.
+enum class number_kind { unsigned_integer, signed_integer, floating, boolean };
 
 struct number_type {
   number_kind kind = number_kind::unsigned_integer;
@@ -35,15 +36,35 @@ struct number_type {
   [[nodiscard]] GRIDWRIGHT_INLINE bool is_signed_integer() const {
     return kind == number_kind::signed_integer;
   }
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_boolean() const { return kind == number_kind::boolean; }
+  [[nodiscard]] GRIDWRIGHT_INLINE bool has_sign() const {
+    return is_floating() || is_signed_integer();
+  }
+
+  /// What a stored element of this type counts as.
+  template <class Stored>
+  [[nodiscard]] GRIDWRIGHT_INLINE Stored read(Stored stored) const {
+    if constexpr (std::same_as<Stored, std::uint8_t>) {
+      return lesser<Stored>(stored, is_boolean() ? 1 : 255);
+    } else {
+      return stored;
+    }
+  }
+
+  /// The same, but a boolean is a plain byte.
+  [[nodiscard]] number_type as_stored() const {
+    return {is_boolean() ? number_kind::unsigned_integer : kind, size};
+  }
 
   friend bool operator==(const number_type&, const number_type&) = default;
 };
 
 template <number T>
 constexpr number_type type_of() {
-  return {std::floating_point<T> ? number_kind::floating
-          : std::is_signed_v<T>  ? number_kind::signed_integer
-                                 : number_kind::unsigned_integer,
+  return {std::floating_point<T>  ? number_kind::floating
+          : std::same_as<T, bool> ? number_kind::boolean
+          : std::is_signed_v<T>   ? number_kind::signed_integer
+                                  : number_kind::unsigned_integer,
           sizeof(T)};
 }
 
