@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "commands.hpp"
+#include "core/gpu.hpp"
 #include "io/text.hpp"
 
 namespace {
@@ -12,20 +13,36 @@ namespace volume = gridwright::volume;
 
 struct device_arguments {
   void add_to(CLI::App& command) {
-    command.add_option("--device", name, "Where to run; auto takes a GPU if there is one")
+    command.add_option("--device", name, "Where to run; auto takes a GPU if one works")
         ->transform(CLI::IsMember({"auto", "cpu", "gpu"}, CLI::ignore_case))
         ->capture_default_str();
     command.add_option("--threads", threads, "CPU threads; OpenMP's default if left out")
         ->check(CLI::Range(1, 4096));
   }
 
+  void add_mpi_options_to(CLI::App& command) {
+    command.add_flag_function(
+        "--device-buffers,!--no-device-buffers", [this](auto count) { device_buffers = count > 0; },
+        "Whether MPI is CUDA-aware; by default, only if Open MPI 5 or later says so");
+  }
+
   [[nodiscard]] executor choose(const processes& all) const {
-    const bool on_gpu = name == "gpu" || (name == "auto" && gridwright::gpu_count() > 0);
-    return on_gpu ? all.gpu() : all.cpu(threads);
+    if (device_buffers) all.use_device_buffers(*device_buffers);
+    if (name == "gpu") return all.gpu();
+    if (name == "cpu" || gridwright::detail::gpu::installed() == 0) return all.cpu(threads);
+    try {
+      return all.gpu();
+    } catch (const gridwright::device_error& failure) {
+      const std::string_view cause = failure.what();
+      std::fprintf(stderr, "gridwright: using the CPU, as %s\n",
+                   std::string(cause.substr(cause.find(": ") + 2)).c_str());
+      return all.cpu(threads);
+    }
   }
 
   std::string name = "auto";
   int threads = 0;
+  std::optional<bool> device_buffers;
 };
 
 constexpr const char* volume_help = "A TIFF, folder of slices, .npy, FILE.h5[:DATASET] or raw file";
@@ -103,6 +120,7 @@ int run(const processes& all, int count, char** words) {
                   "Override a key, as in time.end=2000; an empty value removes it")
       ->allow_extra_args(false);
   device.add_to(solver);
+  device.add_mpi_options_to(solver);
 
   volume::quantile_request ranks;
   volume::label_request sums;
@@ -121,6 +139,7 @@ int run(const processes& all, int count, char** words) {
       ->excludes("cases", "--json");
   bench.add_flag("--list", timing.list, "Name the cases");
   device.add_to(bench);
+  device.add_mpi_options_to(bench);
 
   try {
     const auto joined = gridwright::cli::with_lists_joined(std::span(words, count).subspan(1));

@@ -22,7 +22,7 @@ target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(_native PRIVATE native/traced_gpu.cpp)
-  target_link_libraries(_native PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(_native PRIVATE CUDA::cudart_static)
 endif()
 
 # Only a wheel, or the folder below, asks for this component.

@@ -18,6 +18,10 @@ add_library(gridwright STATIC
   banded/shared_cpu.cpp
   banded/shared_factor.cpp
   banded/solve.cpp
+  cahn_hilliard/accuracy.cpp
+  cahn_hilliard/controller.cpp
+  cahn_hilliard/scales.cpp
+  cahn_hilliard/solver.cpp
   core/buffer.cpp
   core/checks.cpp
   core/copy.cpp
@@ -59,7 +63,6 @@ gridwright_portable_sources(gridwright
   select/topk.cpp
   select/true_ranks.cpp
   stencil/weno.cpp)
-target_sources(gridwright PRIVATE cahn_hilliard/controller.cpp cahn_hilliard/solver.cpp)
 # These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
 set_source_files_properties(
   banded/backend_cpu.cpp banded/batch_cpu.cpp banded/shared_cpu.cpp banded/shared_factor.cpp
@@ -86,6 +89,7 @@ if(GRIDWRIGHT_HAS_CUDA)
     banded/tiling.cpp
     core/copy_gpu.cu
     core/gpu_cuda.cpp
+    core/gpu_devices.cu
     labels/pass_gpu.cu
     lattice/sites_gpu.cu
     select/bracket_gpu.cu
@@ -96,6 +100,9 @@ if(GRIDWRIGHT_HAS_CUDA)
     stencil/shaped_taps_float.cu
     stencil/taps_gpu.cu)
   target_link_libraries(gridwright PRIVATE CUDA::cudart_static)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  set_source_files_properties(core/gpu_devices.cu PROPERTIES
+    COMPILE_DEFINITIONS "GRIDWRIGHT_ARCHITECTURES=\"${architectures}\"")
 else()
   target_sources(gridwright PRIVATE core/gpu_absent.cpp)
 endif()

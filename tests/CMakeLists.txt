@@ -2,14 +2,35 @@ find_package(GTest REQUIRED)
 find_package(LAPACK REQUIRED)
 include(GoogleTest)
 
+# The linker sends the library's calls of these CUDA functions to stand_in_gpu.cpp.
+if(GRIDWRIGHT_HAS_CUDA)
+  add_library(gridwright_stand_in_gpu OBJECT stand_in_gpu.cpp)
+  gridwright_configure(gridwright_stand_in_gpu)
+  target_link_libraries(gridwright_stand_in_gpu PUBLIC gridwright CUDA::cudart_static GTest::gmock)
+  foreach(name DeviceGetAttribute GetDevice GetDeviceCount GetDeviceProperties MemPoolCreate SetDevice)
+    target_link_options(gridwright_stand_in_gpu INTERFACE LINKER:--wrap=cuda${name})
+  endforeach()
+  if(CUDAToolkit_VERSION VERSION_LESS 13)
+    target_link_options(gridwright_stand_in_gpu INTERFACE LINKER:--wrap=cudaGetDeviceProperties_v2)
+  endif()
+  if(CUDAToolkit_VERSION VERSION_LESS 12.5)
+    target_link_options(gridwright_stand_in_gpu INTERFACE LINKER:--wrap=cudaGetDriverEntryPoint)
+  else()
+    target_link_options(gridwright_stand_in_gpu INTERFACE LINKER:--wrap=cudaGetDriverEntryPointByVersion)
+  endif()
+endif()
+
 add_executable(gridwright_tests
   banded_test.cpp
+  booleans_test.cpp
   cahn_hilliard_test.cpp
   core_test.cpp
   correlate_test.cpp
   difference_test.cpp
+  faults_test.cpp
   labels_test.cpp
   lattice_test.cpp
+  other_gpus_test.cpp
   reduce_test.cpp
   scan_test.cpp
   select_test.cpp
@@ -17,6 +38,7 @@ add_executable(gridwright_tests
 gridwright_portable_sources(gridwright_tests particles_test.cpp stencil_function_test.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright_tests PRIVATE graph_test.cu)
+  target_link_libraries(gridwright_tests PRIVATE gridwright_stand_in_gpu)
 endif()
 gridwright_configure(gridwright_tests)
 target_compile_options(gridwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -36,6 +58,9 @@ if(TARGET gridwright_mpi)
   gridwright_configure(gridwright_mpi_tests)
   target_compile_options(gridwright_mpi_tests PRIVATE -O0)
   target_link_libraries(gridwright_mpi_tests PRIVATE gridwright::mpi GTest::gmock)
+  if(GRIDWRIGHT_HAS_CUDA)
+    target_link_libraries(gridwright_mpi_tests PRIVATE gridwright_stand_in_gpu)
+  endif()
   set(mpirun ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
   # Open MPI must be told to run as root, and on more ranks than cores. It leaks by design.
   set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -21,8 +21,9 @@ class on_device : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
     if (std::string(GetParam()) == "cpu") return;
+    where = executor::best();
     if (gpu_count() == 0) GTEST_SKIP() << "no GPU";
-    where = executor::gpu();
+    ASSERT_TRUE(where.is_gpu());
   }
 
   executor where = executor::cpu();
@@ -39,8 +40,9 @@ class on_device : public ::testing::TestWithParam<const char*> {
 class on_gpu : public ::testing::Test {
  protected:
   void SetUp() override {
+    where = executor::best();
     if (gpu_count() == 0) GTEST_SKIP() << "no GPU";
-    where = executor::gpu();
+    ASSERT_TRUE(where.is_gpu());
   }
 
   executor where;

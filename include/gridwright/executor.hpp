@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "gridwright/detail/access.hpp"
+
 struct CUstream_st;
 
 namespace gridwright {
@@ -12,7 +14,7 @@ namespace gridwright {
 /// The same type as `cudaStream_t`, without CUDA's headers.
 using stream_t = CUstream_st*;
 
-/// The number of usable GPUs: 0 without a driver, or in a build without CUDA.
+/// The number of GPUs: 0 without a driver, or if the build has code for none of them.
 int gpu_count();
 
 /// CPU threads, or a GPU and a stream. A small value: copy it freely.
@@ -24,10 +26,11 @@ class executor {
   /// With 0 threads, OpenMP's default applies (`OMP_NUM_THREADS`).
   static executor cpu(int threads = 0);
 
-  /// Throws `device_error` if that GPU is absent. The stream must outlive every plan made on it.
+  /// Throws `device_error` if that GPU is absent, or the library's kernels do not run on it. The
+  /// stream must outlive every plan made on it.
   static executor gpu(int device = 0, stream_t stream = nullptr);
 
-  /// The first GPU if there is one, or else the CPU.
+  /// The first GPU that works, or else the CPU.
   static executor best();
 
   [[nodiscard]] bool is_automatic() const { return kind_ == kind::automatic; }
@@ -48,7 +51,10 @@ class executor {
   [[nodiscard]] std::string description() const;
 
  private:
+  friend struct detail::access;
   enum class kind { automatic, cpu, gpu };
+
+  executor(int device, stream_t stream) : kind_(kind::gpu), device_(device), stream_(stream) {}
 
   kind kind_ = kind::automatic;
   int threads_ = 0;
@@ -60,6 +66,8 @@ class executor {
 class gpu_stream {
  public:
   explicit gpu_stream(int device = 0);
+  gpu_stream(gpu_stream&&) noexcept = default;
+  gpu_stream& operator=(gpu_stream&&) noexcept = default;
 
   [[nodiscard]] gridwright::executor executor() const& {
     return gridwright::executor::gpu(device_, stream_.get());
@@ -68,7 +76,7 @@ class gpu_stream {
 
  private:
   int device_;
-  std::unique_ptr<CUstream_st, void (*)(stream_t)> stream_;
+  std::shared_ptr<CUstream_st> stream_;
 };
 
 }  // namespace gridwright

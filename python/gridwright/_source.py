@@ -44,7 +44,7 @@ namespace detail = gridwright::detail;
 struct tuning {{
   // Holding a column of several fields would spill registers.
   static constexpr detail::tile_policy policy = detail::fitted_policy<signature>(
-      detail::shared_budget<__CUDA_ARCH__>(), signature::neighbourhoods == 1);
+      detail::shared_budget(__CUDA_ARCH__), signature::neighbourhoods == 1);
 }};
 
 struct tiles {{

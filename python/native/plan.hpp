@@ -10,7 +10,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "gridwright/executor.hpp"
+#include "core/gpu.hpp"
 #include "operands.hpp"
 
 namespace gridwright::python {
@@ -21,7 +21,8 @@ using site = std::tuple<int, std::uintptr_t, bool>;
 inline executor executor_of(const site& at) {
   const auto [device, stream, waits] = at;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): array libraries give streams as integers
-  return device < 0 ? executor::cpu() : executor::gpu(device, reinterpret_cast<stream_t>(stream));
+  return device < 0 ? executor::cpu()
+                    : detail::installed_gpu(device, reinterpret_cast<stream_t>(stream));
 }
 
 inline void wait_if_asked(const site& at) {

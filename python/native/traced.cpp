@@ -70,12 +70,12 @@ void define_traced(nb::module_& module) {
   // Both throw where there is no such GPU, as in a build without CUDA.
   module.def("gpu_code", [](int device, const nb::bytes& image, const std::string& name) {
     stencil_code code;
-    device = executor::gpu(device).device();
+    device = detail::installed_gpu(device).device();
     if constexpr (detail::has_cuda) code.on_gpu.emplace(device, image.data(), name);
     return code;
   });
   module.def("compute_capability", [](int device) {
-    device = executor::gpu(device).device();
+    device = detail::installed_gpu(device).device();
     if constexpr (detail::has_cuda) return compute_capability(device);
     return 0;
   });

@@ -1,70 +1,37 @@
 #include "traced_gpu.hpp"
 
-#include <cuda.h>
-#include <dlfcn.h>
-
 #include <cstring>
 
-#include "core/fail.hpp"
+#include "core/driver.hpp"
 #include "gridwright/detail/stencil_tiling.hpp"
 
 namespace gridwright::python {
-namespace {
 
 using detail::check_cuda;
+using detail::check_driver;
 
-// The runtime can load an image only from CUDA 12.8 on. Linking the driver instead would keep the
-// module from loading where there is none.
-void* driver_function(const char* name) {
-  void* found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
-  if (found == nullptr) detail::fail<device_error>("stencil", "the NVIDIA driver lacks ", name);
-  return found;
-}
+int compute_capability(int device) { return detail::limits_of(device).capability; }
 
-void check_driver(CUresult code, const char* action) {
-  if (code == CUDA_SUCCESS) return;
-  const char* text = nullptr;
-  reinterpret_cast<decltype(&cuGetErrorString)>(driver_function("cuGetErrorString"))(code, &text);
-  detail::fail<device_error>("stencil", action, ": ", text == nullptr ? "unknown error" : text);
-}
-
-#define GRIDWRIGHT_DRIVER(name, ...)                                                     \
-  do {                                                                                   \
-    static const auto entry = reinterpret_cast<decltype(&name)>(driver_function(#name)); \
-    check_driver(entry(__VA_ARGS__), #name);                                             \
-  } while (false)
-
-/// The driver's calls use this thread's context, which the runtime only binds when it must.
-struct context_scope : detail::device_scope {
-  explicit context_scope(int device) : device_scope(device) {
-    check_cuda(cudaSetDevice(device), "choosing a GPU");
-  }
-};
-
-}  // namespace
-
-int compute_capability(int device) {
-  int major = 0;
-  int minor = 0;
-  check_cuda(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
-             "reading a GPU's architecture");
-  check_cuda(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device),
-             "reading a GPU's architecture");
-  return 10 * major + minor;
-}
-
+// The runtime can load an image only from CUDA 12.8 on.
 loaded_stencil::loaded_stencil(int device, const void* image, const std::string& name)
     : starts_early_(compute_capability(device) >= 90) {
-  const context_scope scope(device);
+  const detail::device_scope scope(device);
+  scope.bind_context();
   CUlibrary library = nullptr;
   CUdeviceptr tiles = 0;
   CUdevice handle = 0;
-  GRIDWRIGHT_DRIVER(cuLibraryLoadData, &library, image, nullptr, nullptr, 0, nullptr, nullptr, 0);
-  GRIDWRIGHT_DRIVER(cuLibraryGetKernel, &kernel_, library, name.c_str());
-  GRIDWRIGHT_DRIVER(cuLibraryGetGlobal, &tiles, nullptr, library, "gridwright_tiles");
-  GRIDWRIGHT_DRIVER(cuDeviceGet, &handle, device);
-  GRIDWRIGHT_DRIVER(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                    detail::limits_of(device).shared_bytes_per_block, kernel_, handle);
+  check_driver(GRIDWRIGHT_DRIVER(cuLibraryLoadData)(&library, image, nullptr, nullptr, 0, nullptr,
+                                                    nullptr, 0),
+               "loading a stencil");
+  check_driver(GRIDWRIGHT_DRIVER(cuLibraryGetKernel)(&kernel_, library, name.c_str()),
+               "loading a stencil");
+  check_driver(GRIDWRIGHT_DRIVER(cuLibraryGetGlobal)(&tiles, nullptr, library, "gridwright_tiles"),
+               "loading a stencil");
+  check_driver(GRIDWRIGHT_DRIVER(cuDeviceGet)(&handle, device), "loading a stencil");
+  check_driver(GRIDWRIGHT_DRIVER(cuKernelSetAttribute)(
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                   detail::limits_of(device).shared_bytes_per_block, kernel_, handle),
+               "loading a stencil");
   check_cuda(cudaMemcpy(&tiles_, reinterpret_cast<void*>(tiles), sizeof tiles_, cudaMemcpyDefault),
              "reading a stencil's tiles");
 }
@@ -96,9 +63,11 @@ void loaded_stencil::launch(const detail::stencil_problem<T>& problem, const voi
                               .hStream = problem.where.stream(),
                               .attrs = &early,
                               .numAttrs = starts_early_ ? 1U : 0U};
-  const context_scope scope(device);
-  GRIDWRIGHT_DRIVER(cuLaunchKernelEx, &config, reinterpret_cast<CUfunction>(kernel_),
-                    const_cast<void**>(parameters), nullptr);
+  const detail::device_scope scope(device);
+  scope.bind_context();
+  check_driver(GRIDWRIGHT_DRIVER(cuLaunchKernelEx)(&config, reinterpret_cast<CUfunction>(kernel_),
+                                                   const_cast<void**>(parameters), nullptr),
+               "launching a stencil");
 }
 
 template void loaded_stencil::launch(const detail::stencil_problem<float>&, const void*) const;

@@ -185,6 +185,10 @@ struct scan_across_lines {
   scan_task task;
 };
 
+/// CUB's scan takes its count as an int before CUB 2.7, which came with CUDA 12.8. Its tiles must
+/// not count past that either.
+constexpr index_t longest_cub_scan = CUB_VERSION >= 200700 ? INT64_MAX : INT32_MAX - (1 << 16);
+
 template <class Sum>
 void scan_with_cub(job& work, const scan_task& task) {
   const device_scope scope(work.where().device());
@@ -210,7 +214,8 @@ void scan_lines(job& work, const scan_task& task) {
     return array.type.size == sizeof(Sum) && array.layout.is_packed();
   };
   if constexpr (std::integral<Sum>) {
-    if (lines.count == 1 && is_plain(task.input) && is_plain(task.output)) {
+    if (lines.count == 1 && lines.length <= longest_cub_scan && is_plain(task.input) &&
+        is_plain(task.output)) {
       return scan_with_cub<Sum>(work, task);
     }
   }

@@ -20,7 +20,7 @@ class gpu_banded_backend final : public banded_backend<T> {
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
     tiling_ = choose_tiling({like.length, like.lines, like.half_width, sizeof(T), shared,
-                             like.b.along == 1, largest_cluster, limits.processors,
+                             like.b.along == 1, largest_cluster(), limits.processors,
                              limits.shared_bytes_per_block});
     clear_singular();
     if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
@@ -67,7 +67,10 @@ class gpu_banded_backend final : public banded_backend<T> {
 
  private:
   // Clusters came with Hopper, and eight blocks is the most that every GPU with them allows.
-  static constexpr int largest_cluster = built_for_hopper ? 8 : 1;
+  [[nodiscard]] int largest_cluster() const {
+    const auto kernel = banded_tile_kernel<shared_system<T, 1>>;
+    return compiled_architecture(kernel, where_.device()) >= 900 ? 8 : 1;
+  }
 
   void clear_singular() const {
     gpu::fill_bytes(where_, singular_.data(), 0xff, sizeof(unsigned long long));

@@ -17,7 +17,7 @@ std::atomic<std::uint64_t> chosen_gpus{0};
 
 executor choose_gpu(int device) {
   chosen_gpus |= std::uint64_t{1} << device;
-  return executor::gpu(device);
+  return installed_gpu(device);
 }
 
 /// Decides whether a byte distance is a sum of bounded multiples of some steps. Two views overlap

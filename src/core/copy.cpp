@@ -22,7 +22,7 @@ void copy_through_packed(const executor& where, const raw_view& source, const lo
                          const raw_view& target, const location& to) {
   const auto side = [&where](const location& at) {
     if (at.on_host()) return executor::cpu();
-    return at.device == where.device() ? where : executor::gpu(at.device);
+    return at.device == where.device() ? where : installed_gpu(at.device);
   };
   const index_t count = source.extents.size();
   const allocation near = allocate(side(from), count, source.item_size, memory::local);

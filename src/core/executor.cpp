@@ -21,30 +21,53 @@ executor executor::cpu(int threads) {
   return result;
 }
 
+namespace detail {
+
+executor installed_gpu(int device, stream_t stream) {
+  const int count = gpu::installed();
+  if (count == 0) fail<device_error>("executor::gpu", "no GPU is available: ", gpu::absence());
+  if (device < 0 || device >= count) {
+    fail<device_error>("executor::gpu", "device is ", device, ", expected 0 to ", count - 1);
+  }
+  return access::make<executor>(device, stream);
+}
+
+std::vector<int> gpus_with_code() {
+  std::vector<int> found;
+  for (int device = 0; device < gpu::installed(); ++device) {
+    if (gpu::has_code_for(device)) found.push_back(device);
+  }
+  return found;
+}
+
+}  // namespace detail
+
+int gpu_count() {
+  static const int count = detail::gpus_with_code().empty() ? 0 : detail::gpu::installed();
+  return count;
+}
+
 executor executor::gpu(int device, stream_t stream) {
-  if (gpu_count() == 0) {
-    detail::fail<device_error>("executor::gpu", "no GPU is available: ", detail::gpu::absence());
-  }
-  if (device < 0 || device >= gpu_count()) {
-    detail::fail<device_error>("executor::gpu", "device is ", device, ", expected 0 to ",
-                               gpu_count() - 1);
-  }
-  executor result;
-  result.kind_ = kind::gpu;
-  result.device_ = device;
-  result.stream_ = stream;
+  const executor result = detail::installed_gpu(device, stream);
+  if (const auto why = detail::gpu::obstacle(device))
+    detail::fail<device_error>("executor::gpu", *why);
   return result;
 }
 
-executor executor::best() { return gpu_count() > 0 ? gpu() : cpu(); }
+executor executor::best() {
+  for (int device = 0; device < gpu_count(); ++device) {
+    if (!detail::gpu::obstacle(device)) return gpu(device);
+  }
+  return cpu();
+}
 
 int executor::threads() const { return threads_ > 0 ? threads_ : omp_get_max_threads(); }
 
 void executor::synchronize() const {
   if (is_gpu()) detail::gpu::synchronize(*this);
   if (is_automatic()) {
-    for (int device = 0; device < gpu_count(); ++device) {
-      if (detail::gpu_was_chosen(device)) detail::gpu::synchronize(gpu(device));
+    for (int device = 0; device < detail::gpu::installed(); ++device) {
+      if (detail::gpu_was_chosen(device)) detail::gpu::synchronize(detail::installed_gpu(device));
     }
   }
 }
@@ -63,6 +86,6 @@ std::string executor::description() const {
 
 gpu_stream::gpu_stream(int device)
     : device_(gridwright::executor::gpu(device).device()),
-      stream_(detail::gpu::create_stream(device), detail::gpu::destroy_stream) {}
+      stream_(detail::gpu::create_stream(device)) {}
 
 }  // namespace gridwright

@@ -1,9 +1,13 @@
-// What host code needs of a GPU. gpu_cuda.cpp implements it; gpu_absent.cpp stands in without CUDA.
+// What host code needs of a GPU. gpu_devices.cu and gpu_cuda.cpp implement it; gpu_absent.cpp
+// stands in without CUDA.
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "gridwright/buffer.hpp"
 
@@ -27,20 +31,38 @@ struct location {
 
 location locate(const void* address);
 
+/// As `executor::gpu`, but it does not ask whether the library's kernels run there. An array that
+/// lives on such a GPU can still be copied, and a user's own kernel can read it.
+executor installed_gpu(int device, stream_t stream = nullptr);
+
+/// The GPUs that the build has code for. It makes no context on any.
+std::vector<int> gpus_with_code();
+
 namespace gpu {
 
-/// Why `gpu_count()` is 0.
+/// How many the driver shows.
+int installed();
+
+/// Why that is 0.
 std::string absence();
 std::string name(int device);
+bool has_code_for(int device);
+
+/// Why the library's kernels do not run on a GPU, if they do not. It loads one there to find out.
+std::optional<std::string> obstacle(int device);
+
+/// Runs another library's calls with this GPU current.
+void with_device(int device, const std::function<void()>& work);
+
 std::size_t available_memory(int device);
 void synchronize(const executor& where);
 
-stream_t create_stream(int device);
-void destroy_stream(stream_t stream);
+std::shared_ptr<CUstream_st> create_stream(int device);
 
 allocation allocate(int device, std::size_t bytes, memory kind);
 
-/// Device memory that comes and goes in the order of a stream, so that neither waits.
+/// Device memory that comes and goes in the order of a stream, so that neither waits. On a GPU
+/// without memory pools, both may.
 std::shared_ptr<void> allocate_scratch(const executor& where, std::size_t bytes);
 
 /// These queue their work. A pageable source may be reused as soon as the call returns.
@@ -59,6 +81,7 @@ class event {
   void wait() const;
 
  private:
+  int device_ = 0;
   std::shared_ptr<CUevent_st> event_;
 };
 

@@ -2,11 +2,7 @@
 #include "core/fail.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright {
-
-int gpu_count() { return 0; }
-
-namespace detail {
+namespace gridwright::detail {
 
 location locate(const void*) { return {}; }
 
@@ -17,12 +13,15 @@ namespace {
 
 }  // namespace
 
+int installed() { return 0; }
 std::string absence() { return "this build was made without the CUDA toolkit"; }
 std::string name(int) { refuse(); }
+bool has_code_for(int) { refuse(); }
+std::optional<std::string> obstacle(int) { refuse(); }
+void with_device(int, const std::function<void()>&) { refuse(); }
 std::size_t available_memory(int) { refuse(); }
 void synchronize(const executor&) { refuse(); }
-stream_t create_stream(int) { refuse(); }
-void destroy_stream(stream_t) {}
+std::shared_ptr<CUstream_st> create_stream(int) { refuse(); }
 allocation allocate(int, std::size_t, memory) { refuse(); }
 std::shared_ptr<void> allocate_scratch(const executor&, std::size_t) { refuse(); }
 void copy_bytes(const executor&, void*, const void*, std::size_t) { refuse(); }
@@ -38,5 +37,4 @@ void event::hold(const executor&) const { refuse(); }
 void event::wait() const { refuse(); }
 
 }  // namespace gpu
-}  // namespace detail
-}  // namespace gridwright
+}  // namespace gridwright::detail

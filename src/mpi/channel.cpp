@@ -29,17 +29,24 @@ void channel::reserve(index_t outgoing_bytes, index_t incoming_bytes) {
 
 void channel::exchange(std::span<const route> sends, std::span<const route> receives,
                        index_t item_size, const std::function<void()>& meanwhile) {
-  const bool on_gpu = where_.is_gpu();
-  if (on_gpu) {
-    if (outgoing_.twin) {
-      gpu::copy_bytes(where_, outgoing_.twin.get(), outgoing(), end_of(sends) * item_size);
-    }
-    if (!packed_) packed_.emplace(where_.device());
-    packed_->record(where_);
-    if (meanwhile) meanwhile();
-    // This also waits for whatever still read the last messages.
-    packed_->wait();
+  if (!where_.is_gpu()) return transfer(sends, receives, item_size, meanwhile);
+  if (outgoing_.twin) {
+    gpu::copy_bytes(where_, outgoing_.twin.get(), outgoing(), end_of(sends) * item_size);
   }
+  if (!packed_) packed_.emplace(where_.device());
+  packed_->record(where_);
+  if (meanwhile) meanwhile();
+  // This also waits for whatever still read the last messages.
+  packed_->wait();
+  // A CUDA-aware MPI works in the thread's current context.
+  gpu::with_device(where_.device(), [&] { transfer(sends, receives, item_size, {}); });
+  if (incoming_.twin) {
+    gpu::copy_bytes(where_, incoming(), incoming_.twin.get(), end_of(receives) * item_size);
+  }
+}
+
+void channel::transfer(std::span<const route> sends, std::span<const route> receives,
+                       index_t item_size, const std::function<void()>& meanwhile) {
   all_.agree();
   std::vector<MPI_Request> requests;
   for (const route& each : receives) {
@@ -51,15 +58,12 @@ void channel::exchange(std::span<const route> sends, std::span<const route> rece
                     requests);
   }
   try {
-    if (!on_gpu && meanwhile) meanwhile();
+    if (meanwhile) meanwhile();
   } catch (...) {
     ranks::wait(requests);
     throw;
   }
   ranks::wait(requests);
-  if (incoming_.twin) {
-    gpu::copy_bytes(where_, incoming(), incoming_.twin.get(), end_of(receives) * item_size);
-  }
 }
 
 }  // namespace gridwright::detail

@@ -41,6 +41,8 @@ class channel {
   };
 
   void grow(side& buffer, index_t bytes) const;
+  void transfer(std::span<const route> sends, std::span<const route> receives, index_t item_size,
+                const std::function<void()>& meanwhile);
 
   ranks& all_;
   executor where_;

@@ -7,6 +7,7 @@
 
 #include "algorithms/sample.hpp"
 #include "core/fail.hpp"
+#include "core/gpu.hpp"
 #include "gridwright/cahn_hilliard.hpp"
 
 #if __has_include(<mpi-ext.h>)
@@ -19,8 +20,10 @@ namespace {
 
 constexpr index_t longest_message = 1 << 30;
 
+/// Before Open MPI 5 the query tells only how the library was built, and is true even if the
+/// transport in use would copy a device pointer on the host.
 bool mpi_takes_device_buffers() {
-#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
+#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT && OMPI_MAJOR_VERSION >= 5
   return MPIX_Query_cuda_support() != 0;
 #else
   return false;
@@ -264,14 +267,21 @@ int communicator::local_size() const { return ranks_->local_size; }
 traffic communicator::sent() const { return ranks_->sent; }
 
 executor communicator::gpu() const {
-  return executor::gpu(local_rank() % std::max(gpu_count(), 1));
+  const std::vector<int> devices = detail::gpus_with_code();
+  return executor::gpu(devices.empty() ? 0 : devices[local_rank() % devices.size()]);
 }
 
 executor communicator::cpu() const {
   return executor::cpu(std::min(ranks_->cores, omp_get_max_threads()));
 }
 
-executor communicator::best() const { return gpu_count() > 0 ? gpu() : cpu(); }
+executor communicator::best() const {
+  try {
+    return gpu();
+  } catch (const device_error&) {
+    return cpu();
+  }
+}
 
 void communicator::together(const std::function<void()>& step) const { ranks_->together(step); }
 

@@ -19,6 +19,12 @@ inline int launched_count() {
   return 1;
 }
 
+/// The first GPU that works. If none does, it throws what stands in the way of GPU 0.
+inline executor first_gpu() {
+  const executor best = executor::best();
+  return best.is_gpu() ? best : executor::gpu();
+}
+
 class processes {
  public:
   /// Starts MPI if there are several, and the work is one that they can share.
@@ -32,9 +38,13 @@ class processes {
   /// Whether this is the one that prints, and writes files.
   [[nodiscard]] bool leads() const;
 
-  /// This one's GPU, and its share of the cores unless a number of threads is given.
+  /// This one's GPU, which throws unless it works, and its share of the cores unless a number of
+  /// threads is given.
   [[nodiscard]] executor gpu() const;
   [[nodiscard]] executor cpu(int threads) const;
+
+  /// Says whether MPI takes a GPU's memory, in place of what it says of itself.
+  void use_device_buffers(bool wanted) const;
 
   /// If the step throws on any, it throws on all.
   void together(const std::function<void()>& step) const;

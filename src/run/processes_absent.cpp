@@ -16,8 +16,9 @@ processes::~processes() = default;
 
 int processes::count() const { return 1; }
 bool processes::leads() const { return true; }
-executor processes::gpu() const { return executor::gpu(); }
+executor processes::gpu() const { return first_gpu(); }
 executor processes::cpu(int threads) const { return executor::cpu(threads); }
+void processes::use_device_buffers(bool) const {}
 void processes::together(const std::function<void()>& step) const { step(); }
 
 cahn_hilliard::progress processes::simulate(const executor& where, const simulation_case& given,

@@ -1,3 +1,4 @@
+#include "mpi/ranks.hpp"
 #include "run/processes.hpp"
 #include "run/simulate_split.hpp"
 
@@ -24,10 +25,14 @@ processes::~processes() = default;
 
 int processes::count() const { return world_ ? world_->all.size() : 1; }
 bool processes::leads() const { return !world_ || world_->all.rank() == 0; }
-executor processes::gpu() const { return world_ ? world_->all.gpu() : executor::gpu(); }
+executor processes::gpu() const { return world_ ? world_->all.gpu() : first_gpu(); }
 
 executor processes::cpu(int threads) const {
   return world_ && threads == 0 ? world_->all.cpu() : executor::cpu(threads);
+}
+
+void processes::use_device_buffers(bool wanted) const {
+  if (world_) detail::access::internals(world_->all).takes_device_buffers = wanted;
 }
 
 void processes::together(const std::function<void()>& step) const {

@@ -89,8 +89,7 @@ stencil_runner<T> runner_if_matching(const tap_list<T>& taps) {
     shape.weights[k] = taps[k].weight;
   }
   return [shape](const stencil_problem<T>& problem) {
-    using signature = typename Shape::signature_type;
-    store_stencil_on_gpu<signature, default_tuning<signature, true>>(problem, shape);
+    store_stencil_on_gpu<typename Shape::signature_type, true>(problem, shape);
   };
 }
 

@@ -5,6 +5,10 @@
 #include "across_ranks.hpp"
 #include "core/gpu.hpp"
 
+#if GRIDWRIGHT_HAS_CUDA
+#include <cuda_runtime.h>
+#endif
+
 namespace {
 
 namespace gw = gridwright;
@@ -17,8 +21,16 @@ struct staged_message {
 std::list<staged_message> in_flight;
 int device_messages = 0;
 
+/// A real one works on the thread's current GPU, so that must be the buffer's.
 bool is_on_device(const void* address) {
-  return gw::detail::locate(address).kind == gw::detail::residence::device;
+  const gw::detail::location found = gw::detail::locate(address);
+  if (found.kind != gw::detail::residence::device) return false;
+#if GRIDWRIGHT_HAS_CUDA
+  int current = -1;
+  cudaGetDevice(&current);
+  EXPECT_EQ(current, found.device);
+#endif
+  return true;
 }
 
 staged_message& stage(int count, void* device_target) {

@@ -3,7 +3,6 @@
 
 #include <cuda_runtime.h>
 
-#include <algorithm>
 #include <cstddef>
 
 #include "gridwright/detail/device.cuh"
@@ -14,7 +13,7 @@ namespace gridwright::detail {
 /// Throws `memory_error` or `device_error` unless the code is success.
 void check_cuda(cudaError_t code, const char* action);
 
-/// Makes a GPU current, and restores the caller's afterwards.
+/// Makes a GPU current, and leaves the thread as it was afterwards. It touches no other GPU.
 class device_scope {
  public:
   explicit device_scope(int device);
@@ -22,18 +21,27 @@ class device_scope {
   device_scope(const device_scope&) = delete;
   device_scope& operator=(const device_scope&) = delete;
 
+  /// The driver's own calls need a current context, which the runtime binds only when it must.
+  void bind_context() const;
+
  private:
-  int previous_ = 0;
-  int current_;
+  int device_;
+  bool pushed_ = false;
 };
 
 struct device_limits {
   int processors;
   int shared_bytes_per_block;
   int shared_bytes_per_processor;
+  int capability;  ///< such as 90
+  bool has_memory_pools;
 };
 
 const device_limits& limits_of(int device);
+
+/// The `__CUDA_ARCH__` of the code that a GPU runs for a kernel, such as 900. That is the best of
+/// the build's architectures that the GPU can run, and may be older than its own.
+int compiled_architecture(const void* kernel, int device);
 
 struct launch_shape {
   long long blocks;
@@ -45,8 +53,10 @@ struct launch_shape {
 
 #ifdef __CUDACC__
 
-/// Whether all the code in this file is for Hopper or later.
-constexpr bool built_for_hopper = std::min({__CUDA_ARCH_LIST__}) >= 900;
+template <class... Parameters>
+int compiled_architecture(void (*kernel)(Parameters...), int device) {
+  return compiled_architecture(reinterpret_cast<const void*>(kernel), device);
+}
 
 /// Queues a kernel on the executor's stream.
 template <class... Parameters, class... Arguments>
@@ -70,7 +80,8 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
   }
-  if (size.starts_early && built_for_hopper) {
+  // Code for earlier GPUs does not wait for the kernel before it.
+  if (size.starts_early && compiled_architecture(kernel, where.device()) >= 900) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
   }

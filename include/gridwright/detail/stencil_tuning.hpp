@@ -59,17 +59,12 @@ constexpr int shared_bytes_for(const tile_policy& policy) {
   return greater(ring_bytes<Signature>(policy), 2048);
 }
 
-/// The shared memory that a block may take on each of these architectures (CUDA's programming
-/// guide, "Compute Capabilities").
-template <int... Architecture>
-constexpr int shared_budget() {
-  int least = 227;
-  constexpr int architectures[] = {Architecture...};
-  for (const int each : architectures) {
-    const bool large = each == 900 || (each >= 1000 && each < 1200);
-    least = lesser(least, large ? 227 : each == 800 ? 163 : each < 800 ? 64 : 99);
-  }
-  return least * 1024;
+/// The shared memory that a block may take on an architecture, given as its `__CUDA_ARCH__` (CUDA's
+/// programming guide, "Compute Capabilities").
+constexpr int shared_budget(int architecture) {
+  if (architecture < 800) return 64 * 1024;
+  if (architecture == 800 || architecture == 870) return 163 * 1024;
+  return (architecture >= 900 && architecture < 1200 ? 227 : 99) * 1024;
 }
 
 /// Chosen by sweeps on an H200, over 8192^2 and 512^3 and one cell less a side. Tiles that take no

@@ -19,7 +19,7 @@ namespace gridwright::mpi {
 
 struct communicator_options {
   /// Whether MPI takes a GPU's memory. Otherwise messages pass through pinned memory. Left out, it
-  /// is what Open MPI says of itself, and false for any other.
+  /// is what Open MPI 5 or later says of itself, and false for any other.
   std::optional<bool> device_buffers = {};
 };
 
@@ -44,13 +44,14 @@ class communicator {
   [[nodiscard]] int local_rank() const;
   [[nodiscard]] int local_size() const;
 
-  /// The node's GPUs in turn, by local rank. Throws `device_error` on this rank if there is none.
+  /// The node's GPUs that the build has code for, in turn by local rank. Throws `device_error` on
+  /// this rank if there is none, or if it does not work.
   [[nodiscard]] executor gpu() const;
 
   /// This rank's even share of the cores that it may run on.
   [[nodiscard]] executor cpu() const;
 
-  /// The GPU if there is one, or else the CPU.
+  /// That GPU if it works, or else the CPU.
   [[nodiscard]] executor best() const;
 
   /// Runs a step on each rank. If any throws, all throw the lowest such rank's error, which names
