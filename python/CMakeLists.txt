@@ -9,6 +9,7 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/algorithms.cpp
   native/banded.cpp
   native/cahn_hilliard.cpp
+  native/fork.cpp
   native/labels.cpp
   native/lattice.cpp
   native/module.cpp
@@ -17,12 +18,12 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/traced.cpp)
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX)
+target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Other modules in the process bring their own CUDA runtime and CUB.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(_native PRIVATE native/traced_gpu.cpp)
-  target_link_libraries(_native PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(_native PRIVATE CUDA::cudart_static)
 endif()
 
 # Only a wheel, or the folder below, asks for this component.

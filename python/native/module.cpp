@@ -1,6 +1,4 @@
 // gridwright._native: the plan, the errors, and each family's factories.
-#include <omp.h>
-
 #include "gridwright/cahn_hilliard.hpp"
 #include "numbers.hpp"
 #include "plan.hpp"
@@ -55,16 +53,14 @@ void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   // A thread that is still running at exit holds its plans.
   nb::set_leak_warnings(false);
-  // A forked child has none of OpenMP's threads, and would wait for them for ever.
-  const auto end_threads = nb::cpp_function([] { omp_pause_resource_all(omp_pause_hard); });
-  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = end_threads);
+  prepare_for_forks();
 
   module.attr("version") = GRIDWRIGHT_VERSION;
   module.def("gpu_count", gpu_count);
   nb::class_<findings>(module, "Findings")
       .def("shapes", shapes_of)
       .def("copy_to", copy_findings, released());
-  nb::class_<plan>(module, "Plan")
+  nb::class_<plan>(module, "Plan", nb::is_weak_referenceable())
       .def("run", &plan::run, released())
       .def("check", &plan::check, released());
   define_stencils(module);

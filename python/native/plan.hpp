@@ -86,6 +86,7 @@ void define_plan(nb::module_& module, const char* name,
   });
 }
 
+void prepare_for_forks();
 void define_stencils(nb::module_& module);
 void define_banded(nb::module_& module);
 void define_algorithms(nb::module_& module);
