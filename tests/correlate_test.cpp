@@ -95,6 +95,41 @@ TEST_P(Correlate, TakesFootprintsWiderThanATile) {
   expect_same_bits(where, correlation_case<float>(roll, {9, 8, 35}, {15, 17, 13}), &roll);
 }
 
+TEST_P(Correlate, FoldsAShortAxisFromFarAway) {
+  dice roll(8);
+  const boundary sides[] = {
+      boundary::reflect(),    boundary::nearest(),      boundary::mirror(), boundary::constant(0.5),
+      boundary::value(-0.75), boundary::gradient(1.25), boundary::value(2), boundary::gradient(-3)};
+  const auto expect_for = [&](boundary low, boundary high) {
+    for (int size = 1; size <= 3; ++size) {
+      correlation_case<double> line(roll, size, 301);
+      line.options.boundary = boundaries().with(0, low, high);
+      expect_same_bits(where, line, &roll);
+    }
+  };
+  expect_for(boundary::wrap(), boundary::wrap());
+  for (const boundary& low : sides) {
+    for (const boundary& high : sides) expect_for(low, high);
+  }
+  for (int round = 0; round < 10; ++round) {
+    expect_same_bits(where, correlation_case<float>(roll, {2, 1}, {61, 45}), &roll);
+    expect_same_bits(where, correlation_case<float>(roll, {1, 2, 3}, {31, 51, 2}), &roll);
+  }
+}
+
+// Walls with its own slope continue a line for ever.
+TEST_P(Correlate, ContinuesALineAMillionCellsOut) {
+  const index_t reach = 1'000'000;
+  std::vector<float> weights(2 * reach + 1);
+  weights.front() = 1;
+  weights.back() = 2;
+  test_array<float> input(where, 2, {0, 1});
+  test_array<float> output(where, 2);
+  correlate(where, input.view(), weights, output.view(),
+            {.boundary = boundaries().with(0, boundary::gradient(-1), boundary::gradient(1))});
+  EXPECT_EQ(output.read(), (std::vector<float>{reach, reach + 3}));
+}
+
 TEST_P(Correlate, BoundariesMatchTheirDefinitions) {
   const auto left_of = [&](boundary side) {
     test_array<double> input(where, 4, {1, 2, 4, 8});

@@ -42,9 +42,9 @@ template <class T, int Reach>
 struct edge_field {
   GRIDWRIGHT_INLINE edge_field(const field<T>& whole, const position& at) : phi(whole) {
     for (int k = 0; k <= 2 * Reach; ++k) {
-      along[0][k] = phi.rule[0].resolve(at.z + k - Reach);
-      along[1][k] = phi.rule[1].resolve(at.y + k - Reach);
-      along[2][k] = phi.rule[2].resolve(at.x + k - Reach);
+      along[0][k] = phi.rule[0].resolve_near(at.z + k - Reach);
+      along[1][k] = phi.rule[1].resolve_near(at.y + k - Reach);
+      along[2][k] = phi.rule[2].resolve_near(at.x + k - Reach);
     }
   }
 

@@ -108,6 +108,11 @@ def test_positions_and_outputs_in_place(mutable):
         step(u, v[1:])
 
 
+def test_a_long_reach_continues_a_short_line(device):
+    far = gw.stencil(lambda u: u[-64] + 2 * u[61], mode="gradient", cval=[(-1, 1)])
+    assert_array_equal(device.get(far(device.put([0.0, 1.0]))), [58, 61])
+
+
 def test_threads_may_race_to_compile(device):
     compiled = gw.stencil(lambda u, k: u[1] * k, mode="wrap")
     with ThreadPoolExecutor(3) as pool:

@@ -31,38 +31,76 @@ struct ghost {
   T offset;
 };
 
+/// Within this many lengths of an axis, a position is folded back from wall to wall.
+inline constexpr int near_lengths = 8;
+
 template <class T>
 struct axis_rule {
-  /// Folds a position back into the array, from wall to wall if the axis is short.
+  /// Folds a position back into the array, at a cost that does not grow with its distance.
   [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> resolve(index_t at) const {
-    using kind = boundary_kind;
-    ghost<T> found{at, 1, 0};
-    while (found.source < 0 || found.source >= size) {
-      const bool low = found.source < 0;
-      const index_t depth = low ? -1 - found.source : found.source - size;
-      const kind side = low ? low_mode : high_mode;
-      const T amount = found.scale * (low ? low_amount : high_amount);
-      index_t inward = depth;
-      if (side == kind::wrap) {
-        inward = size - 1 - depth;
-      } else if (side == kind::mirror && size > 1) {
-        inward = depth + 1;
-      } else if (side == kind::value) {
-        found.offset += 2 * amount;
-        found.scale = -found.scale;
-      } else if (side == kind::gradient) {
-        found.offset = std::fma(static_cast<T>(2 * depth + 1), amount, found.offset);
-      } else if (side == kind::constant) {
-        found.offset += amount;
-        found.scale = 0;
-        inward = 0;
-      } else if (side != kind::reflect) {
-        inward = 0;
-      }
-      found.source = low ? inward : size - 1 - inward;
-    }
+    const bool is_far = at < -near_lengths * size || at >= (near_lengths + 1) * size;
+    return fold_inside(at, is_far ? skip_cycles(at) : ghost<T>{at, 1, 0});
+  }
+
+  /// The same in less code, for a halo that is known to be short.
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> resolve_near(index_t at) const {
+    return fold_inside(at, {at, 1, 0});
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> fold_inside(index_t at, ghost<T> found) const {
+    while (found.source < 0 || found.source >= size) fold(found);
     if (ghosts_present) found.source = at;
     return found;
+  }
+
+  /// Takes a position across the wall that it lies beyond.
+  GRIDWRIGHT_INLINE void fold(ghost<T>& found) const {
+    using kind = boundary_kind;
+    const bool low = found.source < 0;
+    const index_t depth = low ? -1 - found.source : found.source - size;
+    const kind side = low ? low_mode : high_mode;
+    const T amount = found.scale * (low ? low_amount : high_amount);
+    index_t inward = depth;
+    if (side == kind::wrap) {
+      inward = size - 1 - depth;
+    } else if (side == kind::mirror && size > 1) {
+      inward = depth + 1;
+    } else if (side == kind::value) {
+      found.offset += 2 * amount;
+      found.scale = -found.scale;
+    } else if (side == kind::gradient) {
+      found.offset = std::fma(static_cast<T>(2 * depth + 1), amount, found.offset);
+    } else if (side == kind::constant) {
+      found.offset += amount;
+      found.scale = 0;
+      inward = 0;
+    } else if (side != kind::reflect) {
+      inward = 0;
+    }
+    found.source = low ? inward : size - 1 - inward;
+  }
+
+  /// Four folds make a cycle: they bring a position a fixed distance nearer, keep its scale, and
+  /// add an offset that is linear in its depth. So many cycles add that many times what one at
+  /// their mean depth does. A halo's width fits in 32 bits, whose division is cheap on a GPU.
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> skip_cycles(index_t at) const {
+    if (ends_folding(low_mode) || ends_folding(high_mode)) return {at, 1, 0};
+    const int half = 2 * static_cast<int>(size) - int{low_mode == boundary_kind::mirror} -
+                     int{high_mode == boundary_kind::mirror};
+    const int cycles = static_cast<int>(at < 0 ? -1 - at : at - size) / (2 * half);
+    const index_t nearer = at < 0 ? half : -half;
+    ghost<T> mean{at + nearer * (cycles - 1), 1, 0};
+    for (int i = 0; i < 4; ++i) fold(mean);
+    // A plain product might be fused with a later sum on one device alone.
+    return {at + 2 * nearer * cycles, 1, std::fma(static_cast<T>(cycles), mean.offset, T{0})};
+  }
+
+  /// Whether such a side takes any position straight into the array.
+  [[nodiscard]] GRIDWRIGHT_INLINE bool ends_folding(boundary_kind side) const {
+    using kind = boundary_kind;
+    if (side == kind::mirror) return size == 1;
+    return side != kind::wrap && side != kind::reflect && side != kind::value &&
+           side != kind::gradient;
   }
 
   index_t size;
@@ -84,16 +122,16 @@ struct strided {
 };
 
 /// An input. Beyond a corner, it is as if the axes were extended one after another, slowest first.
-template <class T>
+template <class T, class Real = T>
 struct field : strided<const T> {
-  [[nodiscard]] GRIDWRIGHT_INLINE T sample(index_t plane, index_t row, index_t column) const {
-    const ghost<T> z = rule[0].resolve(plane);
-    const ghost<T> y = rule[1].resolve(row);
-    const ghost<T> x = rule[2].resolve(column);
+  [[nodiscard]] GRIDWRIGHT_INLINE Real sample(index_t plane, index_t row, index_t column) const {
+    const ghost<Real> z = rule[0].resolve_near(plane);
+    const ghost<Real> y = rule[1].resolve_near(row);
+    const ghost<Real> x = rule[2].resolve_near(column);
     return x.after(y)(z(*this->at(z.source, y.source, x.source)));
   }
 
-  axis_rule<T> rule[3];
+  axis_rule<Real> rule[3];
   bool pointwise;
   bool only_copies;  ///< no side gives a ghost a scale or an offset
 };

@@ -19,14 +19,9 @@ struct tile_place {
 };
 
 /// Kept out of line: few threads take it, and inlined it would be most of the kernel.
-template <class T>
+template <bool Near, class T>
 __device__ __noinline__ ghost<T> resolve_outside(const axis_rule<T>& rule, index_t at) {
-  return rule.resolve(at);
-}
-
-template <class T>
-__device__ __forceinline__ ghost<T> resolve(const axis_rule<T>& rule, index_t at) {
-  return at >= 0 && at < rule.size ? ghost<T>{at, 1, 0} : resolve_outside(rule, at);
+  return Near ? rule.resolve_near(at) : rule.resolve(at);
 }
 
 template <class Signature, class Tuning, int Input>
@@ -205,6 +200,13 @@ class ring {
     int column;
     bool exists;
   };
+
+  __device__ __forceinline__ static ghost<T> resolve(const axis_rule<T>& rule, index_t at) {
+    constexpr bool near = greater(greater(planes_below, planes_above),
+                                  greater(greater(rows_below, rows_above),
+                                          greater(columns_below, columns_above))) <= near_lengths;
+    return at >= 0 && at < rule.size ? ghost<T>{at, 1, 0} : resolve_outside<near>(rule, at);
+  }
 
   __device__ __forceinline__ static T* storage() { return shared_memory<T>() + first_element; }
 
