@@ -130,6 +130,24 @@ TEST_P(Correlate, ContinuesALineAMillionCellsOut) {
   EXPECT_EQ(output.read(), (std::vector<float>{reach, reach + 3}));
 }
 
+TEST_P(Correlate, RefusesABoundaryThatFloatWouldLose) {
+  test_array<float> input(where, 3, 0);
+  test_array<float> output(where, 3);
+  const auto with = [&](float weight, const correlate_options& options) {
+    return [&, weight, options] {
+      const std::vector<float> weights{weight, 0, 0};
+      correlate(where, input.view(), weights, output.view(), options);
+    };
+  };
+  expect_refusal(with(1e-30, {boundary::constant(1e40)}),
+                 "1e+40 gives values too large for float32");
+  expect_refusal(with(1e-30, {boundary::value(3e38)}), "too large");
+  expect_refusal(with(1e-30, {boundary::gradient(1e20), 1e20}), "too large");
+  expect_refusal(with(1e30, {boundary::gradient(1e-25), 1e-25}), "too small for float32");
+  with(100, {boundary::constant(1e-50)})();
+  EXPECT_EQ(output.read(), std::vector<float>(3, 0));
+}
+
 TEST_P(Correlate, BoundariesMatchTheirDefinitions) {
   const auto left_of = [&](boundary side) {
     test_array<double> input(where, 4, {1, 2, 4, 8});

@@ -146,6 +146,60 @@ TEST_P(Difference, MixesEdgesOfEveryKind) {
             tabulate<float>(extents, [](const indices& at) { return at[1] == 6 ? 77 : 2; }));
 }
 
+double largest_relative_gap(const std::vector<float>& found, double truth) {
+  return largest_gap(std::vector<double>(found.begin(), found.end()),
+                     std::vector(found.size(), truth)) /
+         std::abs(truth);
+}
+
+// The values are exact in float, and the fourth derivative of i^4 is 24.
+TEST_P(Difference, TakesSpacingsWhoseWeightsFloatCannotHold) {
+  for (const auto& [size, spacing] : {std::pair(0x1p-20, 1e-10),
+                                      {1, 1e-9},
+                                      {0x1p-120, 1e-18},
+                                      {0x1p100, 1e11},
+                                      {0x1p100, 1e15}}) {
+    for (const shape& extents : {shape(12), shape(7, 12), shape(6, 7, 12)}) {
+      const int last = extents.rank() - 1;
+      const auto values = tabulate<float>(
+          extents, [&, size = size](const indices& at) { return size * std::pow(at[last], 4); });
+      const auto x = tabulate(12, [spacing = spacing](const indices& at) {
+        return spacing * static_cast<double>(at[0]);
+      });
+      test_array<float> input(where, extents, values);
+      test_array<float> output(where, extents);
+      const double truth = 24 * size / std::pow(spacing, 4);
+      biharmonic(where, input.view(), output.view(), {.spacing = spacing});
+      EXPECT_LT(largest_relative_gap(output.read(), truth), 1e-6) << spacing;
+      derivative(where, input.view(), output.view(), {.axis = -1, .order = 4, .coordinates = x});
+      EXPECT_LT(largest_relative_gap(output.read(), truth), 1e-6) << spacing;
+    }
+  }
+}
+
+TEST_P(Difference, TakesAGradientWallWhoseGhostsFloatCannotHold) {
+  test_array<float> input(where, 1, 0);
+  test_array<float> output(where, 1);
+  for (const double spacing : {1e-25, 1e-12}) {
+    const double slope = 1e-50 / spacing;
+    laplacian(where, input.view(), output.view(),
+              {.boundary = boundary::gradient(slope), .spacing = spacing});
+    EXPECT_LT(largest_relative_gap(output.read(), 2 * slope / spacing), 1e-6);
+  }
+}
+
+TEST_P(Difference, RefusesSpacingsWhoseWeightsDoubleCannotHold) {
+  test_array<double> input(where, {4, 4},
+                           tabulate({4, 4}, [](const indices& at) { return at[1] * at[1]; }));
+  test_array<double> output(where, {4, 4});
+  for (const double spacing : {1e-160, 1e160}) {
+    expect_refusal([&] { laplacian(where, input.view(), output.view(), {.spacing = spacing}); },
+                   "beyond the range of float64");
+  }
+  laplacian(where, input.view(), output.view(), {.spacing = {1e160, 1.0}});
+  EXPECT_EQ(output.read(), std::vector(16, 2.0));
+}
+
 TEST_P(Difference, RefusesBadArguments) {
   test_array<double> input(where, 4);
   test_array<double> output(where, 4);
@@ -213,6 +267,21 @@ TEST_P(Weno, StreamsWithTheSameBits) {
                           {streamed.data(), extents},
                           {.memory_cap = 3 * sizeof(double) * 45 * (4 * 5 + 6)});
   EXPECT_EQ(streamed, resident.read());
+}
+
+TEST_P(Weno, TakesAnySpacingInFloat) {
+  const double cases[][3] = {
+      {0x1p-70, 1, 1e-45}, {0x1p-70, 1e20, 1e-20}, {0x1p100, 1, 1e50}, {0x1p100, 1e-25, 1e25}};
+  for (const auto& each : cases) {
+    const double step = each[0], speed = each[1], spacing = each[2];
+    test_array<float> phi(where, 9, tabulate<float>(9, [&](const indices& at) {
+                            return step * static_cast<double>(at[0]);
+                          }));
+    test_array<float> speeds(where, 9, static_cast<float>(speed));
+    test_array<float> output(where, 9);
+    weno_advection(where, phi.view(), {speeds.view()}, output.view(), {.spacing = spacing});
+    EXPECT_NEAR(output.read()[4] / (speed * step / spacing), 1, 1e-6) << spacing;
+  }
 }
 
 TEST_P(Weno, LooksUpwindAtAnyScale) {

@@ -289,5 +289,22 @@ TEST_P(Lattice, StandsInForLbpm) {
   EXPECT_LT(largest_gap(found.read(), truth), 1e-13);
 }
 
+TEST_P(Lattice, RefusesASpacingThatFloatWouldLose) {
+  const shape grid(5, 5, 5);
+  test_array<float> phi(where, grid);
+  three_arrays<float> results(where, grid);
+  const auto sites = to_buffer(where, std::vector{62});
+  const std::string words = "beyond the range of float32";
+  for (const double spacing : {1e-21, 1e21}) {
+    const lattice_options options{.spacing = spacing};
+    expect_refusal([&] { lattice_laplacian(where, phi.view(), results.view().x, options); }, words);
+    expect_refusal([&] { lattice_laplacian_plan<float>(where, phi.view(), sites, options); },
+                   words);
+    const lattice_options squared{.spacing = spacing * spacing};
+    expect_refusal([&] { lattice_gradient(where, phi.view(), results.view(), squared); }, words);
+    expect_refusal([&] { lattice_gradient_plan<float>(where, phi.view(), sites, squared); }, words);
+  }
+}
+
 }  // namespace
 }  // namespace gridwright::testing

@@ -1,16 +1,27 @@
 // Banded solves. The arrays are b, ab, x and any addends, whose scales are the numbers.
 #include "column_bands.hpp"
 #include "plan.hpp"
+#include "stencil/scales.hpp"
 
 namespace gridwright::python {
 namespace {
 
 template <class T>
+T as_scale(double given) {
+  const auto held = static_cast<T>(given);
+  if (std::isfinite(given) && held != given && !std::isnormal(held)) {
+    detail::fail("BandedFactor.solve", "a scale is ", given, ", which is beyond the range of ",
+                 detail::float_name<T>, "; use other units");
+  }
+  return held;
+}
+
+template <class T>
 addends<T> as_addends(const arrays& given, const numbers& scales) {
   const auto term = [&given](int i) { return as_view<const T>(given.at(3 + i)); };
   if (scales.empty()) return {};
-  if (scales.size() == 1) return {static_cast<T>(scales[0]), term(0)};
-  return {static_cast<T>(scales[0]), term(0), static_cast<T>(scales[1]), term(1)};
+  if (scales.size() == 1) return {as_scale<T>(scales[0]), term(0)};
+  return {as_scale<T>(scales[0]), term(0), as_scale<T>(scales[1]), term(1)};
 }
 
 /// A matrix that all lines share is on the host. With `Keeps`, runs use the one given here.

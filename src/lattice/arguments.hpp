@@ -6,6 +6,8 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "gridwright/lattice.hpp"
+#include "stencil/prepare.hpp"
+#include "stencil/scales.hpp"
 
 namespace gridwright::detail {
 
@@ -29,6 +31,14 @@ struct lattice_outputs {
   std::vector<view<T>> views;
   std::vector<argument> named;
 };
+
+/// `scale` is the factor that a formula has made of the spacing.
+template <class T>
+void check_scale(const char* operation, T scale, const lattice_options& options) {
+  check_spacing(operation, options.spacing, 3);
+  if (!std::isnormal(scale)) refuse_spacing<T>(operation, options.spacing);
+  check_no_side_underflows<T>(operation, options.boundary, options.spacing, 3, scale);
+}
 
 inline void check_three_axes(const char* operation, const argument& grid) {
   if (grid.array.extents.rank() == 3) return;

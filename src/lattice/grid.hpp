@@ -13,6 +13,7 @@ void apply_on_grid(const char* operation, const executor& where, const Formula& 
                    const lattice_options& options) {
   check_three_axes(operation, {"phi", phi});
   outputs.check(operation, phi, phi.shape());
+  check_scale(operation, formula.scale, options);
   using footprint = reach<Formula::reach, Formula::reach, Formula::reach>;
   const bound_stencil<footprint, Formula, view<const T>> stencil(operation, formula, phi);
   const stencil_options edges{options.boundary, options.spacing};

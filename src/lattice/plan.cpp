@@ -118,7 +118,11 @@ lattice_gradient_plan<T>::lattice_gradient_plan(const executor& where, view<cons
                                                 const site_view& sites,
                                                 const lattice_options& options)
     : sites_(
-          std::make_shared<detail::kept_sites>("lattice_gradient", where, like, sites, options)) {}
+          std::make_shared<detail::kept_sites>("lattice_gradient", where, like, sites, options)) {
+  detail::with_gradient_formula<T>(options, [&](const auto& formula) {
+    detail::check_scale("lattice_gradient", formula.scale, options);
+  });
+}
 
 template <class T>
 void lattice_gradient_plan<T>::run(view<const T> phi, const vector_view<T>& gradient,
@@ -132,7 +136,9 @@ lattice_laplacian_plan<T>::lattice_laplacian_plan(const executor& where, view<co
                                                   const lattice_options& options)
     : sites_(std::make_shared<detail::kept_sites>(
           "lattice_laplacian", where, like, sites,
-          lattice_options{lattice_scheme::central, options.boundary, options.spacing})) {}
+          lattice_options{lattice_scheme::central, options.boundary, options.spacing})) {
+  detail::check_scale("lattice_laplacian", detail::laplacian_formula<T>(options).scale, options);
+}
 
 template <class T>
 void lattice_laplacian_plan<T>::run(view<const T> phi, view<T> laplacian,

@@ -2,6 +2,7 @@
 #include "gridwright/buffer.hpp"
 #include "gridwright/stencil.hpp"
 #include "stencil/prepare.hpp"
+#include "stencil/scales.hpp"
 #include "stencil/taps.hpp"
 
 namespace gridwright {
@@ -51,6 +52,9 @@ class correlation {
     }
     collect_taps(to_vector(
         locate(weights.data()).kind == residence::host ? executor::cpu(1) : where, weights));
+    double gain = 0;
+    for (const tap<T>& each : taps_) gain = std::max<double>(gain, std::abs(each.weight));
+    check_no_side_underflows<T>(operation, options.boundary, options.spacing, rank, gain);
   }
 
   [[nodiscard]] stencil_call<T> call(const executor& where, const stencil_input<T>& input,

@@ -1,5 +1,6 @@
 // A difference operator is a sum of products of derivatives. Where its weights are the same from
-// place to place it runs as a correlation, and elsewhere from tables.
+// place to place it runs as a correlation, and elsewhere from tables. Weights that float would
+// hardly hold run from tables of doubles.
 #include "gridwright/difference.hpp"
 
 #include <map>
@@ -8,6 +9,7 @@
 #include "core/scratch.hpp"
 #include "stencil/difference.hpp"
 #include "stencil/prepare.hpp"
+#include "stencil/scales.hpp"
 #include "stencil/taps.hpp"
 
 namespace gridwright {
@@ -19,6 +21,14 @@ using kind = boundary::kind;
 struct operator_term {
   double factor;
   std::array<int, max_rank> order;  ///< by the array's axes
+};
+
+/// Bounds, over all positions, on the largest weight of a formula.
+struct weight_range {
+  [[nodiscard]] bool within(double low, double high) const { return least >= low && most <= high; }
+
+  double least = INFINITY;
+  double most = 0;
 };
 
 /// The formulas of one derivative along one axis, on the host.
@@ -45,11 +55,13 @@ class axis_formulas {
            table_.edge_count, " for one-sided edges of this order and accuracy");
     }
     if (table_.uneven) check_uneven(operation, axis, low, high);
+    tabulate();
   }
 
   [[nodiscard]] int below() const { return table_.below; }
   [[nodiscard]] int above() const { return table_.count - 1 - table_.below; }
   [[nodiscard]] bool uneven() const { return table_.uneven; }
+  [[nodiscard]] const weight_range& range() const { return range_; }
 
   [[nodiscard]] std::vector<double> central() const {
     std::vector<double> weights = weights_of(0, -below(), table_.count);
@@ -61,7 +73,14 @@ class axis_formulas {
   template <class T>
   formula_table<T> upload(const executor& where, scratch<T>& memory) const {
     const auto& t = table_;
-    std::vector<T> all(t.rows * std::max(t.count, t.edge_count));
+    memory.assign(where, std::vector<T>(weights_.begin(), weights_.end()));
+    return {memory.data(), t.rows, t.size, t.low, t.high, t.below, t.count, t.edge_count, t.uneven};
+  }
+
+ private:
+  void tabulate() {
+    const auto& t = table_;
+    weights_.resize(t.rows * std::max(t.count, t.edge_count));
     for (index_t row = 0; row < t.rows; ++row) {
       const index_t at = row < t.rows - t.high ? row : t.size - (t.rows - row);
       std::vector<double> weights;
@@ -72,14 +91,16 @@ class axis_formulas {
       } else if (at >= below() && at + above() < t.size) {
         weights = weights_of(at, at - below(), t.count);
       }
-      for (std::size_t k = 0; k < weights.size(); ++k)
-        all[k * t.rows + row] = static_cast<T>(weights[k]);
+      if (weights.empty()) continue;
+      double largest = 0;
+      for (std::size_t k = 0; k < weights.size(); ++k) {
+        weights_[k * t.rows + row] = weights[k];
+        largest = std::isnan(weights[k]) ? INFINITY : std::max(largest, std::abs(weights[k]));
+      }
+      range_ = {std::min(range_.least, largest), std::max(range_.most, largest)};
     }
-    memory.assign(where, all);
-    return {memory.data(), t.rows, t.size, t.low, t.high, t.below, t.count, t.edge_count, t.uneven};
   }
 
- private:
   void check_uneven(const char* operation, int axis, kind low, kind high) const {
     if (std::ssize(coordinates_) != table_.size) {
       fail(operation, "axis ", axis, " has ", coordinates_.size(), " coordinates, expected ",
@@ -120,7 +141,86 @@ class axis_formulas {
   double spacing_;
   std::span<const double> coordinates_;
   formula_table<double> table_{};
+  std::vector<double> weights_;
+  weight_range range_;
 };
+
+/// A term with its formulas, by the kernels' axes.
+struct term_formulas {
+  double factor;
+  const axis_formulas* along[3];
+};
+
+/// A term that is tiny beside another is lost in that one's rounding, so the largest term counts.
+weight_range weight_range_of(const std::vector<term_formulas>& terms) {
+  weight_range all{0, 0};
+  for (const term_formulas& term : terms) {
+    weight_range own{term.factor, term.factor};
+    for (const axis_formulas* each : term.along) {
+      own = {own.least * each->range().least, own.most * each->range().most};
+    }
+    all = {std::max(all.least, own.least), std::max(all.most, own.most)};
+  }
+  return all;
+}
+
+/// The central weights of all the terms, on an even grid.
+template <class T>
+tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
+  std::map<std::array<int, 3>, double> weights;
+  for (const auto& [factor, along] : terms) {
+    const std::vector<double> z = along[0]->central();
+    const std::vector<double> y = along[1]->central();
+    const std::vector<double> x = along[2]->central();
+    for (int i = 0; i < std::ssize(z); ++i) {
+      for (int j = 0; j < std::ssize(y); ++j) {
+        for (int k = 0; k < std::ssize(x); ++k) {
+          weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}] +=
+              factor * z[i] * y[j] * x[k];
+        }
+      }
+    }
+  }
+  tap_list<T> taps;
+  for (const auto& [at, weight] : weights) {
+    if (weight != 0) taps.push_back({{at[0], at[1], at[2]}, static_cast<T>(weight)});
+  }
+  return taps;
+}
+
+/// Uploads the terms' tables, and gives a function that applies them in `Real` arithmetic.
+template <class T, class Real>
+stencil_runner<T> tables_runner(const executor& where, const shape& extents,
+                                const std::vector<term_formulas>& terms,
+                                const laplacian_options& options) {
+  varying_difference<T, Real> fixed{};
+  for (axis_rule<Real>& rule : fixed.input.rule) rule.size = 1;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    fixed.input.rule[kernel_axis(axis, extents.rank())] =
+        rule_of<Real>(options.boundary, axis, extents[axis], options.spacing[axis]);
+  }
+  std::map<const axis_formulas*, formula_table<Real>> tables;
+  std::vector<scratch<Real>> memory;
+  for (const auto& [factor, along] : terms) {
+    difference_term<Real>& term = fixed.terms[fixed.term_count++];
+    term.factor = static_cast<Real>(factor);
+    for (int k = 0; k < 3; ++k) {
+      const auto [table, is_new] = tables.try_emplace(along[k]);
+      if (is_new) table->second = along[k]->upload(where, memory.emplace_back());
+      term.along[k] = table->second;
+    }
+  }
+  return [fixed, memory = std::move(memory)](const stencil_problem<T>& problem) {
+    varying_difference<T, Real> job = fixed;
+    static_cast<strided<const T>&>(job.input) = problem.inputs[0];
+    job.output = problem.outputs[0];
+    if (problem.where.is_cpu()) {
+      run_difference_on_cpu(problem.where, job, problem.region);
+    } else if constexpr (has_cuda) {
+      run_difference_on_gpu(problem.where, job, problem.region);
+    }
+  };
+}
 
 void check_range(const char* operation, const char* name, int value, int least, int most) {
   if (value < least || value > most) {
@@ -148,17 +248,18 @@ class difference {
     where_ = prepare(like, {}).where;
     if (like.size() == 0) return;
 
-    std::map<std::array<int, 3>, double> weights;
-    job_.term_count = static_cast<int>(terms.size());
-    for (int t = 0; t < job_.term_count; ++t) add_term(terms[t], options, job_.terms[t], weights);
+    formulas_by_axis_and_order formulas;
+    std::vector<term_formulas> found;
+    found.reserve(terms.size());
+    for (const operator_term& term : terms) found.push_back(add_term(term, options, formulas));
     stencil_problem<T> problem = prepare(like, {});
-    split(problem.region);
+    const bool widens = problem.region.size() > 0 && needs_double(weight_range_of(found));
+    const bool only_tables = uneven_ || widens;
+    split(problem.region, only_tables);
     problem.region = middle_;
-    tap_list<T> taps;
-    for (const auto& [at, weight] : weights) {
-      if (weight != 0) taps.push_back({{at[0], at[1], at[2]}, static_cast<T>(weight)});
-    }
-    correlate_ = taps_runner(problem, taps);
+    correlate_ = taps_runner(problem, only_tables ? tap_list<T>() : central_taps<T>(found));
+    from_tables_ =
+        (widens ? tables_runner<T, double> : tables_runner<T, T>)(where_, extents_, found, options);
   }
 
   void run(view<const T> input, view<T> output) const {
@@ -167,19 +268,15 @@ class difference {
     if (input.size() == 0) return;
     problem.region = middle_;
     correlate_(problem);
-    varying_difference<T> job = job_;
-    job.input = problem.inputs[0];
-    job.output = problem.outputs[0];
     for (const box& region : rest_) {
-      if (where_.is_cpu()) {
-        run_difference_on_cpu(where_, job, region);
-      } else if constexpr (has_cuda) {
-        run_difference_on_gpu(where_, job, region);
-      }
+      problem.region = region;
+      from_tables_(problem);
     }
   }
 
  private:
+  using formulas_by_axis_and_order = std::map<std::pair<int, int>, axis_formulas>;
+
   [[nodiscard]] stencil_problem<T> prepare(view<const T> input,
                                            std::span<const view<T>> output) const {
     const stencil_input<T> only{input};
@@ -195,43 +292,47 @@ class difference {
                                true});
   }
 
-  /// Fills a term's tables, and adds its central weights to the correlation's.
-  void add_term(const operator_term& term, const laplacian_options& options,
-                difference_term<T>& tables, std::map<std::array<int, 3>, double>& weights) {
-    std::vector<double> central[3];
-    tables.factor = static_cast<T>(term.factor);
+  /// Finds a term's formulas, and widens the footprint to hold them.
+  term_formulas add_term(const operator_term& term, const laplacian_options& options,
+                         formulas_by_axis_and_order& known) {
+    term_formulas found{term.factor, {}};
     for (int k = 0; k < 3; ++k) {
       const int rank = extents_.rank();
       const int axis = k == 2 ? rank - 1 : k;
       const bool present = k == 2 || k < rank - 1;
       const int order = present ? term.order[axis] : 0;
-      const axis_formulas formulas(operation_, axis, present ? extents_[axis] : 1, order, options);
+      const index_t size = present ? extents_[axis] : 1;
+      const axis_formulas& formulas =
+          known.try_emplace({k, order}, operation_, axis, size, order, options).first->second;
       reach_.below[k] = std::max(reach_.below[k], formulas.below());
       reach_.above[k] = std::max(reach_.above[k], formulas.above());
       uneven_ = uneven_ || formulas.uneven();
-      auto [table, is_new] = tables_.try_emplace({k, order});
-      if (is_new) table->second.first = formulas.upload(where_, table->second.second);
-      tables.along[k] = table->second.first;
-      if (!uneven_) central[k] = formulas.central();
+      found.along[k] = &formulas;
     }
-    const auto& along = tables.along;
-    for (int i = 0; i < along[0].count && !uneven_; ++i) {
-      for (int j = 0; j < along[1].count; ++j) {
-        for (int k = 0; k < along[2].count; ++k) {
-          weights[{i - along[0].below, j - along[1].below, k - along[2].below}] +=
-              term.factor * central[0][i] * central[1][j] * central[2][k];
-        }
-      }
+    return found;
+  }
+
+  /// Whether float would lose the weights or the ghosts, or leave the values too little of its
+  /// range. Throws if double would too.
+  [[nodiscard]] bool needs_double(const weight_range& weights) const {
+    using limits = std::numeric_limits<double>;
+    const int rank = extents_.rank();
+    if (!weights.within(limits::min(), limits::max() / 16)) {
+      fail(operation_, "the spacing gives weights beyond the range of float64; use other units");
     }
+    check_no_side_underflows<double>(operation_, boundary_, spacing_, rank, weights.most);
+    return std::is_same_v<T, float> &&
+           (!weights.within(0x1p-96, 0x1p96) ||
+            underflowing_side<float>(boundary_, spacing_, rank, weights.most));
   }
 
   /// Peels the one-sided edges off the region, and leaves the middle to the correlation.
-  void split(const box& region) {
+  void split(const box& region, bool only_tables) {
     middle_ = region;
     const auto keep = [this](const box& part) {
       if (part.size() > 0) rest_.push_back(part);
     };
-    if (uneven_) return keep(std::exchange(middle_, {}));
+    if (only_tables) return keep(std::exchange(middle_, {}));
     for (int axis = 0; axis < extents_.rank(); ++axis) {
       const int k = kernel_axis(axis, extents_.rank());
       if (boundary_.low(axis).mode == boundary::kind::one_sided) {
@@ -255,11 +356,10 @@ class difference {
   executor where_;
   halo reach_{};
   bool uneven_ = false;
-  std::map<std::pair<int, int>, std::pair<formula_table<T>, scratch<T>>> tables_;
-  varying_difference<T> job_{};
   box middle_{};
   std::vector<box> rest_;
   stencil_runner<T> correlate_;
+  stencil_runner<T> from_tables_;
 };
 
 }  // namespace detail

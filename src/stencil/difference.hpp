@@ -41,46 +41,47 @@ struct difference_term {
   formula_table<T> along[3];
 };
 
-template <class T>
+/// The arrays hold T, and the weights and the sums are `Real`.
+template <class T, class Real>
 struct varying_difference {
   [[nodiscard]] GRIDWRIGHT_INLINE T at(index_t plane, index_t row, index_t column) const {
-    T sum = 0;
+    Real sum = 0;
     for (int t = 0; t < term_count; ++t) {
       const auto& along = terms[t].along;
-      const formula<T> z = along[0].at(plane);
-      const formula<T> y = along[1].at(row);
-      const formula<T> x = along[2].at(column);
+      const formula<Real> z = along[0].at(plane);
+      const formula<Real> y = along[1].at(row);
+      const formula<Real> x = along[2].at(column);
       const bool inside = is_inside(z, 0) && is_inside(y, 1) && is_inside(x, 2);
       for (int i = 0; i < z.count; ++i) {
         for (int j = 0; j < y.count; ++j) {
-          const T outer =
+          const Real outer =
               terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
           for (int k = 0; k < x.count; ++k) {
-            const T value = inside ? *input.at(z.first + i, y.first + j, x.first + k)
-                                   : input.sample(z.first + i, y.first + j, x.first + k);
+            const Real value = inside ? *input.at(z.first + i, y.first + j, x.first + k)
+                                      : input.sample(z.first + i, y.first + j, x.first + k);
             sum = std::fma(outer * x.weights[k * along[2].rows], value, sum);
           }
         }
       }
     }
-    return sum;
+    return static_cast<T>(sum);
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE bool is_inside(const formula<T>& reads, int axis) const {
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_inside(const formula<Real>& reads, int axis) const {
     return reads.first >= 0 && reads.first + reads.count <= input.rule[axis].size;
   }
 
-  field<T> input;
+  field<T, Real> input;
   strided<T> output;
   int term_count;
-  difference_term<T> terms[6];
+  difference_term<Real> terms[6];
 };
 
-template <class T>
-void run_difference_on_cpu(const executor& where, const varying_difference<T>& job,
+template <class T, class Real>
+void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& job,
                            const box& region);
-template <class T>
-void run_difference_on_gpu(const executor& where, const varying_difference<T>& job,
+template <class T, class Real>
+void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& job,
                            const box& region);
 
 }  // namespace gridwright::detail

@@ -8,12 +8,12 @@ namespace {
 constexpr index_t run_length = 512;
 
 /// The columns where every term takes a middle formula, inside the array.
-template <class T>
-std::pair<index_t, index_t> plain_columns(const varying_difference<T>& job) {
+template <class T, class Real>
+std::pair<index_t, index_t> plain_columns(const varying_difference<T, Real>& job) {
   index_t first = 0;
   index_t last = job.input.rule[2].size;
   for (int t = 0; t < job.term_count; ++t) {
-    const formula_table<T>& x = job.terms[t].along[2];
+    const formula_table<Real>& x = job.terms[t].along[2];
     first = std::max<index_t>(first, x.below);
     last = std::min(last, x.size - (x.count - 1 - x.below));
   }
@@ -21,31 +21,31 @@ std::pair<index_t, index_t> plain_columns(const varying_difference<T>& job) {
 }
 
 /// As `varying_difference::at` over a run of plain columns. False if the row needs ghosts.
-template <class T>
-bool add_terms(const varying_difference<T>& job, index_t plane, index_t row, index_t column,
-               index_t count, T* sums) {
-  std::fill_n(sums, count, T{0});
+template <class T, class Real>
+bool add_terms(const varying_difference<T, Real>& job, index_t plane, index_t row, index_t column,
+               index_t count, Real* sums) {
+  std::fill_n(sums, count, Real{0});
   for (int t = 0; t < job.term_count; ++t) {
     const auto& along = job.terms[t].along;
-    const formula<T> z = along[0].at(plane);
-    const formula<T> y = along[1].at(row);
-    const formula<T> x = along[2].at(column);
+    const formula<Real> z = along[0].at(plane);
+    const formula<Real> y = along[1].at(row);
+    const formula<Real> x = along[2].at(column);
     if (!job.is_inside(z, 0) || !job.is_inside(y, 1)) return false;
     for (int i = 0; i < z.count; ++i) {
       for (int j = 0; j < y.count; ++j) {
-        const T outer =
+        const Real outer =
             job.terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
         for (int k = 0; k < x.count; ++k) {
           const T* from = job.input.at(z.first + i, y.first + j, x.first + k);
-          const T* weights = x.weights + k * along[2].rows;
-          const T weight = outer * *weights;
+          const Real* weights = x.weights + k * along[2].rows;
+          const Real weight = outer * *weights;
           if (along[2].uneven) {  // NOLINT(bugprone-branch-clone): it cannot see into simd loops
 #pragma omp simd
             for (index_t p = 0; p < count; ++p)
-              sums[p] = std::fma(outer * weights[p], from[p], sums[p]);
+              sums[p] = std::fma(outer * weights[p], Real{from[p]}, sums[p]);
           } else {
 #pragma omp simd
-            for (index_t p = 0; p < count; ++p) sums[p] = std::fma(weight, from[p], sums[p]);
+            for (index_t p = 0; p < count; ++p) sums[p] = std::fma(weight, Real{from[p]}, sums[p]);
           }
         }
       }
@@ -56,8 +56,8 @@ bool add_terms(const varying_difference<T>& job, index_t plane, index_t row, ind
 
 }  // namespace
 
-template <class T>
-void run_difference_on_cpu(const executor& where, const varying_difference<T>& job,
+template <class T, class Real>
+void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& job,
                            const box& region) {
   const simd_level level = active_simd_level();
   const auto plain = plain_columns(job);
@@ -70,11 +70,12 @@ void run_difference_on_cpu(const executor& where, const varying_difference<T>& j
     const index_t end = std::min(begin + run_length, region.end[2]);
     const index_t first = std::max(begin, plain.first);
     const index_t last = std::min(end, plain.second);
-    alignas(cache_line) T sums[run_length];
+    alignas(cache_line) Real sums[run_length];
     const bool summed = first < last && add_terms(job, plane, row, first, last - first, sums);
     for (index_t x = begin; x < end; ++x) {
-      *job.output.at(plane, row, x) =
-          summed && x >= first && x < last ? sums[x - first] : job.at(plane, row, x);
+      *job.output.at(plane, row, x) = summed && x >= first && x < last
+                                          ? static_cast<T>(sums[x - first])
+                                          : job.at(plane, row, x);
     }
   };
   in_parallel(useful_threads(where, runs, 4 * region.size()), runs,
@@ -85,7 +86,11 @@ void run_difference_on_cpu(const executor& where, const varying_difference<T>& j
               });
 }
 
-template void run_difference_on_cpu(const executor&, const varying_difference<float>&, const box&);
-template void run_difference_on_cpu(const executor&, const varying_difference<double>&, const box&);
+template void run_difference_on_cpu(const executor&, const varying_difference<float, float>&,
+                                    const box&);
+template void run_difference_on_cpu(const executor&, const varying_difference<float, double>&,
+                                    const box&);
+template void run_difference_on_cpu(const executor&, const varying_difference<double, double>&,
+                                    const box&);
 
 }  // namespace gridwright::detail

@@ -6,9 +6,9 @@ namespace {
 
 constexpr int threads = 256;
 
-template <class T, class Index>
+template <class T, class Real, class Index>
 __global__ void __launch_bounds__(threads)
-    difference_kernel(const __grid_constant__ varying_difference<T> job, const box region) {
+    difference_kernel(const __grid_constant__ varying_difference<T, Real> job, const box region) {
   const Index at = Index{blockIdx.x} * threads + threadIdx.x;
   if (at >= region.size()) return;
   const Index line = at / static_cast<Index>(region.extent(2));
@@ -21,15 +21,20 @@ __global__ void __launch_bounds__(threads)
 
 }  // namespace
 
-template <class T>
-void run_difference_on_gpu(const executor& where, const varying_difference<T>& job,
+template <class T, class Real>
+void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& job,
                            const box& region) {
   launch(where,
-         region.size() >> 31 == 0 ? difference_kernel<T, unsigned> : difference_kernel<T, index_t>,
+         region.size() >> 31 == 0 ? difference_kernel<T, Real, unsigned>
+                                  : difference_kernel<T, Real, index_t>,
          {ceil_div<index_t>(region.size(), threads), threads}, job, region);
 }
 
-template void run_difference_on_gpu(const executor&, const varying_difference<float>&, const box&);
-template void run_difference_on_gpu(const executor&, const varying_difference<double>&, const box&);
+template void run_difference_on_gpu(const executor&, const varying_difference<float, float>&,
+                                    const box&);
+template void run_difference_on_gpu(const executor&, const varying_difference<float, double>&,
+                                    const box&);
+template void run_difference_on_gpu(const executor&, const varying_difference<double, double>&,
+                                    const box&);
 
 }  // namespace gridwright::detail

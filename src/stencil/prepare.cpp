@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "stencil/scales.hpp"
+
 namespace gridwright {
 
 boundaries boundaries::with(int axis, boundary low, boundary high) const {
@@ -35,12 +37,6 @@ field<T> make_field(const stencil_call<T>& call, const stencil_input<T>& input) 
   field<T> result{in_kernel_axes(input.array), {}, input.pointwise, true};
   for (axis_rule<T>& rule : result.rule) rule.size = 1;
   for (int axis = 0; axis < call.rank; ++axis) {
-    const auto amount = [&](const boundary& side) {
-      if (side.mode == kind::constant || side.mode == kind::value || side.mode == kind::gradient) {
-        result.only_copies = false;
-      }
-      return static_cast<T>(side.amount * (side.mode == kind::gradient ? call.spacing[axis] : 1));
-    };
     const boundary low = sides.low(axis);
     const boundary high = sides.high(axis);
     if (input.own_boundary &&
@@ -49,8 +45,16 @@ field<T> make_field(const stencil_call<T>& call, const stencil_input<T>& input) 
       fail(call.operation, "an input's own boundary is interior on axis ", axis,
            ", expected that only where the call's is");
     }
-    result.rule[kernel_axis(axis, call.rank)] = {
-        input.array.extent(axis), low.mode, high.mode, amount(low), amount(high), false};
+    const auto rule = rule_of<T>(sides, axis, input.array.extent(axis), call.spacing[axis]);
+    for (const auto& [side, held] : {std::pair(low, rule.low_amount), {high, rule.high_amount}}) {
+      if (!has_amount(side)) continue;
+      result.only_copies = false;
+      if (std::isfinite(side.amount) && std::isinf(side.mode == kind::value ? 2 * held : held)) {
+        fail(call.operation, "a boundary of ", side.amount, " gives values too large for ",
+             float_name<T>, "; use other units");
+      }
+    }
+    result.rule[kernel_axis(axis, call.rank)] = rule;
   }
   return result;
 }

@@ -36,6 +36,17 @@ inline boundary halo_side(index_t width) {
   return {boundary::kind::interior, static_cast<double>(width + 1)};
 }
 
+/// The boundaries of one of an array's axes, with their amounts in the type T.
+template <class T>
+axis_rule<T> rule_of(const boundaries& sides, int axis, index_t size, double spacing) {
+  const auto amount = [&](const boundary& side) {
+    return static_cast<T>(side.amount * (side.mode == boundary::kind::gradient ? spacing : 1));
+  };
+  const boundary low = sides.low(axis);
+  const boundary high = sides.high(axis);
+  return {size, low.mode, high.mode, amount(low), amount(high), false};
+}
+
 void check_spacing(const char* operation, const per_axis<double>& spacing, int rank);
 void check_boundaries(const char* operation, const boundaries& sides, int rank,
                       bool allows_one_sided);

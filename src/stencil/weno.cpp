@@ -4,18 +4,20 @@
 #include "gridwright/difference.hpp"
 #include "gridwright/stencil_function.hpp"
 #include "stencil/prepare.hpp"
+#include "stencil/scales.hpp"
 
 namespace gridwright {
 namespace detail {
 
-template <class T, int Rank>
+/// Speeds over spacings, and the sum over the axes, are `Real`.
+template <class T, int Rank, class Real>
 struct weno_function {
   /// Speeds come slowest axis first.
   template <class... Speed>
   requires(sizeof...(Speed) == Rank) GRIDWRIGHT_INLINE T operator()(
       const neighbourhood<T, Rank>& phi, Speed... speed) const {
     const T speeds[] = {speed...};
-    T sum = 0;
+    Real sum = 0;
     GRIDWRIGHT_UNROLL
     for (int axis = 0; axis < Rank; ++axis) {
       T steps[6];
@@ -24,9 +26,9 @@ struct weno_function {
       T upwind[5];
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < 5; ++k) upwind[k] = speeds[axis] > 0 ? steps[k] : steps[5 - k];
-      sum = std::fma(speeds[axis] * per_spacing[axis], blend(upwind), sum);
+      sum = std::fma(speeds[axis] * per_spacing[axis], Real{blend(upwind)}, sum);
     }
-    return sum;
+    return static_cast<T>(sum);
   }
 
   /// Weighs three third-order slopes by smoothness. The differences come farthest upwind first.
@@ -54,7 +56,7 @@ struct weno_function {
     return beta * beta;
   }
 
-  T per_spacing[Rank];
+  Real per_spacing[Rank];
 };
 
 namespace {
@@ -65,12 +67,12 @@ const char* operation_on(residence arrays) {
   return arrays == residence::streamed ? "weno_advection_streamed" : "weno_advection";
 }
 
-template <class T, class Footprint, class... Speed>
-void advect(const executor& where, view<const T> phi, view<T> output,
-            const stencil_options& options, residence arrays, Speed... speeds) {
-  weno_function<T, Footprint::rank> function{};
+template <class Real, class Footprint, class T, class... Speed>
+void advect_in(const executor& where, view<const T> phi, view<T> output,
+               const stencil_options& options, residence arrays, Speed... speeds) {
+  weno_function<T, Footprint::rank, Real> function{};
   for (int axis = 0; axis < Footprint::rank; ++axis) {
-    function.per_spacing[axis] = static_cast<T>(1 / options.spacing[axis]);
+    function.per_spacing[axis] = static_cast<Real>(1 / options.spacing[axis]);
   }
   const auto fields = inputs(phi, pointwise(speeds)...);
   const bound_stencil<Footprint, decltype(function), decltype(fields)> stencil(operation_on(arrays),
@@ -78,6 +80,25 @@ void advect(const executor& where, view<const T> phi, view<T> output,
   if (arrays == residence::streamed)
     return stencil.stream(stencil.call(stencil.streaming_executor(where), {&output, 1}, options));
   stencil.run(prepare_stencil(stencil.call(where, {&output, 1}, options)));
+}
+
+template <class T, class Footprint, class... Speed>
+void advect(const executor& where, view<const T> phi, view<T> output,
+            const stencil_options& options, residence arrays, Speed... speeds) {
+  const char* operation = operation_on(arrays);
+  check_spacing(operation, options.spacing, Footprint::rank);
+  double gain = 0;
+  bool is_extreme = false;  // A float speed over such a spacing could leave float's range.
+  for (int axis = 0; axis < Footprint::rank; ++axis) {
+    const double per_spacing = 1 / options.spacing[axis];
+    if (std::isinf(per_spacing)) refuse_spacing<double>(operation, options.spacing[axis]);
+    gain = std::max(gain, per_spacing);
+    is_extreme = is_extreme || per_spacing < 0x1p-32 || per_spacing > 0x1p32;
+  }
+  check_no_side_underflows<T>(operation, options.boundary, options.spacing, Footprint::rank, gain);
+  if (is_extreme)
+    return advect_in<double, Footprint>(where, phi, output, options, arrays, speeds...);
+  advect_in<T, Footprint>(where, phi, output, options, arrays, speeds...);
 }
 
 template <class T>
