@@ -245,6 +245,19 @@ TEST_P(Labels, APlanKeepsItsRowsAndReportsTooMany) {
   expect_refusal([&] { plan.run(labels, {field, field}); }, "there are 2 columns, expected 1");
 }
 
+TEST_P(Labels, APlanTakesAnyShape) {
+  dice random(28);
+  sum_by_label_plan<int> plan(where, {}, {view<const double>()}, 20);
+  for (const index_t size : {50, 70'000, 1, 3000}) {
+    const auto cells = random_labels<int>(random, size, 15, 30);
+    const auto values = hard_values(random, size, 4);
+    const auto labels = to_buffer(where, cells);
+    const auto field = to_buffer(where, values);
+    plan.run(labels, {field});
+    expect_same(plan.totals(), plain_totals(cells, {values}));
+  }
+}
+
 TEST_P(Labels, PartsMergeToTheSameBits) {
   dice random(27);
   const auto labels = random_labels<int>(random, 6000, 60, 30);

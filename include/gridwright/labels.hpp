@@ -161,8 +161,8 @@ label_totals<detail::value_of<Labels>> sum_by_label(const executor& where, Label
       detail::total_labels(where, detail::label_array::of(labels), fields, options));
 }
 
-/// For a time loop. The labels and fields given here show the shape, the types and where they live.
-/// One object serves one host thread at a time.
+/// For a time loop. The labels and fields given here show the types and where they live; a run's
+/// may have any shape. One object serves one host thread at a time.
 template <std::integral Label>
 class sum_by_label_plan {
  public:

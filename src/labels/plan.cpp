@@ -14,7 +14,6 @@ class label_summer {
                index_t capacity, const label_options& options)
       : operation_(checked.work.operation()),
         where_(checked.work.where()),
-        extents_(labels.extents),
         type_(labels.type()),
         integer_columns_(integer_columns(fields)),
         options_(options),
@@ -32,7 +31,6 @@ class label_summer {
 
   void run(const label_array& labels, const label_fields& fields) {
     label_call call(operation_, space_, labels, fields, options_);
-    check_shape(operation_, {"labels", labels.array}, extents_);
     if (labels.array.type() != type_) {
       fail(operation_, "labels has type ", name_of(labels.array.type()), ", expected ",
            name_of(type_));
@@ -102,7 +100,6 @@ class label_summer {
 
   const char* operation_;
   executor where_;
-  shape extents_;
   number_type type_;
   std::vector<std::uint8_t> integer_columns_;
   label_options options_;
