@@ -10,9 +10,10 @@ from . import _native, _options
 from ._intake import FLOAT32, float_type, take
 from ._places import Array
 from ._recipes import MOST_AXES
+from ._settings import FixedSettings
 
 
-class CahnHilliard:
+class CahnHilliard(FixedSettings):
     """Integrates dc/dt = mobility laplacian(f'(c) - kappa laplacian(c)) in two or three dimensions.
 
     f is barrier (c - a)^2 (b - c)^2, with `wells` (a, b). The run takes its precision, its device
@@ -20,7 +21,8 @@ class CahnHilliard:
     cell by default. Nothing flows through the walls unless they are `periodic`. Without a `step`,
     steps are automatic. A run that blows up raises `UnstableError`.
 
-    A copy of a run, or a pickled one, goes on with the same bits.
+    The settings can be read but not changed, and `step` is read as `fixed_step`. A copy of a run,
+    or a pickled one, goes on with the same bits.
 
     >>> start = np.random.default_rng(0).uniform(-0.1, 0.1, (32, 32))
     >>> run = gw.CahnHilliard(start, periodic=True)
@@ -31,6 +33,14 @@ class CahnHilliard:
     >>> bool(np.isclose(run.concentration().mean(), start.mean()))
     True
     """
+
+    length: tuple[float, ...]
+    periodic: bool
+    mobility: float
+    kappa: float
+    barrier: float
+    wells: tuple[float, float]
+    fixed_step: float | None
 
     def __init__(
         self,
@@ -105,6 +115,9 @@ class CahnHilliard:
 
     def _begin(self, levels: list[Array], state: tuple[float, ...] | None) -> None:
         place, dtype, shape = take("CahnHilliard", "start", levels[0])[1]
+        sides, *others = self._settings
+        names = ("periodic", "mobility", "kappa", "barrier", "wells", "fixed_step")
+        self._fix(length=sides[: len(shape)], **dict(zip(names, others, strict=True)))
         self._place, self._allocate = place, place.allocator(tuple(shape), dtype)
         arrays = [place.export(level) for level in levels]
         self._solver = _native.CahnHilliard(
@@ -112,6 +125,6 @@ class CahnHilliard:
         )
 
     def _read(self, count: int) -> tuple[list[Array], tuple[float, ...]]:
-        levels = [self._allocate() for _ in range(count)]
+        levels = [take("CahnHilliard", "the field", self._allocate())[0] for _ in range(count)]
         state = self._solver.read(self._place.site(), [self._place.export(each) for each in levels])
         return levels, state

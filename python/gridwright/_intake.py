@@ -1,6 +1,7 @@
 """Turns an argument into an array that can be exported, copying it only if it must."""
 
 import functools
+import itertools
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,7 +9,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._places import ANYWHERE, HOST, Array, CupyPlace, DType, JaxPlace, Place, Shape, TorchPlace
+from ._places import (
+    ANYWHERE,
+    CPU,
+    HOST,
+    Array,
+    CupyPlace,
+    DType,
+    JaxPlace,
+    Place,
+    Shape,
+    TorchPlace,
+)
 
 Form: TypeAlias = tuple[Place, DType, Shape]
 """All that a call's preparation may know of an array."""
@@ -17,6 +29,11 @@ FLOAT32, FLOAT64, INDEX = np.dtype(np.float32), np.dtype(np.float64), np.dtype(n
 FLOATS = frozenset({FLOAT32, FLOAT64})
 _SUPPORTED = FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
 _EXPECTED = "expected float32, float64 or integers"
+_NO_GRADIENTS = "which this call cannot carry: its detach() is accepted, but drops the gradient"
+_UNSEEN = "which cannot follow this call; make the call outside it"
+
+_NUMBERS = frozenset({bool, int, float})
+_MOST_NESTED = 64  # As NumPy's axes.
 
 _cupy_place = functools.cache(CupyPlace)
 _torch_place = functools.cache(TorchPlace)
@@ -33,10 +50,40 @@ def _from_numpy(array: Any, place: Place = HOST) -> tuple[Array, Form]:
 
 def _from_anything(value: Any) -> tuple[Array, Form]:
     try:
-        array = np.asarray(value)
+        array = np.asanyarray(value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot be made an array: {error}") from None
+    if type(array) is not np.ndarray:
+        # Other libraries have masked arrays too, and a NetCDF variable turns into one.
+        mask = getattr(array, "mask", None)
+        if isinstance(mask, (np.ndarray, np.bool_)) and mask.dtype == bool and mask.any():
+            _from_masked(array)
+        array = np.asarray(array)
     return _from_numpy(array, HOST if isinstance(value, np.ndarray) else ANYWHERE)
+
+
+def _from_sequence(value: Any) -> tuple[Array, Form]:
+    """NumPy would take the bare values of a masked array or a tensor within it."""
+    items = value
+    for _ in range(_MOST_NESTED):
+        if _NUMBERS.issuperset(map(type, items)):
+            break
+        nested = set()
+        for kind in set(map(type, items)):
+            intake = INTAKES[kind]
+            if intake is _from_sequence:
+                nested.add(kind)
+            elif intake in _OF_WRAPPERS or (
+                issubclass(kind, np.ndarray) and kind is not np.ndarray
+            ):
+                # A masked array that hides nothing may be part of a list.
+                check = _from_anything if intake is _from_masked else intake
+                for item in items:
+                    if type(item) is kind:
+                        check(item)
+        inner = {id(item): item for item in items if type(item) in nested}
+        items = list(itertools.chain.from_iterable(inner.values()))
+    return _from_anything(value)
 
 
 def _from_masked(_: Any) -> tuple[Array, Form]:
@@ -48,17 +95,48 @@ def _from_cupy(array: Any) -> tuple[Array, Form]:
 
 
 def _from_torch(tensor: Any) -> tuple[Array, Form]:
-    if not (tensor.is_cuda or tensor.is_cpu):
+    is_cpu = tensor.is_cpu
+    if not (is_cpu or tensor.is_cuda):
         raise ValueError(f"is on device {tensor.device}, expected the CPU or a CUDA GPU")
     if tensor.requires_grad:
-        raise ValueError("requires gradients, which are not supported: pass its detach()")
-    place = _torch_place(tensor.get_device())
-    if tensor.layout is not place.torch.strided:
+        raise ValueError(f"requires gradients, {_NO_GRADIENTS}")
+    place = _torch_place(CPU if is_cpu else tensor.get_device())
+    if tensor.layout is not place.strided:
         raise TypeError(f"has layout {tensor.layout}, expected a dense tensor")
+    if place.may_be_watched():
+        _check_unwatched(place.torch, tensor)
     dtype = place.ours.get(tensor.dtype)
     if dtype is None:
         raise TypeError(f"has dtype {tensor.dtype}, {_EXPECTED}")
-    return (tensor.resolve_neg() if tensor.is_neg() else tensor), (place, dtype, tensor.shape)
+    try:
+        shape = tensor.shape
+    except RuntimeError:
+        raise TypeError("has no one shape, as a nested tensor, expected a dense one") from None
+    return (tensor.resolve_neg() if tensor.is_neg() else tensor), (place, dtype, shape)
+
+
+def _check_unwatched(torch: Any, tensor: Any) -> None:
+    """PyTorch does not see a kernel's work, so it would record a result as uninitialised memory."""
+    core = torch._C
+    # Under some transforms a new result would be wrapped, even if the tensor is not.
+    if core._are_functorch_transforms_active() and any(
+        map(core._functorch.is_functorch_wrapped_tensor, (tensor, torch.empty(0)))
+    ):
+        raise TypeError(f"is under a torch.func transform such as vmap or jvp, {_UNSEEN}")
+    if core._is_tracing():
+        raise TypeError(f"is being traced by torch.jit, {_UNSEEN}")
+    if core._len_torch_dispatch_stack() or core._dispatch_tls_is_dispatch_key_included(
+        core.DispatchKey.PreDispatch
+    ):
+        raise TypeError(f"is under a dispatch mode, as in make_fx or torch.export, {_UNSEEN}")
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ValueError(f"has a forward-mode gradient, {_NO_GRADIENTS}")
+
+
+def _from_torch_wrapper(tensor: Any) -> tuple[Array, Form]:
+    raise TypeError(
+        f"is a {type(tensor).__name__}, which defines its own operations, expected a plain tensor"
+    )
 
 
 def _from_jax(array: Any) -> tuple[Array, Form]:
@@ -76,13 +154,24 @@ _ARRAY_CLASSES = (
     ("jax", "Array", _from_jax),
     ("jax.core", "Tracer", _from_jax),
     ("numpy.ma", "MaskedArray", _from_masked),
+    ("builtins", "list", _from_sequence),
+    ("builtins", "tuple", _from_sequence),
 )
+_OF_WRAPPERS = (_from_torch, _from_torch_wrapper, _from_jax, _from_masked)
+
+
+def _dispatch_of(tensor_class: Any) -> object:
+    """A class with its own, as fake and distributed tensors have, is more than its memory."""
+    return tensor_class.__torch_dispatch__
 
 
 class _Intakes(dict[type, Callable[[Any], tuple[Array, Form]]]):
     def __missing__(self, kind: type) -> Callable[[Any], tuple[Array, Form]]:
         for module, name, intake in _ARRAY_CLASSES:
-            if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+            base = getattr(sys.modules.get(module), name, ())
+            if issubclass(kind, base):
+                if intake is _from_torch and _dispatch_of(kind) is not _dispatch_of(base):
+                    return self.setdefault(kind, _from_torch_wrapper)
                 return self.setdefault(kind, intake)
         return self.setdefault(kind, _from_anything)
 
@@ -100,6 +189,12 @@ def take(operation: str, name: str, value: Any) -> tuple[Array, Form]:
     if form[1] not in _SUPPORTED:
         raise TypeError(f"{operation}: {name} has dtype {form[1]}, {_EXPECTED}")
     return array, form
+
+
+def check_plain(operation: str, name: str, value: Any) -> None:
+    """For a value that is read by other means: refuses the wrappers that `take` does."""
+    if INTAKES[type(value)] in _OF_WRAPPERS:
+        take(operation, name, value)
 
 
 def host_values(operation: str, name: str, value: Any) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Turns options into plain tuples, which the bindings take."""
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ._intake import host_values
+from ._intake import check_plain, host_values
 
 Mode: TypeAlias = str | Sequence[str | Sequence[str]]
 """One boundary for all sides, or an item per axis: one name, or a (low, high) pair."""
@@ -18,6 +19,9 @@ Amount: TypeAlias = float | Sequence[float | Sequence[float]]
 Sides: TypeAlias = tuple[tuple[int, float], ...]
 _T = TypeVar("_T")
 
+LEAST_FLOAT32, MOST_FLOAT32 = 2.0**-126, float(np.finfo(np.float32).max)
+"""The range in which float32 keeps all its digits."""
+
 # In the order of boundary::kind.
 _NAMES = "reflect wrap nearest mirror constant value gradient interior one_sided"
 _KINDS = {name: kind for kind, name in enumerate(_NAMES.split())}
@@ -25,6 +29,7 @@ _SCIPY_ALIASES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant"
 
 
 def integer(operation: str, name: str, value: Any, bits: int = 32) -> int:
+    check_plain(operation, name, value)
     try:
         result = operator.index(value)
     except TypeError:
@@ -40,6 +45,14 @@ def real(operation: str, name: str, value: Any) -> float:
     if getattr(value, "shape", None) != ():
         raise TypeError(f"{operation}: {name} is {value!r}, expected a number")
     return float(host_values(operation, name, value))
+
+
+def is_beyond_float32(value: float) -> bool:
+    """Whether float32 would make a finite number infinite, or lose digits of a tiny one."""
+    size = abs(value)
+    if size < LEAST_FLOAT32:
+        return not math.ldexp(size, 149).is_integer()
+    return 2.0**128 - 2.0**103 <= size < math.inf  # Less than that rounds down.
 
 
 def flag(operation: str, name: str, value: Any) -> bool:

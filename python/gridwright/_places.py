@@ -129,6 +129,18 @@ class TorchPlace(Place):
         self.ours = {theirs: ours for ours, theirs in self.theirs.items()}
         # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
         self.export = torch.utils.dlpack.to_dlpack
+        self.strided = torch.strided
+        forward_ad, core = torch.autograd.forward_ad, torch._C
+        transforms, traces = core._are_functorch_transforms_active, core._is_tracing
+        modes, function_modes = core._len_torch_dispatch_stack, core._is_torch_function_mode_enabled
+        # A quick test for anything that follows this thread's operations on tensors.
+        self.may_be_watched: Callable[[], object] = lambda: (
+            forward_ad._current_level >= 0
+            or transforms()
+            or traces()
+            or modes()
+            or function_modes()
+        )
 
     def site(self) -> Site:
         if self.device == CPU:
@@ -176,9 +188,18 @@ class JaxPlace(Place):
     def __init__(self, target: Any) -> None:
         super().__init__(CPU if target.platform == "cpu" else target.local_hardware_id)
         self.jax: Any = sys.modules["jax"]
-        self.sharding = self.jax.device_put(0, target).sharding
-        self.export = lambda array: array.block_until_ready().__dlpack__()
+        with self.jax.ensure_compile_time_eval():  # The first array may arrive under jit.
+            self.sharding = self.jax.device_put(0, target).sharding
+        self.export = self.export_when_ready
         self.compiled_allocator = functools.lru_cache(256)(self.compile_allocator)
+
+    def export_when_ready(self, array: Array) -> object:
+        try:
+            return array.block_until_ready().__dlpack__()
+        except AttributeError:  # Under jit, even a copy of a concrete array is traced.
+            raise TypeError(
+                "gridwright: the call is being traced by jit; make it outside"
+            ) from None
 
     def site(self) -> Site:
         return (self.device, 0, True)

@@ -12,12 +12,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ._intake import check_plain
+from ._options import is_beyond_float32
+
 _MOST_OFFSET = {1: 64, 2: 32, 3: 8}  # By the number of axes. A GPU's tile must hold the halo.
 _MOST_MULTIPLIED_POWER = 64
 
 
 class Trace:
-    """The statements so far, each made once, and the offsets at which each field is read."""
+    """The statements so far, each made once, and the offsets at which each field is read.
+
+    A number beyond float32's range is wide: it stays a double, as does all that is made from it.
+    """
 
     def __init__(self, rank: int) -> None:
         self.rank = rank
@@ -27,24 +33,18 @@ class Trace:
     def variable(self, expression: str) -> str:
         return self.statements.setdefault(expression, f"v{len(self.statements)}")
 
-    def number(self, value: Any) -> str:
-        """C++ for a traced value or a Python number, in the fields' type."""
+    def number(self, value: Any, wide: bool = False) -> str:
+        """C++ for a traced value or a Python number, in the fields' type or as a double."""
+        kind = "double" if wide else "T"
         if isinstance(value, Value):
             code = value.code_in(self)
-            return f"T({code})" if value.is_condition else code
-        if isinstance(value, np.ndarray) and value.ndim == 0:
-            value = value[()]
-        if not isinstance(value, (numbers.Real, np.bool_)):
-            raise TypeError(
-                f"stencil: the function uses a {type(value).__name__}, expected numbers and its "
-                "own arguments; pass an array as an argument"
-            )
-        plain = float(value)
+            return f"{kind}({code})" if value.is_condition or value.is_wide != wide else code
+        plain = _constant(value)
         if math.isfinite(plain):
-            return f"T({float.hex(plain)})"
+            return f"{kind}({float.hex(plain)})"
         if math.isnan(plain):
-            return "gridwright::detail::not_a_number<T>()"
-        return "T(__builtin_huge_val())" if plain > 0 else "T(-__builtin_huge_val())"
+            return f"gridwright::detail::not_a_number<{kind}>()"
+        return f"{kind}({'' if plain > 0 else '-'}__builtin_huge_val())"
 
     def condition(self, value: Any) -> str:
         if isinstance(value, Value) and value.is_condition:
@@ -56,8 +56,9 @@ class Trace:
         )
 
     def apply(self, template: str, *operands: Any, is_condition: bool = False) -> "Value":
-        expression = template.format(*map(self.number, operands))
-        return Value(self, self.variable(expression), is_condition)
+        wide = any(map(_is_wide, operands))
+        expression = template.format(*[self.number(each, wide) for each in operands])
+        return Value(self, self.variable(expression), is_condition, wide and not is_condition)
 
     def combine(self, template: str, *conditions: Any) -> "Value":
         expression = template.format(*map(self.condition, conditions))
@@ -99,6 +100,21 @@ class Trace:
             return self.multiply(self.power(base, times - 1), base)
         root = self.power(base, times / 2)
         return self.multiply(root, root)
+
+
+def _constant(value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, (numbers.Real, np.bool_)):
+        raise TypeError(
+            f"stencil: the function uses a {type(value).__name__}, expected numbers and its "
+            "own arguments; pass an array as an argument"
+        )
+    return float(value)
+
+
+def _is_wide(value: Any) -> bool:
+    return value.is_wide if isinstance(value, Value) else is_beyond_float32(_constant(value))
 
 
 def _arithmetic(template: str, is_condition: bool = False) -> Callable[..., "Value"]:
@@ -153,9 +169,11 @@ _OPERATIONS: dict[str, Callable[..., "Value"]] = {
 class Value(np.lib.mixins.NDArrayOperatorsMixin):
     """A number or a condition that is known only as the stencil runs."""
 
-    def __init__(self, trace: Trace, code: str, is_condition: bool = False) -> None:
+    def __init__(
+        self, trace: Trace, code: str, is_condition: bool = False, is_wide: bool = False
+    ) -> None:
         self._trace, self._code = trace, code
-        self.is_condition = is_condition
+        self.is_condition, self.is_wide = is_condition, is_wide
         self.factors: tuple[Any, Any] | None = None
 
     def code_in(self, trace: Trace) -> str:
@@ -241,6 +259,8 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     """
     traced = [each for each in (condition, if_true, if_false) if isinstance(each, Value)]
     if not traced:
+        for each in condition, if_true, if_false:
+            check_plain("where", "an argument", each)
         return np.where(condition, if_true, if_false)[()]
     trace = traced[0]._trace
     return trace.apply(trace.condition(condition) + " ? {} : {}", if_true, if_false)
