@@ -9,7 +9,9 @@ from . import _native, _options
 from ._intake import float_type, take
 from ._places import CPU, HOST, Array, Shape
 from ._recipes import Call, Factory, Recipe, folded
-from ._routines import Routine, Store, given
+from ._routines import Routine, given
+from ._settings import FixedSettings
+from ._store import Store
 
 
 def solve_banded(
@@ -45,7 +47,7 @@ def solve_banded(
     return _solve_once.run((b, ab), (l_and_u, periodic, pivoting, axis), given(output))
 
 
-class BandedFactor:
+class BandedFactor(FixedSettings):
     """A matrix, or a batch of them, kept for many solves. The arguments are `solve_banded`'s.
 
     It holds a copy of `ab`. One matrix for all lines is checked here, and its solves do not wait
@@ -57,11 +59,17 @@ class BandedFactor:
            [1., 1., 1., 1.]])
     """
 
+    l_and_u: tuple[int, int]
+    periodic: bool
+    pivoting: bool
+
     def __init__(
         self, l_and_u: tuple[int, int], ab: Array, periodic: bool = False, *, pivoting: bool = True
     ) -> None:
         matrix, (place, dtype, shape) = take("BandedFactor", "ab", ab)
-        self._options = _bands("BandedFactor", l_and_u, tuple(shape)), periodic, pivoting
+        bands = _bands("BandedFactor", l_and_u, tuple(shape))
+        self._fix(l_and_u=bands, periodic=periodic, pivoting=pivoting)
+        self._options = bands, periodic, pivoting
         self._store = Store()
         if len(shape) > 2:
             self._matrix = place.copy(matrix, float_type(dtype))
@@ -129,7 +137,11 @@ def _solve(
     operands = [right.reshape(shape), matrix.as_type(right.dtype), result]
     operands += [addend.reshape(shape) for addend in addends]
     flags = _options.flag(name, "periodic", periodic), _options.flag(name, "pivoting", pivoting)
-    return Recipe(factory, (*bands, *flags, along, shared), operands, result)
+    size = (matrix.size * 4 if shared else matrix.size) * right.dtype.itemsize
+    if right.place.device != CPU:  # There the scratch memory grows with the number of lines.
+        size += right.size
+    options = (*bands, *flags, along, shared)
+    return Recipe(factory, options, operands, result, size, (shape, right.dtype))
 
 
 # A plan may hold as much as the matrix does, so a thread keeps just one for each axis of a cube.

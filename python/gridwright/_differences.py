@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _options
-from ._intake import host_values
+from ._intake import FLOAT64, host_values
 from ._options import Amount, Mode
 from ._places import Array
 from ._recipes import Call, Factory, Recipe, folded
@@ -65,15 +65,13 @@ def _derivative(
     name, field = call.name, call.inputs[0].as_float()
     shape, along = folded(field.shape, _options.axis_of(name, axis, field.rank))
     ends = _options.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
-    options = (
-        along,
-        _options.integer(name, "order", order),
-        _options.integer(name, "accuracy", accuracy),
-        *_spacing(name, spacing),
-        ends * len(shape),
-    )
+    order = _options.integer(name, "order", order)
+    accuracy = _options.integer(name, "accuracy", accuracy)
+    step, coordinates = _spacing(name, spacing)
+    options = (along, order, accuracy, step, coordinates, ends * len(shape))
+    size = _tables_size(len(coordinates), order, accuracy)
     result = call.output(field, [field])
-    return Recipe(_native.derivative, options, (field.reshape(shape), result), result)
+    return Recipe(_native.derivative, options, (field.reshape(shape), result), result, size)
 
 
 def laplacian(
@@ -121,17 +119,24 @@ def _over_all_axes(
 ) -> Recipe:
     name, field = call.name, call.inputs[0].as_grid()
     axes = [_spacing(name, each) for each in _options.spread(name, "spacing", spacing, field.rank)]
+    accuracy = _options.integer(name, "accuracy", accuracy)
     options = (
-        _options.integer(name, "accuracy", accuracy),
+        accuracy,
         *zip(*axes, strict=True),
         _options.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
     )
     result = call.output(field, [field])
-    return Recipe(factory, options, (field, result), result)
+    size = _tables_size(sum(len(coordinates) for _, coordinates in axes), 4, accuracy)
+    return Recipe(factory, options, (field, result), result, size)
 
 
 _laplacian = Routine("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
 _biharmonic = Routine("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
+
+
+def _tables_size(coordinates: int, order: int, accuracy: int) -> int:
+    """Each coordinate has a formula of its own."""
+    return coordinates * (order + accuracy + 1) * FLOAT64.itemsize
 
 
 def _mode(operation: str, mode: Any, periodic: Any) -> Any:

@@ -42,7 +42,8 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
 
     It gives the number of labels present, and then the three arrays with `most_labels` rows, of
     which only so many are set. A call that meets more labels, or an integer sum that does not fit,
-    gives no rows and clears nothing, and `check` then raises `OverflowError`.
+    gives no rows and clears nothing, and `check` then raises `OverflowError`. One table serves
+    inputs of every shape.
 
     >>> plan = gw.SumByLabelPlan(most_labels=8)
     >>> rows, present, counts, sums = plan([3, 3, 1], [1.0, 2.0, 4.0])
@@ -50,6 +51,10 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
     >>> sums[:rows, 0]
     array([4., 3.])
     """
+
+    most_labels: int
+    background: int | None
+    clear_labels: bool
 
     def __init__(
         self, most_labels: int, *, background: int | None = 0, clear_labels: bool = False
@@ -59,6 +64,7 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
             return _padded.run((labels, *fields), (background, most_labels), outputs)
 
         super().__init__(run)
+        self._fix(most_labels=most_labels, background=background, clear_labels=clear_labels)
 
 
 @routine("SumByLabelPlan", "labels", "a field")
@@ -73,7 +79,9 @@ def _padded(call: Call, background: int | None, most: int) -> Recipe:
         labels.empty((most,), INDEX),
         labels.empty((most, len(operands) - 1), dtype),
     )
-    return Recipe(_native.label_plan, (*options, most), (*operands, *results), results)
+    size = most * (600 * (len(operands) - 1) + 100)
+    types = (labels.dtype, *[column.dtype in FLOATS for column in operands[1:]])
+    return Recipe(_native.label_plan, (*options, most), (*operands, *results), results, size, types)
 
 
 def _columns(call: Call, background: int | None) -> tuple[list[Operand], DType, tuple[Any, ...]]:

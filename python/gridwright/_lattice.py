@@ -12,7 +12,9 @@ from ._intake import INDEX, take
 from ._options import Amount, Mode
 from ._places import Array
 from ._recipes import Call, Factory, Findings, Operand, Recipe
-from ._routines import Routine, Store, given, routine
+from ._routines import Routine, given, routine
+from ._settings import FixedSettings
+from ._store import Store
 from ._values import integers
 
 _SCHEMES = ("central", "biased", "mixed")  # As lattice_scheme.
@@ -84,12 +86,19 @@ def lattice_laplacian(
     return _laplacian.run(inputs, ("central", mode, cval, spacing), given(output))
 
 
-class _KeptSites:
-    def __init__(self, kept: Routine, sites: Array, options: tuple[Any, ...]) -> None:
+class _KeptSites(FixedSettings):
+    mode: Mode
+    cval: Amount
+    spacing: float
+
+    def __init__(
+        self, kept: Routine, sites: Array, scheme: str, mode: Mode, cval: Amount, spacing: float
+    ) -> None:
         listed, (place, dtype, _) = take(type(self).__name__, "sites", sites)
+        self._fix(mode=mode, cval=cval, spacing=spacing)
         self._routine = kept
         self._sites = place.copy(listed, dtype)
-        self._options = options
+        self._options = (scheme, self.mode, self.cval, self.spacing)
         self._store = Store()
 
     def __call__(self, phi: Array, *, output: Array = None) -> Array:
@@ -107,6 +116,8 @@ class LatticeGradientPlan(_KeptSites):
     array([1., 0.])
     """
 
+    scheme: str
+
     def __init__(
         self,
         sites: Array,
@@ -116,7 +127,8 @@ class LatticeGradientPlan(_KeptSites):
         cval: Amount = 0.0,
         spacing: float = 1.0,
     ) -> None:
-        super().__init__(_kept_gradient, sites, (scheme, mode, cval, spacing))
+        super().__init__(_kept_gradient, sites, scheme, mode, cval, spacing)
+        self._fix(scheme=scheme)
 
 
 class LatticeLaplacianPlan(_KeptSites):
@@ -129,7 +141,7 @@ class LatticeLaplacianPlan(_KeptSites):
     def __init__(
         self, sites: Array, *, mode: Mode = "interior", cval: Amount = 0.0, spacing: float = 1.0
     ) -> None:
-        super().__init__(_kept_laplacian, sites, ("central", mode, cval, spacing))
+        super().__init__(_kept_laplacian, sites, "central", mode, cval, spacing)
 
 
 def _volume(operand: Operand) -> Operand:
@@ -162,7 +174,10 @@ def _differences(
         _options.real(name, "spacing", spacing),
     )
     result = call.output(dataclasses.replace(phi, shape=shape), [phi], most_axes=4)
-    return Recipe(factory, options, (phi, result, *sites), result)
+    recipe = Recipe(factory, options, (phi, result, *sites), result)
+    if factory is _native.lattice_plan:
+        return recipe._replace(size=sites[0].size * INDEX.itemsize, suits=(phi.shape, phi.dtype))
+    return recipe
 
 
 def _routine(name: str, factory: Factory, is_gradient: bool) -> Routine:

@@ -6,7 +6,7 @@ them is noted as steps. Later calls with the same forms and options only follow 
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _native
@@ -121,6 +121,10 @@ class Recipe(NamedTuple):
     options: tuple[object, ...]
     operands: Sequence[Operand]
     result: Operand | tuple[Operand, ...] | Findings
+    size: int = 0
+    """The bytes that the plan holds, roughly, if they can be many."""
+    suits: Hashable = None
+    """All that the plan needs of the arrays. If given, calls that agree in it share one plan."""
 
 
 class Call:

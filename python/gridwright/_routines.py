@@ -4,49 +4,29 @@ import functools
 import marshal
 import operator
 import threading
-import weakref
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from . import _native
 from ._intake import INTAKES, is_dtype, take
-from ._places import ANYWHERE, HOST, Array, Place, Site
+from ._places import ANYWHERE, HOST, Array
 from ._recipes import Call, Findings, Operand, Recipe, Step
+from ._settings import FixedSettings
+from ._store import Prepared, Store
 
 _Result = TypeVar("_Result")
-_MOST_KEPT = 1024  # Of one routine's preparations, by a plan.
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 # Unlike ==, marshal tells 2 from 2.0, True from 1 and 0.0 from -0.0. Its later formats also depend
 # on the objects' identities.
 _BY_VALUE = 2
 
 
-class _Prepared(NamedTuple):
-    steps: list[Step]
-    exports: list[tuple[Callable[[Array], object], int]]
-    plan: _native.Plan
-    targets: list[int]
-    result: Callable[[list[Array]], Any]
-
-
-class Store:
-    """Prepared calls. Array algorithms on one stream share a workspace while any is kept."""
-
-    def __init__(self, checks: bool = True) -> None:
-        self.checks = checks  # Whether each call waits to raise a fault in the data.
-        self.calls = weakref.WeakKeyDictionary["Routine", dict[Hashable, _Prepared]]()
-        self._workspaces = weakref.WeakValueDictionary[Site, _native.Workspace]()
-
-    def workspace(self, place: Place) -> _native.Workspace:
-        site = place.site()
-        return self._workspaces.setdefault(site, _native.Workspace(site, (place.stream_owner(),)))
-
-
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.own = self.current = Store()  # While a Plan is called, its store is the current one.
+        # While a Plan is called, its store is the current one.
+        self.own = self.current = Store(implicit=True)
 
 
 _thread = _Thread()
@@ -92,6 +72,7 @@ class Routine:
         key = (place.site(), _frozen(options), originals, *forms)
 
         store = store or _thread.current
+        drops = store.drops
         kept = store.calls.get(self)
         prepared = kept.get(key) if kept else None
         if prepared is None:
@@ -101,14 +82,12 @@ class Routine:
                 originals,
                 functools.partial(store.workspace, place),
             )
-            kept = store.calls.setdefault(self, {})
-            if len(kept) >= (self._keep if store is _thread.own else _MOST_KEPT):
-                kept.pop(next(iter(kept)), None)
-            prepared = kept.setdefault(key, _make(call, self._prepare(call, *options), slots))
+            made = _make(call, self._prepare(call, *options), slots, store)
+            prepared = store.keep(self, key, made, self._keep)
         else:
             _follow(prepared.steps, slots)
 
-        _, exports, plan, targets, result = prepared
+        _, exports, plan, targets, result, _ = prepared
         if outputs:
             for output, form in zip(outputs, forms[len(inputs) :], strict=True):
                 if not form[0].claim_output(output):
@@ -117,6 +96,8 @@ class Routine:
                     )
         arrays = [export(slots[slot]) for export, slot in exports]
         slots.append(plan.run(arrays, numbers, store.checks))
+        if store.drops != drops:  # Another thread may have dropped this plan meanwhile.
+            store.collect(plan)
         if outputs:
             for output, target in zip(outputs, targets, strict=True):
                 if slots[target] is not output:
@@ -171,14 +152,14 @@ def _follow(steps: Sequence[Step], slots: list[Array]) -> None:
         slots.append(step() if source is None else step(slots[source]))
 
 
-def _make(call: Call, recipe: Recipe, slots: list[Array]) -> _Prepared:
+def _make(call: Call, recipe: Recipe, slots: list[Array], store: Store) -> Prepared:
     """Follows the steps too, since a plan is made for arrays like its own."""
     place = call.inputs[0].place
     _follow(call.steps, slots)
     exports = [(each.place.export, each.slot) for each in recipe.operands]
     like = [export(slots[slot]) for export, slot in exports]
-    plan = recipe.factory(place.site(), (place.stream_owner(),), like, *recipe.options)
-    return _Prepared(call.steps, exports, plan, call.targets, _picker(recipe.result))
+    plan, size = store.plan(recipe, place, like), store.size_of(recipe, place)
+    return Prepared(call.steps, exports, plan, call.targets, _picker(recipe.result), size)
 
 
 def _picker(result: Operand | tuple[Operand, ...] | Findings) -> Callable[[list[Array]], Any]:
@@ -207,11 +188,12 @@ def release_memory() -> None:
     _thread.own.calls.clear()
 
 
-class Plan(Generic[_Result]):
+class Plan(FixedSettings, Generic[_Result]):
     """One of this package's functions with some arguments bound, and scratch memory of its own.
 
     The first call on each shape, dtype and stream analyses the options and takes the memory. Later
     ones do neither, and do not wait for a GPU to learn of a fault in the data: `check` raises it.
+    Of many large shapes it keeps the latest few. `func`, `args` and `keywords` can be read.
 
     Some functions wait, and raise at once, even so: `compact`, `sum_by_label`, `lattice_sites`, the
     lattice differences at `sites`, and `solve_banded` with one matrix. `SumByLabelPlan`,
@@ -227,6 +209,18 @@ class Plan(Generic[_Result]):
         self._call = functools.partial(function, *args, **kwargs)
         self._store = Store(checks=False)
 
+    @property
+    def func(self) -> Callable[..., _Result]:
+        return self._call.func
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        return self._call.args
+
+    @property
+    def keywords(self) -> Mapping[str, Any]:
+        return types.MappingProxyType(self._call.keywords)
+
     def __call__(self, *args: Any, **kwargs: Any) -> _Result:
         outer, _thread.current = _thread.current, self._store
         try:
@@ -236,6 +230,4 @@ class Plan(Generic[_Result]):
 
     def check(self) -> None:
         """Raises the first fault in the data since the last check. It waits if there can be any."""
-        for kept in list(self._store.calls.values()):
-            for prepared in list(kept.values()):
-                prepared.plan.check()
+        self._store.check()

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _native, _options
-from ._intake import FLOAT64, FLOATS, as_dtype, is_dtype, take
-from ._options import Amount, Mode
+from ._intake import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, take
+from ._options import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
 from ._places import ANYWHERE, CPU, Array
 from ._recipes import Call, Operand, Recipe
 from ._routines import given, routine
+
+_BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
 
 
 def correlate(
@@ -67,17 +72,21 @@ def _correlate(
         )
     if dtype is not None and dtype not in FLOATS:
         raise TypeError(f"{name}: output is {dtype}, expected float32 or float64")
+    field = field.as_type(dtype or field.dtype)
+    values = place.download(taps).astype(FLOAT64).ravel()
+    if field.dtype == FLOAT32:
+        _check_fits_float32(f"{name}: the largest weight", values)
     options = (
-        place.download(taps).astype(FLOAT64).ravel().tolist(),
+        values.tolist(),
         tuple(shape),
         _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
         _options.per_axis(name, "spacing", spacing, field.rank, _options.real),
         _options.per_axis(name, "origin", origin, field.rank, _options.integer),
         _checked_cap(cap, field),
     )
-    field = field.as_type(dtype or field.dtype)
     result = call.output(field, [field])
-    return Recipe(_native.correlate, options, (field, result), result)
+    size = values.size * _BYTES_PER_WEIGHT
+    return Recipe(_native.correlate, options, (field, result), result, size)
 
 
 def weno_advection(
@@ -115,14 +124,41 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recip
             f"expected one for each of phi's {field.rank} axes"
         )
     speeds = [speed.shaped(speed.shape and field.shape) for speed in speeds]
-    speeds = [speed.as_type(field.dtype).beside(field) for speed in speeds]
+    spacing = _options.per_axis(name, "spacing", spacing, field.rank, _options.real)
+    speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
     options = (
-        _options.per_axis(name, "spacing", spacing, field.rank, _options.real),
+        spacing,
         _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
         _checked_cap(cap, field),
     )
     result = call.output(field, [field])
     return Recipe(_native.weno_advection, options, (field, *speeds, result), result)
+
+
+def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
+    """A number takes the field's type, where an array would widen it."""
+    if (speed.dtype, field.dtype, speed.place.device) == (FLOAT64, FLOAT32, CPU):
+        what, download = f"{speed.call.name}: {speed.name}", speed.place.download
+        is_amplified = spacing < 2**-30  # Otherwise a speed may decay to nothing.
+
+        def checked(number: Array) -> Array:
+            size = abs(float(number))
+            if size > MOST_FLOAT32 or (is_amplified and size < LEAST_FLOAT32):
+                _check_fits_float32(what, download(number))
+            return number
+
+        speed = speed.then(checked)
+    return speed.as_type(field.dtype).beside(field)
+
+
+def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
+    """Values that are tiny beside the largest may round to zero, as a Gaussian's tails do."""
+    largest = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    if is_beyond_float32(largest):
+        raise ValueError(
+            f"{what} has size {largest:g}, which is beyond the range of float32; "
+            "use float64, or other units"
+        )
 
 
 def _checked_cap(memory_cap: Any, field: Operand) -> int | None:

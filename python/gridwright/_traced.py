@@ -3,6 +3,7 @@
 import fractions
 import functools
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
@@ -10,10 +11,11 @@ import numpy as np
 
 from . import _native, _options
 from ._intake import FLOAT32
-from ._options import Amount, Mode
+from ._options import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
 from ._places import CPU, Array, DType
 from ._recipes import Call, Recipe
 from ._routines import Routine
+from ._settings import FixedSettings
 from ._source import Source
 from ._tracing import Field, Trace, Value
 
@@ -21,9 +23,13 @@ _MOST_FIELDS = 8
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 
-class Stencil:
+class Stencil(FixedSettings):
     """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
     `output`: an array, or a tuple of them if the function returns one."""
+
+    mode: Mode
+    cval: Amount
+    spacing: float | Sequence[float]
 
     def __init__(
         self,
@@ -37,22 +43,30 @@ class Stencil:
         if "output" in inspect.signature(function).parameters:
             raise ValueError("stencil: the function has a parameter named output, which is taken")
         trace = functools.cache(functools.partial(_trace, function))
-        prepare = functools.partial(_prepare, trace, mode, cval, spacing)
+        self._fix(mode=mode, cval=cval, spacing=spacing)
+        prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
         self._routine = Routine("stencil", prepare, "the first field", "a later field")
 
     def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
         fields: tuple[Array, ...] = ()
         parameters, kinds = [], ""
+        split: tuple[float, ...] = ()
         for value in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(value, _NUMBERS):
-                parameters.append(float(value))
-                kinds += "n"
+                number = float(value)
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
-                parameters.append(_options.real("stencil", "a parameter", value))
-                kinds += "n"
+                number = _options.real("stencil", "a parameter", value)
             else:
                 fields += (value,)
                 kinds += "f"
+                continue
+            parameters.append(number)
+            if LEAST_FLOAT32 <= abs(number) <= MOST_FLOAT32 or not is_beyond_float32(number):
+                kinds += "n"
+            else:
+                kinds += "w"
+                split += math.frexp(number)
+        parameters += split
         if not 1 <= len(fields) <= _MOST_FIELDS:
             raise ValueError(
                 f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MOST_FIELDS}"
@@ -77,6 +91,8 @@ def _prepare(
     fields = [first, *[f.shaped(first.shape).beside(first).as_type(first.dtype) for f in later]]
     sides = _options.sides(name, mode, cval, first.rank, bool(call.outputs))
     spacing = _options.per_axis(name, "spacing", spacing, first.rank, _options.real)
+    if first.dtype != FLOAT32:
+        kinds = kinds.replace("w", "n")
     source, returns_tuple = trace(kinds, keywords, first.rank, first.dtype)
     if len(call.outputs) not in (0, source.outputs):
         raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
@@ -94,12 +110,22 @@ def _prepare(
 def _trace(
     function: Callable[..., Any], kinds: str, keywords: Sequence[str], rank: int, dtype: DType
 ) -> tuple[Source, bool]:
-    """`kinds` has an f for each field and an n for each number. Says too if a tuple comes back."""
+    """`kinds` has an f for each field and an n for each number. Says too if a tuple comes back.
+
+    A w is a number beyond float32's range. Its mantissa and exponent follow all the numbers.
+    """
     trace = Trace(rank)
-    arguments = [
-        Field(trace) if kind == "f" else Value(trace, f"parameters[{kinds[:i].count('n')}]")
-        for i, kind in enumerate(kinds)
-    ]
+    count = len(kinds) - kinds.count("f")
+    arguments: list[Value] = []
+    for i, kind in enumerate(kinds):
+        if kind == "f":
+            arguments.append(Field(trace))
+        elif kind == "n":
+            arguments.append(Value(trace, f"parameters[{i - kinds[:i].count('f')}]"))
+        else:
+            code = f"ldexp(double(parameters[{count}]), int(parameters[{count + 1}]))"
+            arguments.append(Value(trace, trace.variable(code), is_wide=True))
+            count += 2
     positional = len(arguments) - len(keywords)
     named = dict(zip(keywords, arguments[positional:], strict=True))
     returned = function(*arguments[:positional], **named)
@@ -109,7 +135,7 @@ def _trace(
         raise ValueError(f"stencil: the function must return 1 to {_MOST_FIELDS} values")
     codes = [trace.number(each) for each in results]
     type_name = "float" if dtype == FLOAT32 else "double"
-    return Source(trace, codes, kinds.count("n"), type_name), returns_tuple
+    return Source(trace, codes, count, type_name), returns_tuple
 
 
 @overload
