@@ -1,5 +1,6 @@
 """Compiles a traced stencil for a device, and keeps the code in memory and on disk."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -8,10 +9,10 @@ import platform
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 from . import _native, _nvrtc
+from ._code_cache import Entry
 from ._errors import CompileError
 
 _INCLUDE = Path(__file__).parent / "_include"
@@ -24,21 +25,39 @@ _GPU_FLAGS = "--std=c++20 --fmad=false --device-as-default-execution-space --dis
 @functools.cache
 def cpu_code(source: str) -> _native.StencilCode:
     command = [*shlex.split(os.environ.get("CXX") or "c++"), *_CPU_FLAGS.split()]
+    entry = _entry(".so", source, command, platform.machine(), platform.libc_ver())
+    if entry.path and entry.read():
+        with contextlib.suppress(OSError):  # Another machine's libraries, or a noexec mount.
+            return _load(entry.path)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            made = Path(scratch, "stencil.so")
+            _compile_for_cpu(command, source, made)
+            entry.write(made.read_bytes())
+            with contextlib.suppress(OSError):
+                return _load(made)
+            return _load(entry.path if entry.path and entry.read() else made)
+    except OSError as error:
+        raise CompileError(
+            f"stencil: {error}; set TMPDIR to a folder in which code can be written and run"
+        ) from None
 
-    def build(target: Path) -> None:
-        words: list[str | Path] = [*command, "-I", _INCLUDE, "-o", target, "-"]
-        try:
-            done = subprocess.run(words, input=source, capture_output=True, text=True, check=False)
-        except OSError as error:
-            raise CompileError(
-                f"stencil: cannot run {command[0]}: {error.strerror}; "
-                "install a C++20 compiler, or name one in CXX"
-            ) from None
-        if done.returncode != 0:
-            raise CompileError(f"stencil: {command[0]} failed:\n{done.stderr}")
 
-    path = _cached(build, ".so", source, command, platform.machine(), platform.libc_ver())
-    row = ctypes.cast(ctypes.CDLL(str(path)).gridwright_row, ctypes.c_void_p)
+def _compile_for_cpu(command: list[str], source: str, target: Path) -> None:
+    words: list[str | Path] = [*command, "-I", _INCLUDE, "-o", target, "-"]
+    try:
+        done = subprocess.run(words, input=source, capture_output=True, text=True, check=False)
+    except OSError as error:
+        raise CompileError(
+            f"stencil: cannot run {command[0]}: {error.strerror}; "
+            "install a C++20 compiler, or name one in CXX"
+        ) from None
+    if done.returncode != 0:
+        raise CompileError(f"stencil: {command[0]} failed:\n{done.stderr}")
+
+
+def _load(library: Path) -> _native.StencilCode:
+    row = ctypes.cast(ctypes.CDLL(str(library)).gridwright_row, ctypes.c_void_p)
     return _native.cpu_code(row.value or 0)
 
 
@@ -51,34 +70,18 @@ def gpu_code(source: str, kernel: str, device: int) -> _native.StencilCode:
 def gpu_image(source: str, kernel: str, architecture: int) -> tuple[str, bytes]:
     """The kernel's symbol and the machine code. This needs no GPU."""
     flags = [*_GPU_FLAGS.split(), f"--gpu-architecture=sm_{architecture}"]
-
-    def build(target: Path) -> None:
+    entry = _entry(".gpu", source, kernel, flags, _nvrtc.version())
+    code = entry.read()
+    if code is None:
         options = [os.fsencode(flag) for flag in (*flags, f"--include-path={_INCLUDE}")]
-        target.write_bytes(b"\n".join(_nvrtc.compile_kernel(source, kernel, options)))
-
-    path = _cached(build, ".gpu", source, kernel, flags, _nvrtc.version())
-    symbol, _, image = path.read_bytes().partition(b"\n")
+        code = b"\n".join(_nvrtc.compile_kernel(source, kernel, options))
+        entry.write(code)
+    symbol, _, image = code.partition(b"\n")
     return symbol.decode(), image
 
 
-def _cached(build: Callable[[Path], None], suffix: str, *key: object) -> Path:
-    """The file that `build` makes for this key. It appears whole, so processes may race for it."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gridwright"
-    path = folder / (hashlib.sha256(repr((_headers_digest(), key)).encode()).hexdigest() + suffix)
-    if not path.exists():
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                made = Path(scratch) / path.name
-                build(made)
-                with made.open("rb") as file:
-                    os.fsync(file.fileno())
-                made.replace(path)
-        except OSError as error:
-            raise CompileError(
-                f"stencil: cannot write to {folder}: {error.strerror}; set XDG_CACHE_HOME"
-            ) from None
-    return path
+def _entry(suffix: str, *key: object) -> Entry:
+    return Entry((_headers_digest(), key), suffix)
 
 
 @functools.cache
