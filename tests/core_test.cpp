@@ -2,6 +2,7 @@
 #include <set>
 
 #include "gridwright/stencil.hpp"
+#include "core/gpu.hpp"
 #include "support.hpp"
 
 namespace gridwright::testing {
@@ -65,8 +66,8 @@ TEST(View, CountsAxesFromEitherEnd) {
 }
 
 TEST(Executor, RefusesAnAbsentGpu) {
-  expect_refusal<device_error>([] { executor::gpu(gpu_count()); },
-                               gpu_count() == 0 ? "no GPU" : "device is");
+  expect_refusal<device_error>([] { executor::gpu(1000); },
+                               detail::gpu::installed() == 0 ? "no GPU" : "device is");
   expect_refusal([] { executor::cpu(-1); }, "threads is -1");
 }
 

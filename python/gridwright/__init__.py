@@ -12,7 +12,7 @@ from . import _native
 from ._banded import BandedFactor, solve_banded
 from ._cahn_hilliard import CahnHilliard
 from ._differences import biharmonic, derivative, fd_weights, laplacian
-from ._errors import CompileError, DeviceError, SingularError, UnstableError
+from ._errors import AccuracyWarning, CompileError, DeviceError, SingularError, UnstableError
 from ._labels import SumByLabelPlan, sum_by_label
 from ._lattice import (
     LatticeGradientPlan,
@@ -33,6 +33,7 @@ from ._tracing import where
 __version__: str = _native.version
 
 __all__ = [
+    "AccuracyWarning",
     "BandedFactor",
     "CahnHilliard",
     "CompileError",

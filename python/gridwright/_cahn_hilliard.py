@@ -1,12 +1,14 @@
 """The Cahn-Hilliard solver as an object."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native, _options
+from ._errors import AccuracyWarning
 from ._intake import FLOAT32, float_type, take
 from ._places import Array
 from ._recipes import MOST_AXES
@@ -19,7 +21,8 @@ class CahnHilliard(FixedSettings):
     f is barrier (c - a)^2 (b - c)^2, with `wells` (a, b). The run takes its precision, its device
     and its stream from `start`, which it copies. `length` gives the domain's sides, and is one per
     cell by default. Nothing flows through the walls unless they are `periodic`. Without a `step`,
-    steps are automatic. A run that blows up raises `UnstableError`.
+    steps are automatic. A run that blows up raises `UnstableError`. One whose results may be off by
+    more than 1% says why in an `AccuracyWarning`.
 
     The settings can be read but not changed, and `step` is read as `fixed_step`. A copy of a run,
     or a pickled one, goes on with the same bits.
@@ -73,6 +76,7 @@ class CahnHilliard(FixedSettings):
         self._begin(
             [field if dtype == float_type(dtype) else place.copy(field, float_type(dtype))], None
         )
+        self._warn()
 
     @property
     def time(self) -> float:
@@ -83,9 +87,15 @@ class CahnHilliard(FixedSettings):
         """How many have been taken."""
         return int(self._read(0)[1][-1])
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Why the results may be off by more than 1%, and what to change. Each was a warning."""
+        return tuple(self._solver.notes())
+
     def step(self, towards: float = math.inf) -> None:
         """Takes one step, shortened if need be to land on the time `towards`."""
         self._solver.step_towards(_options.real("CahnHilliard.step", "towards", towards))
+        self._warn()
 
     def advance_to(self, time: float) -> None:
         """Steps until then. After Ctrl-C the run stands between two steps, and can go on."""
@@ -93,7 +103,8 @@ class CahnHilliard(FixedSettings):
         if math.isinf(time):
             raise ValueError(f"CahnHilliard.advance_to: time is {time}, expected a finite one")
         while not self._solver.advance_awhile(time):
-            pass
+            self._warn()
+        self._warn()
 
     def free_energy(self) -> float:
         """The integral of f + kappa |grad c|^2 / 2."""
@@ -123,6 +134,12 @@ class CahnHilliard(FixedSettings):
         self._solver = _native.CahnHilliard(
             place.site(), (place.stream_owner(),), arrays, state, *self._settings
         )
+        self._warned = 0
+
+    def _warn(self) -> None:
+        for note in self._solver.notes()[self._warned :]:
+            self._warned += 1
+            warnings.warn(f"CahnHilliard: {note}", AccuracyWarning, stacklevel=3)
 
     def _read(self, count: int) -> tuple[list[Array], tuple[float, ...]]:
         levels = [take("CahnHilliard", "the field", self._allocate())[0] for _ in range(count)]

@@ -20,3 +20,7 @@ class SingularError(np.linalg.LinAlgError):
 
 class UnstableError(RuntimeError):
     """A Cahn-Hilliard run has blown up, as a rule because its step is too large."""
+
+
+class AccuracyWarning(RuntimeWarning):
+    """A Cahn-Hilliard run goes on, but its grid, step or precision may put its results off."""
