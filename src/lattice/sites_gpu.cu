@@ -1,5 +1,7 @@
 // A thread for each site, reading straight from global memory. A block takes a long stretch of the
 // list, so that the rows that its sites share are still in the first-level cache.
+#include <algorithm>
+
 #include "gridwright/detail/cuda.cuh"
 #include "lattice/sites.hpp"
 
