@@ -47,7 +47,7 @@ void accuracy_monitor::inspect(const progress& state, const measures& found) {
   const double rounding = scales_.value_rounding(found);
   if (const auto growth = scales_.growth(found)) return inspect_growth(state, found, *growth);
 
-  if (found.energy > 0 && found.energy < 10 * scales_.resting_energy(found)) {
+  if (found.energy < 10 * scales_.resting_energy(found)) {
     note(cause::rounded_energy, "at t = ", state.time,
          " the free energy is so near 0 that rounding decides its digits");
   }

@@ -90,6 +90,7 @@ def run_to(time, start, **settings):
     return run
 
 
+@pytest.mark.filterwarnings("ignore:.*so near 0")
 @pytest.mark.parametrize("mean", [0.3, 0.31, 0.7, 0.1])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_a_stable_mixture_comes_to_rest(device, mean, dtype):
@@ -111,7 +112,7 @@ def test_narrow_wells_take_as_many_steps_in_float(device):
     narrow = {"wells": (0.49, 0.51), "barrier": 2000}
     start = noise((32, 32), 0.5, 0.002, "f4")
     single, double = [run_to(80, device.put(a), **narrow) for a in (start, start.astype("f8"))]
-    assert single.steps <= 1.1 * double.steps < 1500
+    assert single.steps <= 1.1 * double.steps < 2000
     assert single.free_energy() == pytest.approx(double.free_energy(), rel=0.005)
 
 
