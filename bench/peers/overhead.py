@@ -35,7 +35,7 @@ def added_seconds(device: Device, call: Call, calls: int = 50) -> float:
     """A whole call's time, less that of the compiled call alone on arrays exported beforehand."""
     gw.release_memory()
     device.wait(call())
-    (kept,) = gw._routines._thread.own.calls.values()
+    (kept,) = gw._runtime.dispatch._thread.own.calls.values()
     ((key, prepared),) = kept.items()
     queue: list[Any] = []
     recorder: Any = types.SimpleNamespace(run=lambda *arguments: queue.append(arguments))

@@ -8,27 +8,36 @@ array.
 array([2., 2., 2., 2.])
 """
 
-from . import _native
-from ._banded import BandedFactor, solve_banded
-from ._cahn_hilliard import CahnHilliard
-from ._differences import biharmonic, derivative, fd_weights, laplacian
+import sys as _sys
+
+from . import _native, _pickling
 from ._errors import AccuracyWarning, CompileError, DeviceError, SingularError, UnstableError
-from ._labels import SumByLabelPlan, sum_by_label
-from ._lattice import (
+from ._functions.banded import BandedFactor, solve_banded
+from ._functions.cahn_hilliard import CahnHilliard
+from ._functions.differences import biharmonic, derivative, fd_weights, laplacian
+from ._functions.labels import SumByLabelPlan, sum_by_label
+from ._functions.lattice import (
     LatticeGradientPlan,
     LatticeLaplacianPlan,
     lattice_gradient,
     lattice_laplacian,
     lattice_sites,
 )
-from ._moves import compact, fill, fill_sequence, gather, sort_by_key
-from ._reductions import argmax, argmin, count, extremes, max, min
-from ._routines import Plan, release_memory
-from ._selection import median, nanmedian, nanquantile, quantile, select, select_approximate, topk
-from ._sequences import argsort, cumsum, sort
-from ._stencils import correlate, weno_advection
-from ._traced import Stencil, stencil
-from ._tracing import where
+from ._functions.moves import compact, fill, fill_sequence, gather, sort_by_key
+from ._functions.reductions import argmax, argmin, count, extremes, max, min
+from ._functions.selection import (
+    median,
+    nanmedian,
+    nanquantile,
+    quantile,
+    select,
+    select_approximate,
+    topk,
+)
+from ._functions.sequences import argsort, cumsum, sort
+from ._functions.stencils import correlate, weno_advection
+from ._runtime.dispatch import Plan, release_memory
+from ._tracing import Stencil, stencil, where
 
 __version__: str = _native.version
 
@@ -81,3 +90,6 @@ __all__ = [
     "weno_advection",
     "where",
 ]
+
+_pickling.set_public_module(_sys.modules[__name__])
+_pickling.alias_former_modules(_sys.modules[__name__])

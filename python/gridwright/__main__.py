@@ -14,7 +14,7 @@ def _main() -> None:
     plot.add_argument("--out", type=Path, help="where the pictures go; the default is DIR/plots")
     arguments = parser.parse_args()
     try:
-        from ._plot import plot_run
+        from ._plots.plot import plot_run
 
         for path in plot_run(arguments.folder, arguments.out or arguments.folder / "plots"):
             print(path)

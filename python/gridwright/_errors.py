@@ -12,10 +12,12 @@ class CompileError(RuntimeError):
 
 
 class SingularError(np.linalg.LinAlgError):
-    """A linear system is singular to working precision, or its matrix is not finite."""
+    """A linear system is singular to working precision, or its matrix is not finite.
+
+    `system` is the first such system, counted in C order over the axes other than the solve's.
+    """
 
     system: int
-    """The first such system, counted in C order over the axes other than the solve's."""
 
 
 class UnstableError(RuntimeError):

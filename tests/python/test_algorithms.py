@@ -101,7 +101,7 @@ def test_fills(mutable, shape):
 
 
 def test_scratch_memory_is_kept_until_it_is_released():
-    kept = gw._routines._thread.own._workspaces
+    kept = gw._runtime.dispatch._thread.own._workspaces
     gw.sort([2, 1])
     first = [id(each) for each in kept.values()]
     gw.median([1, 2, 3])

@@ -7,8 +7,8 @@ import sys
 import gridwright as gw
 import numpy as np
 import pytest
-from gridwright import _compiling, _traced
-from gridwright._code_cache import Entry
+from gridwright._tracing import compiler, decorator, nvrtc
+from gridwright._tracing.code_cache import Entry
 
 SCRIPT = "import gridwright as gw; print(gw.stencil(lambda u: u[1])([1, 2]))"
 DAMAGES = {
@@ -64,13 +64,13 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
 
 def test_gpu_code_that_is_cut_off_is_compiled_again(tmp_path, monkeypatch):
     try:
-        _compiling._nvrtc.version()
+        nvrtc.version()
     except gw.CompileError:
         pytest.skip("no NVRTC")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     # Its reach is long, and its parameter beyond float32's range.
-    source = _traced._trace(lambda u, k: u[40] * k, "fw", (), 1, np.dtype("f4"))[0].for_gpu()
-    whole = _compiling.gpu_image(*source, 90)
+    source = decorator._trace(lambda u, k: u[40] * k, "fw", (), 1, np.dtype("f4"))[0].for_gpu()
+    whole = compiler.gpu_image(*source, 90)
     (file,) = tmp_path.glob("gridwright/*")
     file.write_bytes(DAMAGES["cut off"](file.read_bytes()))
-    assert _compiling.gpu_image(*source, 90) == whole
+    assert compiler.gpu_image(*source, 90) == whole

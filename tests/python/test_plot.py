@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gridwright._runs import domain_size
+from gridwright._plots.runs import domain_size
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]

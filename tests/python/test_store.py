@@ -3,7 +3,7 @@
 import gridwright as gw
 import numpy as np
 import pytest
-from gridwright import _routines, _store
+from gridwright._runtime import cache, dispatch
 from numpy.testing import assert_allclose, assert_array_equal
 
 
@@ -35,7 +35,7 @@ def test_one_copy_of_a_matrix_serves_every_form_of_call(device):
 
 @pytest.fixture
 def _little_room(monkeypatch):
-    monkeypatch.setattr(_store, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(cache, "_LEAST_ROOM", 0)
 
 
 @pytest.mark.usefixtures("_little_room")
@@ -55,7 +55,7 @@ def test_large_plans_make_way(device):
         (labels._store, lambda n: labels(device.put([1]), ones(n, 1))[3][0], 1),
         (slope._store, lambda n: slope(ones(n), spacing=np.arange(n)), 0),
         (smooth._store, lambda n: smooth(ones(3), np.ones(n) / n), 1),
-        (_routines._thread.own, lambda n: gw.laplacian(ones(n), spacing=[np.arange(n)]), 0),
+        (dispatch._thread.own, lambda n: gw.laplacian(ones(n), spacing=[np.arange(n)]), 0),
     ):
         for n in [*range(100, 120), 100]:
             assert_allclose(device.get(call(n)), wanted, atol=1e-12)
@@ -65,7 +65,7 @@ def test_large_plans_make_way(device):
 @pytest.mark.usefixtures("_little_room")
 @pytest.mark.parametrize("most", [2, 1024])
 def test_a_fault_outlives_the_plan_that_met_it(device, monkeypatch, most):
-    monkeypatch.setattr(_store, "_MOST_KEPT", most)
+    monkeypatch.setattr(cache, "_MOST_KEPT", most)
     put = device.put
     solve, labels, gather = gw.Plan(gw.solve_banded), gw.SumByLabelPlan(1), gw.Plan(gw.gather)
     for plan, call, error in (

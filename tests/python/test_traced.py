@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gridwright as gw
 import numpy as np
 import pytest
-from gridwright import _compiling, _traced
+from gridwright._tracing import compiler, decorator, nvrtc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
@@ -147,7 +147,7 @@ def test_what_cannot_be_traced_says_why(function, error, words):
 
 
 def source_of(function, kinds, rank, dtype="f8"):
-    return _traced._trace(function, kinds, (), rank, np.dtype(dtype))[0]
+    return decorator._trace(function, kinds, (), rank, np.dtype(dtype))[0]
 
 
 def test_no_text_of_the_users_reaches_the_source():
@@ -173,11 +173,11 @@ def test_no_text_of_the_users_reaches_the_source():
 )
 def test_gpu_code_compiles_without_a_gpu(function, kinds, rank, dtype, architecture):
     try:
-        _compiling._nvrtc.version()
+        nvrtc.version()
     except gw.CompileError:
         pytest.skip("no NVRTC")
     source = source_of(function, kinds, rank, dtype)
-    symbol, image = _compiling.gpu_image(*source.for_gpu(), architecture)
+    symbol, image = compiler.gpu_image(*source.for_gpu(), architecture)
     assert symbol.encode() in image
     assert b"gridwright_tiles" in image
 

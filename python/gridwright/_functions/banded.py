@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from . import _native, _options
-from ._intake import float_type, take
-from ._places import CPU, HOST, Array, Shape
-from ._recipes import Call, Factory, Recipe, folded
-from ._routines import Routine, given
-from ._settings import FixedSettings
-from ._store import Store
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import float_type, take
+from .._runtime.backends import CPU, HOST, Array, Shape
+from .._runtime.cache import Store
+from .._runtime.calls import Call, Factory, Recipe, folded
+from .._runtime.dispatch import Routine, given
+from .._runtime.settings import FixedSettings
 
 
 def solve_banded(
@@ -96,15 +97,15 @@ class BandedFactor(FixedSettings):
         inputs: tuple[Array, ...] = (b, self._matrix)
         scales = []
         for scale, addend in plus:
-            scales.append(_options.real("BandedFactor.solve", "a scale", scale))
+            scales.append(parse.real("BandedFactor.solve", "a scale", scale))
             inputs += (addend,)
         return _solve_kept.run(inputs, (*self._options, axis), given(output), scales, self._store)
 
 
 def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
-    if _options.is_single(l_and_u) or len(l_and_u) != 2:
+    if parse.is_single(l_and_u) or len(l_and_u) != 2:
         raise TypeError(f"{name}: (l, u) is {l_and_u!r}, expected a pair of integers")
-    lower, upper = _options.integer(name, "l", l_and_u[0]), _options.integer(name, "u", l_and_u[1])
+    lower, upper = parse.integer(name, "l", l_and_u[0]), parse.integer(name, "u", l_and_u[1])
     if not (0 <= lower <= 2 and 0 <= upper <= 2):
         raise ValueError(f"{name}: (l, u) is {(lower, upper)}, expected 0 to 2 bands on each side")
     if len(shape) < 2 or shape[0] != lower + upper + 1:
@@ -119,7 +120,7 @@ def _solve(
 ) -> Recipe:
     name, (right, matrix, *addends) = call.name, call.inputs
     bands = _bands(name, l_and_u, matrix.shape)
-    axis = _options.axis_of(name, axis, right.rank)
+    axis = parse.axis_of(name, axis, right.rank)
     rows, length = matrix.shape[0], right.shape[axis]
     if matrix.shape[1:] not in ((length,), right.shape):
         raise matrix.refusal(
@@ -136,7 +137,7 @@ def _solve(
     result = call.output(right)
     operands = [right.reshape(shape), matrix.as_type(right.dtype), result]
     operands += [addend.reshape(shape) for addend in addends]
-    flags = _options.flag(name, "periodic", periodic), _options.flag(name, "pivoting", pivoting)
+    flags = parse.flag(name, "periodic", periodic), parse.flag(name, "pivoting", pivoting)
     size = (matrix.size * 4 if shared else matrix.size) * right.dtype.itemsize
     if right.place.device != CPU:  # There the scratch memory grows with the number of lines.
         size += right.size

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _options
-from ._intake import FLOAT64, host_values
-from ._options import Amount, Mode
-from ._places import Array
-from ._recipes import Call, Factory, Recipe, folded
-from ._routines import Routine, given, routine
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT64, host_values
+from .._runtime.backends import Array
+from .._runtime.calls import Call, Factory, Recipe, folded
+from .._runtime.dispatch import Routine, given, routine
+from .._runtime.parse import Amount, Mode
 
 
 def fd_weights(order: int, offsets: Array) -> NDArray[np.float64]:
@@ -23,7 +24,7 @@ def fd_weights(order: int, offsets: Array) -> NDArray[np.float64]:
     """
     name = "fd_weights"
     at = _line(name, "offsets", offsets)
-    return np.array(_native.fd_weights(_options.integer(name, "order", order), at))
+    return np.array(_native.fd_weights(parse.integer(name, "order", order), at))
 
 
 def derivative(
@@ -63,10 +64,10 @@ def _derivative(
     cval: Any,
 ) -> Recipe:
     name, field = call.name, call.inputs[0].as_float()
-    shape, along = folded(field.shape, _options.axis_of(name, axis, field.rank))
-    ends = _options.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
-    order = _options.integer(name, "order", order)
-    accuracy = _options.integer(name, "accuracy", accuracy)
+    shape, along = folded(field.shape, parse.axis_of(name, axis, field.rank))
+    ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
+    order = parse.integer(name, "order", order)
+    accuracy = parse.integer(name, "accuracy", accuracy)
     step, coordinates = _spacing(name, spacing)
     options = (along, order, accuracy, step, coordinates, ends * len(shape))
     size = _tables_size(len(coordinates), order, accuracy)
@@ -118,12 +119,12 @@ def _over_all_axes(
     factory: Factory, call: Call, accuracy: int, spacing: Any, periodic: bool, mode: Any, cval: Any
 ) -> Recipe:
     name, field = call.name, call.inputs[0].as_grid()
-    axes = [_spacing(name, each) for each in _options.spread(name, "spacing", spacing, field.rank)]
-    accuracy = _options.integer(name, "accuracy", accuracy)
+    axes = [_spacing(name, each) for each in parse.spread(name, "spacing", spacing, field.rank)]
+    accuracy = parse.integer(name, "accuracy", accuracy)
     options = (
         accuracy,
         *zip(*axes, strict=True),
-        _options.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
+        parse.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
     )
     result = call.output(field, [field])
     size = _tables_size(sum(len(coordinates) for _, coordinates in axes), 4, accuracy)
@@ -140,7 +141,7 @@ def _tables_size(coordinates: int, order: int, accuracy: int) -> int:
 
 
 def _mode(operation: str, mode: Any, periodic: Any) -> Any:
-    periodic = _options.flag(operation, "periodic", periodic)
+    periodic = parse.flag(operation, "periodic", periodic)
     if mode is None:
         return "wrap" if periodic else "one_sided"
     if periodic:
@@ -150,8 +151,8 @@ def _mode(operation: str, mode: Any, periodic: Any) -> Any:
 
 def _spacing(operation: str, spacing: Any) -> tuple[float, list[float]]:
     """An even spacing, or else the coordinates."""
-    if _options.is_single(spacing):
-        return _options.real(operation, "spacing", spacing), []
+    if parse.is_single(spacing):
+        return parse.real(operation, "spacing", spacing), []
     return 1.0, _line(operation, "spacing", spacing)
 
 

@@ -11,11 +11,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import _native, _nvrtc
-from ._code_cache import Entry
-from ._errors import CompileError
+from .. import _native
+from .._errors import CompileError
+from . import nvrtc
+from .code_cache import Entry
 
-_INCLUDE = Path(__file__).parent / "_include"
+_INCLUDE = Path(__file__).parents[1] / "_include"
 # The trace fuses its own multiply-adds, and the compilers must add none.
 _CPU_FLAGS = "-std=c++20 -O3 -shared -fPIC -fopenmp-simd -ffp-contract=off -fno-math-errno"
 _CPU_FLAGS += " -fno-trapping-math -fvisibility-inlines-hidden -w -x c++"
@@ -70,11 +71,11 @@ def gpu_code(source: str, kernel: str, device: int) -> _native.StencilCode:
 def gpu_image(source: str, kernel: str, architecture: int) -> tuple[str, bytes]:
     """The kernel's symbol and the machine code. This needs no GPU."""
     flags = [*_GPU_FLAGS.split(), f"--gpu-architecture=sm_{architecture}"]
-    entry = _entry(".gpu", source, kernel, flags, _nvrtc.version())
+    entry = _entry(".gpu", source, kernel, flags, nvrtc.version())
     code = entry.read()
     if code is None:
         options = [os.fsencode(flag) for flag in (*flags, f"--include-path={_INCLUDE}")]
-        code = b"\n".join(_nvrtc.compile_kernel(source, kernel, options))
+        code = b"\n".join(nvrtc.compile_kernel(source, kernel, options))
         entry.write(code)
     symbol, _, image = code.partition(b"\n")
     return symbol.decode(), image

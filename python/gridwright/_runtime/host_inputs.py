@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._intake import FLOATS, INDEX
-from ._places import HOST, DType
-from ._recipes import Operand
+from .arrays import FLOATS, INDEX
+from .backends import HOST, DType
+from .calls import Operand
 
 
 def integers(operand: Operand, or_flags: bool = False) -> Operand:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from . import _options
-from ._places import Shape
-from ._recipes import MOST_AXES, Operand, folded
+from . import parse
+from .backends import Shape
+from .calls import MOST_AXES, Operand, folded
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -23,14 +23,14 @@ class Lines(NamedTuple):
 def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
     """Several axes become one, by a copy unless they follow on in memory."""
     name, shape = array.call.name, array.shape
-    listed = range(array.rank) if axis is None else [axis] if _options.is_single(axis) else axis
-    axes = sorted(_options.axis_of(name, each, array.rank) for each in listed)
+    listed = range(array.rank) if axis is None else [axis] if parse.is_single(axis) else axis
+    axes = sorted(parse.axis_of(name, each, array.rank) for each in listed)
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name}: axis is {axis}, which repeats an axis")
     others = [each for each in range(array.rank) if each not in axes]
     length, kept = math.prod(shape[each] for each in axes), tuple(shape[each] for each in others)
     rest = kept
-    if _options.flag(name, "keepdims", keepdims):
+    if parse.flag(name, "keepdims", keepdims):
         rest = tuple(1 if each in axes else extent for each, extent in enumerate(shape))
     if not others:
         return Lines(
@@ -54,4 +54,4 @@ def filled_lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
 
 
 def one_axis(array: Operand, axis: Any) -> int | None:
-    return None if axis is None else _options.axis_of(array.call.name, axis, array.rank)
+    return None if axis is None else parse.axis_of(array.call.name, axis, array.rank)

@@ -10,11 +10,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ._intake import INTAKES, is_dtype, take
-from ._places import ANYWHERE, HOST, Array
-from ._recipes import Call, Findings, Operand, Recipe, Step
-from ._settings import FixedSettings
-from ._store import Prepared, Store
+from .arrays import INTAKES, is_dtype, take
+from .backends import ANYWHERE, HOST, Array
+from .cache import Prepared, Store
+from .calls import Call, Findings, Operand, Recipe, Step
+from .settings import FixedSettings
 
 _Result = TypeVar("_Result")
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})

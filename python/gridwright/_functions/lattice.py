@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _options
-from ._intake import INDEX, take
-from ._options import Amount, Mode
-from ._places import Array
-from ._recipes import Call, Factory, Findings, Operand, Recipe
-from ._routines import Routine, given, routine
-from ._settings import FixedSettings
-from ._store import Store
-from ._values import integers
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import INDEX, take
+from .._runtime.backends import Array
+from .._runtime.cache import Store
+from .._runtime.calls import Call, Factory, Findings, Operand, Recipe
+from .._runtime.dispatch import Routine, given, routine
+from .._runtime.host_inputs import integers
+from .._runtime.parse import Amount, Mode
+from .._runtime.settings import FixedSettings
 
 _SCHEMES = ("central", "biased", "mixed")  # As lattice_scheme.
 
@@ -38,8 +39,8 @@ def lattice_sites(
 def _sites(call: Call, halo: Any, reach: Any) -> Recipe:
     mask = _volume(call.inputs[0])
     options = (
-        _options.per_axis(call.name, "halo", halo, 3, _options.integer),
-        _options.per_axis(call.name, "reach", reach, 3, _options.integer),
+        parse.per_axis(call.name, "halo", halo, 3, parse.integer),
+        parse.per_axis(call.name, "reach", reach, 3, parse.integer),
     )
     return Recipe(_native.lattice_sites, options, (mask,), Findings(mask.place, (INDEX, INDEX)))
 
@@ -170,8 +171,8 @@ def _differences(
     options = (
         is_gradient,
         _SCHEMES.index(scheme),
-        _options.sides(name, mode, cval, 3, bool(sites or call.outputs)),
-        _options.real(name, "spacing", spacing),
+        parse.sides(name, mode, cval, 3, bool(sites or call.outputs)),
+        parse.real(name, "spacing", spacing),
     )
     result = call.output(dataclasses.replace(phi, shape=shape), [phi], most_axes=4)
     recipe = Recipe(factory, options, (phi, result, *sites), result)

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ._intake import check_plain
-from ._options import is_beyond_float32
+from .._runtime.arrays import check_plain
+from .._runtime.parse import is_beyond_float32
 
 _MOST_OFFSET = {1: 64, 2: 32, 3: 8}  # By the number of axes. A GPU's tile must hold the halo.
 _MOST_MULTIPLIED_POWER = 64

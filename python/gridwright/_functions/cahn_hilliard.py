@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _options
-from ._errors import AccuracyWarning
-from ._intake import FLOAT32, float_type, take
-from ._places import Array
-from ._recipes import MOST_AXES
-from ._settings import FixedSettings
+from .. import _native
+from .._errors import AccuracyWarning
+from .._runtime import parse
+from .._runtime.arrays import FLOAT32, float_type, take
+from .._runtime.backends import Array
+from .._runtime.calls import MOST_AXES
+from .._runtime.settings import FixedSettings
 
 
 class CahnHilliard(FixedSettings):
@@ -64,14 +65,13 @@ class CahnHilliard(FixedSettings):
             raise ValueError(f"{name}: start has shape {tuple(shape)}, expected 2 or 3 axes")
         sides = shape if length is None else length
         self._settings = (
-            _options.per_axis(name, "length", sides, rank, _options.real)
-            + (0.0,) * (MOST_AXES - rank),
-            _options.flag(name, "periodic", periodic),
-            _options.real(name, "mobility", mobility),
-            _options.real(name, "kappa", kappa),
-            _options.real(name, "barrier", barrier),
-            _options.per_axis(name, "wells", wells, 2, _options.real),
-            None if step is None else _options.real(name, "step", step),
+            parse.per_axis(name, "length", sides, rank, parse.real) + (0.0,) * (MOST_AXES - rank),
+            parse.flag(name, "periodic", periodic),
+            parse.real(name, "mobility", mobility),
+            parse.real(name, "kappa", kappa),
+            parse.real(name, "barrier", barrier),
+            parse.per_axis(name, "wells", wells, 2, parse.real),
+            None if step is None else parse.real(name, "step", step),
         )
         self._begin(
             [field if dtype == float_type(dtype) else place.copy(field, float_type(dtype))], None
@@ -94,12 +94,12 @@ class CahnHilliard(FixedSettings):
 
     def step(self, towards: float = math.inf) -> None:
         """Takes one step, shortened if need be to land on the time `towards`."""
-        self._solver.step_towards(_options.real("CahnHilliard.step", "towards", towards))
+        self._solver.step_towards(parse.real("CahnHilliard.step", "towards", towards))
         self._warn()
 
     def advance_to(self, time: float) -> None:
         """Steps until then. After Ctrl-C the run stands between two steps, and can go on."""
-        time = _options.real("CahnHilliard.advance_to", "time", time)
+        time = parse.real("CahnHilliard.advance_to", "time", time)
         if math.isinf(time):
             raise ValueError(f"CahnHilliard.advance_to: time is {time}, expected a finite one")
         while not self._solver.advance_awhile(time):

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _options
-from ._intake import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, take
-from ._options import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
-from ._places import ANYWHERE, CPU, Array
-from ._recipes import Call, Operand, Recipe
-from ._routines import given, routine
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, take
+from .._runtime.backends import ANYWHERE, CPU, Array
+from .._runtime.calls import Call, Operand, Recipe
+from .._runtime.dispatch import given, routine
+from .._runtime.parse import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
 
 _BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
 
@@ -79,9 +80,9 @@ def _correlate(
     options = (
         values.tolist(),
         tuple(shape),
-        _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
-        _options.per_axis(name, "spacing", spacing, field.rank, _options.real),
-        _options.per_axis(name, "origin", origin, field.rank, _options.integer),
+        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        parse.per_axis(name, "spacing", spacing, field.rank, parse.real),
+        parse.per_axis(name, "origin", origin, field.rank, parse.integer),
         _checked_cap(cap, field),
     )
     result = call.output(field, [field])
@@ -124,11 +125,11 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recip
             f"expected one for each of phi's {field.rank} axes"
         )
     speeds = [speed.shaped(speed.shape and field.shape) for speed in speeds]
-    spacing = _options.per_axis(name, "spacing", spacing, field.rank, _options.real)
+    spacing = parse.per_axis(name, "spacing", spacing, field.rank, parse.real)
     speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
     options = (
         spacing,
-        _options.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
         _checked_cap(cap, field),
     )
     result = call.output(field, [field])
@@ -164,7 +165,7 @@ def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
 def _checked_cap(memory_cap: Any, field: Operand) -> int | None:
     if memory_cap is None:
         return None
-    cap = _options.integer(field.call.name, "memory_cap", memory_cap, 64)
+    cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
     if cap < 0:
         raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
     if field.place.device != CPU:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.animation import PillowWriter
 from matplotlib.figure import Figure
 
-from ._runs import Run
+from .runs import Run
 
 _MOST_STILLS, _STILLS_ACROSS = 12, 4
 _MOST_FRAMES = 300

@@ -1,6 +1,6 @@
 """Wraps a trace's statements in a function object for the library's stencil kernels."""
 
-from ._tracing import Trace
+from .tracer import Trace
 
 _FUNCTION = """
 using T = {type};

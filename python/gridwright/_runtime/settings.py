@@ -29,7 +29,7 @@ class FixedSettings:
         super().__delattr__(name)
 
     def _is_ours(self) -> bool:
-        return type(self).__module__.startswith("gridwright.")
+        return type(self).__module__.partition(".")[0] == "gridwright"
 
     def _is_fixed(self, name: str) -> bool:
         return not name.startswith("_") and (self._is_ours() or name in self._setting_names)

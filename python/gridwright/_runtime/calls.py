@@ -9,9 +9,9 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from . import _native
-from ._intake import FLOATS, Form, float_type
-from ._places import ANYWHERE, CPU, HOST, Array, DType, Place, Shape
+from .. import _native
+from .arrays import FLOATS, Form, float_type
+from .backends import ANYWHERE, CPU, HOST, Array, DType, Place, Shape
 
 MOST_AXES = 3
 Factory: TypeAlias = Callable[..., _native.Plan]

@@ -3,12 +3,13 @@
 import operator
 from typing import Any
 
-from . import _native, _options
-from ._intake import FLOAT64, FLOATS, INDEX
-from ._places import Array, DType
-from ._recipes import MOST_AXES, Call, Findings, Operand, Recipe
-from ._routines import Plan, routine
-from ._values import integers
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT64, FLOATS, INDEX
+from .._runtime.backends import Array, DType
+from .._runtime.calls import MOST_AXES, Call, Findings, Operand, Recipe
+from .._runtime.dispatch import Plan, routine
+from .._runtime.host_inputs import integers
 
 
 def sum_by_label(
@@ -70,7 +71,7 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
 @routine("SumByLabelPlan", "labels", "a field")
 def _padded(call: Call, background: int | None, most: int) -> Recipe:
     operands, dtype, options = _columns(call, background)
-    labels, most = operands[0], _options.integer(call.name, "most_labels", most, 48)
+    labels, most = operands[0], parse.integer(call.name, "most_labels", most, 48)
     if most < 1:
         raise ValueError(f"{call.name}: most_labels is {most}, expected at least 1")
     results = (
@@ -100,6 +101,6 @@ def _columns(call: Call, background: int | None) -> tuple[list[Operand], DType, 
         operands = [each.reshape((labels.size,)) for each in operands]
     are_integers = bool(fields) and not any(field.dtype in FLOATS for field in fields)
     if background is not None:
-        background = _options.integer(call.name, "background", background, 64)
+        background = parse.integer(call.name, "background", background, 64)
     options = (len(operands) - 1, are_integers, background, bool(call.outputs))
     return operands, INDEX if are_integers else FLOAT64, options

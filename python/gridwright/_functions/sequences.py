@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _native, _options
-from ._intake import FLOATS, INDEX, as_dtype
-from ._lines import one_axis
-from ._places import Array, DType
-from ._recipes import Call, Factory, Operand, Recipe, folded
-from ._routines import given, routine
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOATS, INDEX, as_dtype
+from .._runtime.axes import one_axis
+from .._runtime.backends import Array, DType
+from .._runtime.calls import Call, Factory, Operand, Recipe, folded
+from .._runtime.dispatch import given, routine
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -86,7 +87,7 @@ def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> Recipe
         dtype = np.cumsum(np.empty(0, array.dtype)).dtype
     if dtype not in FLOATS and dtype.kind not in "iu":
         raise TypeError(f"{call.name}: dtype is {dtype}, expected float32, float64 or integers")
-    inclusive = not _options.flag(call.name, "exclusive", exclusive)
+    inclusive = not parse.flag(call.name, "exclusive", exclusive)
     if array.dtype in FLOATS and dtype not in FLOATS:
         array = array.as_type(dtype)
     return _along(array, _native.scan, axis, dtype, inclusive)

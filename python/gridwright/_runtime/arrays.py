@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._places import (
+from .backends import (
     ANYWHERE,
     CPU,
     HOST,

@@ -2,13 +2,14 @@
 
 import functools
 
-from . import _native, _options
-from ._intake import INDEX
-from ._lines import Axes, filled_lines, lines, one_axis
-from ._places import Array
-from ._recipes import Call, Recipe
-from ._routines import Routine, routine
-from ._values import one_value
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import INDEX
+from .._runtime.axes import Axes, filled_lines, lines, one_axis
+from .._runtime.backends import Array
+from .._runtime.calls import Call, Recipe
+from .._runtime.dispatch import Routine, routine
+from .._runtime.host_inputs import one_value
 
 _MINIMUM, _MAXIMUM, _ARGMIN, _ARGMAX = range(4)
 
@@ -31,7 +32,7 @@ def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> Recipe:
     array, value = call.inputs
     values, along, _, rest = lines(array, axis, keepdims)
     result = array.empty(rest, INDEX)
-    options = (call.workspace(), _options.real(call.name, "tolerance", tolerance), along)
+    options = (call.workspace(), parse.real(call.name, "tolerance", tolerance), along)
     return Recipe(_native.count, options, (values, one_value(value, array), result), result)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ._intake import check_plain, host_values
+from .arrays import check_plain, host_values
 
 Mode: TypeAlias = str | Sequence[str | Sequence[str]]
 """One boundary for all sides, or an item per axis: one name, or a (low, high) pair."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from cuda import pathfinder
 
-from ._errors import CompileError
+from .._errors import CompileError
 
 # Those that the stencil kernel includes. The prelude stands in for them all.
 _HEADERS = (b"cmath", b"cstddef", b"cstdint", b"type_traits", b"cuda_pipeline.h")

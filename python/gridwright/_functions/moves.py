@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from . import _native
-from ._intake import take
-from ._places import Array
-from ._recipes import MOST_AXES, Call, Operand, Recipe
-from ._reductions import count
-from ._routines import routine
-from ._values import integers, one_value
+from .. import _native
+from .._runtime.arrays import take
+from .._runtime.backends import Array
+from .._runtime.calls import MOST_AXES, Call, Operand, Recipe
+from .._runtime.dispatch import routine
+from .._runtime.host_inputs import integers, one_value
+from .reductions import count
 
 
 def sort_by_key(keys: Array, *arrays: Array) -> tuple[Array, ...]:

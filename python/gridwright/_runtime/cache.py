@@ -4,9 +4,9 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from . import _native
-from ._places import Array, Place, Site
-from ._recipes import Recipe, Step
+from .. import _native
+from .backends import Array, Place, Site
+from .calls import Recipe, Step
 
 _MOST_KEPT = 1024  # Of one routine's preparations, by a plan.
 # A routine's plans may hold this many bytes together, or else so many times what the largest does:

@@ -9,15 +9,16 @@ from typing import Any, overload
 
 import numpy as np
 
-from . import _native, _options
-from ._intake import FLOAT32
-from ._options import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
-from ._places import CPU, Array, DType
-from ._recipes import Call, Recipe
-from ._routines import Routine
-from ._settings import FixedSettings
-from ._source import Source
-from ._tracing import Field, Trace, Value
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT32
+from .._runtime.backends import CPU, Array, DType
+from .._runtime.calls import Call, Recipe
+from .._runtime.dispatch import Routine
+from .._runtime.parse import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
+from .._runtime.settings import FixedSettings
+from .source import Source
+from .tracer import Field, Trace, Value
 
 _MOST_FIELDS = 8
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
@@ -55,7 +56,7 @@ class Stencil(FixedSettings):
             if isinstance(value, _NUMBERS):
                 number = float(value)
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
-                number = _options.real("stencil", "a parameter", value)
+                number = parse.real("stencil", "a parameter", value)
             else:
                 fields += (value,)
                 kinds += "f"
@@ -84,13 +85,13 @@ def _prepare(
     kinds: str,
     *keywords: str,
 ) -> Recipe:
-    from . import _compiling  # Most programs never need what it imports.
+    from . import compiler  # Most programs never need what it imports.
 
     name, (first, *later) = call.name, call.inputs
     first = first.as_grid(*later)
     fields = [first, *[f.shaped(first.shape).beside(first).as_type(first.dtype) for f in later]]
-    sides = _options.sides(name, mode, cval, first.rank, bool(call.outputs))
-    spacing = _options.per_axis(name, "spacing", spacing, first.rank, _options.real)
+    sides = parse.sides(name, mode, cval, first.rank, bool(call.outputs))
+    spacing = parse.per_axis(name, "spacing", spacing, first.rank, parse.real)
     if first.dtype != FLOAT32:
         kinds = kinds.replace("w", "n")
     source, returns_tuple = trace(kinds, keywords, first.rank, first.dtype)
@@ -99,9 +100,9 @@ def _prepare(
     shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
     results = tuple(call.output(first, shifted) for _ in range(source.outputs))
     if first.place.device == CPU:
-        code = _compiling.cpu_code(source.for_cpu())
+        code = compiler.cpu_code(source.for_cpu())
     else:
-        code = _compiling.gpu_code(*source.for_gpu(), first.place.device)
+        code = compiler.gpu_code(*source.for_gpu(), first.place.device)
     options = (code, source.reach, source.pointwise, sides, spacing)
     result = results if returns_tuple else results[0]
     return Recipe(_native.traced_stencil, options, (*fields, *results), result)

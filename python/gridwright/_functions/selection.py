@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _options
-from ._intake import FLOAT64, INDEX, float_type
-from ._lines import Axes, filled_lines, lines, one_axis
-from ._places import Array
-from ._recipes import Call, Recipe
-from ._routines import Routine, routine
-from ._values import host_list, integers
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT64, INDEX, float_type
+from .._runtime.axes import Axes, filled_lines, lines, one_axis
+from .._runtime.backends import Array
+from .._runtime.calls import Call, Recipe
+from .._runtime.dispatch import Routine, routine
+from .._runtime.host_inputs import host_list, integers
 
 _METHODS = ("linear", "lower", "higher", "nearest", "midpoint")  # As quantile_method.
 _HALF = np.array(0.5)
@@ -34,7 +35,7 @@ def select(
 @routine("select", "a", "ranks")
 def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> Recipe:
     array, ranks = call.inputs
-    magnitude = _options.flag(call.name, "magnitude", magnitude)
+    magnitude = parse.flag(call.name, "magnitude", magnitude)
     values, along, _, rest = filled_lines(array, axis, keepdims)
     dtype = np.dtype(array.dtype.str.replace("i", "u")) if magnitude else array.dtype
     result = array.empty(ranks.shape + rest, dtype)
@@ -68,13 +69,13 @@ def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts:
     name, (array, ranks) = call.name, call.inputs
     options = (
         call.workspace(),
-        _options.real(name, "tolerance", tolerance),
-        _options.real(name, "failure_probability", chance),
-        _options.integer(name, "seed", seed, 65) % 2**64,
+        parse.real(name, "tolerance", tolerance),
+        parse.real(name, "failure_probability", chance),
+        parse.integer(name, "seed", seed, 65) % 2**64,
     )
     values = array.empty(ranks.shape, array.dtype)
     operands = (filled_lines(array, None).operand, host_list(integers(ranks), array, INDEX), values)
-    if not _options.flag(name, "return_ranks", counts):
+    if not parse.flag(name, "return_ranks", counts):
         return Recipe(_native.select_approximate, options, operands, values)
     found = array.empty(ranks.shape, INDEX)
     return Recipe(_native.select_approximate, options, (*operands, found), (values, found))
@@ -163,11 +164,11 @@ def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) 
     name, (array,) = call.name, call.inputs
     axis = one_axis(array, axis)
     values, along, length, rest = lines(array, axis)
-    k = _options.integer(name, "k", k, 64)
+    k = parse.integer(name, "k", k, 64)
     if not 0 <= k <= length:
         raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
     shape = (k,) if axis is None else (*rest[:axis], k, *rest[axis:])
     results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
-    largest = _options.flag(name, "largest", largest)
-    options = (call.workspace(), k, largest, _options.flag(name, "magnitude", magnitude), along)
+    largest = parse.flag(name, "largest", largest)
+    options = (call.workspace(), k, largest, parse.flag(name, "magnitude", magnitude), along)
     return Recipe(_native.topk, options, (values, *results), results)

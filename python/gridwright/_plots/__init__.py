@@ -1,0 +1,1 @@
+"""`python -m gridwright plot`. Only this package imports matplotlib and h5py."""
