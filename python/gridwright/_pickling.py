@@ -4,14 +4,15 @@ import inspect
 import sys
 from types import ModuleType
 
-# Release 0.1.0 defined its public names in these modules, and in `_errors` and `_tracing`, which
-# still hold theirs.
+from ._functions import lattice
+
+# Release 0.1.0 defined its public names in these modules, in `_lattice`, and in `_errors` and
+# `_tracing`, which still hold theirs.
 _FORMER_MODULES = (
     "_banded",
     "_cahn_hilliard",
     "_differences",
     "_labels",
-    "_lattice",
     "_moves",
     "_reductions",
     "_routines",
@@ -36,3 +37,5 @@ def alias_former_modules(package: ModuleType) -> None:
     """Lets older pickles load: a module that they name resolves to the package itself."""
     for name in _FORMER_MODULES:
         sys.modules[f"{package.__name__}.{name}"] = package
+    # A pickle of a lattice plan's `__call__` names the private base class too.
+    sys.modules[f"{package.__name__}._lattice"] = lattice

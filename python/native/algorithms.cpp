@@ -92,7 +92,7 @@ void run_fill_sequence(workspace& space, const arrays& given) {
 
 void define_algorithms(nb::module_& module) {
   nb::class_<shared_workspace>(module, "Workspace", nb::is_weak_referenceable())
-      .def(nb::init<const site&, const nb::tuple&>());
+      .def(nb::init<const launch_context&, const nb::tuple&>());
   define_algorithm<run_count>(module, "count");
   define_algorithm<run_extremes>(module, "extremes");
   define_algorithm<run_scan>(module, "scan");

@@ -24,7 +24,7 @@ addends<T> as_addends(const arrays& given, const numbers& scales) {
   return {as_scale<T>(scales[0]), term(0), as_scale<T>(scales[1]), term(1)};
 }
 
-/// A matrix that all lines share is on the host. With `Keeps`, runs use the one given here.
+/// A matrix that all lines share is on the host. With `Keeps`, it is fixed when the plan is made.
 template <bool Keeps>
 kernel make_banded(const executor& where, const arrays& like, int lower, int upper, bool periodic,
                    bool pivots, int axis, bool shared) {

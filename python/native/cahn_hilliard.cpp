@@ -24,7 +24,7 @@ using any_solver = std::variant<cahn_hilliard::solver<float>, cahn_hilliard::sol
 class model {
  public:
   /// The fields are the start, or with a state the current and the previous level.
-  model(const site& at, const nb::tuple& stream, const arrays& fields,
+  model(const launch_context& at, const nb::tuple& stream, const arrays& fields,
         const std::optional<saved_progress>& state, const std::array<double, max_rank>& length,
         bool periodic, double mobility, double kappa, double barrier,
         const std::array<double, 2>& wells, std::optional<double> step)
@@ -39,7 +39,7 @@ class model {
     locked([&](auto& solver) { solver.step_towards(time); });
   }
 
-  /// Returns after a moment, so that Python can see a signal, and says whether it has arrived.
+  /// Steps for a moment only, so that Python can see a signal. True once `time` is reached.
   bool advance_awhile(double time) {
     using clock = std::chrono::steady_clock;
     const auto pause = clock::now() + std::chrono::milliseconds(50);
@@ -58,7 +58,7 @@ class model {
   }
 
   /// Copies as many time levels as there are targets, the current one first, and gives their state.
-  saved_progress read(const site& at, const arrays& targets) {
+  saved_progress read(const launch_context& at, const arrays& targets) {
     return locked([&]<class T>(const cahn_hilliard::solver<T>& solver) {
       if (!targets.empty()) {
         // The targets belong to the caller's stream, which may be another.
@@ -103,7 +103,7 @@ class model {
 
 void define_cahn_hilliard(nb::module_& module) {
   nb::class_<model>(module, "CahnHilliard")
-      .def(nb::init<const site&, const nb::tuple&, const arrays&,
+      .def(nb::init<const launch_context&, const nb::tuple&, const arrays&,
                     const std::optional<saved_progress>&, const std::array<double, max_rank>&, bool,
                     double, double, double, const std::array<double, 2>&, std::optional<double>>())
       .def("step_towards", &model::step_towards)

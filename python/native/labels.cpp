@@ -19,11 +19,11 @@ label_fields as_fields(const arrays& given, index_t columns) {
 /// Finds the labels present, their counts, and the sums: as integers if `exact_integers`.
 kernel make_totals(const executor& where, const arrays&, index_t columns, bool exact_integers,
                    std::optional<index_t> background, bool clears) {
-  return {.find = [=](const arrays& given) {
+  return {.run_dynamic = [=](const arrays& given) {
     const number_view labels = as_numbers(given.at(0));
     const auto totals = std::make_shared<detail::wide_totals>(detail::total_labels(
         where, {labels, clears}, as_fields(given, columns), {background, clears}));
-    // The labels come widened, and are narrowed where they lie. Their low bytes are the first.
+    // The labels come as 64-bit integers. A strided view of their low bytes narrows them.
     static_assert(std::endian::native == std::endian::little);
     detail::raw_view present = view(totals->labels.data(), totals->rows());
     present.item_size = labels.item_size;
@@ -34,7 +34,7 @@ kernel make_totals(const executor& where, const arrays&, index_t columns, bool e
     const shape table(totals->rows(), columns);
     detail::raw_view sums = view(totals->sums.data(), table);
     if (exact_integers) sums = view(totals->integer_sums.data(), table);
-    return findings{{present, view(totals->counts.data(), totals->rows()), sums}, totals};
+    return dynamic_result{{present, view(totals->counts.data(), totals->rows()), sums}, totals};
   }};
 }
 

@@ -66,13 +66,13 @@ kernel make_lattice(const executor& where, const arrays& like, bool is_gradient,
 kernel make_sites(const executor& where, const arrays&, const std::vector<int>& halo,
                   const std::vector<int>& reach) {
   const site_options options{as_per_axis(halo), as_per_axis(reach)};
-  return {.find = [=](const arrays& given) {
+  return {.run_dynamic = [=](const arrays& given) {
     const std::uint64_t zero = 0;
     const auto sites = std::make_shared<site_list>(
         detail::list_sites(where, as_numbers(given.at(0)), &zero, options));
     const view<index_t> all = sites->positions;
     const index_t split = sites->interior_count;
-    return findings{{all.slice(0, 0, split), all.slice(0, split, all.size())}, sites};
+    return dynamic_result{{all.slice(0, 0, split), all.slice(0, split, all.size())}, sites};
   }};
 }
 

@@ -31,7 +31,7 @@ void translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-std::vector<std::vector<index_t>> shapes_of(const findings& found) {
+std::vector<std::vector<index_t>> shapes_of(const dynamic_result& found) {
   std::vector<std::vector<index_t>> shapes;
   for (const detail::raw_view& each : found.views) {
     auto& extents = shapes.emplace_back();
@@ -40,7 +40,7 @@ std::vector<std::vector<index_t>> shapes_of(const findings& found) {
   return shapes;
 }
 
-void copy_findings(const findings& found, const site& at, const arrays& targets) {
+void copy_result(const dynamic_result& found, const launch_context& at, const arrays& targets) {
   const executor where = executor_of(at);
   for (std::size_t i = 0; i < found.views.size(); ++i) {
     detail::copy_raw(where, found.views[i], as_numbers(targets.at(i)));
@@ -57,9 +57,9 @@ void define(nb::module_& module) {
 
   module.attr("version") = GRIDWRIGHT_VERSION;
   module.def("gpu_count", gpu_count);
-  nb::class_<findings>(module, "Findings")
+  nb::class_<dynamic_result>(module, "DynamicResult")
       .def("shapes", shapes_of)
-      .def("copy_to", copy_findings, released());
+      .def("copy_to", copy_result, released());
   nb::class_<plan>(module, "Plan", nb::is_weak_referenceable())
       .def("run", &plan::run, released())
       .def("check", &plan::check, released());

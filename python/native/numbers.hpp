@@ -37,8 +37,8 @@ inline number_view as_numbers(const array& given) {
 }
 
 /// As the typed `as_output`.
-inline number_view as_output(const array& given, const shape& folded) {
-  return given.ndim() <= max_rank ? as_numbers(given) : as_packed(given, folded);
+inline number_view as_output(const array& given, const shape& collapsed) {
+  return given.ndim() <= max_rank ? as_numbers(given) : as_packed(given, collapsed);
 }
 
 /// A new array with `count` results for each line. NumPy has their axis first in memory.

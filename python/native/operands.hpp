@@ -38,12 +38,12 @@ view<T> as_view(const array& given, std::size_t first = 0) {
   return {data, extents, steps};
 }
 
-/// An output of more than three axes is packed, and takes the shape that its input was folded to.
-/// Python cannot fold it, since JAX would make a copy.
+/// An output of more than three axes is contiguous, and is viewed in its input's collapsed shape.
+/// Python cannot reshape it, since JAX would make a copy.
 template <class T>
-view<T> as_output(const array& given, const shape& folded) {
+view<T> as_output(const array& given, const shape& collapsed) {
   if (given.ndim() <= max_rank) return as_view<T>(given);
-  return {as_view<T>(given, given.ndim()).data(), folded};
+  return {as_view<T>(given, given.ndim()).data(), collapsed};
 }
 
 /// Calls `body` with a value of the array's type, which must be among those listed.

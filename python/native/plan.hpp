@@ -1,4 +1,4 @@
-// The one shape that every kernel takes in Python: a plan, made by a factory, run on arrays.
+// The one interface that every kernel has in Python: a plan, made by a factory, run on arrays.
 #pragma once
 
 #include <nanobind/stl/optional.h>
@@ -16,46 +16,46 @@
 namespace gridwright::python {
 
 /// A GPU's number, or -1 for the CPU; a stream; and whether a call must wait for its work.
-using site = std::tuple<int, std::uintptr_t, bool>;
+using launch_context = std::tuple<int, std::uintptr_t, bool>;
 
-inline executor executor_of(const site& at) {
+inline executor executor_of(const launch_context& at) {
   const auto [device, stream, waits] = at;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): array libraries give streams as integers
   return device < 0 ? executor::cpu()
                     : detail::installed_gpu(device, reinterpret_cast<stream_t>(stream));
 }
 
-inline void wait_if_asked(const site& at) {
+inline void wait_if_asked(const launch_context& at) {
   if (std::get<2>(at)) executor_of(at).synchronize();
 }
 
 using numbers = std::vector<double>;
 
-/// Results whose sizes depend on the data, until Python has made room for them.
-struct findings {
+/// Results whose sizes depend on the data, held until Python has allocated arrays for them.
+struct dynamic_result {
   std::vector<detail::raw_view> views;
   std::shared_ptr<void> owner;
 };
 
-/// What a factory returns. It has `run` or `find`. A kernel without faults that depend on the data
-/// has no `check`.
+/// What a factory returns. It has `run`, or `run_dynamic` if its results' sizes depend on the data.
+/// `check` throws a fault in the data, such as a singular system. It is empty if none can arise.
 struct kernel {
   std::function<void(const arrays&, const numbers&)> run = {};
   std::function<void()> check = {};
-  std::function<findings(const arrays&)> find = {};
+  std::function<dynamic_result(const arrays&)> run_dynamic = {};
 };
 
 /// A kernel that threads may share. Its members are called without the GIL.
 class plan {
  public:
-  plan(const site& at, nb::object stream, kernel made)
-      : site_(at), stream_(std::move(stream)), kernel_(std::move(made)) {}
+  plan(const launch_context& at, nb::object stream, kernel made)
+      : context_(at), stream_(std::move(stream)), kernel_(std::move(made)) {}
 
-  std::optional<findings> run(const arrays& operands, const numbers& values, bool checks) {
+  std::optional<dynamic_result> run(const arrays& operands, const numbers& values, bool checks) {
     const std::lock_guard lock(mutex_);
-    if (kernel_.find) return kernel_.find(operands);
+    if (kernel_.run_dynamic) return kernel_.run_dynamic(operands);
     kernel_.run(operands, values);
-    wait_if_asked(site_);
+    wait_if_asked(context_);
     if (checks && kernel_.check) kernel_.check();
     return {};
   }
@@ -66,17 +66,17 @@ class plan {
   }
 
  private:
-  site site_;
+  launch_context context_;
   nb::object stream_;  // The stream's owner, which must outlive the kernel's memory.
   kernel kernel_;
   std::mutex mutex_;
 };
 
-/// Binds `name(site, stream, arrays, options...)`, which gives a plan for arrays like those.
+/// Binds `name(context, stream, arrays, options...)`, which gives a plan for arrays like those.
 template <class... Options>
 void define_plan(nb::module_& module, const char* name,
                  kernel (*factory)(const executor&, const arrays&, Options...)) {
-  module.def(name, [factory](const site& at, const nb::tuple& stream, const arrays& like,
+  module.def(name, [factory](const launch_context& at, const nb::tuple& stream, const arrays& like,
                              Options... options) {
     kernel made;
     {

@@ -36,7 +36,7 @@ void run_topk(workspace& space, const arrays& given, index_t k, bool largest, bo
                      as_packed(given.at(2), extents), {axis, largest, by_magnitude});
 }
 
-/// A second output takes the true ranks.
+/// A second output, if given, receives the true ranks.
 void run_approximate(workspace& space, const arrays& given, double tolerance, double probability,
                      std::uint64_t seed) {
   std::optional<view<index_t>> true_ranks;

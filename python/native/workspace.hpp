@@ -9,7 +9,7 @@
 namespace gridwright::python {
 
 struct shared_workspace {
-  shared_workspace(const site& at, const nb::tuple& owner)
+  shared_workspace(const launch_context& at, const nb::tuple& owner)
       : stream(owner), space(executor_of(at)) {}
 
   nb::object stream;  // Its owner, which must outlive the memory.

@@ -280,7 +280,7 @@ def test_options_that_are_only_equal_are_told_apart():
         call(1)
         with pytest.raises(TypeError, match=r"is 1\.0, expected an integer"):
             call(1.0)
-    frozen = gw._runtime.dispatch._frozen
+    frozen = gw._runtime.dispatch._cache_key
     for one, other in (True, 1), (0.0, -0.0), (np.float32(0), np.float32(-0.0)):
         for wrap in lambda x: (x,), lambda x: ([x], a):
             assert frozen(wrap(one)) == frozen(wrap(one)) != frozen(wrap(other))

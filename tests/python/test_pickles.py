@@ -30,6 +30,11 @@ def test_what_the_release_pickled_loads():
     assert_array_equal(loaded["run"].concentration(), np.full((5, 5), 0.25))
 
 
+def test_a_released_pickle_of_an_inherited_method_loads():
+    released = b"c__builtin__\ngetattr\n(cgridwright._lattice\n_KeptSites\nV__call__\ntR."
+    assert pickle.loads(released) is gw.LatticeGradientPlan.__call__
+
+
 def test_a_released_pickle_loads_before_the_package_is_imported():
     program = "import pickle, sys; pickle.load(sys.stdin.buffer)"
     subprocess.run([sys.executable, "-c", program], input=RELEASED.read_bytes(), check=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import float_type, take
+from .._runtime.arrays import float_type, to_array
 from .._runtime.backends import CPU, HOST, Array, Shape
-from .._runtime.cache import Store
-from .._runtime.calls import Call, Factory, Recipe, folded
-from .._runtime.dispatch import Routine, given
+from .._runtime.cache import CallCache
+from .._runtime.calls import Call, Factory, PlanSpec, collapse_axes
+from .._runtime.dispatch import Primitive, as_outputs
 from .._runtime.settings import FixedSettings
 
 
@@ -43,9 +43,9 @@ def solve_banded(
     >>> gw.solve_banded((1, 1), ab, [0, 0, 4])
     array([1., 2., 3.])
     """
-    if check_finite and not (abs(take("solve_banded", "b", b)[0]) < math.inf).all():
+    if check_finite and not (abs(to_array("solve_banded", "b", b)[0]) < math.inf).all():
         raise ValueError("solve_banded: b holds an infinity or a NaN, and check_finite is set")
-    return _solve_once.run((b, ab), (l_and_u, periodic, pivoting, axis), given(output))
+    return _solve_once.run((b, ab), (l_and_u, periodic, pivoting, axis), as_outputs(output))
 
 
 class BandedFactor(FixedSettings):
@@ -67,16 +67,16 @@ class BandedFactor(FixedSettings):
     def __init__(
         self, l_and_u: tuple[int, int], ab: Array, periodic: bool = False, *, pivoting: bool = True
     ) -> None:
-        matrix, (place, dtype, shape) = take("BandedFactor", "ab", ab)
+        matrix, (backend, dtype, shape) = to_array("BandedFactor", "ab", ab)
         bands = _bands("BandedFactor", l_and_u, tuple(shape))
         self._fix(l_and_u=bands, periodic=periodic, pivoting=pivoting)
         self._options = bands, periodic, pivoting
-        self._store = Store()
+        self._call_cache = CallCache()
         if len(shape) > 2:
-            self._matrix = place.copy(matrix, float_type(dtype))
+            self._matrix = backend.copy(matrix, float_type(dtype))
         else:
-            self._matrix = HOST.copy(place.download(matrix), float_type(dtype))
-            _solve_kept.run((self._matrix[0], self._matrix), (*self._options, 0), store=Store())
+            self._matrix = HOST.copy(backend.download(matrix), float_type(dtype))
+            _solve_kept.run((self._matrix[0], self._matrix), (*self._options, 0), cache=CallCache())
 
     def solve(
         self,
@@ -99,11 +99,13 @@ class BandedFactor(FixedSettings):
         for scale, addend in plus:
             scales.append(parse.real("BandedFactor.solve", "a scale", scale))
             inputs += (addend,)
-        return _solve_kept.run(inputs, (*self._options, axis), given(output), scales, self._store)
+        return _solve_kept.run(
+            inputs, (*self._options, axis), as_outputs(output), scales, self._call_cache
+        )
 
 
 def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
-    if parse.is_single(l_and_u) or len(l_and_u) != 2:
+    if parse.is_scalar(l_and_u) or len(l_and_u) != 2:
         raise TypeError(f"{name}: (l, u) is {l_and_u!r}, expected a pair of integers")
     lower, upper = parse.integer(name, "l", l_and_u[0]), parse.integer(name, "u", l_and_u[1])
     if not (0 <= lower <= 2 and 0 <= upper <= 2):
@@ -117,38 +119,40 @@ def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
 
 def _solve(
     factory: Factory, call: Call, l_and_u: Any, periodic: bool, pivoting: bool, axis: int
-) -> Recipe:
+) -> PlanSpec:
     name, (right, matrix, *addends) = call.name, call.inputs
     bands = _bands(name, l_and_u, matrix.shape)
     axis = parse.axis_of(name, axis, right.rank)
     rows, length = matrix.shape[0], right.shape[axis]
     if matrix.shape[1:] not in ((length,), right.shape):
-        raise matrix.refusal(
+        raise matrix.error(
             f"has shape {matrix.shape}, expected {(rows, length)} or {(rows, *right.shape)}"
         )
     if len(addends) > 2:
         raise ValueError(f"{name}: plus has {len(addends)} terms, expected at most 2")
     right = right.as_float(matrix, *addends)
-    shape, along = folded(right.shape, axis)
-    # A lone system on a GPU is solved where it lies. Shared matrices are factored on the host.
-    shared = matrix.rank == 2 and (right.rank > 1 or matrix.place.device == CPU)
-    matrix = matrix.on_host(right) if shared else matrix.beside(right).reshape((rows, *shape))
-    addends = [each.shaped(right.shape).beside(right).as_type(right.dtype) for each in addends]
+    shape, along = collapse_axes(right.shape, axis)
+    # A matrix that all lines share is factored on the host. A single system on a GPU stays there.
+    shared = matrix.rank == 2 and (right.rank > 1 or matrix.backend.device == CPU)
+    matrix = matrix.on_host(right) if shared else matrix.on_device_of(right).reshape((rows, *shape))
+    addends = [
+        each.require_shape(right.shape).on_device_of(right).as_type(right.dtype) for each in addends
+    ]
     result = call.output(right)
     operands = [right.reshape(shape), matrix.as_type(right.dtype), result]
     operands += [addend.reshape(shape) for addend in addends]
     flags = parse.flag(name, "periodic", periodic), parse.flag(name, "pivoting", pivoting)
     size = (matrix.size * 4 if shared else matrix.size) * right.dtype.itemsize
-    if right.place.device != CPU:  # There the scratch memory grows with the number of lines.
+    if right.backend.device != CPU:  # There the scratch memory grows with the number of lines.
         size += right.size
     options = (*bands, *flags, along, shared)
-    return Recipe(factory, options, operands, result, size, (shape, right.dtype))
+    return PlanSpec(factory, options, operands, result, size, (shape, right.dtype))
 
 
-# A plan may hold as much as the matrix does, so a thread keeps just one for each axis of a cube.
-_solve_once = Routine(
-    "solve_banded", functools.partial(_solve, _native.solve_banded), "b", "ab", keep=3
+# A plan may hold as much as the matrix does, so a thread caches just one for each of three axes.
+_solve_once = Primitive(
+    "solve_banded", functools.partial(_solve, _native.solve_banded), "b", "ab", maxsize=3
 )
-_solve_kept = Routine(
+_solve_kept = Primitive(
     "BandedFactor.solve", functools.partial(_solve, _native.banded_factor), "b", "ab", "an addend"
 )

@@ -10,9 +10,9 @@ import numpy as np
 from .. import _native
 from .._errors import AccuracyWarning
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, float_type, take
+from .._runtime.arrays import FLOAT32, float_type, to_array
 from .._runtime.backends import Array
-from .._runtime.calls import MOST_AXES
+from .._runtime.calls import MAX_AXES
 from .._runtime.settings import FixedSettings
 
 
@@ -59,13 +59,13 @@ class CahnHilliard(FixedSettings):
         step: float | None = None,
     ) -> None:
         name = "CahnHilliard"
-        field, (place, dtype, shape) = take(name, "start", start)
+        field, (backend, dtype, shape) = to_array(name, "start", start)
         rank = len(shape)
         if rank not in (2, 3):
             raise ValueError(f"{name}: start has shape {tuple(shape)}, expected 2 or 3 axes")
         sides = shape if length is None else length
         self._settings = (
-            parse.per_axis(name, "length", sides, rank, parse.real) + (0.0,) * (MOST_AXES - rank),
+            parse.per_axis(name, "length", sides, rank, parse.real) + (0.0,) * (MAX_AXES - rank),
             parse.flag(name, "periodic", periodic),
             parse.real(name, "mobility", mobility),
             parse.real(name, "kappa", kappa),
@@ -74,7 +74,7 @@ class CahnHilliard(FixedSettings):
             None if step is None else parse.real(name, "step", step),
         )
         self._begin(
-            [field if dtype == float_type(dtype) else place.copy(field, float_type(dtype))], None
+            [field if dtype == float_type(dtype) else backend.copy(field, float_type(dtype))], None
         )
         self._warn()
 
@@ -115,24 +115,25 @@ class CahnHilliard(FixedSettings):
         return self._read(1)[0][0]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        place, (levels, state) = self._place, self._read(2)
-        marker = place.upload(np.zeros(1, FLOAT32))  # It is loaded where the levels belong.
-        return self._settings, marker, [place.for_pickle(each) for each in levels], state
+        backend, (levels, state) = self._place, self._read(2)
+        # This tiny array records the library and the device, to which the time levels return.
+        marker = backend.upload(np.zeros(1, FLOAT32))
+        return self._settings, marker, [backend.for_pickle(each) for each in levels], state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         self._settings, marker, levels, state = saved
-        place = take("CahnHilliard", "start", marker)[1][0]
-        self._begin([place.upload(a) if isinstance(a, np.ndarray) else a for a in levels], state)
+        backend = to_array("CahnHilliard", "start", marker)[1][0]
+        self._begin([backend.upload(a) if isinstance(a, np.ndarray) else a for a in levels], state)
 
     def _begin(self, levels: list[Array], state: tuple[float, ...] | None) -> None:
-        place, dtype, shape = take("CahnHilliard", "start", levels[0])[1]
+        backend, dtype, shape = to_array("CahnHilliard", "start", levels[0])[1]
         sides, *others = self._settings
         names = ("periodic", "mobility", "kappa", "barrier", "wells", "fixed_step")
         self._fix(length=sides[: len(shape)], **dict(zip(names, others, strict=True)))
-        self._place, self._allocate = place, place.allocator(tuple(shape), dtype)
-        arrays = [place.export(level) for level in levels]
+        self._place, self._allocate = backend, backend.allocator(tuple(shape), dtype)
+        arrays = [backend.export(level) for level in levels]
         self._solver = _native.CahnHilliard(
-            place.site(), (place.stream_owner(),), arrays, state, *self._settings
+            backend.launch_context(), (backend.stream_owner(),), arrays, state, *self._settings
         )
         self._warned = 0
 
@@ -142,6 +143,8 @@ class CahnHilliard(FixedSettings):
             warnings.warn(f"CahnHilliard: {note}", AccuracyWarning, stacklevel=3)
 
     def _read(self, count: int) -> tuple[list[Array], tuple[float, ...]]:
-        levels = [take("CahnHilliard", "the field", self._allocate())[0] for _ in range(count)]
-        state = self._solver.read(self._place.site(), [self._place.export(each) for each in levels])
+        levels = [to_array("CahnHilliard", "the field", self._allocate())[0] for _ in range(count)]
+        state = self._solver.read(
+            self._place.launch_context(), [self._place.export(each) for each in levels]
+        )
         return levels, state

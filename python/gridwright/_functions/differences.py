@@ -11,8 +11,8 @@ from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import FLOAT64, host_values
 from .._runtime.backends import Array
-from .._runtime.calls import Call, Factory, Recipe, folded
-from .._runtime.dispatch import Routine, given, routine
+from .._runtime.calls import Call, Factory, PlanSpec, collapse_axes
+from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.parse import Amount, Mode
 
 
@@ -49,10 +49,10 @@ def derivative(
     array([-1. ,  3. ,  3.5,  6.7,  6.9, -1.9])
     """
     options = (axis, order, accuracy, spacing, periodic, mode, cval)
-    return _derivative.run((a,), options, given(output))
+    return _derivative.run((a,), options, as_outputs(output))
 
 
-@routine("derivative", "a")
+@primitive("derivative", "a")
 def _derivative(
     call: Call,
     axis: int,
@@ -62,9 +62,9 @@ def _derivative(
     periodic: bool,
     mode: Any,
     cval: Any,
-) -> Recipe:
+) -> PlanSpec:
     name, field = call.name, call.inputs[0].as_float()
-    shape, along = folded(field.shape, parse.axis_of(name, axis, field.rank))
+    shape, along = collapse_axes(field.shape, parse.axis_of(name, axis, field.rank))
     ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
     order = parse.integer(name, "order", order)
     accuracy = parse.integer(name, "accuracy", accuracy)
@@ -72,7 +72,7 @@ def _derivative(
     options = (along, order, accuracy, step, coordinates, ends * len(shape))
     size = _tables_size(len(coordinates), order, accuracy)
     result = call.output(field, [field])
-    return Recipe(_native.derivative, options, (field.reshape(shape), result), result, size)
+    return PlanSpec(_native.derivative, options, (field.reshape(shape), result), result, size)
 
 
 def laplacian(
@@ -94,7 +94,7 @@ def laplacian(
     >>> gw.laplacian(x**2 + y**2)[0]
     array([4., 4., 4., 4.])
     """
-    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval), given(output))
+    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
 
 
 def biharmonic(
@@ -112,14 +112,14 @@ def biharmonic(
     >>> gw.biharmonic([0, 0, 1, 0, 0], periodic=True)
     array([ 1., -4.,  6., -4.,  1.])
     """
-    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval), given(output))
+    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
 
 
 def _over_all_axes(
     factory: Factory, call: Call, accuracy: int, spacing: Any, periodic: bool, mode: Any, cval: Any
-) -> Recipe:
+) -> PlanSpec:
     name, field = call.name, call.inputs[0].as_grid()
-    axes = [_spacing(name, each) for each in parse.spread(name, "spacing", spacing, field.rank)]
+    axes = [_spacing(name, each) for each in parse.broadcast(name, "spacing", spacing, field.rank)]
     accuracy = parse.integer(name, "accuracy", accuracy)
     options = (
         accuracy,
@@ -128,15 +128,15 @@ def _over_all_axes(
     )
     result = call.output(field, [field])
     size = _tables_size(sum(len(coordinates) for _, coordinates in axes), 4, accuracy)
-    return Recipe(factory, options, (field, result), result, size)
+    return PlanSpec(factory, options, (field, result), result, size)
 
 
-_laplacian = Routine("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
-_biharmonic = Routine("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
+_laplacian = Primitive("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
+_biharmonic = Primitive("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
 
 
 def _tables_size(coordinates: int, order: int, accuracy: int) -> int:
-    """Each coordinate has a formula of its own."""
+    """The bytes of a plan's weights: on an uneven grid, each coordinate has its own."""
     return coordinates * (order + accuracy + 1) * FLOAT64.itemsize
 
 
@@ -151,7 +151,7 @@ def _mode(operation: str, mode: Any, periodic: Any) -> Any:
 
 def _spacing(operation: str, spacing: Any) -> tuple[float, list[float]]:
     """An even spacing, or else the coordinates."""
-    if parse.is_single(spacing):
+    if parse.is_scalar(spacing):
         return parse.real(operation, "spacing", spacing), []
     return 1.0, _line(operation, "spacing", spacing)
 

@@ -7,8 +7,8 @@ from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import FLOAT64, FLOATS, INDEX
 from .._runtime.backends import Array, DType
-from .._runtime.calls import MOST_AXES, Call, Findings, Operand, Recipe
-from .._runtime.dispatch import Plan, routine
+from .._runtime.calls import MAX_AXES, Call, DynamicResult, Operand, PlanSpec
+from .._runtime.dispatch import Plan, primitive
 from .._runtime.host_inputs import integers
 
 
@@ -30,12 +30,12 @@ def sum_by_label(
     return found
 
 
-@routine("sum_by_label", "labels", "a field")
-def _totals(call: Call, background: int | None) -> Recipe:
+@primitive("sum_by_label", "labels", "a field")
+def _totals(call: Call, background: int | None) -> PlanSpec:
     operands, dtype, options = _columns(call, background)
     labels = operands[0]
-    found = Findings(labels.place, (labels.dtype, INDEX, dtype))
-    return Recipe(_native.sum_by_label, options, operands, found)
+    found = DynamicResult(labels.backend, (labels.dtype, INDEX, dtype))
+    return PlanSpec(_native.sum_by_label, options, operands, found)
 
 
 class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
@@ -68,8 +68,8 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
         self._fix(most_labels=most_labels, background=background, clear_labels=clear_labels)
 
 
-@routine("SumByLabelPlan", "labels", "a field")
-def _padded(call: Call, background: int | None, most: int) -> Recipe:
+@primitive("SumByLabelPlan", "labels", "a field")
+def _padded(call: Call, background: int | None, most: int) -> PlanSpec:
     operands, dtype, options = _columns(call, background)
     labels, most = operands[0], parse.integer(call.name, "most_labels", most, 48)
     if most < 1:
@@ -82,7 +82,9 @@ def _padded(call: Call, background: int | None, most: int) -> Recipe:
     )
     size = most * (600 * (len(operands) - 1) + 100)
     types = (labels.dtype, *[column.dtype in FLOATS for column in operands[1:]])
-    return Recipe(_native.label_plan, (*options, most), (*operands, *results), results, size, types)
+    return PlanSpec(
+        _native.label_plan, (*options, most), (*operands, *results), results, size, types
+    )
 
 
 def _columns(call: Call, background: int | None) -> tuple[list[Operand], DType, tuple[Any, ...]]:
@@ -91,13 +93,13 @@ def _columns(call: Call, background: int | None) -> tuple[list[Operand], DType, 
     labels = integers(labels, or_flags=True)
     operands = [call.output(labels) if call.outputs else labels]
     for field in fields:
-        field = field.beside(labels)
+        field = field.on_device_of(labels)
         if field.shape[1:] == labels.shape and field.rank > labels.rank:
             parts = map(operator.itemgetter, range(field.shape[0]))
-            operands += [field.then(part, shape=labels.shape) for part in parts]
+            operands += [field.apply(part, shape=labels.shape) for part in parts]
         else:
-            operands.append(field.shaped(labels.shape))
-    if not 1 <= labels.rank <= MOST_AXES:
+            operands.append(field.require_shape(labels.shape))
+    if not 1 <= labels.rank <= MAX_AXES:
         operands = [each.reshape((labels.size,)) for each in operands]
     are_integers = bool(fields) and not any(field.dtype in FLOATS for field in fields)
     if background is not None:

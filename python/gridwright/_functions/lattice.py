@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import INDEX, take
+from .._runtime.arrays import INDEX, to_array
 from .._runtime.backends import Array
-from .._runtime.cache import Store
-from .._runtime.calls import Call, Factory, Findings, Operand, Recipe
-from .._runtime.dispatch import Routine, given, routine
+from .._runtime.cache import CallCache
+from .._runtime.calls import Call, DynamicResult, Factory, Operand, PlanSpec
+from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.host_inputs import integers
 from .._runtime.parse import Amount, Mode
 from .._runtime.settings import FixedSettings
@@ -26,7 +26,8 @@ def lattice_sites(
 ) -> Any:
     """The flat indices of a volume's cells that are not zero, ascending, less `halo` outer layers.
 
-    With `reach` it gives two lists: the interior sites, and those in so many layers by the halo.
+    With `reach` it gives two lists: the interior sites, and those within so many layers of the
+    halo.
 
     >>> gw.lattice_sites(np.eye(3)[None] > 0)
     array([0, 4, 8])
@@ -35,14 +36,16 @@ def lattice_sites(
     return interior if reach is None else (interior, near_faces)
 
 
-@routine("lattice_sites", "mask")
-def _sites(call: Call, halo: Any, reach: Any) -> Recipe:
+@primitive("lattice_sites", "mask")
+def _sites(call: Call, halo: Any, reach: Any) -> PlanSpec:
     mask = _volume(call.inputs[0])
     options = (
         parse.per_axis(call.name, "halo", halo, 3, parse.integer),
         parse.per_axis(call.name, "reach", reach, 3, parse.integer),
     )
-    return Recipe(_native.lattice_sites, options, (mask,), Findings(mask.place, (INDEX, INDEX)))
+    return PlanSpec(
+        _native.lattice_sites, options, (mask,), DynamicResult(mask.backend, (INDEX, INDEX))
+    )
 
 
 def lattice_gradient(
@@ -66,7 +69,7 @@ def lattice_gradient(
     array([[1., 2., 3.]])
     """
     inputs = (phi,) if sites is None else (phi, sites)
-    return _gradient.run(inputs, (scheme, mode, cval, spacing), given(output))
+    return _gradient.run(inputs, (scheme, mode, cval, spacing), as_outputs(output))
 
 
 def lattice_laplacian(
@@ -84,7 +87,7 @@ def lattice_laplacian(
     array([2.])
     """
     inputs = (phi,) if sites is None else (phi, sites)
-    return _laplacian.run(inputs, ("central", mode, cval, spacing), given(output))
+    return _laplacian.run(inputs, ("central", mode, cval, spacing), as_outputs(output))
 
 
 class _KeptSites(FixedSettings):
@@ -93,18 +96,20 @@ class _KeptSites(FixedSettings):
     spacing: float
 
     def __init__(
-        self, kept: Routine, sites: Array, scheme: str, mode: Mode, cval: Amount, spacing: float
+        self, kept: Primitive, sites: Array, scheme: str, mode: Mode, cval: Amount, spacing: float
     ) -> None:
-        listed, (place, dtype, _) = take(type(self).__name__, "sites", sites)
+        listed, (backend, dtype, _) = to_array(type(self).__name__, "sites", sites)
         self._fix(mode=mode, cval=cval, spacing=spacing)
-        self._routine = kept
-        self._sites = place.copy(listed, dtype)
+        self._primitive = kept
+        self._sites = backend.copy(listed, dtype)
         self._options = (scheme, self.mode, self.cval, self.spacing)
-        self._store = Store()
+        self._call_cache = CallCache()
 
     def __call__(self, phi: Array, *, output: Array = None) -> Array:
         """The differences of phi at the kept sites."""
-        return self._routine.run((phi, self._sites), self._options, given(output), (), self._store)
+        return self._primitive.run(
+            (phi, self._sites), self._options, as_outputs(output), (), self._call_cache
+        )
 
 
 class LatticeGradientPlan(_KeptSites):
@@ -147,11 +152,11 @@ class LatticeLaplacianPlan(_KeptSites):
 
 def _volume(operand: Operand) -> Operand:
     if operand.rank != 3:
-        raise operand.refusal(f"has shape {operand.shape}, expected 3 axes")
+        raise operand.error(f"has shape {operand.shape}, expected 3 axes")
     return operand
 
 
-def _differences(
+def _prepare(
     factory: Factory,
     is_gradient: bool,
     call: Call,
@@ -159,13 +164,13 @@ def _differences(
     mode: Mode,
     cval: Amount,
     spacing: float,
-) -> Recipe:
+) -> PlanSpec:
     name, (phi, *listed) = call.name, call.inputs
     phi = _volume(phi).as_float()
     if scheme not in _SCHEMES:
         raise ValueError(f"{name}: scheme is {scheme!r}, expected one of {', '.join(_SCHEMES)}")
-    sites = [integers(each).as_line() for each in listed]
-    sites = [(s if s.dtype == np.int32 else s.as_type(INDEX)).beside(phi) for s in sites]
+    sites = [integers(each).require_1d() for each in listed]
+    sites = [(s if s.dtype == np.int32 else s.as_type(INDEX)).on_device_of(phi) for s in sites]
     is_compact = sites and not (call.outputs and call.outputs[0].rank >= phi.rank)
     shape = (3,) * is_gradient + (sites[0].shape if is_compact else phi.shape)
     options = (
@@ -174,18 +179,20 @@ def _differences(
         parse.sides(name, mode, cval, 3, bool(sites or call.outputs)),
         parse.real(name, "spacing", spacing),
     )
-    result = call.output(dataclasses.replace(phi, shape=shape), [phi], most_axes=4)
-    recipe = Recipe(factory, options, (phi, result, *sites), result)
+    result = call.output(dataclasses.replace(phi, shape=shape), [phi], max_axes=4)
+    spec = PlanSpec(factory, options, (phi, result, *sites), result)
     if factory is _native.lattice_plan:
-        return recipe._replace(size=sites[0].size * INDEX.itemsize, suits=(phi.shape, phi.dtype))
-    return recipe
+        return spec._replace(
+            nbytes=sites[0].size * INDEX.itemsize, sharing_key=(phi.shape, phi.dtype)
+        )
+    return spec
 
 
-def _routine(name: str, factory: Factory, is_gradient: bool) -> Routine:
-    return Routine(name, functools.partial(_differences, factory, is_gradient), "phi", "sites")
+def _difference(name: str, factory: Factory, is_gradient: bool) -> Primitive:
+    return Primitive(name, functools.partial(_prepare, factory, is_gradient), "phi", "sites")
 
 
-_gradient = _routine("lattice_gradient", _native.lattice, True)
-_laplacian = _routine("lattice_laplacian", _native.lattice, False)
-_kept_gradient = _routine("LatticeGradientPlan", _native.lattice_plan, True)
-_kept_laplacian = _routine("LatticeLaplacianPlan", _native.lattice_plan, False)
+_gradient = _difference("lattice_gradient", _native.lattice, True)
+_laplacian = _difference("lattice_laplacian", _native.lattice, False)
+_kept_gradient = _difference("LatticeGradientPlan", _native.lattice_plan, True)
+_kept_laplacian = _difference("LatticeLaplacianPlan", _native.lattice_plan, False)

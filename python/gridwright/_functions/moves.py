@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from .. import _native
-from .._runtime.arrays import take
+from .._runtime.arrays import to_array
 from .._runtime.backends import Array
-from .._runtime.calls import MOST_AXES, Call, Operand, Recipe
-from .._runtime.dispatch import routine
+from .._runtime.calls import MAX_AXES, Call, Operand, PlanSpec
+from .._runtime.dispatch import primitive
 from .._runtime.host_inputs import integers, one_value
 from .reductions import count
 
@@ -21,13 +21,13 @@ def sort_by_key(keys: Array, *arrays: Array) -> tuple[Array, ...]:
     return tuple(_sort_by_key.run((keys, *arrays)))
 
 
-@routine("sort_by_key", "keys", "an array")
-def _sort_by_key(call: Call) -> Recipe:
+@primitive("sort_by_key", "keys", "an array")
+def _sort_by_key(call: Call) -> PlanSpec:
     keys, *arrays = call.inputs
-    ordered = keys.as_line().empty(keys.shape, keys.dtype)
+    ordered = keys.require_1d().empty(keys.shape, keys.dtype)
     pairs, results = _transfers(keys, arrays, keys.size, keys.size)
     operands = (keys, ordered, *pairs)
-    return Recipe(_native.sort_by_key, (call.workspace(),), operands, (ordered, *results))
+    return PlanSpec(_native.sort_by_key, (call.workspace(),), operands, (ordered, *results))
 
 
 def gather(indices: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
@@ -39,12 +39,12 @@ def gather(indices: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     return tuple(_gather.run((array, indices, *arrays)))
 
 
-@routine("gather", "an array", "indices", "an array")
-def _gather(call: Call) -> Recipe:
+@primitive("gather", "an array", "indices", "an array")
+def _gather(call: Call) -> PlanSpec:
     first, indices, *others = call.inputs
-    indices = integers(indices).as_line().beside(first)
+    indices = integers(indices).require_1d().on_device_of(first)
     pairs, results = _transfers(first, [first, *others], (*first.shape, 1)[0], indices.size)
-    return Recipe(_native.gather, (call.workspace(),), (indices, *pairs), results)
+    return PlanSpec(_native.gather, (call.workspace(),), (indices, *pairs), results)
 
 
 def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
@@ -53,28 +53,31 @@ def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     >>> gw.compact([True, False, True], [10, 11, 12])
     (array([10, 12]),)
     """
-    dropped = int(count(take("compact", "flags", flags)[0], 0))
+    dropped = int(count(to_array("compact", "flags", flags)[0], 0))
     return tuple(_compact.run((flags, array, *arrays), (dropped,)))
 
 
-@routine("compact", "flags", "an array")
-def _compact(call: Call, dropped: int) -> Recipe:
+@primitive("compact", "flags", "an array")
+def _compact(call: Call, dropped: int) -> PlanSpec:
     flags, *arrays = call.inputs
-    flags = integers(flags, or_flags=True).as_line()
+    flags = integers(flags, or_flags=True).require_1d()
     pairs, results = _transfers(flags, arrays, flags.size, flags.size - dropped)
-    return Recipe(_native.compact, (call.workspace(),), (flags, *pairs), results)
+    return PlanSpec(_native.compact, (call.workspace(),), (flags, *pairs), results)
 
 
 def _transfers(
     first: Operand, arrays: Sequence[Operand], rows: int, new_rows: int
 ) -> tuple[list[Operand], tuple[Operand, ...]]:
-    """Each source and its target in turn, and the targets alone."""
+    """Allocates a target for each array. Gives [source, target, ...], and the targets alone."""
     pairs, targets = [], []
     for array in arrays:
-        array = array.shaped((rows, *array.shape[1:])).beside(first)
+        array = array.require_shape((rows, *array.shape[1:])).on_device_of(first)
         targets.append(array.empty((new_rows, *array.shape[1:]), array.dtype))
         if 0 not in array.shape[1:]:
-            pairs += [array if array.rank == 1 else array.then(array.place.packed), targets[-1]]
+            pairs += [
+                array if array.rank == 1 else array.apply(array.backend.contiguous),
+                targets[-1],
+            ]
     return pairs, tuple(targets)
 
 
@@ -91,12 +94,12 @@ def fill(a: Array, value: float, indices: Array = None) -> None:
     _fill.run((a, value) if indices is None else (a, value, indices), (), (a,))
 
 
-@routine("fill", "a", "value", "indices")
-def _fill(call: Call) -> Recipe:
+@primitive("fill", "a", "value", "indices")
+def _fill(call: Call) -> PlanSpec:
     array, value, *listed = call.inputs
-    indices = [integers(each).as_line().beside(array) for each in listed]
+    indices = [integers(each).require_1d().on_device_of(array) for each in listed]
     operands = (_target(call), *indices, one_value(value, array))
-    return Recipe(_native.fill_at if indices else _native.fill, (call.workspace(),), operands, ())
+    return PlanSpec(_native.fill_at if indices else _native.fill, (call.workspace(),), operands, ())
 
 
 def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
@@ -110,15 +113,15 @@ def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
     _fill_sequence.run((a, start, step), (), (a,))
 
 
-@routine("fill_sequence", "a", "start", "step")
-def _fill_sequence(call: Call) -> Recipe:
+@primitive("fill_sequence", "a", "start", "step")
+def _fill_sequence(call: Call) -> PlanSpec:
     array, *values = call.inputs
     if array.dtype == bool:
-        raise array.refusal("has dtype bool, expected numbers", TypeError)
+        raise array.error("has dtype bool, expected numbers", TypeError)
     operands = (_target(call), *[one_value(value, array) for value in values])
-    return Recipe(_native.fill_sequence, (call.workspace(),), operands, ())
+    return PlanSpec(_native.fill_sequence, (call.workspace(),), operands, ())
 
 
 def _target(call: Call) -> Operand:
     target = call.output(call.inputs[0])
-    return target if target.rank <= MOST_AXES else target.reshape((target.size,))
+    return target if target.rank <= MAX_AXES else target.reshape((target.size,))

@@ -5,10 +5,10 @@ import functools
 from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import INDEX
-from .._runtime.axes import Axes, filled_lines, lines, one_axis
+from .._runtime.axes import Axes, lines, nonempty_lines, one_axis
 from .._runtime.backends import Array
-from .._runtime.calls import Call, Recipe
-from .._runtime.dispatch import Routine, routine
+from .._runtime.calls import Call, PlanSpec
+from .._runtime.dispatch import Primitive, primitive
 from .._runtime.host_inputs import one_value
 
 _MINIMUM, _MAXIMUM, _ARGMIN, _ARGMAX = range(4)
@@ -27,13 +27,13 @@ def count(
     return _count.run((a, value), (axis, tolerance, keepdims))
 
 
-@routine("count", "a", "value")
-def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> Recipe:
+@primitive("count", "a", "value")
+def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> PlanSpec:
     array, value = call.inputs
-    values, along, _, rest = lines(array, axis, keepdims)
-    result = array.empty(rest, INDEX)
+    values, along, _, reduced_shape = lines(array, axis, keepdims)
+    result = array.empty(reduced_shape, INDEX)
     options = (call.workspace(), parse.real(call.name, "tolerance", tolerance), along)
-    return Recipe(_native.count, options, (values, one_value(value, array), result), result)
+    return PlanSpec(_native.count, options, (values, one_value(value, array), result), result)
 
 
 def min(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
@@ -84,18 +84,20 @@ def extremes(
     return found
 
 
-def _find(wanted: tuple[int, ...], call: Call, axis: Axes, keepdims: bool) -> Recipe:
+def _find(wanted: tuple[int, ...], call: Call, axis: Axes, keepdims: bool) -> PlanSpec:
     (array,) = call.inputs
     if wanted[-1] >= _ARGMIN:
         axis = one_axis(array, axis)
-    values, along, _, rest = filled_lines(array, axis, keepdims)
-    results = tuple(array.empty(rest, INDEX if each >= _ARGMIN else array.dtype) for each in wanted)
+    values, along, _, reduced_shape = nonempty_lines(array, axis, keepdims)
+    results = tuple(
+        array.empty(reduced_shape, INDEX if each >= _ARGMIN else array.dtype) for each in wanted
+    )
     result = results if len(results) > 1 else results[0]
-    return Recipe(_native.extremes, (call.workspace(), wanted, along), (values, *results), result)
+    return PlanSpec(_native.extremes, (call.workspace(), wanted, along), (values, *results), result)
 
 
-def _finder(name: str, *wanted: int) -> Routine:
-    return Routine(name, functools.partial(_find, wanted), "a")
+def _finder(name: str, *wanted: int) -> Primitive:
+    return Primitive(name, functools.partial(_find, wanted), "a")
 
 
 _min, _max = _finder("min", _MINIMUM), _finder("max", _MAXIMUM)

@@ -8,10 +8,10 @@ import numpy as np
 from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import FLOAT64, INDEX, float_type
-from .._runtime.axes import Axes, filled_lines, lines, one_axis
+from .._runtime.axes import Axes, lines, nonempty_lines, one_axis
 from .._runtime.backends import Array
-from .._runtime.calls import Call, Recipe
-from .._runtime.dispatch import Routine, routine
+from .._runtime.calls import Call, PlanSpec
+from .._runtime.dispatch import Primitive, primitive
 from .._runtime.host_inputs import host_list, integers
 
 _METHODS = ("linear", "lower", "higher", "nearest", "midpoint")  # As quantile_method.
@@ -32,15 +32,15 @@ def select(
     return _select.run((a, ranks), (axis, keepdims, magnitude))
 
 
-@routine("select", "a", "ranks")
-def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> Recipe:
+@primitive("select", "a", "ranks")
+def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> PlanSpec:
     array, ranks = call.inputs
     magnitude = parse.flag(call.name, "magnitude", magnitude)
-    values, along, _, rest = filled_lines(array, axis, keepdims)
+    values, along, _, reduced_shape = nonempty_lines(array, axis, keepdims)
     dtype = np.dtype(array.dtype.str.replace("i", "u")) if magnitude else array.dtype
-    result = array.empty(ranks.shape + rest, dtype)
+    result = array.empty(ranks.shape + reduced_shape, dtype)
     operands = (values, host_list(integers(ranks), array, INDEX), result)
-    return Recipe(_native.select, (call.workspace(), magnitude, along), operands, result)
+    return PlanSpec(_native.select, (call.workspace(), magnitude, along), operands, result)
 
 
 def select_approximate(
@@ -64,8 +64,8 @@ def select_approximate(
     return _approximate.run((a, ranks), (tolerance, failure_probability, seed, return_ranks))
 
 
-@routine("select_approximate", "a", "ranks")
-def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> Recipe:
+@primitive("select_approximate", "a", "ranks")
+def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> PlanSpec:
     name, (array, ranks) = call.name, call.inputs
     options = (
         call.workspace(),
@@ -74,11 +74,15 @@ def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts:
         parse.integer(name, "seed", seed, 65) % 2**64,
     )
     values = array.empty(ranks.shape, array.dtype)
-    operands = (filled_lines(array, None).operand, host_list(integers(ranks), array, INDEX), values)
+    operands = (
+        nonempty_lines(array, None).operand,
+        host_list(integers(ranks), array, INDEX),
+        values,
+    )
     if not parse.flag(name, "return_ranks", counts):
-        return Recipe(_native.select_approximate, options, operands, values)
+        return PlanSpec(_native.select_approximate, options, operands, values)
     found = array.empty(ranks.shape, INDEX)
-    return Recipe(_native.select_approximate, options, (*operands, found), (values, found))
+    return PlanSpec(_native.select_approximate, options, (*operands, found), (values, found))
 
 
 def quantile(
@@ -124,22 +128,22 @@ def nanmedian(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return _nanmedian.run((a, _HALF), (axis, "midpoint", keepdims))
 
 
-def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: bool) -> Recipe:
+def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: bool) -> PlanSpec:
     array, fractions = call.inputs
     if method not in _METHODS:
         raise ValueError(
             f"{call.name}: method is {method!r}, expected one of {', '.join(_METHODS)}"
         )
-    values, along, _, rest = filled_lines(array, axis, keepdims)
+    values, along, _, reduced_shape = nonempty_lines(array, axis, keepdims)
     dtype = float_type(array.dtype) if method in ("linear", "midpoint") else array.dtype
-    result = array.empty(fractions.shape + rest, dtype)
+    result = array.empty(fractions.shape + reduced_shape, dtype)
     options = (call.workspace(), call.name, _METHODS.index(method), skips_nan, along)
     operands = (values, host_list(fractions, array, FLOAT64), result)
-    return Recipe(_native.quantile, options, operands, result)
+    return PlanSpec(_native.quantile, options, operands, result)
 
 
 _quantile, _nanquantile, _median, _nanmedian = (
-    Routine(name, functools.partial(_quantiles, name.startswith("nan")), "a", "q")
+    Primitive(name, functools.partial(_quantiles, name.startswith("nan")), "a", "q")
     for name in ("quantile", "nanquantile", "median", "nanmedian")
 )
 
@@ -159,16 +163,16 @@ def topk(
     return found
 
 
-@routine("topk", "a")
-def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> Recipe:
+@primitive("topk", "a")
+def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> PlanSpec:
     name, (array,) = call.name, call.inputs
     axis = one_axis(array, axis)
-    values, along, length, rest = lines(array, axis)
+    values, along, length, reduced_shape = lines(array, axis)
     k = parse.integer(name, "k", k, 64)
     if not 0 <= k <= length:
         raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
-    shape = (k,) if axis is None else (*rest[:axis], k, *rest[axis:])
+    shape = (k,) if axis is None else (*reduced_shape[:axis], k, *reduced_shape[axis:])
     results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
     largest = parse.flag(name, "largest", largest)
     options = (call.workspace(), k, largest, parse.flag(name, "magnitude", magnitude), along)
-    return Recipe(_native.topk, options, (values, *results), results)
+    return PlanSpec(_native.topk, options, (values, *results), results)

@@ -11,8 +11,8 @@ from .._runtime import parse
 from .._runtime.arrays import FLOATS, INDEX, as_dtype
 from .._runtime.axes import one_axis
 from .._runtime.backends import Array, DType
-from .._runtime.calls import Call, Factory, Operand, Recipe, folded
-from .._runtime.dispatch import given, routine
+from .._runtime.calls import Call, Factory, Operand, PlanSpec, collapse_axes
+from .._runtime.dispatch import as_outputs, primitive
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -30,11 +30,11 @@ def sort(
     >>> gw.sort([3, np.nan, -1])
     array([-1.,  3., nan])
     """
-    return _sort.run((a,), (axis, kind), given(out))
+    return _sort.run((a,), (axis, kind), as_outputs(out))
 
 
-@routine("sort", "a")
-def _sort(call: Call, axis: int | None, kind: str | None) -> Recipe:
+@primitive("sort", "a")
+def _sort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
     _check_kind(call, kind)
     return _along(call.inputs[0], _native.sort, axis, call.inputs[0].dtype)
 
@@ -50,8 +50,8 @@ def argsort(
     return _argsort.run((a,), (axis, kind))
 
 
-@routine("argsort", "a")
-def _argsort(call: Call, axis: int | None, kind: str | None) -> Recipe:
+@primitive("argsort", "a")
+def _argsort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
     _check_kind(call, kind)
     return _along(call.inputs[0], _native.argsort, axis, INDEX)
 
@@ -71,11 +71,11 @@ def cumsum(
     >>> gw.cumsum([1, 2, 3]), gw.cumsum([1, 2, 3], exclusive=True)
     (array([1, 3, 6]), array([0, 1, 3]))
     """
-    return _cumsum.run((a,), (axis, dtype, exclusive), given(out))
+    return _cumsum.run((a,), (axis, dtype, exclusive), as_outputs(out))
 
 
-@routine("cumsum", "a")
-def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> Recipe:
+@primitive("cumsum", "a")
+def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSpec:
     (array,) = call.inputs
     if dtype is not None:
         dtype = as_dtype(dtype).newbyteorder("=")
@@ -100,11 +100,11 @@ def _check_kind(call: Call, kind: str | None) -> None:
 
 def _along(
     array: Operand, factory: Factory, axis: int | None, dtype: DType, *options: object
-) -> Recipe:
+) -> PlanSpec:
     call, axis = array.call, one_axis(array, axis)
     if axis is None:
         array = array.reshape((array.size,))
-    shape, along = folded(array.shape, axis or 0)
+    shape, along = collapse_axes(array.shape, axis or 0)
     result = call.output(dataclasses.replace(array, dtype=dtype))
     operands = (array.reshape(shape), result)
-    return Recipe(factory, (call.workspace(), *options, along), operands, result)
+    return PlanSpec(factory, (call.workspace(), *options, along), operands, result)

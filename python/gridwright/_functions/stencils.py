@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, take
-from .._runtime.backends import ANYWHERE, CPU, Array
-from .._runtime.calls import Call, Operand, Recipe
-from .._runtime.dispatch import given, routine
-from .._runtime.parse import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
+from .._runtime.arrays import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, to_array
+from .._runtime.backends import CPU, UNCOMMITTED, Array
+from .._runtime.calls import Call, Operand, PlanSpec
+from .._runtime.dispatch import as_outputs, primitive
+from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 
 _BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
 
@@ -47,10 +47,10 @@ def correlate(
     if output is not None and is_dtype(output):
         dtype, output = as_dtype(output), None
     options = (weights, dtype, mode, cval, origin, spacing, memory_cap)
-    return _correlate.run((input,), options, given(output))
+    return _correlate.run((input,), options, as_outputs(output))
 
 
-@routine("correlate", "input")
+@primitive("correlate", "input")
 def _correlate(
     call: Call,
     weights: Array,
@@ -60,12 +60,13 @@ def _correlate(
     origin: Any,
     spacing: Any,
     cap: Any,
-) -> Recipe:
+) -> PlanSpec:
     name, field = call.name, call.inputs[0].as_grid()
-    taps, (place, _, shape) = take(name, "weights", weights)
-    if field.place is not ANYWHERE and place.device not in (CPU, field.place.device):
+    taps, (backend, _, shape) = to_array(name, "weights", weights)
+    if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
         raise ValueError(
-            f"{name}: weights is on {place}, expected {field.place}, where the call runs, or a CPU"
+            f"{name}: weights is on {backend}, "
+            f"expected {field.backend}, where the call runs, or a CPU"
         )
     if len(shape) != field.rank:
         raise ValueError(
@@ -74,7 +75,7 @@ def _correlate(
     if dtype is not None and dtype not in FLOATS:
         raise TypeError(f"{name}: output is {dtype}, expected float32 or float64")
     field = field.as_type(dtype or field.dtype)
-    values = place.download(taps).astype(FLOAT64).ravel()
+    values = backend.download(taps).astype(FLOAT64).ravel()
     if field.dtype == FLOAT32:
         _check_fits_float32(f"{name}: the largest weight", values)
     options = (
@@ -87,7 +88,7 @@ def _correlate(
     )
     result = call.output(field, [field])
     size = values.size * _BYTES_PER_WEIGHT
-    return Recipe(_native.correlate, options, (field, result), result, size)
+    return PlanSpec(_native.correlate, options, (field, result), result, size)
 
 
 def weno_advection(
@@ -112,11 +113,11 @@ def weno_advection(
     """
     if not hasattr(velocity, "__iter__"):
         raise TypeError(f"weno_advection: velocity is {velocity!r}, expected one for each axis")
-    return _weno.run((phi, *velocity), (spacing, mode, cval, memory_cap), given(output))
+    return _weno.run((phi, *velocity), (spacing, mode, cval, memory_cap), as_outputs(output))
 
 
-@routine("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
-def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recipe:
+@primitive("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
+def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> PlanSpec:
     name, (field, *speeds) = call.name, call.inputs
     field = field.as_grid(*[speed for speed in speeds if speed.rank > 0])
     if len(speeds) != field.rank:
@@ -124,7 +125,7 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recip
             f"{name}: velocity has {len(speeds)} components, "
             f"expected one for each of phi's {field.rank} axes"
         )
-    speeds = [speed.shaped(speed.shape and field.shape) for speed in speeds]
+    speeds = [speed.require_shape(speed.shape and field.shape) for speed in speeds]
     spacing = parse.per_axis(name, "spacing", spacing, field.rank, parse.real)
     speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
     options = (
@@ -133,23 +134,24 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> Recip
         _checked_cap(cap, field),
     )
     result = call.output(field, [field])
-    return Recipe(_native.weno_advection, options, (field, *speeds, result), result)
+    return PlanSpec(_native.weno_advection, options, (field, *speeds, result), result)
 
 
 def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
-    """A number takes the field's type, where an array would widen it."""
-    if (speed.dtype, field.dtype, speed.place.device) == (FLOAT64, FLOAT32, CPU):
-        what, download = f"{speed.call.name}: {speed.name}", speed.place.download
-        is_amplified = spacing < 2**-30  # Otherwise a speed may decay to nothing.
+    """Casts a speed to the field's dtype. As with NumPy's weak scalars, a number never promotes."""
+    if (speed.dtype, field.dtype, speed.backend.device) == (FLOAT64, FLOAT32, CPU):
+        what, download = f"{speed.call.name}: {speed.name}", speed.backend.download
+        # A speed that underflows is harmless, unless dividing by a tiny spacing would restore it.
+        is_amplified = spacing < 2**-30
 
         def checked(number: Array) -> Array:
             size = abs(float(number))
-            if size > MOST_FLOAT32 or (is_amplified and size < LEAST_FLOAT32):
+            if size > FLOAT32_MAX or (is_amplified and size < FLOAT32_TINY):
                 _check_fits_float32(what, download(number))
             return number
 
-        speed = speed.then(checked)
-    return speed.as_type(field.dtype).beside(field)
+        speed = speed.apply(checked)
+    return speed.as_type(field.dtype).on_device_of(field)
 
 
 def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
@@ -168,6 +170,6 @@ def _checked_cap(memory_cap: Any, field: Operand) -> int | None:
     cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
     if cap < 0:
         raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
-    if field.place.device != CPU:
-        raise field.refusal(f"is on {field.place}, expected a host array with memory_cap")
+    if field.backend.device != CPU:
+        raise field.error(f"is on {field.backend}, expected a host array with memory_cap")
     return cap

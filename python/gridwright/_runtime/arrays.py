@@ -1,4 +1,4 @@
-"""Turns an argument into an array that can be exported, copying it only if it must."""
+"""Turns an argument into an array that DLPack can export, copying it only if it must."""
 
 import functools
 import itertools
@@ -10,45 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .backends import (
-    ANYWHERE,
     CPU,
     HOST,
+    UNCOMMITTED,
     Array,
-    CupyPlace,
+    Backend,
+    CupyBackend,
     DType,
-    JaxPlace,
-    Place,
+    JaxBackend,
     Shape,
-    TorchPlace,
+    TorchBackend,
 )
 
-Form: TypeAlias = tuple[Place, DType, Shape]
-"""All that a call's preparation may know of an array."""
+ArraySpec: TypeAlias = tuple[Backend, DType, Shape]
+"""An array without its values, like JAX's ShapeDtypeStruct. Prepared calls are cached by these."""
 
 FLOAT32, FLOAT64, INDEX = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
 FLOATS = frozenset({FLOAT32, FLOAT64})
 _SUPPORTED = FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
 _EXPECTED = "expected float32, float64 or integers"
 _NO_GRADIENTS = "which this call cannot carry: its detach() is accepted, but drops the gradient"
-_UNSEEN = "which cannot follow this call; make the call outside it"
+_CANNOT_TRACE = "which cannot follow this call; make the call outside it"
 
 _NUMBERS = frozenset({bool, int, float})
-_MOST_NESTED = 64  # As NumPy's axes.
+_MAX_NESTING = 64  # NumPy's limit on the number of axes.
 
-_cupy_place = functools.cache(CupyPlace)
-_torch_place = functools.cache(TorchPlace)
-_jax_place = functools.cache(JaxPlace)
+_cupy_backend = functools.cache(CupyBackend)
+_torch_backend = functools.cache(TorchBackend)
+_jax_backend = functools.cache(JaxBackend)
 
 
-def _from_numpy(array: Any, place: Place = HOST) -> tuple[Array, Form]:
+def _from_numpy(array: Any, backend: Backend = HOST) -> tuple[Array, ArraySpec]:
     dtype = array.dtype
     if not (dtype.isnative and array.flags.aligned):
         dtype = dtype.newbyteorder("=")
         array = array.astype(dtype)
-    return array, (place, dtype, array.shape)
+    return array, (backend, dtype, array.shape)
 
 
-def _from_anything(value: Any) -> tuple[Array, Form]:
+def _from_anything(value: Any) -> tuple[Array, ArraySpec]:
     try:
         array = np.asanyarray(value)
     except (TypeError, ValueError) as error:
@@ -59,25 +59,25 @@ def _from_anything(value: Any) -> tuple[Array, Form]:
         if isinstance(mask, (np.ndarray, np.bool_)) and mask.dtype == bool and mask.any():
             _from_masked(array)
         array = np.asarray(array)
-    return _from_numpy(array, HOST if isinstance(value, np.ndarray) else ANYWHERE)
+    return _from_numpy(array, HOST if isinstance(value, np.ndarray) else UNCOMMITTED)
 
 
-def _from_sequence(value: Any) -> tuple[Array, Form]:
-    """NumPy would take the bare values of a masked array or a tensor within it."""
+def _from_sequence(value: Any) -> tuple[Array, ArraySpec]:
+    """Checks a list's items first, since NumPy would silently drop a mask or a gradient in it."""
     items = value
-    for _ in range(_MOST_NESTED):
+    for _ in range(_MAX_NESTING):
         if _NUMBERS.issuperset(map(type, items)):
             break
         nested = set()
         for kind in set(map(type, items)):
-            intake = INTAKES[kind]
-            if intake is _from_sequence:
+            converter = CONVERTERS[kind]
+            if converter is _from_sequence:
                 nested.add(kind)
-            elif intake in _OF_WRAPPERS or (
+            elif converter in _WRAPPER_CONVERTERS or (
                 issubclass(kind, np.ndarray) and kind is not np.ndarray
             ):
                 # A masked array that hides nothing may be part of a list.
-                check = _from_anything if intake is _from_masked else intake
+                check = _from_anything if converter is _from_masked else converter
                 for item in items:
                     if type(item) is kind:
                         check(item)
@@ -86,66 +86,66 @@ def _from_sequence(value: Any) -> tuple[Array, Form]:
     return _from_anything(value)
 
 
-def _from_masked(_: Any) -> tuple[Array, Form]:
+def _from_masked(_: Any) -> tuple[Array, ArraySpec]:
     raise TypeError("is a masked array, whose mask would be lost: pass its filled()")
 
 
-def _from_cupy(array: Any) -> tuple[Array, Form]:
-    return array, (_cupy_place(array.data.device_id), array.dtype, array.shape)
+def _from_cupy(array: Any) -> tuple[Array, ArraySpec]:
+    return array, (_cupy_backend(array.data.device_id), array.dtype, array.shape)
 
 
-def _from_torch(tensor: Any) -> tuple[Array, Form]:
+def _from_torch(tensor: Any) -> tuple[Array, ArraySpec]:
     is_cpu = tensor.is_cpu
     if not (is_cpu or tensor.is_cuda):
         raise ValueError(f"is on device {tensor.device}, expected the CPU or a CUDA GPU")
     if tensor.requires_grad:
         raise ValueError(f"requires gradients, {_NO_GRADIENTS}")
-    place = _torch_place(CPU if is_cpu else tensor.get_device())
-    if tensor.layout is not place.strided:
+    backend = _torch_backend(CPU if is_cpu else tensor.get_device())
+    if tensor.layout is not backend.strided:
         raise TypeError(f"has layout {tensor.layout}, expected a dense tensor")
-    if place.may_be_watched():
-        _check_unwatched(place.torch, tensor)
-    dtype = place.ours.get(tensor.dtype)
+    if backend.may_be_traced():
+        _check_not_traced(backend.torch, tensor)
+    dtype = backend.from_torch.get(tensor.dtype)
     if dtype is None:
         raise TypeError(f"has dtype {tensor.dtype}, {_EXPECTED}")
     try:
         shape = tensor.shape
     except RuntimeError:
         raise TypeError("has no one shape, as a nested tensor, expected a dense one") from None
-    return (tensor.resolve_neg() if tensor.is_neg() else tensor), (place, dtype, shape)
+    return (tensor.resolve_neg() if tensor.is_neg() else tensor), (backend, dtype, shape)
 
 
-def _check_unwatched(torch: Any, tensor: Any) -> None:
-    """PyTorch does not see a kernel's work, so it would record a result as uninitialised memory."""
+def _check_not_traced(torch: Any, tensor: Any) -> None:
+    """Refuses a tensor under tracing, which would miss the kernel and record an empty result."""
     core = torch._C
     # Under some transforms a new result would be wrapped, even if the tensor is not.
     if core._are_functorch_transforms_active() and any(
         map(core._functorch.is_functorch_wrapped_tensor, (tensor, torch.empty(0)))
     ):
-        raise TypeError(f"is under a torch.func transform such as vmap or jvp, {_UNSEEN}")
+        raise TypeError(f"is under a torch.func transform such as vmap or jvp, {_CANNOT_TRACE}")
     if core._is_tracing():
-        raise TypeError(f"is being traced by torch.jit, {_UNSEEN}")
+        raise TypeError(f"is being traced by torch.jit, {_CANNOT_TRACE}")
     if core._len_torch_dispatch_stack() or core._dispatch_tls_is_dispatch_key_included(
         core.DispatchKey.PreDispatch
     ):
-        raise TypeError(f"is under a dispatch mode, as in make_fx or torch.export, {_UNSEEN}")
+        raise TypeError(f"is under a dispatch mode, as in make_fx or torch.export, {_CANNOT_TRACE}")
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise ValueError(f"has a forward-mode gradient, {_NO_GRADIENTS}")
 
 
-def _from_torch_wrapper(tensor: Any) -> tuple[Array, Form]:
+def _from_torch_wrapper(tensor: Any) -> tuple[Array, ArraySpec]:
     raise TypeError(
         f"is a {type(tensor).__name__}, which defines its own operations, expected a plain tensor"
     )
 
 
-def _from_jax(array: Any) -> tuple[Array, Form]:
+def _from_jax(array: Any) -> tuple[Array, ArraySpec]:
     if isinstance(array, sys.modules["jax"].core.Tracer):
         raise TypeError("is being traced by jit, grad or vmap, expected a concrete JAX array")
     devices = array.devices()
     if len(devices) > 1:
         raise ValueError(f"is sharded over {len(devices)} devices, expected one")
-    return array, (_jax_place(*devices), array.dtype, array.shape)
+    return array, (_jax_backend(*devices), array.dtype, array.shape)
 
 
 _ARRAY_CLASSES = (
@@ -157,49 +157,50 @@ _ARRAY_CLASSES = (
     ("builtins", "list", _from_sequence),
     ("builtins", "tuple", _from_sequence),
 )
-_OF_WRAPPERS = (_from_torch, _from_torch_wrapper, _from_jax, _from_masked)
+_WRAPPER_CONVERTERS = (_from_torch, _from_torch_wrapper, _from_jax, _from_masked)
 
 
 def _dispatch_of(tensor_class: Any) -> object:
-    """A class with its own, as fake and distributed tensors have, is more than its memory."""
+    """Subclasses that override this, such as fake tensors, cannot be read as plain memory."""
     return tensor_class.__torch_dispatch__
 
 
-class _Intakes(dict[type, Callable[[Any], tuple[Array, Form]]]):
-    def __missing__(self, kind: type) -> Callable[[Any], tuple[Array, Form]]:
-        for module, name, intake in _ARRAY_CLASSES:
+class _Converters(dict[type, Callable[[Any], tuple[Array, ArraySpec]]]):
+    def __missing__(self, kind: type) -> Callable[[Any], tuple[Array, ArraySpec]]:
+        for module, name, converter in _ARRAY_CLASSES:
             base = getattr(sys.modules.get(module), name, ())
             if issubclass(kind, base):
-                if intake is _from_torch and _dispatch_of(kind) is not _dispatch_of(base):
+                if converter is _from_torch and _dispatch_of(kind) is not _dispatch_of(base):
                     return self.setdefault(kind, _from_torch_wrapper)
-                return self.setdefault(kind, intake)
+                return self.setdefault(kind, converter)
         return self.setdefault(kind, _from_anything)
 
 
-INTAKES = _Intakes({np.ndarray: _from_numpy})
-"""By type. Their errors say only what is wrong; `take` says with what."""
+CONVERTERS = _Converters({np.ndarray: _from_numpy})
+"""The converter for each type. Its errors lack the argument's name, which `to_array` adds."""
 
 
-def take(operation: str, name: str, value: Any) -> tuple[Array, Form]:
+def to_array(operation: str, name: str, value: Any) -> tuple[Array, ArraySpec]:
+    """The argument as an array of its own library. Errors name the operation and the argument."""
     try:
-        array, form = INTAKES[type(value)](value)
+        array, spec = CONVERTERS[type(value)](value)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{operation}: {name} {error}") from None
-    if form[1] not in _SUPPORTED:
-        raise TypeError(f"{operation}: {name} has dtype {form[1]}, {_EXPECTED}")
-    return array, form
+    if spec[1] not in _SUPPORTED:
+        raise TypeError(f"{operation}: {name} has dtype {spec[1]}, {_EXPECTED}")
+    return array, spec
 
 
 def check_plain(operation: str, name: str, value: Any) -> None:
-    """For a value that is read by other means: refuses the wrappers that `take` does."""
-    if INTAKES[type(value)] in _OF_WRAPPERS:
-        take(operation, name, value)
+    """Refuses tracers, masked arrays and the like in an argument that skips `to_array`."""
+    if CONVERTERS[type(value)] in _WRAPPER_CONVERTERS:
+        to_array(operation, name, value)
 
 
 def host_values(operation: str, name: str, value: Any) -> NDArray[Any]:
-    array, (place, _, _) = take(operation, name, value)
-    return place.download(array)
+    array, (backend, _, _) = to_array(operation, name, value)
+    return backend.download(array)
 
 
 def is_dtype(value: Any) -> bool:
@@ -207,7 +208,7 @@ def is_dtype(value: Any) -> bool:
 
 
 def as_dtype(value: Any) -> DType:
-    """From anything that NumPy takes for one, or from PyTorch's."""
+    """A NumPy dtype, from anything that `numpy.dtype` accepts or from a PyTorch dtype."""
     dtype: DType = np.dtype(str(value).removeprefix("torch.") if _is_torch_dtype(value) else value)
     return dtype
 

@@ -1,4 +1,4 @@
-"""NumPy's `axis` and `keepdims`, as one axis of at most three."""
+"""Maps NumPy's `axis` and `keepdims` onto kernels, which work along one axis of at most three."""
 
 import math
 from collections.abc import Sequence
@@ -6,50 +6,55 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import parse
 from .backends import Shape
-from .calls import MOST_AXES, Operand, folded
+from .calls import MAX_AXES, Operand, collapse_axes
 
 Axes: TypeAlias = int | Sequence[int] | None
 
 
 class Lines(NamedTuple):
+    """An array seen as lines, the 1D slices along an axis. A reduction gives a value for each."""
+
     operand: Operand
     axis: int | None
-    """The kernel's, in `operand`. None makes all of it one line."""
+    """The axis of `operand` along which the lines run. None makes the whole array one line."""
     length: int
-    rest: Shape
+    reduced_shape: Shape
     """The shape of a result with one value for each line."""
 
 
 def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
-    """Several axes become one, by a copy unless they follow on in memory."""
+    """Merges the reduced axes into one, which copies unless they are adjacent in memory."""
     name, shape = array.call.name, array.shape
-    listed = range(array.rank) if axis is None else [axis] if parse.is_single(axis) else axis
+    listed = range(array.rank) if axis is None else [axis] if parse.is_scalar(axis) else axis
     axes = sorted(parse.axis_of(name, each, array.rank) for each in listed)
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name}: axis is {axis}, which repeats an axis")
     others = [each for each in range(array.rank) if each not in axes]
     length, kept = math.prod(shape[each] for each in axes), tuple(shape[each] for each in others)
-    rest = kept
+    reduced_shape = kept
     if parse.flag(name, "keepdims", keepdims):
-        rest = tuple(1 if each in axes else extent for each, extent in enumerate(shape))
+        reduced_shape = tuple(1 if each in axes else extent for each, extent in enumerate(shape))
     if not others:
         return Lines(
-            array if array.rank <= MOST_AXES else array.reshape((length,)), None, length, rest
+            array if array.rank <= MAX_AXES else array.reshape((length,)),
+            None,
+            length,
+            reduced_shape,
         )
     if len(axes) == 1:
-        inner, along = folded(shape, axes[0])
-        return Lines(array.reshape(inner), along, length, rest)
+        inner, along = collapse_axes(shape, axes[0])
+        return Lines(array.reshape(inner), along, length, reduced_shape)
     before = sum(each < axes[0] for each in others) if axes else 0
-    order, place = others[:before] + axes + others[before:], array.place
-    moved = array.then(lambda a: place.permute(a, order), shape=tuple(shape[i] for i in order))
+    order, backend = others[:before] + axes + others[before:], array.backend
+    moved = array.apply(lambda a: backend.permute(a, order), shape=tuple(shape[i] for i in order))
     inner = (math.prod(kept[:before]), length, math.prod(kept[before:]))
-    return Lines(moved.reshape(inner), 1, length, rest)
+    return Lines(moved.reshape(inner), 1, length, reduced_shape)
 
 
-def filled_lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
+def nonempty_lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
     found = lines(array, axis, keepdims)
     if found.length == 0:
-        raise array.refusal(f"has shape {array.shape}, expected some values to choose among")
+        raise array.error(f"has shape {array.shape}, expected some values to choose among")
     return found
 
 

@@ -1,4 +1,7 @@
-"""What differs between the array libraries. None is imported before one of its arrays arrives."""
+"""What differs between NumPy, CuPy, PyTorch and JAX: allocation, copies, streams and DLPack.
+
+Only NumPy is imported. The others are found in `sys.modules` once one of their arrays arrives.
+"""
 
 import functools
 import operator
@@ -14,8 +17,8 @@ Array: TypeAlias = Any
 
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
-Site: TypeAlias = tuple[int, int, bool]
-"""A GPU's number or CPU, a stream, and whether a call must wait for its work."""
+LaunchContext: TypeAlias = tuple[int, int, bool]
+"""A GPU's number or `CPU`, a CUDA stream's handle, and whether a call must wait for its work."""
 
 CPU = -1
 
@@ -24,36 +27,36 @@ CPU = -1
 _PER_THREAD_STREAM, _LEGACY_STREAM = 2, 0
 
 
-class Place:
-    """One library's arrays on one device. This class itself is NumPy."""
+class Backend:
+    """One library's arrays on one device. The base class is NumPy's backend."""
 
     library = "NumPy"
 
     def __init__(self, device: int) -> None:
         self.device = device
-        # Gives a DLPack capsule, or an object that makes one, for use at the site.
+        # Gives a DLPack capsule, or an object with `__dlpack__`, to use on the current stream.
         self.export: Callable[[Array], object] = np.asarray
 
     def __str__(self) -> str:
         return "the CPU" if self.device == CPU else f"GPU {self.device}"
 
-    def site(self) -> Site:
-        """Where a call made now runs."""
+    def launch_context(self) -> LaunchContext:
+        """The device and the library's current stream, on which a call made now runs."""
         return (CPU, 0, False)
 
     def stream_owner(self) -> object:
-        """What keeps the site's stream alive."""
+        """The object that keeps the current stream alive. A plan holds a reference to it."""
         return None
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
         return functools.partial(np.empty, shape, dtype)
 
     def copy(self, array: Array, dtype: DType) -> Array:
-        """In C order."""
+        """A new array of that dtype, in C order."""
         return array.astype(dtype, order="C")
 
-    def packed(self, array: Array) -> Array:
-        """In C order, copied only if need be."""
+    def contiguous(self, array: Array) -> Array:
+        """As `numpy.ascontiguousarray`: in C order, and a copy only if need be."""
         return array if array.flags.c_contiguous else self.copy(array, array.dtype)
 
     def permute(self, array: Array, axes: Sequence[int]) -> Array:
@@ -66,15 +69,15 @@ class Place:
         return values
 
     def for_pickle(self, array: Array) -> Array:
-        """Itself, or its values on the host if a pickle of it might not keep their bits."""
+        """The array, or a NumPy copy if the library's own pickle might lose precision."""
         return array
 
     def claim_output(self, array: Array) -> bool:
-        """Whether the array may be written, as it now will be."""
+        """Tells the library that a kernel is about to write the array. False if it is read-only."""
         return bool(array.flags.writeable)
 
 
-class CupyPlace(Place):
+class CupyBackend(Backend):
     library = "CuPy"
 
     def __init__(self, device: int) -> None:
@@ -83,7 +86,7 @@ class CupyPlace(Place):
         # The work goes on CuPy's own stream, so there is nothing to order.
         self.export = operator.methodcaller("__dlpack__", stream=-1)
 
-    def site(self) -> Site:
+    def launch_context(self) -> LaunchContext:
         stream = self.cupy.cuda.get_current_stream(self.device).ptr
         return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
 
@@ -94,7 +97,7 @@ class CupyPlace(Place):
         cuda, make = self.cupy.cuda, self.cupy.ndarray
 
         def allocate() -> Array:
-            if cuda.runtime.getDevice() == self.device:  # Entering it would double the time.
+            if cuda.runtime.getDevice() == self.device:  # Switching would double the time.
                 return make(shape, dtype)
             with cuda.Device(self.device):
                 return make(shape, dtype)
@@ -116,7 +119,7 @@ class CupyPlace(Place):
         return True
 
 
-class TorchPlace(Place):
+class TorchBackend(Backend):
     library = "PyTorch"
 
     def __init__(self, device: int) -> None:
@@ -125,16 +128,16 @@ class TorchPlace(Place):
         self.target = torch.device("cpu") if device == CPU else torch.device("cuda", device)
         names = ["bool", "float32", "float64"]
         names += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-        self.theirs = {np.dtype(name): getattr(torch, name) for name in names}
-        self.ours = {theirs: ours for ours, theirs in self.theirs.items()}
+        self.to_torch = {np.dtype(name): getattr(torch, name) for name in names}
+        self.from_torch = {to_torch: from_torch for from_torch, to_torch in self.to_torch.items()}
         # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
         self.export = torch.utils.dlpack.to_dlpack
         self.strided = torch.strided
         forward_ad, core = torch.autograd.forward_ad, torch._C
         transforms, traces = core._are_functorch_transforms_active, core._is_tracing
         modes, function_modes = core._len_torch_dispatch_stack, core._is_torch_function_mode_enabled
-        # A quick test for anything that follows this thread's operations on tensors.
-        self.may_be_watched: Callable[[], object] = lambda: (
+        # A cheap first test for a transform, tracer or mode that records this thread's operations.
+        self.may_be_traced: Callable[[], object] = lambda: (
             forward_ad._current_level >= 0
             or transforms()
             or traces()
@@ -142,7 +145,7 @@ class TorchPlace(Place):
             or function_modes()
         )
 
-    def site(self) -> Site:
+    def launch_context(self) -> LaunchContext:
         if self.device == CPU:
             return (CPU, 0, False)
         # As Triton does, since torch.cuda.current_stream takes microseconds.
@@ -150,15 +153,15 @@ class TorchPlace(Place):
         return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
-        extents = shape or [()]  # One by one, they are parsed sooner.
+        extents = shape or [()]  # PyTorch parses separate extents faster than a tuple.
         return functools.partial(
-            self.torch.empty, *extents, dtype=self.theirs[dtype], device=self.target
+            self.torch.empty, *extents, dtype=self.to_torch[dtype], device=self.target
         )
 
     def copy(self, array: Array, dtype: DType) -> Array:
         return self.allocator(array.shape, dtype)().copy_(array)
 
-    def packed(self, array: Array) -> Array:
+    def contiguous(self, array: Array) -> Array:
         return array.contiguous()
 
     def permute(self, array: Array, axes: Sequence[int]) -> Array:
@@ -176,8 +179,8 @@ class TorchPlace(Place):
         return True
 
 
-class JaxPlace(Place):
-    """JAX shows no stream, and may free an array at any time. So a call waits, before and after.
+class JaxBackend(Backend):
+    """JAX exposes no stream and may free an array at any time, so a call waits before and after.
 
     Results come from JAX's own allocator, which holds most of a GPU, and are filled before anyone
     else sees them. They keep 64 bits even if JAX's default is 32.
@@ -201,7 +204,7 @@ class JaxPlace(Place):
                 "gridwright: the call is being traced by jit; make it outside"
             ) from None
 
-    def site(self) -> Site:
+    def launch_context(self) -> LaunchContext:
         return (self.device, 0, True)
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
@@ -218,7 +221,7 @@ class JaxPlace(Place):
         with self.jax.enable_x64(True):
             return array.astype(dtype, copy=True)
 
-    def packed(self, array: Array) -> Array:
+    def contiguous(self, array: Array) -> Array:
         return array
 
     def upload(self, values: NDArray[Any]) -> Array:
@@ -232,6 +235,6 @@ class JaxPlace(Place):
         return False
 
 
-HOST = Place(CPU)
-ANYWHERE = Place(CPU)
-"""Lists and numbers, which are NumPy's until they are needed elsewhere."""
+HOST = Backend(CPU)
+UNCOMMITTED = Backend(CPU)
+"""For lists and numbers. Like JAX's uncommitted arrays, they move to the call's device."""

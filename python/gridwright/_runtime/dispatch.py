@@ -1,4 +1,4 @@
-"""Runs calls, and keeps each one's recipe and plan for the next that is like it."""
+"""Runs a call: converts its arguments, finds or prepares it in a cache, and runs its plan."""
 
 import functools
 import marshal
@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .arrays import INTAKES, is_dtype, take
-from .backends import ANYWHERE, HOST, Array
-from .cache import Prepared, Store
-from .calls import Call, Findings, Operand, Recipe, Step
+from .arrays import CONVERTERS, is_dtype, to_array
+from .backends import HOST, UNCOMMITTED, Array
+from .cache import CallCache, PreparedCall
+from .calls import Call, DynamicResult, Operand, PlanSpec, Step
 from .settings import FixedSettings
 
 _Result = TypeVar("_Result")
@@ -25,23 +25,25 @@ _BY_VALUE = 2
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        # While a Plan is called, its store is the current one.
-        self.own = self.current = Store(implicit=True)
+        # While a user's Plan is being called, `current` is that Plan's cache.
+        self.own = self.current = CallCache(per_thread=True)
 
 
 _thread = _Thread()
 
 
-class Routine:
-    """A preparation, `prepare(call, *options) -> Recipe`, and the names of its inputs.
+class Primitive:
+    """One operation, given by `prepare(call, *options) -> PlanSpec` and the names of its inputs.
 
-    The last name also serves any further inputs. A thread keeps the `keep` latest preparations.
+    Options are static, as in `jax.jit`: each new value prepares the call again. A thread caches the
+    `maxsize` latest prepared calls. The names are for errors, and the last also serves any further
+    inputs.
     """
 
     def __init__(
-        self, name: str, prepare: Callable[..., Recipe], *inputs: str, keep: int = 64
+        self, name: str, prepare: Callable[..., PlanSpec], *inputs: str, maxsize: int = 64
     ) -> None:
-        self._name, self._prepare, self._inputs, self._keep = name, prepare, inputs, keep
+        self._name, self._prepare, self._inputs, self._maxsize = name, prepare, inputs, maxsize
 
     def run(
         self,
@@ -49,55 +51,59 @@ class Routine:
         options: tuple[Any, ...] = (),
         outputs: tuple[Array, ...] = (),
         numbers: Sequence[float] = (),
-        store: Store | None = None,
+        cache: CallCache | None = None,
     ) -> Any:
-        """`numbers` go to the kernel, and may change freely. A `store` replaces the thread's."""
-        slots, forms = [], []
+        """Returns the operation's result.
+
+        `numbers` are scalars that go straight to the kernel, so a new value prepares nothing again.
+        A `cache` is used instead of the thread's.
+        """
+        slots, specs = [], []
         try:
             for value in inputs + outputs:
-                array, form = INTAKES[type(value)](value)
+                array, spec = CONVERTERS[type(value)](value)
                 slots.append(array)
-                forms.append(form)
+                specs.append(spec)
         except (TypeError, ValueError):
             self._arguments(inputs, outputs)  # This raises the same, with the argument's name.
             raise
-        place = forms[0][0]
-        if place is ANYWHERE:  # A list in first place joins the arrays, on a GPU if any is.
-            others = [form[0] for form in forms if form[0] is not ANYWHERE]
+        backend = specs[0][0]
+        if backend is UNCOMMITTED:  # A leading list goes where the arrays are, a GPU first.
+            others = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
             home = max(others, key=operator.attrgetter("device"), default=HOST)
             if home is not HOST:
-                first = home.upload(take(self._name, self._inputs[0], slots[0])[0])
-                return self.run((first, *inputs[1:]), options, outputs, numbers, store)
-        originals = _originals(inputs, outputs) if outputs else ()
-        key = (place.site(), _frozen(options), originals, *forms)
+                first = home.upload(to_array(self._name, self._inputs[0], slots[0])[0])
+                return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
+        aliases = _aliases(inputs, outputs) if outputs else ()
+        key = (backend.launch_context(), _cache_key(options), aliases, *specs)
 
-        store = store or _thread.current
-        drops = store.drops
-        kept = store.calls.get(self)
+        cache = cache or _thread.current
+        evictions = cache.evictions
+        kept = cache.calls.get(self)
         prepared = kept.get(key) if kept else None
         if prepared is None:
             call = Call(
                 self._name,
                 self._arguments(inputs, outputs),
-                originals,
-                functools.partial(store.workspace, place),
+                aliases,
+                functools.partial(cache.workspace, backend),
             )
-            made = _make(call, self._prepare(call, *options), slots, store)
-            prepared = store.keep(self, key, made, self._keep)
+            made = _make(call, self._prepare(call, *options), slots, cache)
+            prepared = cache.insert(self, key, made, self._maxsize)
         else:
-            _follow(prepared.steps, slots)
+            _replay(prepared.steps, slots)
 
         _, exports, plan, targets, result, _ = prepared
         if outputs:
-            for output, form in zip(outputs, forms[len(inputs) :], strict=True):
-                if not form[0].claim_output(output):
+            for output, spec in zip(outputs, specs[len(inputs) :], strict=True):
+                if not spec[0].claim_output(output):
                     raise ValueError(
-                        f"{self._name}: the output is a read-only {form[0].library} array"
+                        f"{self._name}: the output is a read-only {spec[0].library} array"
                     )
         arrays = [export(slots[slot]) for export, slot in exports]
-        slots.append(plan.run(arrays, numbers, store.checks))
-        if store.drops != drops:  # Another thread may have dropped this plan meanwhile.
-            store.collect(plan)
+        slots.append(plan.run(arrays, numbers, cache.checks))
+        if cache.evictions != evictions:  # Another thread may have evicted this plan.
+            cache.save_fault(plan)
         if outputs:
             for output, target in zip(outputs, targets, strict=True):
                 if slots[target] is not output:
@@ -108,76 +114,85 @@ class Routine:
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
         names = [self._inputs[min(i, len(self._inputs) - 1)] for i in range(len(inputs))]
         named = zip(names + ["output"] * len(outputs), (*inputs, *outputs), strict=True)
-        return [(name, take(self._name, name, value)[1]) for name, value in named]
+        return [(name, to_array(self._name, name, value)[1]) for name, value in named]
 
 
-def routine(name: str, *inputs: str, keep: int = 64) -> Callable[[Callable[..., Recipe]], Routine]:
-    return lambda prepare: Routine(name, prepare, *inputs, keep=keep)
+def primitive(
+    name: str, *inputs: str, maxsize: int = 64
+) -> Callable[[Callable[..., PlanSpec]], Primitive]:
+    return lambda prepare: Primitive(name, prepare, *inputs, maxsize=maxsize)
 
 
-def given(output: Array) -> tuple[Array, ...]:
+def as_outputs(output: Array) -> tuple[Array, ...]:
+    """An optional `output` argument, as the tuple that `Primitive.run` expects."""
     return () if output is None else (output,)
 
 
-def _originals(inputs: Sequence[Array], outputs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
+def _aliases(inputs: Sequence[Array], outputs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
     """For each output, the slots of the inputs that are the same object."""
     return tuple([tuple([i for i, a in enumerate(inputs) if a is own]) for own in outputs])
 
 
-def _frozen(value: Any) -> object:
-    """Equal only for options that are. What it does not know equals nothing."""
+def _cache_key(value: Any) -> object:
+    """A key that is equal only for equal options. An unknown type never hits the cache."""
     kind = type(value)
     if kind is tuple or kind is list:
         if _PLAIN.issuperset(map(type, value)):
             return marshal.dumps(value, _BY_VALUE)
-        items = [marshal.dumps(v, _BY_VALUE) if type(v) in _PLAIN else _frozen(v) for v in value]
+        items = [marshal.dumps(v, _BY_VALUE) if type(v) in _PLAIN else _cache_key(v) for v in value]
         return tuple(items)
     if kind is np.ndarray or isinstance(value, np.generic):
         return kind, value.dtype, value.shape, value.tobytes()
     if isinstance(value, (np.dtype, range)) or callable(value) or is_dtype(value):
         return kind, value
     if isinstance(value, tuple):
-        return kind, _frozen(tuple(value))
+        return kind, _cache_key(tuple(value))
     if hasattr(value, "__dlpack__"):
         try:
-            array, (place, _, _) = INTAKES[kind](value)
-            return place, _frozen(place.download(array))
+            array, (backend, _, _) = CONVERTERS[kind](value)
+            return backend, _cache_key(backend.download(array))
         except (TypeError, ValueError):
-            pass  # The preparation will say why.
+            pass  # `prepare` will raise this again, with the option's name.
     return object()
 
 
-def _follow(steps: Sequence[Step], slots: list[Array]) -> None:
+def _replay(steps: Sequence[Step], slots: list[Array]) -> None:
     for step, source in steps:
         slots.append(step() if source is None else step(slots[source]))
 
 
-def _make(call: Call, recipe: Recipe, slots: list[Array], store: Store) -> Prepared:
-    """Follows the steps too, since a plan is made for arrays like its own."""
-    place = call.inputs[0].place
-    _follow(call.steps, slots)
-    exports = [(each.place.export, each.slot) for each in recipe.operands]
+def _make(call: Call, spec: PlanSpec, slots: list[Array], cache: CallCache) -> PreparedCall:
+    """Makes the native plan. It replays the steps first, since a factory needs example arrays."""
+    backend = call.inputs[0].backend
+    _replay(call.steps, slots)
+    exports = [(each.backend.export, each.slot) for each in spec.operands]
     like = [export(slots[slot]) for export, slot in exports]
-    plan, size = store.plan(recipe, place, like), store.size_of(recipe, place)
-    return Prepared(call.steps, exports, plan, call.targets, _picker(recipe.result), size)
+    plan, size = cache.plan(spec, backend, like), cache.evictable_bytes(spec, backend)
+    return PreparedCall(call.steps, exports, plan, call.targets, _result_getter(spec.result), size)
 
 
-def _picker(result: Operand | tuple[Operand, ...] | Findings) -> Callable[[list[Array]], Any]:
-    """Takes a call's result from its slots. The last holds what the plan's run returned."""
-    if isinstance(result, Findings):
+def _result_getter(
+    result: Operand | tuple[Operand, ...] | DynamicResult,
+) -> Callable[[list[Array]], Any]:
+    """A function that gets a call's result from its slots, the last of which the plan returned."""
+    if isinstance(result, DynamicResult):
         return lambda slots: result.fetch(slots[-1])
     if isinstance(result, Operand):
         slot = result.slot
-        return (lambda slots: slots[slot][()]) if _is_scalar(result) else operator.itemgetter(slot)
-    if len(result) > 1 and not any(map(_is_scalar, result)):
+        return (
+            (lambda slots: slots[slot][()])
+            if _is_numpy_scalar(result)
+            else operator.itemgetter(slot)
+        )
+    if len(result) > 1 and not any(map(_is_numpy_scalar, result)):
         return operator.itemgetter(*[each.slot for each in result])
-    pickers = [_picker(each) for each in result]
-    return lambda slots: tuple([pick(slots) for pick in pickers])
+    getters = [_result_getter(each) for each in result]
+    return lambda slots: tuple([get(slots) for get in getters])
 
 
-def _is_scalar(result: Operand) -> bool:
+def _is_numpy_scalar(result: Operand) -> bool:
     """NumPy gives scalars where the others give arrays without axes."""
-    return result.shape == () and result.place in (HOST, ANYWHERE)
+    return result.shape == () and result.backend in (HOST, UNCOMMITTED)
 
 
 def release_memory() -> None:
@@ -191,9 +206,10 @@ def release_memory() -> None:
 class Plan(FixedSettings, Generic[_Result]):
     """One of this package's functions with some arguments bound, and scratch memory of its own.
 
-    The first call on each shape, dtype and stream analyses the options and takes the memory. Later
-    ones do neither, and do not wait for a GPU to learn of a fault in the data: `check` raises it.
-    Of many large shapes it keeps the latest few. `func`, `args` and `keywords` can be read.
+    The first call on each shape, dtype and stream analyses the options and allocates memory. Later
+    ones do neither, and do not wait for a GPU to learn of a fault in the data, such as a singular
+    system: `check` raises it. If it is called on many large shapes, it keeps memory only for the
+    latest few. `func`, `args` and `keywords` can be read.
 
     Some functions wait, and raise at once, even so: `compact`, `sum_by_label`, `lattice_sites`, the
     lattice differences at `sites`, and `solve_banded` with one matrix. `SumByLabelPlan`,
@@ -207,7 +223,7 @@ class Plan(FixedSettings, Generic[_Result]):
 
     def __init__(self, function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> None:
         self._call = functools.partial(function, *args, **kwargs)
-        self._store = Store(checks=False)
+        self._call_cache = CallCache(checks=False)
 
     @property
     def func(self) -> Callable[..., _Result]:
@@ -222,7 +238,7 @@ class Plan(FixedSettings, Generic[_Result]):
         return types.MappingProxyType(self._call.keywords)
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Result:
-        outer, _thread.current = _thread.current, self._store
+        outer, _thread.current = _thread.current, self._call_cache
         try:
             return self._call(*args, **kwargs)
         finally:
@@ -230,4 +246,4 @@ class Plan(FixedSettings, Generic[_Result]):
 
     def check(self) -> None:
         """Raises the first fault in the data since the last check. It waits if there can be any."""
-        self._store.check()
+        self._call_cache.check()

@@ -1,4 +1,4 @@
-"""Small inputs that kernels read on the host. They may change from call to call at no cost."""
+"""Small inputs, such as ranks, that the host reads at every call, so their values may change."""
 
 from typing import Any
 
@@ -11,24 +11,24 @@ from .calls import Operand
 
 
 def integers(operand: Operand, or_flags: bool = False) -> Operand:
-    """Itself, if it holds those. NumPy makes an empty list one of floats."""
+    """Requires an integer dtype, or bool with `or_flags`. An empty list, a float array, is cast."""
     if operand.size == 0 and operand.dtype in FLOATS:
         return operand.as_type(INDEX)
     if operand.dtype.kind not in ("iub" if or_flags else "iu"):
-        raise operand.refusal(f"has dtype {operand.dtype}, expected integers", TypeError)
+        raise operand.error(f"has dtype {operand.dtype}, expected integers", TypeError)
     return operand
 
 
-def host_list(operand: Operand, beside: Operand, dtype: DType) -> Operand:
-    """Packed, and of that dtype. Integers must hold each value exactly."""
-    operand = operand.on_host(beside)
+def host_list(operand: Operand, array: Operand, dtype: DType) -> Operand:
+    """A contiguous NumPy array of that dtype. An integer dtype must hold each value exactly."""
+    operand = operand.on_host(array)
     if operand.dtype == dtype and operand.rank == 0:
         return operand
-    download, start = operand.place.download, f"{operand.call.name}: {operand.name}"
+    download, start = operand.backend.download, f"{operand.call.name}: {operand.name}"
     is_safe = dtype in FLOATS or np.can_cast(operand.dtype, dtype)
 
-    def convert(array: Any) -> NDArray[Any]:
-        values = download(array)
+    def convert(source: Any) -> NDArray[Any]:
+        values = download(source)
         if is_safe:
             return np.asarray(values, dtype, order="C")
         try:
@@ -39,8 +39,8 @@ def host_list(operand: Operand, beside: Operand, dtype: DType) -> Operand:
             raise ValueError(f"{start} is {values}, which {dtype} cannot hold")
         return exact
 
-    return operand.then(convert, place=HOST, dtype=dtype)
+    return operand.apply(convert, backend=HOST, dtype=dtype)
 
 
-def one_value(operand: Operand, beside: Operand) -> Operand:
-    return host_list(operand.shaped(()), beside, beside.dtype)
+def one_value(operand: Operand, array: Operand) -> Operand:
+    return host_list(operand.require_shape(()), array, array.dtype)

@@ -1,4 +1,4 @@
-"""Turns options into plain tuples, which the bindings take."""
+"""Checks options, and turns them into the plain numbers and tuples that the bindings expect."""
 
 import math
 import numbers
@@ -19,7 +19,7 @@ Amount: TypeAlias = float | Sequence[float | Sequence[float]]
 Sides: TypeAlias = tuple[tuple[int, float], ...]
 _T = TypeVar("_T")
 
-LEAST_FLOAT32, MOST_FLOAT32 = 2.0**-126, float(np.finfo(np.float32).max)
+FLOAT32_TINY, FLOAT32_MAX = 2.0**-126, float(np.finfo(np.float32).max)
 """The range in which float32 keeps all its digits."""
 
 # In the order of boundary::kind.
@@ -50,7 +50,7 @@ def real(operation: str, name: str, value: Any) -> float:
 def is_beyond_float32(value: float) -> bool:
     """Whether float32 would make a finite number infinite, or lose digits of a tiny one."""
     size = abs(value)
-    if size < LEAST_FLOAT32:
+    if size < FLOAT32_TINY:
         return not math.ldexp(size, 149).is_integer()
     return 2.0**128 - 2.0**103 <= size < math.inf  # Less than that rounds down.
 
@@ -68,13 +68,13 @@ def axis_of(operation: str, axis: Any, rank: int) -> int:
     return index % rank
 
 
-def is_single(value: Any) -> bool:
+def is_scalar(value: Any) -> bool:
     return isinstance(value, str) or not np.iterable(value)
 
 
-def spread(operation: str, name: str, value: Any, count: int) -> Sequence[Any]:
-    """`count` items, from one or from as many."""
-    if is_single(value):
+def broadcast(operation: str, name: str, value: Any, count: int) -> Sequence[Any]:
+    """`count` items: a scalar repeated, or a sequence of just that length."""
+    if is_scalar(value):
         return (value,) * count
     items = tuple(value)
     if len(items) != count:
@@ -85,15 +85,17 @@ def spread(operation: str, name: str, value: Any, count: int) -> Sequence[Any]:
 def per_axis(
     operation: str, name: str, value: Any, rank: int, convert: Callable[[str, str, Any], _T]
 ) -> tuple[_T, ...]:
-    return tuple([convert(operation, name, item) for item in spread(operation, name, value, rank)])
+    return tuple(
+        [convert(operation, name, item) for item in broadcast(operation, name, value, rank)]
+    )
 
 
 def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
-    """The kind and amount of the low and the high side of each axis in turn."""
+    """A (boundary kind, cval) pair for the low and then the high side of each axis in turn."""
 
     def each_side(name: str, value: Any) -> list[Any]:
-        axes = spread(operation, name, value, rank)
-        return [side for axis in axes for side in spread(operation, name, axis, 2)]
+        axes = broadcast(operation, name, value, rank)
+        return [side for axis in axes for side in broadcast(operation, name, axis, 2)]
 
     kinds = []
     for name in each_side("mode", mode):

@@ -6,13 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
-_SEAL_SIZE = hashlib.sha256().digest_size
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
 class Entry:
     """The file for one key: the code, and then a digest of the file's name and the code.
 
-    A loader ignores the digest, and would crash on a file that is cut off.
+    The dynamic loader ignores the trailing digest. `read` checks it, because the loader would crash
+    on a truncated file.
     """
 
     def __init__(self, key: object, suffix: str) -> None:
@@ -27,8 +28,8 @@ class Entry:
             content = self.path.read_bytes() if self.path and self.path.is_file() else b""
         except OSError:
             return None
-        code = content[:-_SEAL_SIZE]
-        return code if content[-_SEAL_SIZE:] == self._seal(code) else None
+        code = content[:-_CHECKSUM_SIZE]
+        return code if content[-_CHECKSUM_SIZE:] == self._checksum(code) else None
 
     def write(self, code: bytes) -> None:
         """The file appears whole, so processes may race for it."""
@@ -38,8 +39,8 @@ class Entry:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
                 made = Path(scratch, self.path.name)
-                made.write_bytes(code + self._seal(code))
+                made.write_bytes(code + self._checksum(code))
                 made.replace(self.path)
 
-    def _seal(self, code: bytes) -> bytes:
+    def _checksum(self, code: bytes) -> bytes:
         return hashlib.sha256(self._name + code).digest()

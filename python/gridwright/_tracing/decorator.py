@@ -13,14 +13,14 @@ from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import FLOAT32
 from .._runtime.backends import CPU, Array, DType
-from .._runtime.calls import Call, Recipe
-from .._runtime.dispatch import Routine
-from .._runtime.parse import LEAST_FLOAT32, MOST_FLOAT32, Amount, Mode, is_beyond_float32
+from .._runtime.calls import Call, PlanSpec
+from .._runtime.dispatch import Primitive
+from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 from .._runtime.settings import FixedSettings
 from .source import Source
-from .tracer import Field, Trace, Value
+from .tracer import Field, Trace, Tracer
 
-_MOST_FIELDS = 8
+_MAX_FIELDS = 8
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 
@@ -46,7 +46,7 @@ class Stencil(FixedSettings):
         trace = functools.cache(functools.partial(_trace, function))
         self._fix(mode=mode, cval=cval, spacing=spacing)
         prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
-        self._routine = Routine("stencil", prepare, "the first field", "a later field")
+        self._primitive = Primitive("stencil", prepare, "the first field", "a later field")
 
     def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
         fields: tuple[Array, ...] = ()
@@ -62,18 +62,18 @@ class Stencil(FixedSettings):
                 kinds += "f"
                 continue
             parameters.append(number)
-            if LEAST_FLOAT32 <= abs(number) <= MOST_FLOAT32 or not is_beyond_float32(number):
+            if FLOAT32_TINY <= abs(number) <= FLOAT32_MAX or not is_beyond_float32(number):
                 kinds += "n"
             else:
                 kinds += "w"
                 split += math.frexp(number)
         parameters += split
-        if not 1 <= len(fields) <= _MOST_FIELDS:
+        if not 1 <= len(fields) <= _MAX_FIELDS:
             raise ValueError(
-                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MOST_FIELDS}"
+                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MAX_FIELDS}"
             )
         outputs = () if output is None else output if type(output) is tuple else (output,)
-        return self._routine.run(fields, (kinds, *kwargs), outputs, parameters)
+        return self._primitive.run(fields, (kinds, *kwargs), outputs, parameters)
 
 
 def _prepare(
@@ -84,12 +84,15 @@ def _prepare(
     call: Call,
     kinds: str,
     *keywords: str,
-) -> Recipe:
-    from . import compiler  # Most programs never need what it imports.
+) -> PlanSpec:
+    from . import compiler  # Its imports are slow, and most programs never need them.
 
     name, (first, *later) = call.name, call.inputs
     first = first.as_grid(*later)
-    fields = [first, *[f.shaped(first.shape).beside(first).as_type(first.dtype) for f in later]]
+    fields = [
+        first,
+        *[f.require_shape(first.shape).on_device_of(first).as_type(first.dtype) for f in later],
+    ]
     sides = parse.sides(name, mode, cval, first.rank, bool(call.outputs))
     spacing = parse.per_axis(name, "spacing", spacing, first.rank, parse.real)
     if first.dtype != FLOAT32:
@@ -99,41 +102,43 @@ def _prepare(
         raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
     shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
     results = tuple(call.output(first, shifted) for _ in range(source.outputs))
-    if first.place.device == CPU:
+    if first.backend.device == CPU:
         code = compiler.cpu_code(source.for_cpu())
     else:
-        code = compiler.gpu_code(*source.for_gpu(), first.place.device)
+        code = compiler.gpu_code(*source.for_gpu(), first.backend.device)
     options = (code, source.reach, source.pointwise, sides, spacing)
     result = results if returns_tuple else results[0]
-    return Recipe(_native.traced_stencil, options, (*fields, *results), result)
+    return PlanSpec(_native.traced_stencil, options, (*fields, *results), result)
 
 
 def _trace(
     function: Callable[..., Any], kinds: str, keywords: Sequence[str], rank: int, dtype: DType
 ) -> tuple[Source, bool]:
-    """`kinds` has an f for each field and an n for each number. Says too if a tuple comes back.
+    """Runs the function on tracers. Gives its C++, and whether it returns a tuple.
 
-    A w is a number beyond float32's range. Its mantissa and exponent follow all the numbers.
+    `kinds` has a letter for each argument: f for a field, n for a number, and w for a wide number,
+    which is beyond float32's range. Parameters reach the kernel in the fields' type, so a wide one
+    travels as a mantissa and an exponent, after all the numbers.
     """
     trace = Trace(rank)
     count = len(kinds) - kinds.count("f")
-    arguments: list[Value] = []
+    arguments: list[Tracer] = []
     for i, kind in enumerate(kinds):
         if kind == "f":
             arguments.append(Field(trace))
         elif kind == "n":
-            arguments.append(Value(trace, f"parameters[{i - kinds[:i].count('f')}]"))
+            arguments.append(Tracer(trace, f"parameters[{i - kinds[:i].count('f')}]"))
         else:
             code = f"ldexp(double(parameters[{count}]), int(parameters[{count + 1}]))"
-            arguments.append(Value(trace, trace.variable(code), is_wide=True))
+            arguments.append(Tracer(trace, trace.variable(code), is_wide=True))
             count += 2
     positional = len(arguments) - len(keywords)
     named = dict(zip(keywords, arguments[positional:], strict=True))
     returned = function(*arguments[:positional], **named)
     returns_tuple = isinstance(returned, (tuple, list))
     results = returned if returns_tuple else [returned]
-    if returned is None or not 1 <= len(results) <= _MOST_FIELDS:
-        raise ValueError(f"stencil: the function must return 1 to {_MOST_FIELDS} values")
+    if returned is None or not 1 <= len(results) <= _MAX_FIELDS:
+        raise ValueError(f"stencil: the function must return 1 to {_MAX_FIELDS} values")
     codes = [trace.number(each) for each in results]
     type_name = "float" if dtype == FLOAT32 else "double"
     return Source(trace, codes, count, type_name), returns_tuple

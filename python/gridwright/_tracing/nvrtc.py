@@ -9,7 +9,7 @@ from cuda import pathfinder
 
 from .._errors import CompileError
 
-# Those that the stencil kernel includes. The prelude stands in for them all.
+# The headers that the stencil kernel includes and NVRTC lacks. The prelude replaces them all.
 _HEADERS = (b"cmath", b"cstddef", b"cstdint", b"type_traits", b"cuda_pipeline.h")
 
 

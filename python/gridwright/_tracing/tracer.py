@@ -15,12 +15,12 @@ import numpy as np
 from .._runtime.arrays import check_plain
 from .._runtime.parse import is_beyond_float32
 
-_MOST_OFFSET = {1: 64, 2: 32, 3: 8}  # By the number of axes. A GPU's tile must hold the halo.
-_MOST_MULTIPLIED_POWER = 64
+_MAX_OFFSET = {1: 64, 2: 32, 3: 8}  # By the number of axes. A GPU's tile must hold the halo.
+_MAX_MULTIPLIED_POWER = 64
 
 
 class Trace:
-    """The statements so far, each made once, and the offsets at which each field is read.
+    """The distinct statements so far, and the offsets at which each field is read.
 
     A number beyond float32's range is wide: it stays a double, as does all that is made from it.
     """
@@ -36,7 +36,7 @@ class Trace:
     def number(self, value: Any, wide: bool = False) -> str:
         """C++ for a traced value or a Python number, in the fields' type or as a double."""
         kind = "double" if wide else "T"
-        if isinstance(value, Value):
+        if isinstance(value, Tracer):
             code = value.code_in(self)
             return f"{kind}({code})" if value.is_condition or value.is_wide != wide else code
         plain = _constant(value)
@@ -47,7 +47,7 @@ class Trace:
         return f"{kind}({'' if plain > 0 else '-'}__builtin_huge_val())"
 
     def condition(self, value: Any) -> str:
-        if isinstance(value, Value) and value.is_condition:
+        if isinstance(value, Tracer) and value.is_condition:
             return value.code_in(self)
         if isinstance(value, (bool, np.bool_)):
             return "true" if value else "false"
@@ -55,42 +55,42 @@ class Trace:
             "stencil: a number is used as a condition, expected a comparison such as u > 0"
         )
 
-    def apply(self, template: str, *operands: Any, is_condition: bool = False) -> "Value":
+    def apply(self, template: str, *operands: Any, is_condition: bool = False) -> "Tracer":
         wide = any(map(_is_wide, operands))
         expression = template.format(*[self.number(each, wide) for each in operands])
-        return Value(self, self.variable(expression), is_condition, wide and not is_condition)
+        return Tracer(self, self.variable(expression), is_condition, wide and not is_condition)
 
-    def combine(self, template: str, *conditions: Any) -> "Value":
+    def combine(self, template: str, *conditions: Any) -> "Tracer":
         expression = template.format(*map(self.condition, conditions))
-        return Value(self, self.variable(f"bool({expression})"), True)
+        return Tracer(self, self.variable(f"bool({expression})"), True)
 
-    def add(self, left: Any, right: Any) -> "Value":
+    def add(self, left: Any, right: Any) -> "Tracer":
         """A product that is added is fused here, so that every compiler rounds it alike."""
         for product, other in (right, left), (left, right):
-            if isinstance(product, Value) and product.factors:
+            if isinstance(product, Tracer) and product.factors:
                 return self.apply("fma({}, {}, {})", *product.factors, other)
         return self.apply("{} + {}", left, right)
 
-    def multiply(self, left: Any, right: Any) -> "Value":
+    def multiply(self, left: Any, right: Any) -> "Tracer":
         product = self.apply("{} * {}", left, right)
         product.factors = (left, right)
         return product
 
-    def negate(self, value: Any) -> "Value":
-        if isinstance(value, Value) and value.factors:
+    def negate(self, value: Any) -> "Tracer":
+        if isinstance(value, Tracer) and value.factors:
             return self.multiply(self.negate(value.factors[0]), value.factors[1])
         return self.apply("-{}", value)
 
-    def subtract(self, left: Any, right: Any) -> "Value":
+    def subtract(self, left: Any, right: Any) -> "Tracer":
         return self.add(left, self.negate(right))
 
-    def power(self, base: Any, exponent: Any) -> "Value":
+    def power(self, base: Any, exponent: Any) -> "Tracer":
         if not isinstance(exponent, numbers.Real):
             return self.apply("pow({}, {})", base, exponent)
         times = float(exponent)
         if times == 0.5:
             return self.apply("sqrt({})", base)
-        if not times.is_integer() or abs(times) > _MOST_MULTIPLIED_POWER:
+        if not times.is_integer() or abs(times) > _MAX_MULTIPLIED_POWER:
             return self.apply("pow({}, {})", base, times)
         if times < 0:
             return self.apply("{} / {}", 1, self.power(base, -times))
@@ -114,14 +114,14 @@ def _constant(value: Any) -> float:
 
 
 def _is_wide(value: Any) -> bool:
-    return value.is_wide if isinstance(value, Value) else is_beyond_float32(_constant(value))
+    return value.is_wide if isinstance(value, Tracer) else is_beyond_float32(_constant(value))
 
 
-def _arithmetic(template: str, is_condition: bool = False) -> Callable[..., "Value"]:
+def _arithmetic(template: str, is_condition: bool = False) -> Callable[..., "Tracer"]:
     return lambda trace, *operands: trace.apply(template, *operands, is_condition=is_condition)
 
 
-def _logic(template: str) -> Callable[..., "Value"]:
+def _logic(template: str) -> Callable[..., "Tracer"]:
     return lambda trace, *operands: trace.combine(template, *operands)
 
 
@@ -136,7 +136,7 @@ _COMPARISONS = {
 _SAME_NAME = "sqrt cbrt exp expm1 log log1p log2 log10 sin cos tan sinh cosh tanh floor ceil fabs"
 
 # By the names of NumPy's ufuncs, through which Python's operators come too.
-_OPERATIONS: dict[str, Callable[..., "Value"]] = {
+_OPERATIONS: dict[str, Callable[..., "Tracer"]] = {
     "add": Trace.add,
     "subtract": Trace.subtract,
     "multiply": Trace.multiply,
@@ -166,7 +166,7 @@ _OPERATIONS: dict[str, Callable[..., "Value"]] = {
 }
 
 
-class Value(np.lib.mixins.NDArrayOperatorsMixin):
+class Tracer(np.lib.mixins.NDArrayOperatorsMixin):
     """A number or a condition that is known only as the stencil runs."""
 
     def __init__(
@@ -210,7 +210,7 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("stencil: an offset or a count must be a constant, not an argument")
 
 
-class Field(Value):
+class Field(Tracer):
     """An array around the point being computed. Without offsets it stands for its own centre."""
 
     def __init__(self, trace: Trace) -> None:
@@ -219,33 +219,33 @@ class Field(Value):
         trace.offsets.append(self._read)
         super().__init__(trace, trace.variable(f"centre({self._name})"))
 
-    def __getitem__(self, key: int | tuple[int, ...]) -> Value:
+    def __getitem__(self, key: int | tuple[int, ...]) -> Tracer:
         trace = self._trace
         offsets = tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))
         if len(offsets) != trace.rank:
             raise ValueError(
                 f"stencil: a field is read at {offsets}, expected {trace.rank} offsets"
             )
-        if max(map(abs, offsets)) > _MOST_OFFSET[trace.rank]:
+        if max(map(abs, offsets)) > _MAX_OFFSET[trace.rank]:
             raise ValueError(
                 f"stencil: a field is read at {offsets}, "
-                f"expected offsets of at most {_MOST_OFFSET[trace.rank]}"
+                f"expected offsets of at most {_MAX_OFFSET[trace.rank]}"
             )
         if not any(offsets):
-            return Value(trace, self._code)
+            return Tracer(trace, self._code)
         self._read.add(offsets)
         listed = ", ".join(map(int.__repr__, offsets))
-        return Value(trace, trace.variable(f"{self._name}({listed})"))
+        return Tracer(trace, trace.variable(f"{self._name}({listed})"))
 
     def __iter__(self) -> NoReturn:
         raise TypeError("stencil: a field cannot be iterated over; read it at offsets, as u[0, 1]")
 
-    def index(self, axis: int) -> Value:
+    def index(self, axis: int) -> Tracer:
         """The point's index along an axis, as a number of the fields' type."""
         rank = self._trace.rank
         if not -rank <= operator.index(axis) < rank:
             raise np.exceptions.AxisError(axis, rank, "stencil")
-        return Value(self._trace, self._trace.variable(f"T(at.{'zyx'[-rank:][axis]})"))
+        return Tracer(self._trace, self._trace.variable(f"T(at.{'zyx'[-rank:][axis]})"))
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -257,7 +257,7 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     >>> upwind([0, 1, 3], 2.0)
     array([-6.,  2.,  4.])
     """
-    traced = [each for each in (condition, if_true, if_false) if isinstance(each, Value)]
+    traced = [each for each in (condition, if_true, if_false) if isinstance(each, Tracer)]
     if not traced:
         for each in condition, if_true, if_false:
             check_plain("where", "an argument", each)

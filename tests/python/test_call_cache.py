@@ -7,8 +7,8 @@ from gridwright._runtime import cache, dispatch
 from numpy.testing import assert_allclose, assert_array_equal
 
 
-def native_plans(store):
-    return {each.plan for calls in store.calls.values() for each in calls.values()}
+def native_plans(call_cache):
+    return {each.plan for calls in call_cache.calls.values() for each in calls.values()}
 
 
 def test_one_table_of_labels_serves_every_length(device):
@@ -18,7 +18,7 @@ def test_one_table_of_labels_serves_every_length(device):
         rows, _, _, sums = map(device.get, plan(device.put(labels), device.put(labels * 0.5)))
         assert_array_equal(sums[:rows, 0], np.bincount(labels, labels * 0.5)[1:])
     plan.check()
-    assert len(native_plans(plan._store)) == 1
+    assert len(native_plans(plan._call_cache)) == 1
 
 
 def test_one_copy_of_a_matrix_serves_every_form_of_call(device):
@@ -30,12 +30,12 @@ def test_one_copy_of_a_matrix_serves_every_form_of_call(device):
         for output in None, b.copy():
             found = factor.solve(b, plus=[(1, b)] * terms, output=output)
             assert_array_equal(device.get(found), 0.5 + terms)
-    assert len(native_plans(factor._store)) == 1
+    assert len(native_plans(factor._call_cache)) == 1
 
 
 @pytest.fixture
 def _little_room(monkeypatch):
-    monkeypatch.setattr(cache, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(cache, "_MIN_BUDGET", 0)
 
 
 @pytest.mark.usefixtures("_little_room")
@@ -48,24 +48,24 @@ def test_large_plans_make_way(device):
     solve, labels = gw.Plan(gw.solve_banded, (0, 0)), gw.SumByLabelPlan(10)
     slope, smooth = gw.Plan(gw.derivative, axis=0), gw.Plan(gw.correlate)
     gw.release_memory()
-    for store, call, wanted in (
-        (sites._store, lambda n: sites(ones(1, 1, n)), 0),
-        (factor._store, lambda n: factor.solve(ones(400, n)), 1),
-        (solve._store, lambda n: solve(ones(1, n, 2), ones(n, 2)), 1),
-        (labels._store, lambda n: labels(device.put([1]), ones(n, 1))[3][0], 1),
-        (slope._store, lambda n: slope(ones(n), spacing=np.arange(n)), 0),
-        (smooth._store, lambda n: smooth(ones(3), np.ones(n) / n), 1),
+    for call_cache, call, wanted in (
+        (sites._call_cache, lambda n: sites(ones(1, 1, n)), 0),
+        (factor._call_cache, lambda n: factor.solve(ones(400, n)), 1),
+        (solve._call_cache, lambda n: solve(ones(1, n, 2), ones(n, 2)), 1),
+        (labels._call_cache, lambda n: labels(device.put([1]), ones(n, 1))[3][0], 1),
+        (slope._call_cache, lambda n: slope(ones(n), spacing=np.arange(n)), 0),
+        (smooth._call_cache, lambda n: smooth(ones(3), np.ones(n) / n), 1),
         (dispatch._thread.own, lambda n: gw.laplacian(ones(n), spacing=[np.arange(n)]), 0),
     ):
         for n in [*range(100, 120), 100]:
             assert_allclose(device.get(call(n)), wanted, atol=1e-12)
-        assert len(native_plans(store)) == 4
+        assert len(native_plans(call_cache)) == 4
 
 
 @pytest.mark.usefixtures("_little_room")
 @pytest.mark.parametrize("most", [2, 1024])
 def test_a_fault_outlives_the_plan_that_met_it(device, monkeypatch, most):
-    monkeypatch.setattr(cache, "_MOST_KEPT", most)
+    monkeypatch.setattr(cache, "_MAX_CALLS_PER_PLAN", most)
     put = device.put
     solve, labels, gather = gw.Plan(gw.solve_banded), gw.SumByLabelPlan(1), gw.Plan(gw.gather)
     for plan, call, error in (
