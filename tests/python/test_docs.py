@@ -21,7 +21,7 @@ def test_docstring(name):
     for test in doctest.DocTestFinder().find(public, name, globs={"gw": gw, "np": np}):
         runner.run(test)
     assert runner.failures == 0
-    assert runner.tries > 0 or name.endswith("Error") or public is gw.Stencil
+    assert runner.tries > 0 or name.endswith(("Error", "Warning")) or public is gw.Stencil
 
 
 def test_manual():
