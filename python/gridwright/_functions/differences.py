@@ -1,0 +1,165 @@
+"""Finite differences."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT64, host_values
+from .._runtime.backends import Array
+from .._runtime.calls import Call, Factory, PlanSpec, collapse_axes
+from .._runtime.dispatch import Primitive, as_outputs, primitive
+from .._runtime.parse import Amount, Mode
+
+
+def fd_weights(order: int, offsets: Array) -> NDArray[np.float64]:
+    """The weights that give the derivative of that order at 0 from the values at the offsets.
+
+    >>> gw.fd_weights(2, [-1, 0, 1])
+    array([ 1., -2.,  1.])
+    """
+    name = "fd_weights"
+    at = _line(name, "offsets", offsets)
+    return np.array(_native.fd_weights(parse.integer(name, "order", order), at))
+
+
+def derivative(
+    a: Array,
+    axis: int,
+    order: int = 1,
+    accuracy: int = 2,
+    spacing: float | Array = 1.0,
+    periodic: bool = False,
+    *,
+    mode: str | Sequence[str] | None = None,
+    cval: float | Sequence[float] = 0.0,
+    output: Array = None,
+) -> Array:
+    """A derivative along one axis, whose error falls as the spacing to the power `accuracy`.
+
+    `spacing` is a number, or each value's coordinate along the axis. Near the ends the formula is
+    one-sided, unless the axis is `periodic`, or `mode` names one of `correlate`'s boundaries or a
+    (low, high) pair.
+
+    >>> gw.derivative([1, 2, 4, 7, 11, 16], 0, spacing=[0, 1, 1.5, 3.5, 4, 6])
+    array([-1. ,  3. ,  3.5,  6.7,  6.9, -1.9])
+    """
+    options = (axis, order, accuracy, spacing, periodic, mode, cval)
+    return _derivative.run((a,), options, as_outputs(output))
+
+
+@primitive("derivative", "a")
+def _derivative(
+    call: Call,
+    axis: int,
+    order: int,
+    accuracy: int,
+    spacing: Any,
+    periodic: bool,
+    mode: Any,
+    cval: Any,
+) -> PlanSpec:
+    name, field = call.name, call.inputs[0].as_float()
+    shape, along = collapse_axes(field.shape, parse.axis_of(name, axis, field.rank))
+    ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
+    order = parse.integer(name, "order", order)
+    accuracy = parse.integer(name, "accuracy", accuracy)
+    step, coordinates = _spacing(name, spacing)
+    options = (along, order, accuracy, step, coordinates, ends * len(shape))
+    size = _tables_size(len(coordinates), order, accuracy)
+    result = call.output(field, [field])
+    return PlanSpec(_native.derivative, options, (field.reshape(shape), result), result, size)
+
+
+def laplacian(
+    a: Array,
+    accuracy: int = 2,
+    spacing: float | Sequence[float | Array] = 1.0,
+    periodic: bool = False,
+    *,
+    mode: Mode | None = None,
+    cval: Amount = 0.0,
+    output: Array = None,
+) -> Array:
+    """The sum of the second derivatives over one to three axes.
+
+    `spacing` is a number, or for each axis a number or coordinates. The edges are as in
+    `derivative`, and `mode` and `cval` as in `correlate`.
+
+    >>> y, x = np.mgrid[:4, :4]
+    >>> gw.laplacian(x**2 + y**2)[0]
+    array([4., 4., 4., 4.])
+    """
+    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
+
+
+def biharmonic(
+    a: Array,
+    accuracy: int = 2,
+    spacing: float | Sequence[float | Array] = 1.0,
+    periodic: bool = False,
+    *,
+    mode: Mode | None = None,
+    cval: Amount = 0.0,
+    output: Array = None,
+) -> Array:
+    """The Laplacian squared, with `laplacian`'s options.
+
+    >>> gw.biharmonic([0, 0, 1, 0, 0], periodic=True)
+    array([ 1., -4.,  6., -4.,  1.])
+    """
+    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
+
+
+def _over_all_axes(
+    factory: Factory, call: Call, accuracy: int, spacing: Any, periodic: bool, mode: Any, cval: Any
+) -> PlanSpec:
+    name, field = call.name, call.inputs[0].as_grid()
+    axes = [_spacing(name, each) for each in parse.broadcast(name, "spacing", spacing, field.rank)]
+    accuracy = parse.integer(name, "accuracy", accuracy)
+    options = (
+        accuracy,
+        *zip(*axes, strict=True),
+        parse.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
+    )
+    result = call.output(field, [field])
+    size = _tables_size(sum(len(coordinates) for _, coordinates in axes), 4, accuracy)
+    return PlanSpec(factory, options, (field, result), result, size)
+
+
+_laplacian = Primitive("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
+_biharmonic = Primitive("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
+
+
+def _tables_size(coordinates: int, order: int, accuracy: int) -> int:
+    """The bytes of a plan's weights: on an uneven grid, each coordinate has its own."""
+    return coordinates * (order + accuracy + 1) * FLOAT64.itemsize
+
+
+def _mode(operation: str, mode: Any, periodic: Any) -> Any:
+    periodic = parse.flag(operation, "periodic", periodic)
+    if mode is None:
+        return "wrap" if periodic else "one_sided"
+    if periodic:
+        raise ValueError(f"{operation}: both periodic and mode are given, expected one")
+    return mode
+
+
+def _spacing(operation: str, spacing: Any) -> tuple[float, list[float]]:
+    """An even spacing, or else the coordinates."""
+    if parse.is_scalar(spacing):
+        return parse.real(operation, "spacing", spacing), []
+    return 1.0, _line(operation, "spacing", spacing)
+
+
+def _line(operation: str, name: str, value: Array) -> list[float]:
+    values = host_values(operation, name, value)
+    if values.ndim != 1 or values.size == 0:
+        raise ValueError(
+            f"{operation}: {name} has shape {values.shape}, expected a list of numbers"
+        )
+    return list(map(float, values.tolist()))

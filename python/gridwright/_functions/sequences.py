@@ -1,0 +1,110 @@
+"""Sorts and running sums, whose results have their input's shape."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOATS, INDEX, as_dtype
+from .._runtime.axes import one_axis
+from .._runtime.backends import Array, DType
+from .._runtime.calls import Call, Factory, Operand, PlanSpec, collapse_axes
+from .._runtime.dispatch import as_outputs, primitive
+
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def sort(
+    a: Array,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    out: Array = None,
+) -> Array:
+    """As `numpy.sort`. A zero comes back as +0. `out` may be `a`.
+
+    >>> gw.sort([3, np.nan, -1])
+    array([-1.,  3., nan])
+    """
+    return _sort.run((a,), (axis, kind), as_outputs(out))
+
+
+@primitive("sort", "a")
+def _sort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
+    _check_kind(call, kind)
+    return _along(call.inputs[0], _native.sort, axis, call.inputs[0].dtype)
+
+
+def argsort(
+    a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+) -> Array:
+    """As `numpy.argsort`. It is stable, whatever `kind` and `stable` allow.
+
+    >>> gw.argsort([2, 1, 2, 1])
+    array([1, 3, 0, 2])
+    """
+    return _argsort.run((a,), (axis, kind))
+
+
+@primitive("argsort", "a")
+def _argsort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
+    _check_kind(call, kind)
+    return _along(call.inputs[0], _native.argsort, axis, INDEX)
+
+
+def cumsum(
+    a: Array,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array = None,
+    *,
+    exclusive: bool = False,
+) -> Array:
+    """As `numpy.cumsum`. An `exclusive` sum leaves each element's own value out. `out` may be `a`.
+
+    Float sums have the same bits on every run, but are not added in NumPy's order.
+
+    >>> gw.cumsum([1, 2, 3]), gw.cumsum([1, 2, 3], exclusive=True)
+    (array([1, 3, 6]), array([0, 1, 3]))
+    """
+    return _cumsum.run((a,), (axis, dtype, exclusive), as_outputs(out))
+
+
+@primitive("cumsum", "a")
+def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSpec:
+    (array,) = call.inputs
+    if dtype is not None:
+        dtype = as_dtype(dtype).newbyteorder("=")
+    elif call.outputs:
+        dtype = call.outputs[0].dtype
+        if FLOATS & {array.dtype, dtype}:
+            dtype = np.result_type(array.dtype, dtype)
+    else:
+        dtype = np.cumsum(np.empty(0, array.dtype)).dtype
+    if dtype not in FLOATS and dtype.kind not in "iu":
+        raise TypeError(f"{call.name}: dtype is {dtype}, expected float32, float64 or integers")
+    inclusive = not parse.flag(call.name, "exclusive", exclusive)
+    if array.dtype in FLOATS and dtype not in FLOATS:
+        array = array.as_type(dtype)
+    return _along(array, _native.scan, axis, dtype, inclusive)
+
+
+def _check_kind(call: Call, kind: str | None) -> None:
+    if kind not in _KINDS:
+        raise ValueError(f"{call.name}: kind is {kind!r}, expected one of {_KINDS}")
+
+
+def _along(
+    array: Operand, factory: Factory, axis: int | None, dtype: DType, *options: object
+) -> PlanSpec:
+    call, axis = array.call, one_axis(array, axis)
+    if axis is None:
+        array = array.reshape((array.size,))
+    shape, along = collapse_axes(array.shape, axis or 0)
+    result = call.output(dataclasses.replace(array, dtype=dtype))
+    operands = (array.reshape(shape), result)
+    return PlanSpec(factory, (call.workspace(), *options, along), operands, result)

@@ -1,0 +1,175 @@
+"""Stencils given by weights, and WENO."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, to_array
+from .._runtime.backends import CPU, UNCOMMITTED, Array
+from .._runtime.calls import Call, Operand, PlanSpec
+from .._runtime.dispatch import as_outputs, primitive
+from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
+
+_BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
+
+
+def correlate(
+    input: Array,
+    weights: Array,
+    output: Array = None,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    spacing: float | Sequence[float] = 1.0,
+    memory_cap: int | None = None,
+) -> Array:
+    """As `scipy.ndimage.correlate` on one to three axes, but integers give float64.
+
+    `output` is an array, or the float dtype to work in. Besides SciPy's modes there are "value" and
+    "gradient", which set the field or its outward derivative at the wall to `cval`, and "interior".
+    `mode` and `cval` may hold an item per axis, and an item may be a (low, high) pair. Only
+    "gradient" uses `spacing`.
+
+    With `memory_cap`, host arrays pass through the GPU, if there is one, in slabs that take at most
+    so many bytes. 0 allows half of what is free.
+
+    >>> gw.correlate([1, 4, 9, 16], [1, -2, 1], mode="nearest")
+    array([ 3.,  2.,  2., -7.])
+    >>> gw.correlate([1, 1], [1, -2, 1], mode=[("value", "reflect")], cval=0)
+    array([-2.,  0.])
+    """
+    dtype = None
+    if output is not None and is_dtype(output):
+        dtype, output = as_dtype(output), None
+    options = (weights, dtype, mode, cval, origin, spacing, memory_cap)
+    return _correlate.run((input,), options, as_outputs(output))
+
+
+@primitive("correlate", "input")
+def _correlate(
+    call: Call,
+    weights: Array,
+    dtype: Any,
+    mode: Mode,
+    cval: Amount,
+    origin: Any,
+    spacing: Any,
+    cap: Any,
+) -> PlanSpec:
+    name, field = call.name, call.inputs[0].as_grid()
+    taps, (backend, _, shape) = to_array(name, "weights", weights)
+    if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
+        raise ValueError(
+            f"{name}: weights is on {backend}, "
+            f"expected {field.backend}, where the call runs, or a CPU"
+        )
+    if len(shape) != field.rank:
+        raise ValueError(
+            f"{name}: weights has shape {tuple(shape)}, expected the input's {field.rank} axes"
+        )
+    if dtype is not None and dtype not in FLOATS:
+        raise TypeError(f"{name}: output is {dtype}, expected float32 or float64")
+    field = field.as_type(dtype or field.dtype)
+    values = backend.download(taps).astype(FLOAT64).ravel()
+    if field.dtype == FLOAT32:
+        _check_fits_float32(f"{name}: the largest weight", values)
+    options = (
+        values.tolist(),
+        tuple(shape),
+        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        parse.per_axis(name, "spacing", spacing, field.rank, parse.real),
+        parse.per_axis(name, "origin", origin, field.rank, parse.integer),
+        _checked_cap(cap, field),
+    )
+    result = call.output(field, [field])
+    size = values.size * _BYTES_PER_WEIGHT
+    return PlanSpec(_native.correlate, options, (field, result), result, size)
+
+
+def weno_advection(
+    phi: Array,
+    velocity: Array | Sequence[Array | float],
+    spacing: float | Sequence[float] = 1.0,
+    *,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    output: Array = None,
+    memory_cap: int | None = None,
+) -> Array:
+    """velocity . grad(phi), by fifth-order upwind WENO.
+
+    `velocity` holds a component for each of phi's axes, in their order: an array of phi's shape, or
+    a number. A number is sent to a GPU at every call, which then waits; an array without axes that
+    is already there avoids that. The other options are `correlate`'s.
+
+    >>> ramp = np.arange(9.0)
+    >>> gw.weno_advection(ramp, [2.0], spacing=0.5)[3:6]
+    array([4., 4., 4.])
+    """
+    if not hasattr(velocity, "__iter__"):
+        raise TypeError(f"weno_advection: velocity is {velocity!r}, expected one for each axis")
+    return _weno.run((phi, *velocity), (spacing, mode, cval, memory_cap), as_outputs(output))
+
+
+@primitive("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
+def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> PlanSpec:
+    name, (field, *speeds) = call.name, call.inputs
+    field = field.as_grid(*[speed for speed in speeds if speed.rank > 0])
+    if len(speeds) != field.rank:
+        raise ValueError(
+            f"{name}: velocity has {len(speeds)} components, "
+            f"expected one for each of phi's {field.rank} axes"
+        )
+    speeds = [speed.require_shape(speed.shape and field.shape) for speed in speeds]
+    spacing = parse.per_axis(name, "spacing", spacing, field.rank, parse.real)
+    speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
+    options = (
+        spacing,
+        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        _checked_cap(cap, field),
+    )
+    result = call.output(field, [field])
+    return PlanSpec(_native.weno_advection, options, (field, *speeds, result), result)
+
+
+def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
+    """Casts a speed to the field's dtype. As with NumPy's weak scalars, a number never promotes."""
+    if (speed.dtype, field.dtype, speed.backend.device) == (FLOAT64, FLOAT32, CPU):
+        what, download = f"{speed.call.name}: {speed.name}", speed.backend.download
+        # A speed that underflows is harmless, unless dividing by a tiny spacing would restore it.
+        is_amplified = spacing < 2**-30
+
+        def checked(number: Array) -> Array:
+            size = abs(float(number))
+            if size > FLOAT32_MAX or (is_amplified and size < FLOAT32_TINY):
+                _check_fits_float32(what, download(number))
+            return number
+
+        speed = speed.apply(checked)
+    return speed.as_type(field.dtype).on_device_of(field)
+
+
+def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
+    """Values that are tiny beside the largest may round to zero, as a Gaussian's tails do."""
+    largest = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    if is_beyond_float32(largest):
+        raise ValueError(
+            f"{what} has size {largest:g}, which is beyond the range of float32; "
+            "use float64, or other units"
+        )
+
+
+def _checked_cap(memory_cap: Any, field: Operand) -> int | None:
+    if memory_cap is None:
+        return None
+    cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
+    if cap < 0:
+        raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
+    if field.backend.device != CPU:
+        raise field.error(f"is on {field.backend}, expected a host array with memory_cap")
+    return cap

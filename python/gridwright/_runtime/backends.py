@@ -1,0 +1,240 @@
+"""What differs between NumPy, CuPy, PyTorch and JAX: allocation, copies, streams and DLPack.
+
+Only NumPy is imported. The others are found in `sys.modules` once one of their arrays arrives.
+"""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""A NumPy, CuPy, PyTorch or JAX array. An input may also be anything that NumPy converts."""
+
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+LaunchContext: TypeAlias = tuple[int, int, bool]
+"""A GPU's number or `CPU`, a CUDA stream's handle, and whether a call must wait for its work."""
+
+CPU = -1
+
+# CUDA's per-thread default stream has this handle in every thread, but plans, workspaces and runs
+# pass between threads. So their work goes on the legacy stream, which CUDA orders with all of them.
+_PER_THREAD_STREAM, _LEGACY_STREAM = 2, 0
+
+
+class Backend:
+    """One library's arrays on one device. The base class is NumPy's backend."""
+
+    library = "NumPy"
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        # Gives a DLPack capsule, or an object with `__dlpack__`, to use on the current stream.
+        self.export: Callable[[Array], object] = np.asarray
+
+    def __str__(self) -> str:
+        return "the CPU" if self.device == CPU else f"GPU {self.device}"
+
+    def launch_context(self) -> LaunchContext:
+        """The device and the library's current stream, on which a call made now runs."""
+        return (CPU, 0, False)
+
+    def stream_owner(self) -> object:
+        """The object that keeps the current stream alive. A plan holds a reference to it."""
+        return None
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        return functools.partial(np.empty, shape, dtype)
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        """A new array of that dtype, in C order."""
+        return array.astype(dtype, order="C")
+
+    def contiguous(self, array: Array) -> Array:
+        """As `numpy.ascontiguousarray`: in C order, and a copy only if need be."""
+        return array if array.flags.c_contiguous else self.copy(array, array.dtype)
+
+    def permute(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.transpose(axes)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        return values
+
+    def for_pickle(self, array: Array) -> Array:
+        """The array, or a NumPy copy if the library's own pickle might lose precision."""
+        return array
+
+    def claim_output(self, array: Array) -> bool:
+        """Tells the library that a kernel is about to write the array. False if it is read-only."""
+        return bool(array.flags.writeable)
+
+
+class CupyBackend(Backend):
+    library = "CuPy"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.cupy: Any = sys.modules["cupy"]
+        # The work goes on CuPy's own stream, so there is nothing to order.
+        self.export = operator.methodcaller("__dlpack__", stream=-1)
+
+    def launch_context(self) -> LaunchContext:
+        stream = self.cupy.cuda.get_current_stream(self.device).ptr
+        return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
+
+    def stream_owner(self) -> object:
+        return self.cupy.cuda.get_current_stream(self.device)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        cuda, make = self.cupy.cuda, self.cupy.ndarray
+
+        def allocate() -> Array:
+            if cuda.runtime.getDevice() == self.device:  # Switching would double the time.
+                return make(shape, dtype)
+            with cuda.Device(self.device):
+                return make(shape, dtype)
+
+        return allocate
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        with array.device:
+            return array.astype(dtype, order="C")
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        with self.cupy.cuda.Device(self.device):
+            return self.cupy.asarray(values)
+
+    def claim_output(self, array: Array) -> bool:
+        return True
+
+
+class TorchBackend(Backend):
+    library = "PyTorch"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        torch = self.torch = sys.modules["torch"]
+        self.target = torch.device("cpu") if device == CPU else torch.device("cuda", device)
+        names = ["bool", "float32", "float64"]
+        names += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+        self.to_torch = {np.dtype(name): getattr(torch, name) for name in names}
+        self.from_torch = {to_torch: from_torch for from_torch, to_torch in self.to_torch.items()}
+        # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
+        self.export = torch.utils.dlpack.to_dlpack
+        self.strided = torch.strided
+        forward_ad, core = torch.autograd.forward_ad, torch._C
+        transforms, traces = core._are_functorch_transforms_active, core._is_tracing
+        modes, function_modes = core._len_torch_dispatch_stack, core._is_torch_function_mode_enabled
+        # A cheap first test for a transform, tracer or mode that records this thread's operations.
+        self.may_be_traced: Callable[[], object] = lambda: (
+            forward_ad._current_level >= 0
+            or transforms()
+            or traces()
+            or modes()
+            or function_modes()
+        )
+
+    def launch_context(self) -> LaunchContext:
+        if self.device == CPU:
+            return (CPU, 0, False)
+        # As Triton does, since torch.cuda.current_stream takes microseconds.
+        stream = self.torch._C._cuda_getCurrentRawStream(self.device)
+        return (self.device, _LEGACY_STREAM if stream == _PER_THREAD_STREAM else stream, False)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        extents = shape or [()]  # PyTorch parses separate extents faster than a tuple.
+        return functools.partial(
+            self.torch.empty, *extents, dtype=self.to_torch[dtype], device=self.target
+        )
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        return self.allocator(array.shape, dtype)().copy_(array)
+
+    def contiguous(self, array: Array) -> Array:
+        return array.contiguous()
+
+    def permute(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.permute(axes)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.cpu().numpy())
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        return self.torch.from_numpy(values.copy()).to(self.target)
+
+    def claim_output(self, array: Array) -> bool:
+        # A backward pass that saved the old values must see that they have gone.
+        self.torch.autograd.graph.increment_version(array)
+        return True
+
+
+class JaxBackend(Backend):
+    """JAX exposes no stream and may free an array at any time, so a call waits before and after.
+
+    Results come from JAX's own allocator, which holds most of a GPU, and are filled before anyone
+    else sees them. They keep 64 bits even if JAX's default is 32.
+    """
+
+    library = "JAX"
+
+    def __init__(self, target: Any) -> None:
+        super().__init__(CPU if target.platform == "cpu" else target.local_hardware_id)
+        self.jax: Any = sys.modules["jax"]
+        with self.jax.ensure_compile_time_eval():  # The first array may arrive under jit.
+            self.sharding = self.jax.device_put(0, target).sharding
+        self.export = self.export_when_ready
+        self.compiled_allocator = functools.lru_cache(256)(self.compile_allocator)
+
+    def export_when_ready(self, array: Array) -> object:
+        try:
+            return array.block_until_ready().__dlpack__()
+        except AttributeError:  # Under jit, even a copy of a concrete array is traced.
+            raise TypeError(
+                "gridwright: the call is being traced by jit; make it outside"
+            ) from None
+
+    def launch_context(self) -> LaunchContext:
+        return (self.device, 0, True)
+
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        return self.compiled_allocator(shape, dtype)
+
+    def compile_allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
+        jax = self.jax
+        with jax.enable_x64(True):
+            allocate = jax.jit(lambda: jax.numpy.empty(shape, dtype), out_shardings=self.sharding)
+            compiled: Callable[[], Array] = allocate.lower().compile()
+        return compiled
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        with self.jax.enable_x64(True):
+            return array.astype(dtype, copy=True)
+
+    def contiguous(self, array: Array) -> Array:
+        return array
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        with self.jax.enable_x64(True):
+            return self.jax.device_put(values, self.sharding)
+
+    def for_pickle(self, array: Array) -> Array:
+        return self.download(array)  # JAX loads 64 bits as 32, unless x64 is on.
+
+    def claim_output(self, array: Array) -> bool:
+        return False
+
+
+HOST = Backend(CPU)
+UNCOMMITTED = Backend(CPU)
+"""For lists and numbers. Like JAX's uncommitted arrays, they move to the call's device."""

@@ -1,0 +1,181 @@
+"""A user's Python function as a stencil."""
+
+import fractions
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from .. import _native
+from .._runtime import parse
+from .._runtime.arrays import FLOAT32
+from .._runtime.backends import CPU, Array, DType
+from .._runtime.calls import Call, PlanSpec
+from .._runtime.dispatch import Primitive
+from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
+from .._runtime.settings import FixedSettings
+from .source import Source
+from .tracer import Field, Trace, Tracer
+
+_MAX_FIELDS = 8
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
+
+
+class Stencil(FixedSettings):
+    """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
+    `output`: an array, or a tuple of them if the function returns one."""
+
+    mode: Mode
+    cval: Amount
+    spacing: float | Sequence[float]
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        mode: Mode = "reflect",
+        cval: Amount = 0.0,
+        spacing: float | Sequence[float] = 1.0,
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        if "output" in inspect.signature(function).parameters:
+            raise ValueError("stencil: the function has a parameter named output, which is taken")
+        trace = functools.cache(functools.partial(_trace, function))
+        self._fix(mode=mode, cval=cval, spacing=spacing)
+        prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
+        self._primitive = Primitive("stencil", prepare, "the first field", "a later field")
+
+    def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
+        fields: tuple[Array, ...] = ()
+        parameters, kinds = [], ""
+        split: tuple[float, ...] = ()
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if isinstance(value, _NUMBERS):
+                number = float(value)
+            elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
+                number = parse.real("stencil", "a parameter", value)
+            else:
+                fields += (value,)
+                kinds += "f"
+                continue
+            parameters.append(number)
+            if FLOAT32_TINY <= abs(number) <= FLOAT32_MAX or not is_beyond_float32(number):
+                kinds += "n"
+            else:
+                kinds += "w"
+                split += math.frexp(number)
+        parameters += split
+        if not 1 <= len(fields) <= _MAX_FIELDS:
+            raise ValueError(
+                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MAX_FIELDS}"
+            )
+        outputs = () if output is None else output if type(output) is tuple else (output,)
+        return self._primitive.run(fields, (kinds, *kwargs), outputs, parameters)
+
+
+def _prepare(
+    trace: Callable[..., tuple[Source, bool]],
+    mode: Mode,
+    cval: Amount,
+    spacing: Any,
+    call: Call,
+    kinds: str,
+    *keywords: str,
+) -> PlanSpec:
+    from . import compiler  # Its imports are slow, and most programs never need them.
+
+    name, (first, *later) = call.name, call.inputs
+    first = first.as_grid(*later)
+    fields = [
+        first,
+        *[f.require_shape(first.shape).on_device_of(first).as_type(first.dtype) for f in later],
+    ]
+    sides = parse.sides(name, mode, cval, first.rank, bool(call.outputs))
+    spacing = parse.per_axis(name, "spacing", spacing, first.rank, parse.real)
+    if first.dtype != FLOAT32:
+        kinds = kinds.replace("w", "n")
+    source, returns_tuple = trace(kinds, keywords, first.rank, first.dtype)
+    if len(call.outputs) not in (0, source.outputs):
+        raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
+    shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
+    results = tuple(call.output(first, shifted) for _ in range(source.outputs))
+    if first.backend.device == CPU:
+        code = compiler.cpu_code(source.for_cpu())
+    else:
+        code = compiler.gpu_code(*source.for_gpu(), first.backend.device)
+    options = (code, source.reach, source.pointwise, sides, spacing)
+    result = results if returns_tuple else results[0]
+    return PlanSpec(_native.traced_stencil, options, (*fields, *results), result)
+
+
+def _trace(
+    function: Callable[..., Any], kinds: str, keywords: Sequence[str], rank: int, dtype: DType
+) -> tuple[Source, bool]:
+    """Runs the function on tracers. Gives its C++, and whether it returns a tuple.
+
+    `kinds` has a letter for each argument: f for a field, n for a number, and w for a wide number,
+    which is beyond float32's range. Parameters reach the kernel in the fields' type, so a wide one
+    travels as a mantissa and an exponent, after all the numbers.
+    """
+    trace = Trace(rank)
+    count = len(kinds) - kinds.count("f")
+    arguments: list[Tracer] = []
+    for i, kind in enumerate(kinds):
+        if kind == "f":
+            arguments.append(Field(trace))
+        elif kind == "n":
+            arguments.append(Tracer(trace, f"parameters[{i - kinds[:i].count('f')}]"))
+        else:
+            code = f"ldexp(double(parameters[{count}]), int(parameters[{count + 1}]))"
+            arguments.append(Tracer(trace, trace.variable(code), is_wide=True))
+            count += 2
+    positional = len(arguments) - len(keywords)
+    named = dict(zip(keywords, arguments[positional:], strict=True))
+    returned = function(*arguments[:positional], **named)
+    returns_tuple = isinstance(returned, (tuple, list))
+    results = returned if returns_tuple else [returned]
+    if returned is None or not 1 <= len(results) <= _MAX_FIELDS:
+        raise ValueError(f"stencil: the function must return 1 to {_MAX_FIELDS} values")
+    codes = [trace.number(each) for each in results]
+    type_name = "float" if dtype == FLOAT32 else "double"
+    return Source(trace, codes, count, type_name), returns_tuple
+
+
+@overload
+def stencil(
+    function: Callable[..., Any],
+    *,
+    mode: Mode = ...,
+    cval: Amount = ...,
+    spacing: float | Sequence[float] = ...,
+) -> Stencil: ...
+@overload
+def stencil(
+    *, mode: Mode = ..., cval: Amount = ..., spacing: float | Sequence[float] = ...
+) -> Callable[[Callable[..., Any]], Stencil]: ...
+def stencil(
+    function: Callable[..., Any] | None = None,
+    *,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    spacing: float | Sequence[float] = 1.0,
+) -> Stencil | Callable[[Callable[..., Any]], Stencil]:
+    """Compiles a function of shifted fields and numbers into the library's stencil kernel.
+
+    An array argument arrives as a field: `u[0, 1]` is its value one step along the last axis, `u`
+    alone is its value here, and `u.index(axis)` is where here is. A number arrives as a parameter,
+    which can change from call to call without compiling again. The function may use arithmetic,
+    comparisons, `where` and NumPy's elementary functions, and may return a tuple. It is traced at
+    the first call, so anything else that it reads is fixed. The options are `correlate`'s.
+
+    >>> @gw.stencil(mode="wrap")
+    ... def diffuse(u, rate):
+    ...     return u + rate * (u[-1] - 2 * u + u[1])
+    >>> diffuse([0, 8, 0, 0], 0.25)
+    array([2., 4., 2., 0.])
+    """
+    make = functools.partial(Stencil, mode=mode, cval=cval, spacing=spacing)
+    return make if function is None else make(function)
