@@ -73,6 +73,11 @@ index_t dots_outside_lists(std::string_view text) {
 /// Keeps from toml++ the texts that crash it: it recurses for each dot of a key, and its test for
 /// white space is undefined for Greek and accented letters.
 toml::table parse_toml(const std::string& text, const io::path& origin) {
+  if (text.find('\0') != std::string::npos) {
+    throw io::file_error(origin,
+                         "holds zero bytes, as text in UTF-16 or UTF-32 does; expected UTF-8, so "
+                         "save it as that");
+  }
   constexpr index_t most_dots = 2000;
   if (dots_outside_lists(text) > most_dots) {
     throw io::file_error(origin, message("is too long for a case, expected at most ", most_dots,

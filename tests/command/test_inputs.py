@@ -66,6 +66,12 @@ def test_bad_case_file_names_its_fault(run, old, new, words):
     assert words in run.refusal()
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_case_in_wide_characters_is_told_of_utf_8(run, encoding):
+    run.case.write_bytes(run.case.read_text().encode(encoding))
+    assert "expected UTF-8" in run.refusal()
+
+
 def test_untidy_case_gives_the_same_run(run):
     run.solve()
     text = run.case.read_text().replace("no-flux", "No_Flux").replace("[grid]", "# title\n\n[Grid]")
