@@ -7,7 +7,7 @@ dependencies:
   - gcc=13
   - cmake>=3.25
   - ninja
-  - hdf5
+  - hdf5>=1.10.7
   - libhwy
   - libpng
   - libtiff>=4.5
@@ -15,6 +15,8 @@ dependencies:
   - fmt
   - cli11
   - tomlplusplus
+  - pugixml
+  - nlohmann_json
   - openmpi
   - gtest
   - gmock

@@ -140,21 +140,31 @@ endif()
 
 # Files, and the work of the subcommands. Users of the kernels need none of this.
 enable_language(C)  # FindHDF5 compiles a C program.
-find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(fmt REQUIRED GLOBAL)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(pugixml 1.11 REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 add_library(gridwright_run STATIC
   io/files.cpp
   io/format.cpp
+  io/hdf5_attributes.cpp
+  io/hdf5_contents.cpp
+  io/hdf5_dataset.cpp
   io/hdf5_file.cpp
+  io/hdf5_library.cpp
+  io/hdf5_mappings.cpp
   io/hdf5_volume.cpp
   io/npy.cpp
   io/packed.cpp
   io/picture.cpp
   io/slices.cpp
+  io/tiff_dialects.cpp
+  io/tiff_marks.cpp
+  io/tiff_ome.cpp
   io/tiff_pages.cpp
   io/tiff_stack.cpp
   io/volume_file.cpp
@@ -175,7 +185,8 @@ target_compile_options(gridwright_run PRIVATE -O1)
 target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(gridwright_run
   PUBLIC gridwright fmt::fmt
-  PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF Threads::Threads)
+  PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF Threads::Threads nlohmann_json::nlohmann_json
+          pugixml::pugixml)
 
 if(TARGET gridwright_mpi)
   target_sources(gridwright_run PRIVATE run/processes_mpi.cpp run/simulate_split.cpp)

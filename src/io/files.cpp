@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <random>
+#include <utility>
 
 namespace gridwright::io {
 namespace {
@@ -30,7 +32,12 @@ void flush_to_disk(const path& file) {
 }  // namespace
 
 void replace_file(const path& target, const std::function<void(const path&)>& write) {
-  const path temporary = temporary_for(target);
+  const file_lock lock(guard_for(target), file_lock::purpose::guard);
+  if (lock.is_refused()) throw file_error(target, "another run is writing it");
+  // Without locks each writer has a file of its own, and the last one's stays.
+  const path temporary = temporary_for(
+      lock.is_held() ? target
+                     : path(target.string() + '.' + std::to_string(std::random_device()())));
   try {
     write(temporary);
     flush_to_disk(temporary);
@@ -92,16 +99,33 @@ std::string input_file::start(index_t count) const {
   return bytes;
 }
 
-folder_lock::folder_lock(const path& folder)
-    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) throw system_error(folder, "open");
-  // Any other failure means a file system without locks, as on some clusters.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
-    throw file_error(folder, "another run is writing there");
+file_lock::file_lock(const path& file, purpose use) {
+  const int access = use == purpose::guard          ? O_RDWR | O_CREAT
+                     : use == purpose::write_folder ? O_RDONLY | O_DIRECTORY
+                                                    : O_RDONLY | O_NONBLOCK;
+  descriptor_ = open(file.c_str(), access | O_CLOEXEC, 0666);
+  if (descriptor_ < 0 && use != purpose::guard) throw system_error(file, "open");
+  if (descriptor_ < 0 ||
+      flock(descriptor_, (use == purpose::read_file ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+    failure_ = errno;
   }
+  if (use != purpose::guard || descriptor_ < 0) return;
+  // Its last holder may have removed the guard since it was opened.
+  if (struct stat status{}; is_held() && fstat(descriptor_, &status) == 0 && status.st_nlink == 0)
+    failure_ = EWOULDBLOCK;
+  if (!is_refused()) guard_ = file;
 }
 
-folder_lock::~folder_lock() { close(descriptor_); }
+file_lock::file_lock(file_lock&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      failure_(other.failure_),
+      guard_(std::exchange(other.guard_, {})) {}
+
+file_lock::~file_lock() {
+  if (!guard_.empty()) unlink(guard_.c_str());
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+bool file_lock::is_refused() const { return failure_ == EWOULDBLOCK; }
 
 }  // namespace gridwright::io

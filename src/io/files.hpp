@@ -23,7 +23,11 @@ class file_error : public error {
 /// Where `replace_file` writes first.
 inline path temporary_for(const path& target) { return target.string() + ".part"; }
 
+/// What `replace_file` locks meanwhile. On SMB, a lock on the temporary file would bar writing it.
+inline path guard_for(const path& target) { return target.string() + ".part.lock"; }
+
 /// Lets `write` make a temporary file, flushes that to the disk, and renames it over the target.
+/// Throws if another process is doing so.
 void replace_file(const path& target, const std::function<void(const path&)>& write);
 void replace_file(const path& target, std::string_view bytes);
 
@@ -55,16 +59,25 @@ class input_file {
   index_t size_ = 0;
 };
 
-/// Keeps other processes out of a folder. The system drops the lock when the process ends.
-class folder_lock {
+/// An advisory lock, which the system drops when the process ends. Some clusters' file systems have
+/// none: the lock is then neither held nor refused.
+class file_lock {
  public:
-  explicit folder_lock(const path& folder);
-  ~folder_lock();
-  folder_lock(const folder_lock&) = delete;
-  folder_lock& operator=(const folder_lock&) = delete;
+  /// Readers share a lock. `guard` makes an empty file, which stands for another while it is held.
+  enum class purpose { read_file, write_folder, guard };
+
+  file_lock(const path& file, purpose use);
+  ~file_lock();
+  file_lock(file_lock&& other) noexcept;
+
+  [[nodiscard]] bool is_held() const { return failure_ == 0; }
+  /// Another process holds it.
+  [[nodiscard]] bool is_refused() const;
 
  private:
-  int descriptor_;
+  int descriptor_ = -1;
+  int failure_ = 0;
+  path guard_;
 };
 
 }  // namespace gridwright::io

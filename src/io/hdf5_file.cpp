@@ -43,7 +43,8 @@ hid_t text_type() {
 
 }  // namespace
 
-hdf5_file::hdf5_file(const path& file) : name_(file), writing_(false), id_(open_hdf5_file(file)) {}
+hdf5_file::hdf5_file(const path& file)
+    : name_(file), writing_(false), lock_(lock_hdf5_file(file)), id_(open_hdf5_file(file)) {}
 
 hdf5_file::hdf5_file(path name, const path& temporary) : name_(std::move(name)), writing_(true) {
   prepare_hdf5();

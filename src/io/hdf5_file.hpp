@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -81,6 +82,7 @@ class hdf5_file {
 
   path name_;
   bool writing_;
+  std::optional<file_lock> lock_;
   std::int64_t id_ = -1;
 };
 

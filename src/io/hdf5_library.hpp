@@ -3,9 +3,10 @@
 
 #include <hdf5.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <cstdint>
-#include <cstring>
+#include <optional>
+#include <utility>
 
 #include "io/files.hpp"
 
@@ -16,10 +17,15 @@ static_assert(std::is_same_v<hid_t, std::int64_t>, "HDF5 1.10 or later is needed
 /// Owns any kind of HDF5 identifier.
 class hdf5_handle {
  public:
-  hdf5_handle(hid_t id) : id_(id) {}
-  ~hdf5_handle() { H5Idec_ref(id_); }
-  hdf5_handle(const hdf5_handle&) = delete;
-  hdf5_handle& operator=(const hdf5_handle&) = delete;
+  hdf5_handle(hid_t id = -1) : id_(id) {}
+  ~hdf5_handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+  hdf5_handle(hdf5_handle&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
+  hdf5_handle& operator=(hdf5_handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
 
   operator hid_t() const { return id_; }
 
@@ -27,21 +33,30 @@ class hdf5_handle {
   hid_t id_;
 };
 
-inline void prepare_hdf5() {
-  // HDF5's own clean-up at exit crashes on a file that a full disk kept it from closing.
-  H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  errno = 0;
-}
+void prepare_hdf5();
+
+/// Why the last call of HDF5 failed, and what to do if that is known. The next call forgets it.
+std::string hdf5_failure();
 
 /// Opens a file to read.
-inline hid_t open_hdf5_file(const path& file) {
-  prepare_hdf5();
-  const hid_t id = H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-  if (id >= 0) return id;
-  if (errno == EWOULDBLOCK) throw file_error(file, "is locked by a program that is writing it");
-  throw file_error(file, errno != 0 ? std::strerror(errno)
-                                    : "is not a whole HDF5 file: it is cut off or damaged");
+hid_t open_hdf5_file(const path& file);
+
+/// Keeps out the programs that would write a file, as HDF5 does, and throws if one is at work.
+std::optional<file_lock> lock_hdf5_file(const path& file);
+
+/// The text from a call that takes a buffer and its size last, and gives the length.
+template <class Call, class... Arguments>
+std::string hdf5_text(Call call, Arguments... first) {
+  std::string text(std::max<ssize_t>(call(first..., nullptr, 0), 0), '\0');
+  call(first..., text.data(), text.size() + 1);
+  return text;
 }
+
+using hdf5_extents = std::vector<hsize_t>;
+
+hdf5_extents extents_of(hid_t space);
+
+/// The folders that one of HDF5's environment variables lists. It may name `origin` as ${ORIGIN}.
+std::vector<path> hdf5_prefixes(const char* variable, const path& origin);
 
 }  // namespace gridwright::io

@@ -1,9 +1,13 @@
 #include "io/hdf5_volume.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "io/hdf5_library.hpp"
+#include "core/numbers.hpp"
+#include "io/hdf5_contents.hpp"
+#include "io/hdf5_dataset.hpp"
 
 namespace gridwright::io {
 namespace {
@@ -11,33 +15,11 @@ namespace {
 using detail::message;
 using handle = hdf5_handle;
 
-std::vector<std::string> datasets_in(hid_t file) {
-  std::vector<std::string> names;
-  const auto visit = [](hid_t root, const char* name, const H5L_info_t* link, void* found) {
-    if (link->type == H5L_TYPE_HARD &&
-        H5Iget_type(handle(H5Oopen(root, name, H5P_DEFAULT))) == H5I_DATASET) {
-      static_cast<std::vector<std::string>*>(found)->emplace_back(name);
-    }
-    return herr_t{0};
-  };
-  H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit, &names);
-  return names;
-}
-
-hid_t open_dataset(const path& file, hid_t id, const std::string& wanted) {
-  if (const hid_t set = wanted.empty() ? -1 : H5Dopen2(id, wanted.c_str(), H5P_DEFAULT); set >= 0)
-    return set;
-  const std::vector<std::string> names = datasets_in(id);
-  if (names.empty()) throw file_error(file, "holds no dataset that can be read");
-  if (wanted.empty() && names.size() == 1) return open_dataset(file, id, "/" + names[0]);
-  constexpr std::size_t most_listed = 8;
-  std::string list = names[0];
-  for (std::size_t i = 1; i < std::min(names.size(), most_listed); ++i) list += ", " + names[i];
-  if (names.size() > most_listed) list += message(" and ", names.size() - most_listed, " more");
-  throw file_error(file,
-                   wanted.empty()
-                       ? message("holds ", list, "; name one, as in ", file.string(), ":", names[0])
-                       : message("has no dataset '", wanted, "'; it holds ", list));
+std::unique_ptr<hdf5_dataset> open_dataset(const path& file, const std::string& wanted) {
+  const auto lock = lock_hdf5_file(file);
+  const std::string name = choose_dataset(file, wanted);
+  if (auto set = hdf5_dataset::open(file, name)) return set;
+  throw file_error(file, message("'", name, "' is not a dataset; name one within it"));
 }
 
 /// h5py stores booleans as an enumeration. Half precision is widened to float.
@@ -53,33 +35,25 @@ hid_t memory_type(const path& file, hid_t set) {
   throw file_error(file, "the dataset holds neither integers nor floats of up to 64 bits");
 }
 
-/// An external link leads to another file than the one that was opened.
-path file_holding(hid_t set) {
-  std::string name(std::max<ssize_t>(H5Fget_name(set, nullptr, 0), 0), '\0');
-  H5Fget_name(set, name.data(), name.size() + 1);
-  return name;
-}
-
 class hdf5_volume : public volume_file {
  public:
   hdf5_volume(const path& file, const std::string& dataset)
-      : file_(open_hdf5_file(file)),
-        set_(open_dataset(file, file_, dataset)),
-        type_(memory_type(file, set_)),
-        space_(H5Dget_space(set_)),
-        layout_(H5Dget_create_plist(set_)),
-        rank_(std::max(H5Sget_simple_extent_ndims(space_), 0)) {
-    std::vector<hsize_t> dimensions(rank_);
-    H5Sget_simple_extent_dims(space_, dimensions.data(), nullptr);
-    const std::vector<std::uint64_t> claimed(dimensions.begin(), dimensions.end());
+      : set_(open_dataset(file, dataset)),
+        type_(memory_type(set_->name(), set_->id())),
+        layout_(set_->layout()),
+        rank_(static_cast<int>(set_->extents().size())) {
+    hdf5_survey found;
+    found.files.insert(file);
+    set_->survey(found);
+    files.assign(found.files.begin(), found.files.end());
+    notes = found.notes();
+    const std::vector<std::uint64_t> claimed(set_->extents().begin(), set_->extents().end());
     axes_ = kept_axes(file, claimed);
     extents = shape_from_header(file, claimed);
     type = {H5Tget_class(type_) == H5T_FLOAT  ? number_kind::floating
             : H5Tget_sign(type_) == H5T_SGN_2 ? number_kind::signed_integer
                                               : number_kind::unsigned_integer,
             static_cast<int>(H5Tget_size(type_))};
-    files = {file, file_holding(set_)};
-    if (H5Pget_layout(layout_) == H5D_VIRTUAL) add_sources(files[1].parent_path());
   }
 
   void read(const box& part, std::byte* values, const progress& advanced) override {
@@ -95,6 +69,7 @@ class hdf5_volume : public volume_file {
         }
       }
     }
+    if (notes.empty()) note_fill_values(values, part.extents.size());
   }
 
  private:
@@ -139,47 +114,34 @@ class hdf5_volume : public volume_file {
       count[stored] = std::min(block.end(axis), part.end(axis)) - begin;
       held[stored] = part.extents[axis];
     }
-    const handle memory = H5Screate_simple(rank_, held.data(), nullptr);
-    const auto select = [&](hid_t space, const std::vector<hsize_t>& start) {
-      return H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(),
-                                 nullptr);
+    const auto select = [&](const hdf5_extents& whole, const hdf5_extents& start) {
+      handle space = H5Screate_simple(rank_, whole.data(), nullptr);
+      H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+      return space;
     };
-    if (select(space_, in_file) < 0 || select(memory, in_part) < 0 ||
-        H5Dread(set_, type_, memory, space_, H5P_DEFAULT, values) < 0) {
-      throw file_error(files[0], cause_of_failure());
-    }
+    const handle memory = select(held, in_part);
+    set_->read(type_, memory, select(set_->extents(), in_file), values);
     return H5Sget_select_npoints(memory);
   }
 
-  /// HDF5 gives the fill value for a virtual dataset's absent source, without a word.
-  void add_sources(const path& folder) {
-    std::size_t count = 0;
-    H5Pget_virtual_count(layout_, &count);
-    for (std::size_t i = 0; i < count; ++i) {
-      std::string name(std::max<ssize_t>(H5Pget_virtual_filename(layout_, i, nullptr, 0), 0), '\0');
-      H5Pget_virtual_filename(layout_, i, name.data(), name.size() + 1);
-      // These stand for the file itself, and for a pattern of names.
-      if (name == "." || name.find('%') != std::string::npos) continue;
-      std::error_code absent;
-      if (std::filesystem::exists(files.emplace_back(folder / name), absent)) continue;
-      note = message(files[0].string(), " takes values from ", files.back().string(),
-                     ", which is not there; they may have been read as the fill value");
-    }
+  /// Within storage that exists, only the writer's fill value shows what was never written. Zero,
+  /// and any value of a byte, are too common to tell.
+  void note_fill_values(const std::byte* values, index_t count) {
+    detail::with_type(type, [&]<class T>(T fill) {
+      if (sizeof(T) == 1 || H5Pget_fill_value(layout_, type_, &fill) < 0 || fill == 0) return;
+      const T* first = reinterpret_cast<const T*>(values);
+      if (const index_t found = std::count(first, first + count, fill); found > 0) {
+        notes.push_back(
+            fmt::format("{} holds its fill value, {}, in {} voxels, which may never "
+                        "have been written",
+                        set_->name(), fill, found));
+      }
+    });
   }
 
-  [[nodiscard]] std::string cause_of_failure() const {
-    for (int i = 0; i < H5Pget_nfilters(layout_); ++i) {
-      char name[64] = {};
-      const H5Z_filter_t filter =
-          H5Pget_filter2(layout_, i, nullptr, nullptr, nullptr, sizeof name, name, nullptr);
-      if (H5Zfilter_avail(filter) > 0) continue;
-      return message("the dataset needs the filter '", name, "' (", filter,
-                     "); save it with gzip, or point HDF5_PLUGIN_PATH at the plugin");
-    }
-    return "the dataset is cut off or damaged";
-  }
-
-  handle file_, set_, type_, space_, layout_;
+  std::unique_ptr<hdf5_dataset> set_;
+  handle type_;
+  hid_t layout_;
   int rank_;
   std::vector<int> axes_;
 };

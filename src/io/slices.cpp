@@ -1,5 +1,6 @@
 #include "io/slices.hpp"
 
+#include <functional>
 #include <map>
 
 #include "core/fail.hpp"
@@ -25,6 +26,7 @@ struct slice_name {
       }
       const std::size_t first = std::min(stem.find_first_not_of('0', at), end - 1);
       numbers.emplace_back(end - first, stem.substr(first, end - first));
+      decimals.push_back(pattern.ends_with("/.") ? end - at : 0);
       pattern += '/';
       at = end;
     }
@@ -38,6 +40,8 @@ struct slice_name {
   std::string pattern;
   /// Each one's length and digits, without leading zeros, so that any length compares by value.
   std::vector<std::pair<std::size_t, std::string>> numbers;
+  /// For each number, its digits if it follows another and a point, or else 0.
+  std::vector<std::size_t> decimals;
 };
 
 std::vector<slice_name> list_slices(const path& folder) {
@@ -55,6 +59,10 @@ std::vector<slice_name> list_slices(const path& folder) {
     }
   }
   if (fault) throw file_error(folder, "cannot read: " + fault.message());
+  for (const char* mark : {".zarray", ".zgroup", "zarr.json", "attributes.json"}) {
+    if (slices.empty() && std::filesystem::exists(folder / mark, fault))
+      throw file_error(folder, "is a Zarr or N5 store; save it as TIFF, .npy or HDF5");
+  }
   if (slices.empty()) {
     throw file_error(folder, "is a folder with no .tif or .tiff slices" +
                                  (other.empty() ? "" : ", only files such as '" + other + "'"));
@@ -81,6 +89,31 @@ void check_one_series(const path& folder, const std::vector<slice_name>& slices)
   }
 }
 
+/// Two numbers that vary are two axes, such as z and a channel. They get only a note if one of them
+/// counts the files, as beside a time stamp, or if they are the halves of a decimal number.
+std::string note_on_numbers(const path& folder, const std::vector<slice_name>& slices) {
+  const auto differ = [&](const auto& part) {
+    return std::ranges::adjacent_find(slices, std::not_equal_to(), part) != slices.end();
+  };
+  std::vector<std::size_t> varying;
+  bool one_counts = false;
+  for (std::size_t i = 0; i < slices[0].numbers.size(); ++i) {
+    const auto number = [i](const slice_name& each) { return each.numbers[i]; };
+    if (differ(number)) varying.push_back(i);
+    one_counts |= std::ranges::adjacent_find(slices, std::greater_equal(), number) == slices.end();
+  }
+  if (varying.size() < 2) return {};
+  const auto decimals = [&](const slice_name& each) { return each.decimals[varying[1]]; };
+  const bool is_decimal = varying.size() == 2 && varying[1] == varying[0] + 1 &&
+                          decimals(slices[0]) > 0 && !differ(decimals);
+  const std::string found = message("has names in which ", varying.size(), " numbers vary, from ",
+                                    slices[0].quoted(), " to ", slices.back().quoted());
+  if (one_counts || is_decimal)
+    return message(folder.string(), ' ', found, "; they were read in that order as one stack");
+  throw file_error(folder,
+                   found + ", expected one; give each channel, time or tile its own folder");
+}
+
 /// Names the widest gap in the numbers, unless they go up evenly.
 std::string note_on_gaps(const path& folder, const std::vector<slice_name>& slices) {
   std::map<index_t, std::size_t> first_with_step;
@@ -100,7 +133,7 @@ std::string note_on_gaps(const path& folder, const std::vector<slice_name>& slic
 
 volume_pointer open_slice(const path& file) {
   if (format_of(file) != file_format::tiff) throw file_error(file, "is not a TIFF file");
-  volume_pointer slice = open_tiff(file);
+  volume_pointer slice = open_tiff(file, tiff_role::slice);
   if (slice->extents.rank() == 2) return slice;
   throw file_error(file, message("is a stack of ", slice->extents[0],
                                  " slices, expected one in each file of a folder"));
@@ -111,12 +144,19 @@ class slice_folder : public volume_file {
   explicit slice_folder(const path& folder) {
     const std::vector<slice_name> slices = list_slices(folder);
     check_one_series(folder, slices);
-    note = note_on_gaps(folder, slices);
+    std::string on_names = note_on_numbers(folder, slices);
+    if (on_names.empty()) on_names = note_on_gaps(folder, slices);
     for (const slice_name& each : slices) files.push_back(each.file);
     const volume_pointer first = open_slice(files[0]);
     type = first->type;
     extents = shape(files.size(), first->extents[0], first->extents[1]);
-    for (index_t z = 1; z < extents[0]; ++z) open_matching(z);
+    // Slices are much alike, so the first that has notes speaks for all.
+    notes = first->notes;
+    for (index_t z = 1; z < extents[0]; ++z) {
+      const volume_pointer slice = open_matching(z);
+      if (notes.empty()) notes = slice->notes;
+    }
+    if (!on_names.empty()) notes.push_back(on_names);
   }
 
   void read(const box& part, std::byte* values, const progress& advanced) override {

@@ -37,6 +37,16 @@ inline std::vector<std::string> split(std::string_view text, std::string_view se
   return pieces;
 }
 
+/// The value on the first line of the form "key=value" or "key = value". Empty if there is none.
+inline std::string value_of(std::string_view text, std::string_view key) {
+  for (const std::string& line : split(text, "\r\n")) {
+    const std::size_t equals = line.find_first_not_of(' ', key.size());
+    if (line.starts_with(key) && equals != std::string::npos && line[equals] == '=')
+      return line.substr(std::min(line.find_first_not_of(' ', equals + 1), line.size()));
+  }
+  return {};
+}
+
 /// Nothing unless all the text is a number in the range of T.
 template <class T>
 std::optional<T> number_from(std::string_view text) {

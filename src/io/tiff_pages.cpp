@@ -38,6 +38,11 @@ T tag(TIFF* page, std::uint32_t name) {
   return value;
 }
 
+std::string text_tag(TIFF* page, std::uint32_t name) {
+  const char* text = tag<const char*>(page, name);
+  return text != nullptr ? text : "";
+}
+
 /// The most bytes that a strip or tile can decode to.
 double most_decoded(TIFF* page, double stored, index_t pitch) {
   // Zstandard's bound, and an allowance for the schemes whose blank blocks have none.
@@ -214,13 +219,66 @@ shape tiff_pages::block_shape() const {
 }
 
 bool tiff_pages::is_preview_of(const page_format& full) const {
-  return (tag<std::uint32_t>(tiff_.get(), TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0 &&
-         tag<std::uint32_t>(tiff_.get(), TIFFTAG_IMAGEWIDTH) < full.width;
+  return is_marked_as_reduced() && tag<std::uint32_t>(tiff_.get(), TIFFTAG_IMAGEWIDTH) < full.width;
+}
+
+bool tiff_pages::is_marked_as_reduced() const {
+  return (tag<std::uint32_t>(tiff_.get(), TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
+}
+
+bool tiff_pages::is_mask() const {
+  return (tag<std::uint32_t>(tiff_.get(), TIFFTAG_SUBFILETYPE) & FILETYPE_MASK) != 0;
+}
+
+bool tiff_pages::hides_full_image() {
+  TIFF* page = tiff_.get();
+  std::uint16_t count = 0;
+  const std::uint64_t* listed = nullptr;
+  if (!TIFFGetField(page, TIFFTAG_SUBIFD, &count, &listed) || listed == nullptr) return false;
+  const std::uint64_t home = position();
+  const auto width = [&] { return tag<std::uint32_t>(page, TIFFTAG_IMAGEWIDTH); };
+  const std::uint32_t own_width = width();
+  const bool found =
+      std::ranges::any_of(std::vector(listed, listed + count), [&](std::uint64_t child) {
+        return child != 0 && TIFFSetSubDirectory(page, child) && width() >= own_width;
+      });
+  if (!TIFFSetSubDirectory(page, home)) throw damage();
+  return found;
 }
 
 std::string tiff_pages::description() const {
-  const char* text = tag<const char*>(tiff_.get(), TIFFTAG_IMAGEDESCRIPTION);
-  return text != nullptr ? text : "";
+  return text_tag(tiff_.get(), TIFFTAG_IMAGEDESCRIPTION);
+}
+
+std::string tiff_pages::software() const { return text_tag(tiff_.get(), TIFFTAG_SOFTWARE); }
+
+std::optional<int> tiff_pages::short_tag(std::uint32_t name) const {
+  std::uint16_t value = 0;
+  if (!TIFFGetField(tiff_.get(), name, &value)) return {};
+  return value;
+}
+
+/// How libtiff hands a tag over depends on whether its version knows that tag.
+tag_values tiff_pages::values_of(std::uint32_t name) const {
+  TIFF* page = tiff_.get();
+  const TIFFField* field = TIFFFindField(page, name, TIFF_ANY);
+  if (field == nullptr) return {};
+  if (!TIFFFieldPassCount(field)) {
+    const std::string text = TIFFFieldDataType(field) == TIFF_ASCII ? text_tag(page, name) : "";
+    return {text.size(), text};
+  }
+  const auto fetch = [&](auto count) -> tag_values {
+    const char* values = nullptr;
+    if (!TIFFGetField(page, name, &count, &values) || values == nullptr) return {};
+    return {count, std::string(values, std::size_t{count} * TIFFFieldSetGetSize(field))};
+  };
+  return TIFFFieldReadCount(field) == TIFF_VARIABLE2 ? fetch(std::uint32_t{})
+                                                     : fetch(std::uint16_t{});
+}
+
+std::string tiff_pages::text_of(std::uint32_t name) const {
+  const std::string bytes = values_of(name).bytes;
+  return bytes.substr(0, bytes.find('\0'));
 }
 
 bool tiff_pages::is_big_endian() const { return TIFFIsBigEndian(tiff_.get()) != 0; }

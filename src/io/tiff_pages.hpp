@@ -23,6 +23,21 @@ struct page_format {
   int bits;
 };
 
+/// A tag's values, as libtiff holds them in memory.
+struct tag_values {
+  [[nodiscard]] std::string entry(std::size_t i) const {
+    return bytes.substr(i * (bytes.size() / count), bytes.size() / count);
+  }
+
+  std::size_t count = 0;
+  std::string bytes;
+};
+
+/// SCIFIO writes its descriptions in ImageJ's manner.
+inline bool is_imagej(std::string_view description) {
+  return description.starts_with("ImageJ=") || description.starts_with("SCIFIO=");
+}
+
 /// An open file, at one of its pages: at first the first.
 class tiff_pages {
  public:
@@ -39,7 +54,18 @@ class tiff_pages {
   [[nodiscard]] page_format checked_format() const;
   /// A thumbnail, or a level of a pyramid.
   [[nodiscard]] bool is_preview_of(const page_format& full) const;
+  [[nodiscard]] bool is_marked_as_reduced() const;
+  /// It tells which pixels of another page are valid.
+  [[nodiscard]] bool is_mask() const;
+  /// Whether its SubIFDs hold an image that is no smaller than it. It stays at the page.
+  [[nodiscard]] bool hides_full_image();
   [[nodiscard]] std::string description() const;
+  [[nodiscard]] std::string software() const;
+  /// For a tag of the TIFF standard that holds one 16-bit number.
+  [[nodiscard]] std::optional<int> short_tag(std::uint32_t name) const;
+  /// For a writer's own tag. Both are empty if the page lacks it.
+  [[nodiscard]] tag_values values_of(std::uint32_t name) const;
+  [[nodiscard]] std::string text_of(std::uint32_t name) const;
   [[nodiscard]] bool is_big_endian() const;
   /// Where the values start, if they are uncompressed whole bytes in one run.
   [[nodiscard]] std::optional<index_t> packed_offset() const;

@@ -1,48 +1,17 @@
 #include "io/tiff_stack.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "core/fail.hpp"
 #include "io/packed.hpp"
-#include "io/text.hpp"
-#include "io/tiff_pages.hpp"
+#include "io/tiff_dialects.hpp"
+#include "io/tiff_marks.hpp"
 
 namespace gridwright::io {
 namespace {
 
 using detail::message;
-
-/// What stands between `key` and the next of `ends`.
-std::string_view text_after(std::string_view text, std::string_view key, std::string_view ends) {
-  const std::size_t found = text.find(key);
-  if (found == std::string_view::npos) return {};
-  text.remove_prefix(found + key.size());
-  return text.substr(0, text.find_first_of(ends));
-}
-
-/// How many slices the first page's description promises, in ImageJ's or tifffile's manner. Throws
-/// if it, or OME's, says that the pages run along more than one axis.
-std::uint64_t slices_described(const path& file, const std::string& text, const page_format& page) {
-  const auto count = [&](const char* key) {
-    return number_from<std::uint64_t>(text_after(text, key, "\r\n\"")).value_or(1);
-  };
-  const auto check_one_axis = [&](std::uint64_t channels, std::uint64_t slices,
-                                  std::uint64_t frames) {
-    if ((channels > 1) + (slices > 1) + (frames > 1) <= 1) return;
-    throw file_error(file, message("is a hyperstack (channels ", channels, ", slices ", slices,
-                                   ", frames ", frames, "), expected one channel at one time"));
-  };
-  if (text.starts_with("ImageJ=")) {
-    check_one_axis(count("\nchannels="), count("\nslices="), count("\nframes="));
-    return count("\nimages=");
-  }
-  if (text.find("<OME") != std::string::npos)
-    check_one_axis(count("SizeC=\""), count("SizeZ=\""), count("SizeT=\""));
-  const std::string_view extents = text_after(text, "\"shape\": [", "]");
-  if (!text.starts_with('{') || extents.empty()) return 1;
-  std::vector<std::uint64_t> claimed;
-  for (const std::string& word : split(extents, ", "))
-    claimed.push_back(number_from<std::uint64_t>(word).value_or(1));
-  return shape_from_header(file, claimed).size() / page.height / page.width;
-}
 
 shape stack_shape(const path& file, std::uint64_t slices, const page_format& page) {
   const std::uint64_t claimed[] = {slices, static_cast<std::uint64_t>(page.height),
@@ -52,34 +21,38 @@ shape stack_shape(const path& file, std::uint64_t slices, const page_format& pag
 
 class tiff_stack : public volume_file {
  public:
-  explicit tiff_stack(const path& file) : pages_(file), format_(pages_.checked_format()) {
+  tiff_stack(const path& file, tiff_role role) : pages_(file), format_(pages_.checked_format()) {
     type = format_.type();
     files = {file};
     extents = stack_shape(file, 1, format_);
-    described_ = slices_described(file, pages_.description(), format_);
-    do {
-      if (pages_.is_preview_of(format_)) continue;
-      if (const page_format found = pages_.checked_format(); found != format_) {
-        throw file_error(
-            file, message("has slices of unequal size or type: slice ", positions_.size(), " is ",
-                          found.text(), ", but the first is ", format_.text()));
-      }
-      positions_.push_back(pages_.position());
-    } while (pages_.advance());
+    list_pages();
     extents = stack_shape(file, positions_.size(), format_);
+    check_first_page();
+    put_in_order();
+    for (const std::string& each : described_.notes) add_note(each);
+    if (described_.planes != 0 && described_.planes != positions_.size() && lists_every_slice() &&
+        role == tiff_role::volume) {
+      add_note("has ", positions_.size(), " pages, but describes ", described_.planes,
+               " planes; the pages were read as slices");
+    }
   }
 
-  [[nodiscard]] bool lists_every_slice() const { return positions_.size() >= described_; }
+  [[nodiscard]] bool lists_every_slice() const {
+    return !described_.may_be_unlisted || positions_.size() >= described_.planes;
+  }
 
-  /// Past 4 GB, ImageJ lists only the first slice, and the others follow its values.
+  /// MetaMorph lists only the first slice, and the others follow its values. So does ImageJ past
+  /// 4 GB.
   packed_layout unlisted_layout() {
     pages_.go_to(positions_[0]);
     const std::optional<index_t> offset = pages_.packed_offset();
     if (positions_.size() > 1 || !offset) {
-      throw file_error(files[0], message("is cut off: it holds ", positions_.size(),
-                                         " slices, but its description says ", described_));
+      throw file_error(
+          files[0], message("is cut off", positions_.size() > 1 ? "" : ", or compressed as a whole",
+                            ": it holds ", positions_.size(), " slices, but its description says ",
+                            described_.planes));
     }
-    return {stack_shape(files[0], described_, format_),
+    return {stack_shape(files[0], described_.planes, format_),
             {type, pages_.is_big_endian() ? std::endian::big : std::endian::little},
             *offset};
   }
@@ -94,18 +67,75 @@ class tiff_stack : public volume_file {
   }
 
  private:
+  void add_note(const auto&... parts) {
+    notes.push_back(message(files[0].string(), ' ', parts...));
+  }
+
+  void list_pages() {
+    dialect_reader dialect(files[0], pages_, format_);
+    std::vector<std::string> marks;
+    index_t masks = 0;
+    do {
+      if (pages_.is_preview_of(format_)) continue;
+      if (pages_.is_mask() && !positions_.empty()) {
+        ++masks;
+        continue;
+      }
+      if (const page_format found = pages_.checked_format(); found != format_) {
+        throw file_error(files[0],
+                         message("has slices of unequal size or type: slice ", positions_.size(),
+                                 " is ", found.text(), ", but the first is ", format_.text()));
+      }
+      positions_.push_back(pages_.position());
+      reduced_ += pages_.is_marked_as_reduced() ? 1 : 0;
+      dialect.add_page(pages_);
+      if (marks.empty()) marks = marks_on_values(pages_);
+    } while (pages_.advance());
+    described_ = dialect.finish();
+    if (masks > 0) marks.emplace_back("a transparency mask");
+    if (!marks.empty()) {
+      add_note("has ", fmt::to_string(fmt::join(marks, ", ")),
+               "; that was not applied, and values are as stored");
+    }
+  }
+
+  void check_first_page() {
+    pages_.go_to(positions_[0]);
+    if (pages_.hides_full_image()) {
+      if (pages_.is_marked_as_reduced()) {
+        throw file_error(files[0],
+                         "has a preview for a page, and its image in a SubIFD; save it as a plain "
+                         "TIFF stack");
+      }
+      add_note("has further images of full size in SubIFDs, which were not read");
+    }
+    if (reduced_ > 0)
+      add_note("marks ", reduced_, " of its pages as previews; they were read as slices");
+  }
+
+  void put_in_order() {
+    std::multimap<std::uint64_t, std::uint64_t> by_place;
+    for (std::size_t i = 0; i < described_.places.size(); ++i)
+      by_place.emplace(described_.places[i], positions_[i]);
+    auto next = positions_.begin();
+    for (const auto& [place, position] : by_place) *next++ = position;
+  }
+
   tiff_pages pages_;
   page_format format_;
-  std::uint64_t described_ = 1;
+  stack_description described_;
   std::vector<std::uint64_t> positions_;
+  index_t reduced_ = 0;
 };
 
 }  // namespace
 
-volume_pointer open_tiff(const path& file) {
-  auto stack = std::make_unique<tiff_stack>(file);
+volume_pointer open_tiff(const path& file, tiff_role role) {
+  auto stack = std::make_unique<tiff_stack>(file, role);
   if (stack->lists_every_slice()) return stack;
-  return open_packed(file, stack->unlisted_layout());
+  volume_pointer packed = open_packed(file, stack->unlisted_layout());
+  packed->notes = stack->notes;
+  return packed;
 }
 
 }  // namespace gridwright::io

@@ -44,8 +44,8 @@ class volume_file {
   number_type type;
   /// Where the values are.
   std::vector<path> files;
-  /// Something that is no error, but that the user should hear of.
-  std::string note;
+  /// What is no error, but the user should hear of. Reading may add to them.
+  std::vector<std::string> notes;
 };
 
 using volume_pointer = std::unique_ptr<volume_file>;

@@ -66,6 +66,18 @@ bool is_there(const io::path& file) {
   return found;
 }
 
+io::file_error taken_over(const io::path& folder) {
+  return {folder, "another run has written there since this one began; choose another folder"};
+}
+
+/// Gives false if it was there.
+bool make_folder(const io::path& folder) {
+  std::error_code failure;
+  const bool is_new = fs::create_directories(folder, failure);
+  if (failure) throw io::file_error(folder, "cannot make the folder: " + failure.message());
+  return is_new;
+}
+
 void check_version(const io::hdf5_file& file, const io::path& name) {
   index_t version = 0;
   file.get("format_version", version);
@@ -116,10 +128,12 @@ run_folder::run_folder(io::path where, const simulation_case& given, bool resume
     if (resume) throw io::file_error(path_, "does not exist, so there is no run to resume");
     return;
   }
-  lock_.emplace(path_);
+  lock();
+  had_fields_ = is_there(path_ / "fields");
   const bool has_checkpoint = is_there(path_ / checkpoint_name);
   if (has_checkpoint && resume) {
     earlier_ = read_saved_record(path_, given);
+    saved_time_ = earlier_->state.time;
     return;
   }
   const auto holds = [this](const std::string& name) { return is_there(path_ / name); };
@@ -168,13 +182,26 @@ void read_saved_fields(const io::path& folder, const shape& whole, const io::cor
   check_sound(all_finite(previous.data(), previous.size()), name, "previous");
 }
 
+void run_folder::lock() {
+  if (lock_.emplace(path_, io::file_lock::purpose::write_folder).is_refused())
+    throw io::file_error(path_, "another run is writing there");
+}
+
+/// Without locks, a checkpoint that this run has not seen is the only sign of another.
+void run_folder::check_undisturbed() const {
+  if (!is_there(path_ / checkpoint_name)) return;
+  double time = 0;
+  io::hdf5_file(path_ / checkpoint_name).get("time", time);
+  if (time != saved_time_) throw taken_over(path_);
+}
+
 void run_folder::open() {
-  for (const char* name : {"fields", "pictures"}) {
-    std::error_code failure;
-    fs::create_directories(path_ / name, failure);
-    if (failure) throw io::file_error(path_, "cannot make the folder: " + failure.message());
-  }
-  if (!lock_) lock_.emplace(path_);
+  make_folder(path_);
+  if (!lock_) lock();
+  // Only one of several runs can make a folder, on any file system.
+  if (!make_folder(path_ / "fields") && !had_fields_) throw taken_over(path_);
+  check_undisturbed();
+  make_folder(path_ / "pictures");
   unlisted_ = earlier_;
   write_lists();
 }
@@ -212,6 +239,7 @@ void run_folder::write_output(const snapshot<T>& taken) const {
 template <class T>
 void run_folder::save(const snapshot<T>& taken, bool last) {
   const run_record& record = taken.record;
+  if (!lock_ || !lock_->is_held()) check_undisturbed();
   if (taken.is_output) write_output(taken);
   io::hdf5_file::create(path_ / checkpoint_name, [&](io::hdf5_file& file) {
     describe(file, case_);
@@ -222,6 +250,7 @@ void run_folder::save(const snapshot<T>& taken, bool last) {
     file.write("concentration", case_.settings.cells, taken.current);
     file.write("previous", case_.settings.cells, taken.previous);
   });
+  saved_time_ = record.state.time;
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
   unlisted_ = record;
   if (last || record.output_times.size() <= 200 || std::chrono::steady_clock::now() >= lists_due_) {

@@ -43,7 +43,8 @@ class run_folder {
 
   [[nodiscard]] const io::path& path() const { return path_; }
 
-  /// Makes the folders. After a kill, it also brings the lists up to the checkpoint.
+  /// Makes the folders, or throws if another run has come first. After a kill, it also brings the
+  /// lists up to the checkpoint.
   void open();
 
   /// The fields are on the host. The lists may lag on a run of many outputs, unless `last`.
@@ -54,12 +55,18 @@ class run_folder {
   void write_lists();
 
  private:
+  void lock();
+  void check_undisturbed() const;
+
   template <class T>
   void write_output(const snapshot<T>& taken) const;
 
   io::path path_;
   const simulation_case& case_;
-  std::optional<io::folder_lock> lock_;
+  std::optional<io::file_lock> lock_;
+  bool had_fields_ = false;
+  /// The time of the checkpoint that this run last read or wrote.
+  std::optional<double> saved_time_;
   std::optional<run_record> earlier_;
   std::optional<run_record> unlisted_;
   std::chrono::steady_clock::time_point lists_due_;

@@ -31,6 +31,7 @@ void check_outputs(const io::path& out, const input_set& inputs) {
   for (const io::path& file : {out, picture_of(out)}) {
     check_place(file);
     check_place(io::temporary_for(file));
+    check_place(io::guard_for(file));
   }
   if (io::format_by_name(out).value_or(io::file_format::hdf5) != io::file_format::hdf5 ||
       io::extension_of(out) == ".png") {

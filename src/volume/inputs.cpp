@@ -132,7 +132,8 @@ io::any_array input_set::read(std::size_t i) const {
 std::vector<std::string> input_set::notes(const executor& where) const {
   std::vector<std::string> lines;
   for (const input& each : inputs_) {
-    if (!each.volume->note.empty()) lines.push_back("Note: " + io::one_line(each.volume->note));
+    for (const std::string& note : each.volume->notes)
+      lines.push_back("Note: " + io::one_line(note));
   }
   lines.push_back(message("Worked on (z, y, x) = ", part_.extents, " on ", where.description()));
   return lines;

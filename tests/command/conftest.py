@@ -3,9 +3,14 @@
 GRIDWRIGHT_DATA names the folder of real scans. The tests that need them skip without it.
 """
 
+import contextlib
 import csv
 import os
+import resource
 import subprocess
+import tempfile
+import time
+import types
 from pathlib import Path
 
 import h5py
@@ -37,6 +42,11 @@ times = [0.1, 3, 10]
 """
 
 
+def limit_open_files():
+    """As `ulimit -n 1024` does."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+
 class Run:
     """A case file and its output folder."""
 
@@ -59,8 +69,8 @@ class Run:
         words = self.words(*settings, resume=resume)
         return subprocess.run(words, capture_output=True, text=True, check=False, **options)
 
-    def solve(self, *settings, resume=False):
-        done = self.attempt(*settings, resume=resume)
+    def solve(self, *settings, resume=False, **options):
+        done = self.attempt(*settings, resume=resume, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -97,9 +107,9 @@ class Volumes:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.run(words, text=True, check=False, timeout=120, **options)
 
-    def table(self, *words):
+    def table(self, *words, **options):
         """The rows under the header. `header` and `notes` keep the rest."""
-        done = self.attempt(*words)
+        done = self.attempt(*words, **options)
         assert done.returncode == 0, done.stderr
         assert f"on {self.device.upper()}" in done.stderr
         self.notes = done.stderr
@@ -113,7 +123,7 @@ class Volumes:
         assert not done.stdout
         return done.stderr
 
-    def assert_read_as(self, truth, *words):
+    def assert_read_as(self, truth, *words, **options):
         """Gives each voxel a label of its own, so that the sums are the values in their places.
 
         The words are files that hold `truth`, and options.
@@ -124,12 +134,36 @@ class Volumes:
             box = words[words.index("--crop") + 1].split(",")
             box = tuple(slice(*(int(end) if end else None for end in r.split(":"))) for r in box)
             labels, truth = labels[box], truth[box]
-        rows = self.table("label-sums", "places.npy", *words, "--background", "none")
+        rows = self.table("label-sums", "places.npy", *words, "--background", "none", **options)
         assert [int(row[0]) for row in rows] == labels.ravel().tolist()
         assert len(self.header) > 2
         number = float if truth.dtype.kind == "f" else int
         for column, name in list(enumerate(self.header))[2:]:
             assert [number(row[column]) for row in rows] == truth.ravel().tolist(), name
+
+
+@contextlib.contextmanager
+def held_up(words, file_system, name, **settings):
+    """Runs a command until it first makes or renames `name`, and lets it go on after the block.
+
+    Gives its result, which has `returncode` and `stderr` once the block has ended.
+    """
+    result = types.SimpleNamespace()
+    with tempfile.TemporaryDirectory() as folder:
+        sign = Path(folder, "waiting")
+        env = file_system(WAIT_AT=name, WAIT_SIGN=sign, **settings)
+        process = subprocess.Popen(
+            words, env=env, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        try:
+            while not sign.exists():
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.005)
+            yield result
+        finally:
+            sign.unlink(missing_ok=True)
+            result.stderr = process.communicate()[1]
+            result.returncode = process.returncode
 
 
 @pytest.fixture(scope="session")
@@ -142,6 +176,18 @@ def gridwright():
 @pytest.fixture(scope="session")
 def has_gpu(gridwright):
     return gridwright("bench", "--list", "--device", "gpu").returncode == 0
+
+
+@pytest.fixture(scope="session")
+def file_system(tmp_path_factory):
+    """Gives an environment in which file_system.c has the settings that are passed."""
+    library = tmp_path_factory.mktemp("shim") / "file_system.so"
+    source = Path(__file__).with_name("file_system.c")
+    compiler = os.environ.get("CC", "cc")
+    subprocess.run([compiler, "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    checks = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    loaded = os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": checks}
+    return lambda **settings: loaded | {key: str(value) for key, value in settings.items()}
 
 
 @pytest.fixture

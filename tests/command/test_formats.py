@@ -193,11 +193,57 @@ def test_folder_with_a_wrong_slice(volumes, name, values, words):
     assert words in quantile_refusal(volumes, "slices")
 
 
+@pytest.mark.parametrize(
+    ("name", "is_read"),
+    [
+        (lambda i: f"s_z{i // 2}_c{i % 2}", False),
+        (lambda i: f"s_c{i // 3}_z{i % 3}", False),
+        (lambda i: f"s_t{i // 5}_z{i % 5}", False),
+        (lambda i: f"z{i / 4}", False),
+        (lambda i: f"z{i / 4:.2f}", True),
+        (lambda i: f"s_{i}_at_{7 * i % 5}", True),
+        (lambda i: f"day{i // 4}_{i}", True),
+    ],
+)
+def test_folder_in_which_several_numbers_vary(volumes, name, is_read):
+    values = sample("u1", (6, 4, 5))
+    Path("slices").mkdir()
+    for i, plane in enumerate(values):
+        save_tiff(f"slices/{name(i)}.tif", plane)
+    if is_read:
+        volumes.assert_read_as(values, "slices")
+    assert "2 numbers vary" in (volumes.notes if is_read else quantile_refusal(volumes, "slices"))
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "words"),
+    [
+        ("a.mhd", b"ObjectType = Image\nNDims = 3\n", "is a MetaImage file"),
+        ("a.MHA", b"Comment = scan\nNDims = 3\n", "is a MetaImage file"),
+        ("a.am", b"# AmiraMesh BINARY-LITTLE-ENDIAN 2.1\n", "is an Amira or Avizo file"),
+        ("a.labels", b"# Avizo BINARY 3.0\n", "is an Amira or Avizo file"),
+        ("a.nhdr", b"NRRD0004\n", "give the raw file that it describes"),
+        ("a.img", bytes(344) + b"n+1\0", "is a NIfTI file"),
+        ("a.rec", bytes(208) + b"MAP ", "is an MRC file"),
+        ("IM0001", bytes(128) + b"DICM", "is a DICOM file"),
+        ("a.nc", b"CDF\5", "`nccopy -k nc4` converts it"),
+        ("a.vti", b'<VTKFile type="ImageData">', "is a VTK file"),
+        ("a.xdmf", b"<Xdmf>", "give the HDF5 file that it names"),
+    ],
+)
+def test_other_volume_formats_are_named(volumes, name, start, words):
+    Path(name).write_bytes(start.ljust(1000, b"\0"))
+    assert words in quantile_refusal(volumes, name)
+    assert words in quantile_refusal(volumes, name, "--shape", "10,10,10", "--dtype", "uint8")
+
+
 def test_other_formats_are_named(volumes):
     Path("slices").mkdir()
     image = Image.fromarray(sample("u1")[0])
     image.save("slices/0.png")
     assert "only files such as '0.png'" in quantile_refusal(volumes, "slices")
+    Path("slices/zarr.json").touch()
+    assert "is a Zarr or N5 store" in quantile_refusal(volumes, "slices")
     image.save("slices/1.tif", "PNG")
     assert "1.tif: is a PNG image, expected a TIFF" in quantile_refusal(volumes, "slices")
     assert "is a PNG image" in quantile_refusal(volumes, "slices/1.tif")

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from conftest import held_up
 from PIL import Image
 
 MPIRUN = shlex.split(os.environ.get("GRIDWRIGHT_MPIRUN", ""))
@@ -114,3 +115,13 @@ def test_a_failed_write_ends_all_ranks_and_loses_nothing(run):
     assert (run.out / "checkpoint.h5").read_bytes() == before[run.out / "checkpoint.h5"]
     blocked.rmdir()
     solve(run, 2, resume=True)
+
+
+@pytest.mark.parametrize("failure", [0, 524])
+def test_a_folder_that_another_run_took_meanwhile_is_refused(run, file_system, failure):
+    words = [*MPIRUN, "2", *run.words("start.seed=1")]
+    with held_up(words, file_system, run.out, FLOCK_ERRNO=failure) as first:
+        run.solve(env=file_system(FLOCK_ERRNO=failure))
+        before = run.contents()
+    assert "another run has written there" in complaint(first)
+    assert run.contents() == before

@@ -14,6 +14,8 @@ endif()
 
 find_package(TIFF REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
 set(CMAKE_CXX_STANDARD 20)
 include_directories(../../include ../../src)
 set_source_files_properties(../../src/core/buffer.cpp ../../src/core/checks.cpp ../../src/core/executor.cpp
@@ -22,7 +24,7 @@ set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(${checks} -O1 -gline-tables-only -ffunction-sections -D_GLIBCXX_ASSERTIONS)
 # No reader calls the kernels that the solver's file names, so they are left out.
 add_link_options(${checks} -fopenmp -no-pie LINKER:--unresolved-symbols=ignore-in-object-files)
-link_libraries(HDF5::HDF5 TIFF::TIFF fmt::fmt)
+link_libraries(HDF5::HDF5 TIFF::TIFF fmt::fmt nlohmann_json::nlohmann_json pugixml::pugixml)
 
 # The arguments after the reader are its sources in src/. Targets share their objects.
 function(add_fuzzer reader)
@@ -38,12 +40,14 @@ function(add_fuzzer reader)
 endfunction()
 
 set(packed io/volume_file io/packed)
-set(tiff io/tiff_pages io/tiff_stack)
+set(tiff io/tiff_dialects io/tiff_marks io/tiff_ome io/tiff_pages io/tiff_stack)
+set(hdf5 io/hdf5_attributes io/hdf5_contents io/hdf5_dataset io/hdf5_library io/hdf5_mappings
+         io/hdf5_volume)
 set(case run/case cahn_hilliard/controller cahn_hilliard/solver)
 add_fuzzer(packed ${packed} io/npy volume/options)
 add_fuzzer(tiff ${packed} ${tiff})
 add_fuzzer(case ${case})
-add_fuzzer(options ${packed} ${tiff} io/format io/hdf5_volume io/npy io/slices volume/inputs
+add_fuzzer(options ${packed} ${tiff} ${hdf5} io/format io/npy io/slices volume/inputs
            volume/options)
-add_fuzzer(hdf5 io/volume_file io/hdf5_volume)
-add_fuzzer(checkpoint ${case} io/hdf5_file io/volume_file run/folder run/steps)
+add_fuzzer(hdf5 io/volume_file ${hdf5})
+add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/folder run/steps)
