@@ -24,7 +24,8 @@ class Run:
         except ValueError as error:
             raise ValueError(f"{table} cannot be read: {error}") from None
         try:
-            with h5py.File(index) as file:
+            # A run replaces its files whole, so they need no lock, which some clusters lack.
+            with h5py.File(index, locking=False) as file:
                 self._read(file, folder)
         except (OSError, KeyError) as error:
             raise ValueError(f"{index} cannot be read: {error}") from None
@@ -40,14 +41,22 @@ class Run:
         self.sizes: list[float] = []
         self.planes: list[NDArray[np.float32]] = []
         for number in range(len(self.times)):
-            # HDF5 would fill in for a missing file without a word.
+            # Through the index, HDF5 fills in for a file that it cannot open, without a word.
             if not (path := folder / "fields" / f"{number:05}.h5").is_file():
                 raise ValueError(f"{path} is missing")
-            field = file["concentration"][number]
+            field = _read_output(path)
             self.sizes.append(domain_size(field > np.mean(self.wells), self.length))
             plane = field if field.ndim == 2 else field[len(field) // 2]
             thinning = [-(-extent // 512) for extent in plane.shape]
             self.planes.append(plane[:: thinning[0], :: thinning[1]].astype(np.float32))
+
+
+def _read_output(path: Path) -> NDArray[np.floating[Any]]:
+    try:
+        with h5py.File(path, locking=False) as file:
+            return np.asarray(file["concentration"])
+    except (OSError, KeyError) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from None
 
 
 def domain_size(phase: NDArray[np.bool_], length: list[float]) -> float:
