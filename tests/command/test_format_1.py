@@ -1,9 +1,10 @@
-"""format-1/ holds a case and the folder that release 0.1.0 wrote for it.
+"""format-1/ holds cases, each with the folder that release 0.1.0 wrote for it.
 
-It is never regenerated: every later release must open and resume these very bytes. A new format
+They are never regenerated: every later release must open and resume these very bytes. A new format
 gets a new fixture beside it.
 """
 
+import runpy
 import shutil
 import tomllib
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 FIXTURE = Path(__file__).parent / "format-1"
+integrate = runpy.run_path(FIXTURE.parents[1] / "cahn_hilliard_truth.py")["integrate"]
 
 # Other processors and releases may round otherwise, by some 1e-16 in each of 60 steps, and no wave
 # grows by a factor of 2 by the end. A resume that lost the earlier time level is off by over 1e-7.
@@ -51,6 +53,34 @@ def test_resumes(stored):
     unbroken.solve("time.end=2", "output.times=[0.25,0.5]")
     np.testing.assert_allclose(fields, unbroken.fields()[1], rtol=TOLERANCE)
     np.testing.assert_allclose(stored.energies()[-1], unbroken.energies()[-1], rtol=TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "dtype", "energy"),
+    [
+        ("3d", (5, 6, 8), np.float64, 6.03488),
+        ("float", (6, 8), np.float32, 0.703354),
+        ("automatic", (6, 8), np.float64, 0.703288),
+    ],
+)
+def test_every_kind_of_run_goes_on(run_anywhere, name, shape, dtype, energy):
+    run = run_anywhere
+    shutil.copy(FIXTURE / name / "case.toml", run.case)
+    shutil.copytree(FIXTURE / name / "run", run.out)
+    _, old_fields = run.fields()
+    old_rows = run.energies()
+    assert (old_fields.shape, old_fields.dtype) == ((2, *shape), dtype)
+    assert old_rows[-1].tolist() == pytest.approx([4, energy], rel=1e-6)
+
+    assert "from t = 4 to 10" in run.solve("time.end=10", resume=True)
+    times, fields = run.fields()
+    assert times.tolist() == [0, 4, 10]
+    np.testing.assert_array_equal(fields[:2], old_fields, strict=True)
+    np.testing.assert_array_equal(run.energies()[: len(old_rows)], old_rows)
+    grid = tomllib.loads(run.case.read_text())["grid"]
+    truth = integrate(fields[1], grid["length"], grid["boundary"] == "periodic", 6)
+    # Second-order steps miss by a small part of the change.
+    assert np.abs(fields[2] - truth).max() < 0.02 * np.abs(truth - fields[1]).max()
 
 
 def test_later_format_is_refused_and_left_as_it_is(stored):
