@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
 #include "core/fail.hpp"
 
@@ -56,8 +55,9 @@ hid_t open_hdf5_file(const path& file) {
   prepare_hdf5();
   const hid_t id = H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
   if (id >= 0) return id;
-  if (errno != 0) throw file_error(file, std::strerror(errno));
   const std::string cause = hdf5_failure();
+  // This throws the system's reason, if there is one. HDF5's search for plugins overwrites errno.
+  const input_file readable(file);
   // A file that is growing in SWMR mode can look cut off to any other reader.
   if (mentions(cause, "already open for write") ||
       hdf5_handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT)) >= 0) {

@@ -134,8 +134,10 @@ void dialect_reader::add_array(const std::string& description) {
     if (arrays_++ == 0) found_.notes.emplace_back("holds several series, read as one stack");
   } else if (entries.contains("axes") && entries["axes"].is_string()) {
     const auto& axes = entries["axes"].get_ref<const std::string&>();
+    // The last two are a page's own, whatever their names.
     const auto extent = [&](char axis) {
-      return axes.find(axis) < claimed.size() ? claimed[axes.find(axis)] : 1;
+      const std::size_t place = axes.find(axis);
+      return place < axes.size() && place + 2 < claimed.size() ? claimed[place] : 1;
     };
     found_.set_axes(file_, extent('C'), extent('Z'), extent('T'));
   }

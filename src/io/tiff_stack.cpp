@@ -74,10 +74,11 @@ class tiff_stack : public volume_file {
   void list_pages() {
     dialect_reader dialect(files[0], pages_, format_);
     std::vector<std::string> marks;
+    const bool is_of_masks = pages_.is_mask();
     index_t masks = 0;
     do {
       if (pages_.is_preview_of(format_)) continue;
-      if (pages_.is_mask() && !positions_.empty()) {
+      if (pages_.is_mask() && !is_of_masks) {
         ++masks;
         continue;
       }

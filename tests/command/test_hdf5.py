@@ -95,7 +95,9 @@ def test_a_run_of_more_outputs_than_files_can_be_open(run, volumes, examples):
     np.testing.assert_allclose(np.loadtxt(said.splitlines()), truth, rtol=1e-12)
 
 
-def test_mappings_of_any_shape(volumes):
+def test_mappings_of_any_shape(volumes, monkeypatch):
+    # H5Sselect_project_intersection copies one bound too many, which it never uses.
+    monkeypatch.setenv("ASAN_OPTIONS", "replace_intrin=0")
     Path("scan").mkdir()
     save("scan/100%.h5", VALUES[::2].astype("f4"))
     save("scan/flat.h5", np.repeat(VALUES[1::2, :, :2].ravel(), 2), chunks=(7,))
@@ -168,8 +170,8 @@ def test_a_gap_in_numbered_sources_gets_a_note(volumes):
     volumes.assert_read_as(filled(np.s_[2:4]), name)
     assert "part-1.h5, which is not there" in volumes.notes
     assert "is an input" in volumes.refusal("gradient", name, "--solid", 0, "--out", "part-2.h5")
-    Path("part-3.h5").write_text("damaged")
-    assert "part-3.h5: is not a whole HDF5 file" in refusal(volumes, name)
+    Path("part-3.h5").write_text("no HDF5")
+    assert "cut off or damaged" in refusal(volumes, name)
 
 
 def test_unlimited_sources_of_unequal_length(volumes):

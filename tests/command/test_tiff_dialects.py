@@ -62,6 +62,10 @@ def test_planes_along_another_axis_get_a_note(volumes, dialect, axis, words):
     assert words in said if words else not said
 
 
+def test_a_page_may_lie_along_any_axes(volumes):
+    assert not notes(volumes, save(metadata={"axes": "ZTX"}))
+
+
 def test_several_images(volumes):
     def save_parts(parts, options=(), **dialect):
         with tifffile.TiffWriter("a.tif", **dialect) as file:
@@ -175,6 +179,7 @@ def test_subifds(volumes):
 def test_a_mask_is_no_slice(volumes):
     save(np.ones((4, 5), bool), save(), append=True, subfiletype=4, photometric="mask")
     assert "a transparency mask" in notes(volumes, "a.tif")
+    assert not notes(volumes, save(VALUES > 9, subfiletype=4, photometric="mask"), VALUES > 9)
 
 
 GDAL = '<GDALMetadata><Item role="offset">0</Item><Item role="scale">0.5</Item></GDALMetadata>'

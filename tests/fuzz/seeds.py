@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 
 VOLUME = np.arange(2 * 18 * 5).reshape(2, 18, 5)
+OME = '<OME><Image><Pixels SizeZ="2"><TiffData FirstZ="1"/></Pixels></Image></OME>'
 
 
 def saved(write, *values, **options):
@@ -32,6 +33,10 @@ def tiff():
         (">u2", {"imagej": True, "truncate": True}),
         ("u1", {"truncate": True}),
         ("u1", {"ome": True}),
+        ("u1", {"description": OME, "metadata": None}),
+        ("u1", {"extratags": [(51123, "s", 0, '{"SliceIndex": 0, "Axes": {"z": 1}}', False)]}),
+        ("u1", {"extratags": [(33629, "2I", 2, [1] * 4, True), (34412, "B", 28, bytes(28), True)]}),
+        ("u1", {"extratags": [(42112, "s", 0, '<a><b role="scale">2</b></a>', False)]}),
         ("i2", {"bigtiff": True, "rowsperstrip": 4}),
         ("u1", {"tile": (16, 16), "compression": "zlib", "predictor": True}),
         ("f4", {"compression": "lzma"}),
