@@ -1,30 +1,49 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_library(gridwright_bench STATIC
+# Sets `group` to one file that includes all the given sources, since parsing the same headers is
+# most of their compile time. CMake's own unity builds leave out CUDA before 3.31. The sanitized
+# build keeps the sources apart, for clang-tidy and to show that each compiles alone.
+function(compile_together group)
+  if(GRIDWRIGHT_SANITIZE)
+    set(${group} ${ARGN} PARENT_SCOPE)
+    return()
+  endif()
+  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\1\"\n"
+    OUTPUT_VARIABLE lines)
+  list(JOIN lines "" text)
+  file(CONFIGURE OUTPUT ${group}.cpp CONTENT "${text}" @ONLY)
+  set(${group} ${CMAKE_CURRENT_BINARY_DIR}/${group}.cpp PARENT_SCOPE)
+endfunction()
+
+# The cases only set up, call and check. No loop of theirs is timed, so they take -O1.
+compile_together(cases
   algorithm_cases.cpp
   banded_cases.cpp
   cahn_hilliard_cases.cpp
-  harness.cpp
-  lapack_peer.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp
-  sized_work.cpp
   stencil_cases.cpp)
-gridwright_portable_sources(gridwright_bench
+set_source_files_properties(${cases} cusparse_peer.cpp mpi_cases.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+compile_together(timed_on_host harness.cpp lapack_peer.cpp sized_work.cpp)
+compile_together(kernels
   array_data.cpp
   array_peers.cpp
   functions.cpp
   label_cases.cpp
   lattice_cases.cpp
+  noise_fields.cpp
   plain_stencil.cpp
   read_limit.cpp)
+
+add_library(gridwright_bench STATIC ${cases} ${timed_on_host})
+gridwright_portable_sources(gridwright_bench ${kernels})
 gridwright_configure(gridwright_bench)
 target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gridwright_bench PUBLIC gridwright_run PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
-set_source_files_properties(harness.cpp PROPERTIES
-  COMPILE_DEFINITIONS GRIDWRIGHT_HAS_MPI=$<TARGET_EXISTS:gridwright_mpi>)
+target_compile_definitions(gridwright_bench PRIVATE GRIDWRIGHT_HAS_MPI=$<TARGET_EXISTS:gridwright_mpi>)
 if(TARGET gridwright_mpi)
   add_library(gridwright_bench_mpi OBJECT mpi_cases.cpp)
   gridwright_configure(gridwright_bench_mpi)

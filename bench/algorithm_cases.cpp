@@ -9,25 +9,28 @@ void time_maximum(const executor& where, const reporter& report) {
   const index_t count = array_length(where);
   const auto values = make_values(where, count, pattern::normal);
   const double limit = read_seconds(where, 4 * count);
-  const peer other = maximum_peer(where, values);
   workspace space(where);
   buffer<float> most(where, 1);
   buffer<index_t> at(where, 1);
-  const auto time = [&](const char* workload, const extreme_views<float>& wanted) {
+  const auto time = [&](const char* workload, maximum_form form,
+                        const extreme_views<float>& wanted) {
     fill(where, most, 0);
     const double seconds = median_seconds(where, [&] { extremes(space, values, wanted); });
     require(rank_error(where, values, to_vector(where, most)[0], count - 1) == 0, "max");
-    report({workload, seconds, limit, {other}});
+    report({workload, seconds, limit, {maximum_peer(where, values, form)}});
   };
-  time("value", {.maximum = most});
-  time("value and position", {.maximum = most, .argmax = at});
+  time("value", maximum_form::value, {.maximum = most});
+  time("value and position", maximum_form::value_and_position, {.maximum = most, .argmax = at});
   float returned = 0;
   const double seconds = median_seconds(where, [&] { returned = maximum(space, values); });
   const float* at_position = values.data() + to_vector(where, at)[0];
   require(returned == to_vector(where, most)[0] &&
               returned == to_vector(where, view(at_position, 1))[0],
           "the returned maximum");
-  report({"returned to the host", seconds, limit, {other}});
+  report({"returned to the host",
+          seconds,
+          limit,
+          {maximum_peer(where, values, maximum_form::value_on_host)}});
 }
 
 void time_sort(const executor& where, const reporter& report) {

@@ -45,12 +45,15 @@ bool is_stable_order(const executor& where, view<const float> values, view<const
 template <class T>
 bool is_running_sum(const executor& where, view<const T> steps, view<const T> sums);
 
-// Each gives the name and the time of what users would call instead: CUB or Thrust on a GPU, and
-// the standard library on one CPU thread. Their scratch memory is ready, and their input is kept.
+/// What a search for the maximum gives, and where it leaves it.
+enum class maximum_form { value, value_and_position, value_on_host };
+
+// Each gives the name and the time of what users would call instead: CUB on a GPU, and on the CPU
+// an OpenMP loop or one thread of the standard library. Scratch memory is ready, and input is kept.
 using peer = std::pair<std::string, double>;
 peer sort_peer(const executor& where, view<const float> values);
 peer argsort_peer(const executor& where, view<const float> values);
-peer maximum_peer(const executor& where, view<const float> values);
+peer maximum_peer(const executor& where, view<const float> values, maximum_form form);
 peer partition_peer(view<const float> values);
 template <class T>
 peer scan_peer(const executor& where, view<const T> steps);

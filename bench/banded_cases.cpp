@@ -60,7 +60,9 @@ void check(const executor& where, const banded_workload& work) {
   }
 }
 
-void add_peer(const executor& where, const banded_workload& work, row& found) {
+/// `suffix` marks a peer that does other work than ours.
+void add_peer(const executor& where, const banded_workload& work, row& found,
+              const std::string& suffix = "") {
   const char* name = where.is_gpu() ? "cuSPARSE" : "LAPACK";
   fill_noise(where, work.x, 0, NAN);
   std::optional<double> seconds;
@@ -74,7 +76,7 @@ void add_peer(const executor& where, const banded_workload& work, row& found) {
     return;
   }
   check(where, work);
-  found.peers.emplace_back(name, *seconds);
+  found.peers.emplace_back(name + suffix, *seconds);
 }
 
 /// Neither peer takes a periodic matrix, so theirs lacks the corners. cuSPARSE has no shared form
@@ -96,7 +98,7 @@ void time_shared(const executor& where, const reporter& report) {
         add_peer(
             where,
             {random_matrices(where, extents, axis, 2, false, where.is_cpu()).diagonals, b, x, axis},
-            found);
+            found, where.is_gpu() ? "-matrix-per-system" : "");
       }
       report(found);
     }

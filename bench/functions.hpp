@@ -8,14 +8,22 @@
 
 namespace gridwright::bench {
 
+struct stencil_shape {
+  bool operator==(const stencil_shape&) const = default;
+
+  int rank;
+  int radius;
+  bool star;
+  bool cubic = false;  ///< the weights apply to c^3 - c
+};
+
 /// 3 by 3 weights, in C order, on c^3 - c.
 template <class T>
 void cubic_stencil(const executor& where, view<const T> input, const std::vector<T>& weights,
                    view<T> output, const boundaries& sides);
 
-/// The peer that users write for themselves: one thread or loop trip per output, with the offsets
-/// wrapped. Weights have an odd side, and zeros are skipped. `cubic` applies them to c^3 - c.
+/// The peer that users write for themselves, on a periodic grid. `weights` is the whole box.
 void plain_stencil(const executor& where, view<const double> input, view<const double> weights,
-                   view<double> output, bool cubic);
+                   view<double> output, const stencil_shape& form);
 
 }  // namespace gridwright::bench

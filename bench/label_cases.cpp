@@ -1,14 +1,20 @@
 // Six fields of doubles on 384^3, summed by a 32-bit label. The limit reads the labels, and the
-// fields where a cell has one. The peer adds inexactly: by atomics on a GPU, and on the CPU into a
+// fields where a cell has one. The peers add inexactly: by atomics on a GPU, and on the CPU into a
 // table for each thread.
+#include <numeric>
+
 #include "gridwright/algorithms/fill.hpp"
 #include "gridwright/labels.hpp"
 #include "harness.hpp"
 #include "portable_loops.hpp"
 
+#ifdef __CUDACC__
+#include <cub/warp/warp_reduce.cuh>
+#endif
+
 namespace gridwright::bench {
 
-constexpr int side = 384;
+constexpr int label_grid_side = 384;
 constexpr int field_count = 6;
 /// The peer's row for a label: its sums, and then its count.
 constexpr int row_width = field_count + 1;
@@ -31,11 +37,11 @@ struct label_maker {
       labels[i] = 1 + static_cast<int>(unit_noise(-i) * layout.count());
       return;
     }
-    const int pitch = side / layout.per_side;
+    const int pitch = label_grid_side / layout.per_side;
     int body = 0;
     double squared = 0;
-    for (index_t rest = i, axis = 0; axis < 3; rest /= side, ++axis) {
-      const auto at = static_cast<int>(rest % side);
+    for (index_t rest = i, axis = 0; axis < 3; rest /= label_grid_side, ++axis) {
+      const auto at = static_cast<int>(rest % label_grid_side);
       const double offset = at % pitch + 0.3 + 0.2 * static_cast<double>(axis) - pitch / 2.0;
       body = body * layout.per_side + at / pitch;
       squared += offset * offset;
@@ -93,6 +99,28 @@ struct atomic_adder {
 
   labelled_fields all;
 };
+
+/// A warp sums each run of one label first, so that only a run's first thread makes atomic
+/// additions. A thread takes one cell, and the cells fill whole blocks.
+__global__ void __launch_bounds__(256) add_runs_kernel(const labelled_fields all) {
+  using warp_reduce = cub::WarpReduce<double>;
+  __shared__ warp_reduce::TempStorage storage[256 / 32];
+  const unsigned i = blockIdx.x * 256 + threadIdx.x;
+  const int label = all.labels[i];
+  if (__all_sync(~0U, label == 0)) return;
+  double values[row_width];
+  for (int k = 0; k < field_count; ++k) values[k] = label == 0 ? 0 : all.fields[k][i];
+  values[field_count] = 1;
+  const int before = __shfl_up_sync(~0U, label, 1);
+  const int starts_run = threadIdx.x % 32 == 0 || label != before;
+#pragma unroll
+  for (int k = 0; k < row_width; ++k) {
+    const double sum =
+        warp_reduce(storage[threadIdx.x / 32]).HeadSegmentedSum(values[k], starts_run);
+    if (starts_run && label != 0) atomicAdd(all.table + label * row_width + k, sum);
+    __syncwarp();
+  }
+}
 #endif
 
 namespace {
@@ -117,8 +145,20 @@ void add_on_cpu(int threads, const labelled_fields all, index_t cells, index_t s
   });
 }
 
+/// Compares our totals with a peer's table.
+bool agree(const label_totals<int>& totals, const std::vector<double>& table) {
+  for (index_t row = 0; row < totals.rows(); ++row) {
+    const double* theirs = &table[totals.labels[row] * row_width];
+    if (theirs[field_count] != static_cast<double>(totals.counts[row])) return false;
+    for (int k = 0; k < field_count; ++k) {
+      if (!(std::abs(totals.sum(row, k) - theirs[k]) < 1e-8)) return false;
+    }
+  }
+  return true;
+}
+
 void time_sums(const executor& where, const reporter& report, std::span<const bodies> layouts) {
-  const shape grid(side, side, side);
+  const shape grid(label_grid_side, label_grid_side, label_grid_side);
   buffer<int> labels(where, grid);
   buffer<double> values[field_count];
   labelled_fields all{labels.data(), {}, nullptr};
@@ -137,32 +177,35 @@ void time_sums(const executor& where, const reporter& report, std::span<const bo
     const labelled_reader reader{all, where.is_gpu() ? 256 : 1};
     const double limit =
         median_seconds(where, [&] { for_each_index(where, grid.size() / 4, reader); });
-    const double peer = median_seconds(where, [&] {
-      if (where.is_cpu()) return add_on_cpu(where.threads(), all, grid.size(), size);
-#ifdef __CUDACC__
-      fill(where, table, 0);
-      detail::for_each_on_gpu(where, grid.size(), atomic_adder{all});
-#endif
-    });
     sum_by_label_plan<int> plan(where, labels, fields, layout.count());
-    const double seconds = median_seconds(where, [&] { plan.run(labels, fields); });
-
+    row found{layouts.size() > 1 ? layout.name : "",
+              median_seconds(where, [&] { plan.run(labels, fields); }), limit};
     const label_totals<int> totals = plan.totals();
-    const std::vector<double> plain = to_vector(where, table.view().slice(0, 0, size));
-    index_t cells = 0;
-    bool right = totals.rows() == layout.count();
-    for (index_t row = 0; row < totals.rows(); cells += totals.counts[row++]) {
-      const double* truth = &plain[totals.labels[row] * row_width];
-      right = right && truth[field_count] == static_cast<double>(totals.counts[row]);
-      for (int k = 0; k < field_count; ++k)
-        right = right && std::abs(totals.sum(row, k) - truth[k]) < 1e-8;
+    require(totals.rows() == layout.count(), std::string("sum_by_label, ") + layout.name);
+    const index_t cells = std::accumulate(totals.counts.begin(), totals.counts.end(), index_t{0});
+    found.remark = std::to_string((200 * cells / grid.size() + 1) / 2) + "% labelled";
+
+    const auto time_peer = [&](const std::string& name, const std::function<void()>& call) {
+      found.peers.emplace_back(name, median_seconds(where, call));
+      require(agree(totals, to_vector(where, table.view().slice(0, 0, size))),
+              "sum_by_label beside " + name + ", " + layout.name);
+    };
+    if (where.is_cpu())
+      time_peer("plain-loop", [&] { add_on_cpu(where.threads(), all, grid.size(), size); });
+#ifdef __CUDACC__
+    if (where.is_gpu()) {
+      time_peer("plain-atomics", [&] {
+        fill(where, table, 0);
+        detail::for_each_on_gpu(where, grid.size(), atomic_adder{all});
+      });
+      time_peer("warp-atomics", [&] {
+        fill(where, table, 0);
+        add_runs_kernel<<<static_cast<unsigned>(grid.size() / 256), 256, 0, where.stream()>>>(all);
+        check_launch("the sums of runs");
+      });
     }
-    require(right, std::string("sum_by_label, ") + layout.name);
-    report({layouts.size() > 1 ? layout.name : "",
-            seconds,
-            limit,
-            {{where.is_gpu() ? "plain-atomics" : "plain-loop", peer}},
-            std::to_string((200 * cells / grid.size() + 1) / 2) + "% labelled"});
+#endif
+    report(found);
   }
 }
 

@@ -55,27 +55,29 @@ struct centre_copier {
   index_t spread;
 };
 
-/// The formula as it is written, with a thread for each site. It skips the halo.
+/// The formula as it is written, unrolled. A GPU thread takes one site or cell.
 struct plain_gradient {
-  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
-    const int n = all.side, site = all.site(i);
-    const int at[] = {site % n, site / n % n, site / n / n};
-    for (const int each : at) {
-      if (each < 2 || each >= n - 2) return;
-    }
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const { compute(all.sites[i], i); }
+
+  GRIDWRIGHT_INLINE void compute(index_t site, index_t i) const {
+    const int n = all.side;
     const double* f = all.phi + site;
-    double sums[3] = {};
+    double x = 0, y = 0, z = 0;
     GRIDWRIGHT_UNROLL
     for (int corner = 0; corner < 27; ++corner) {
-      const int e[] = {corner % 3 - 1, corner / 3 % 3 - 1, corner / 9 - 1};
-      const int length = e[0] * e[0] + e[1] * e[1] + e[2] * e[2];
+      const int ex = corner % 3 - 1, ey = corner / 3 % 3 - 1, ez = corner / 9 - 1;
+      const int length = ex * ex + ey * ey + ez * ez;
       if (length == 0 || length == 3) continue;
-      const int step = (e[2] * n + e[1]) * n + e[0];
+      const int step = (ez * n + ey) * n + ex;
       const double term =
           (5 * f[step] - f[2 * step] - 3 * f[0] - f[-step]) * (0.75 / (18 * length));
-      for (int k = 0; k < 3; ++k) sums[k] += e[k] == 0 ? 0 : e[k] * term;
+      if (ex != 0) x += ex * term;
+      if (ey != 0) y += ey * term;
+      if (ez != 0) z += ez * term;
     }
-    for (int k = 0; k < 3; ++k) all.out[k][i] = sums[k];
+    all.out[0][i] = x;
+    all.out[1][i] = y;
+    all.out[2][i] = z;
   }
 
   lattice_arrays all;
@@ -96,6 +98,32 @@ struct site_narrower {
 };
 
 namespace {
+
+#ifdef __CUDACC__
+__global__ void plain_gradient_kernel(const plain_gradient gradient) {
+  const int n = gradient.all.side;
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  const int z = blockIdx.z + 2, cell = (z * n + y) * n + x;
+  if (x >= 2 && x < n - 2 && y >= 2 && y < n - 2) gradient.compute(cell, cell);
+}
+#endif
+
+/// Every cell but a halo of 2. The side is a multiple of 64.
+void plain_dense_gradient(const executor& where, const plain_gradient& gradient) {
+  const int n = gradient.all.side;
+#ifdef __CUDACC__
+  if (where.is_gpu()) {
+    plain_gradient_kernel<<<dim3(n / 64, n / 4, n - 4), dim3(64, 4), 0, where.stream()>>>(gradient);
+    return check_launch("the plain gradient");
+  }
+#endif
+  for_each_vectorised(where, index_t{n - 4} * (n - 4), [=](index_t row) {
+    const index_t first = ((row / (n - 4) + 2) * n + row % (n - 4) + 2) * n + 2,
+                  end = first + n - 4;
+#pragma omp simd
+    for (index_t cell = first; cell < end; ++cell) gradient.compute(cell, cell);
+  });
+}
 
 buffer<int> gyroid_sites(const executor& where, const shape& grid, int period) {
   buffer<std::uint8_t> open(where, grid);
@@ -131,8 +159,10 @@ void time_gradient(const executor& where, const reporter& report, int period) {
     fill(where, found[k], 0);
     fill(where, truth[k], 0);
   }
-  const double peer =
-      median_seconds(where, [&] { for_each_index(where, plain.count, plain_gradient{plain}); });
+  const double peer = median_seconds(where, [&] {
+    sparse ? for_each_index(where, plain.count, plain_gradient{plain})
+           : plain_dense_gradient(where, {plain});
+  });
 
   const vector_view<double> gradient{found[0], found[1], found[2]};
   const lattice_gradient_plan plan(where, phi, sites);

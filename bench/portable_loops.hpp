@@ -1,11 +1,13 @@
-// Plain loops on either device, for making data and checking results. For files that nvcc compiles.
+// Plain loops on either device, for data, checks and peers. For files that nvcc compiles.
 #pragma once
 
 #include <cmath>
 #include <numbers>
 
 #include "algorithms/sample.hpp"
+#include "core/host.hpp"
 #include "gridwright/detail/for_each.hpp"
+#include "gridwright/detail/simd.hpp"
 
 namespace gridwright::bench {
 
@@ -19,10 +21,27 @@ GRIDWRIGHT_INLINE double normal_noise(index_t which) {
          std::cos(2 * std::numbers::pi * unit_noise(2 * which + 1));
 }
 
+/// `cost` is that of one call, in elements of a plain loop.
 template <class Visit>
-void for_each_index(const executor& where, index_t count, const Visit& visit) {
-  detail::for_each(detail::job("bench", where, {}), count, visit);
+void for_each_index(const executor& where, index_t count, const Visit& visit, index_t cost = 1) {
+  detail::for_each(detail::job("bench", where, {}), count, visit, cost);
 }
+
+/// On the CPU, with `visit` compiled for the widest vectors that it has, as `-march=native` would.
+template <class Visit>
+void for_each_vectorised(const executor& where, index_t count, const Visit& visit) {
+  const detail::simd_level level = detail::active_simd_level();
+  detail::in_parallel(where.threads(), count, [&](int, index_t first, index_t last) {
+    detail::with_simd(level, [&](auto) {
+      const Visit own = visit;  // No store can alias a local copy.
+      for (index_t i = first; i < last; ++i) own(i);
+    });
+  });
+}
+
+#ifdef __CUDACC__
+inline void check_launch(const char* what) { detail::check_cuda(cudaGetLastError(), what); }
+#endif
 
 template <class Test>
 struct failure_finder {

@@ -7,13 +7,6 @@
 namespace gridwright::bench {
 namespace {
 
-struct stencil_shape {
-  int rank;
-  int radius;
-  bool star;
-  bool cubic = false;
-};
-
 /// A stencil with fixed, uneven weights, and the check of its result on `fill_noise`'s values.
 template <class T>
 class checked_stencil {
@@ -134,7 +127,7 @@ void time_stencils(const executor& where, const reporter& report, const stencil_
     if constexpr (std::is_same_v<T, double>) {
       if (each.edge.mode == boundary::kind::wrap && !odd) {
         found.peers = {{"plain", timed([&] {
-                          plain_stencil(where, input, stencil.weights(), output, form.cubic);
+                          plain_stencil(where, input, stencil.weights(), output, form);
                         })}};
       }
     }
