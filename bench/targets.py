@@ -63,6 +63,7 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("label-sums/", Target(1, "plain-atomics"), Target(2.5, "plain-loop")),
     ("label-sums-scattered/", Target(3, "plain-atomics"), None),
     ("mpi-cahn-hilliard/", None, Target(1.25, "one-rank")),
+    ("python-added/", Target(15e-6, "second"), Target(15e-6, "second")),
 ]
 
 

@@ -39,10 +39,11 @@ def main() -> None:
     found = []
     for row in results(rows, arguments.cases or known, arguments.command):
         ratios = [f"{name} {time / row['seconds']:.2f}" for name, time in row["peers"].items()]
-        print(f"{row['case']:36}{row['seconds'] * 1e6:10.1f} us   {', '.join(ratios)}", flush=True)
+        label = f"{row['case']} {row.get('workload', '')}"
+        print(f"{label:36}{row['seconds'] * 1e6:10.1f} us   {', '.join(ratios)}", flush=True)
         found.append(row)
-    if arguments.json:
-        arguments.json.write_text(json.dumps(found, indent=1))
+        if arguments.json:
+            arguments.json.write_text(json.dumps(found, indent=1))
 
 
 if __name__ == "__main__":

@@ -54,8 +54,8 @@ def added_seconds(device: Device, call: Call, calls: int = 50) -> float:
 def call_times(device: Device, libraries: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for library, put in libraries.items():
         for name, call in tiny_calls(put).items():
-            case, seconds = f"added to {name} on {library}", added_seconds(device, call)
-            yield {"case": case, "device": device.name, "seconds": seconds, "peers": {}}
+            named = {"case": "added", "workload": f"{name} on {library}", "device": device.name}
+            yield {**named, "seconds": added_seconds(device, call), "peers": {}}
 
 
 def traced_beside_lambda(device: Device, put: Callable[[Any], Any], command: str) -> dict[str, Any]:
