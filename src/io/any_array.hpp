@@ -46,6 +46,10 @@ inline any_array read_part(
     volume_file& volume, const box& part, const progress& advanced = [](double) {}) {
   any_array values(executor::cpu(), part.extents, volume.type);
   volume.read(part, static_cast<std::byte*>(values.view().data), advanced);
+  if (volume.holds_booleans) {
+    const std::span bytes(static_cast<std::uint8_t*>(values.view().data), part.extents.size());
+    for (std::uint8_t& each : bytes) each = each != 0 ? 1 : 0;
+  }
   return values;
 }
 

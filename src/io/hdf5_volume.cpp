@@ -22,7 +22,13 @@ std::unique_ptr<hdf5_dataset> open_dataset(const path& file, const std::string& 
   throw file_error(file, message("'", name, "' is not a dataset; name one within it"));
 }
 
-/// h5py stores booleans as an enumeration. Half precision is widened to float.
+/// h5py stores booleans as this enumeration, with whatever bytes the array held.
+bool is_boolean(hid_t type) {
+  return H5Tget_class(type) == H5T_ENUM && H5Tget_size(type) == 1 && H5Tget_nmembers(type) == 2 &&
+         H5Tget_member_index(type, "FALSE") >= 0 && H5Tget_member_index(type, "TRUE") >= 0;
+}
+
+/// Half precision is widened to float.
 hid_t memory_type(const path& file, hid_t set) {
   const handle stored = H5Dget_type(set);
   const H5T_class_t family = H5Tget_class(stored);
@@ -54,6 +60,7 @@ class hdf5_volume : public volume_file {
             : H5Tget_sign(type_) == H5T_SGN_2 ? number_kind::signed_integer
                                               : number_kind::unsigned_integer,
             static_cast<int>(H5Tget_size(type_))};
+    holds_booleans = is_boolean(type_);
   }
 
   void read(const box& part, std::byte* values, const progress& advanced) override {

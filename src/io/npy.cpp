@@ -38,6 +38,7 @@ npy_header read_header(const path& file) {
 stored_type type_from(const std::string& code) {
   const number_kind kind = code[1] == 'f'   ? number_kind::floating
                            : code[1] == 'i' ? number_kind::signed_integer
+                           : code[1] == 'b' ? number_kind::boolean
                                             : number_kind::unsigned_integer;
   return {{kind, code[2] - '0'},
           code[0] == '>'   ? std::endian::big

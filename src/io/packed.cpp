@@ -19,7 +19,8 @@ class packed_volume : public volume_file {
  public:
   packed_volume(const path& file, const packed_layout& layout) : input_(file), layout_(layout) {
     extents = layout.extents;
-    type = layout.type.number;
+    type = layout.type.number.as_stored();
+    holds_booleans = layout.type.number.is_boolean();
     files = {file};
     const index_t held = std::max<index_t>(input_.size() - layout.offset, 0) / type.size;
     if (held < extents.size()) {

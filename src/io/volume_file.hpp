@@ -42,6 +42,8 @@ class volume_file {
 
   shape extents;
   number_type type;
+  /// The type is then a byte, and `read_part` makes every byte but 0 a 1.
+  bool holds_booleans = false;
   /// Where the values are.
   std::vector<path> files;
   /// What is no error, but the user should hear of. Reading may add to them.

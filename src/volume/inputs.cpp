@@ -51,7 +51,7 @@ class raw_options {
   void check_agree_with(const input& first) const {
     const io::volume_file& found = *first.volume;
     if ((extents_ && io::box::around(*extents_) != io::box::around(found.extents)) ||
-        (!types_.empty() && types_[0].number != found.type)) {
+        (!types_.empty() && types_[0].number.as_stored() != found.type)) {
       throw io::file_error(first.name, message("holds ", found.extents, " of ", name_of(found.type),
                                                "; --shape and --dtype are for raw files"));
     }

@@ -33,9 +33,12 @@ std::string without_spaces_at_colons(const std::string& text) {
 /// only after a byte order.
 std::optional<number_type> type_named(const std::string& name, bool has_order) {
   constexpr std::pair<std::string_view, number_type> aliases[] = {
-      {"bool", detail::type_of<std::uint8_t>()},    {"uchar", detail::type_of<std::uint8_t>()},
-      {"ushort", detail::type_of<std::uint16_t>()}, {"short", detail::type_of<std::int16_t>()},
-      {"single", detail::type_of<float>()},         {"double", detail::type_of<double>()}};
+      {"bool", detail::type_of<bool>()},
+      {"uchar", detail::type_of<std::uint8_t>()},
+      {"ushort", detail::type_of<std::uint16_t>()},
+      {"short", detail::type_of<std::int16_t>()},
+      {"single", detail::type_of<float>()},
+      {"double", detail::type_of<double>()}};
   for (const auto& [alias, type] : aliases) {
     if (name == alias) return type;
   }

@@ -120,6 +120,16 @@ def test_blank_pages_compress_as_far_as_can_be(volumes):
     assert rows == [["0", "6", "0", "0", "0"]]
 
 
+def test_any_byte_but_zero_in_a_mask_is_one(volumes):
+    stored = np.array([0, 1, 255, 2, 0, 128], "u1").reshape(1, 2, 3)
+    np.save("mask.npy", stored.view(bool))
+    with h5py.File("mask.h5", "w") as file:
+        file["mask"] = stored.view(bool)
+    stored.tofile("mask.raw")
+    for words in ["mask.npy"], ["mask.h5"], ["mask.raw", "--shape", "1,2,3", "--dtype", "bool"]:
+        volumes.assert_read_as((stored != 0).astype("u1"), *words)
+
+
 def test_booleans_and_half_precision(volumes):
     mask = sample("u1") > 99
     pages = [Image.fromarray(plane) for plane in mask]

@@ -1,7 +1,7 @@
 """The Cahn-Hilliard equation on the solver's grid, by another method: ETDRK4 on Fourier modes.
 
-It is written for PFHub's material at a spacing of 1, and solves a batch of starts at once. The field
-is kept as its distance from the mean, so that the smallest ripples keep all their digits.
+It is written for PFHub's material at a spacing of 1, and solves a batch of starts at once. The
+field is kept as its distance from the mean, so that the smallest ripples keep their digits.
 """
 
 import numpy as np
