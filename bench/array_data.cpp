@@ -115,7 +115,7 @@ buffer<T> make_steps(const executor& where, index_t count) {
 index_t rank_error(const executor& where, view<const float> values, float value, index_t rank) {
   const index_t first = count_if(where, values, compared_with{value, false});
   const index_t end = count_if(where, values, compared_with{value, true});
-  return first == end ? values.size() : std::abs(detail::clamped(rank, first, end - 1) - rank);
+  return first == end ? values.size() : std::abs(detail::clamp(rank, first, end - 1) - rank);
 }
 
 bool is_sorted_copy(const executor& where, view<const float> values, view<const float> sorted) {

@@ -44,7 +44,7 @@ struct centre_copier {
     int sites[batch];
     double values[batch];
     for (int k = 0; k < batch; ++k)
-      sites[k] = all.site(detail::lesser(first + k * spread, all.count - 1));
+      sites[k] = all.site(detail::min(first + k * spread, all.count - 1));
     for (int k = 0; k < batch; ++k) values[k] = all.phi[sites[k]];
     for (int k = 0; k < batch && first + k * spread < all.count; ++k) {
       for (double* out : all.out) out[first + k * spread] = values[k];

@@ -24,7 +24,7 @@ GRIDWRIGHT_INLINE double normal_noise(index_t which) {
 /// `cost` is that of one call, in elements of a plain loop.
 template <class Visit>
 void for_each_index(const executor& where, index_t count, const Visit& visit, index_t cost = 1) {
-  detail::for_each(detail::job("bench", where, {}), count, visit, cost);
+  detail::for_each(detail::call_context("bench", where, {}), count, visit, cost);
 }
 
 /// On the CPU, with `visit` compiled for the widest vectors that it has, as `-march=native` would.

@@ -18,7 +18,7 @@ phase_times time_phases(const executor& where, const std::function<void(workspac
   std::size_t next = 0;
   clock::time_point start;
   workspace space(where);
-  detail::job::observe(space, [&](const char* phase) {
+  detail::call_context::observe(space, [&](const char* phase) {
     where.synchronize();
     const double seconds = std::chrono::duration<double>(clock::now() - start).count();
     if (next == times.size()) times.emplace_back(phase, seconds);

@@ -68,7 +68,7 @@ class checked_stencil {
       if (edge_.mode == kind::constant) return edge_.amount;
       const index_t image = i < 0 ? -1 - i : 2 * side_ - 1 - i;
       at[axis] = edge_.mode == kind::wrap      ? (i + side_) % side_
-                 : edge_.mode == kind::nearest ? detail::clamped<index_t>(i, 0, side_ - 1)
+                 : edge_.mode == kind::nearest ? detail::clamp<index_t>(i, 0, side_ - 1)
                  : edge_.mode == kind::mirror  ? image + (i < 0 ? 1 : -1)
                                                : image;
       if (edge_.mode == kind::value) return 2 * edge_.amount - input_at(at);

@@ -28,7 +28,7 @@ add_library(gridwright STATIC
   core/executor.cpp
   core/flat.cpp
   core/host.cpp
-  core/job.cpp
+  core/call_context.cpp
   core/view.cpp
   labels/call.cpp
   labels/partials.cpp
@@ -39,7 +39,7 @@ add_library(gridwright STATIC
   select/requests.cpp
   select/search_cpu.cpp
   select/select.cpp
-  select/sift.cpp
+  select/range_filter.cpp
   stencil/correlate.cpp
   stencil/difference.cpp
   stencil/difference_cpu.cpp
@@ -52,7 +52,7 @@ add_library(gridwright STATIC
 gridwright_portable_sources(gridwright
   algorithms/fill.cpp
   algorithms/positions.cpp
-  algorithms/reduce_folds.cpp
+  algorithms/reductions.cpp
   cahn_hilliard/operators.cpp
   labels/rows.cpp
   lattice/grid_double.cpp

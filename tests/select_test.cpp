@@ -145,7 +145,7 @@ TEST_P(Select, LargeLinesOfEveryTypeAndDistribution) {
 class observed : public workspace {
  public:
   explicit observed(const executor& where) : workspace(where) {
-    detail::job::observe(*this, [this](const char* phase) { phases.emplace_back(phase); });
+    detail::call_context::observe(*this, [this](const char* phase) { phases.emplace_back(phase); });
   }
 
   std::vector<std::string> phases;

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright {
 
@@ -74,7 +74,7 @@ struct ring_cursor {
   [[nodiscard]] GRIDWRIGHT_INLINE const T* plane_at(int offset) const {
     // Wrapping by a minimum leaves no branch to keep a row loop from being vectorised.
     const auto slot = static_cast<unsigned>(first_slot + (plane + offset));
-    return centre + static_cast<int>(lesser(slot, slot - slots)) * plane_pitch;
+    return centre + static_cast<int>(min(slot, slot - slots)) * plane_pitch;
   }
 
   const T* centre;  ///< this row and column, in slot 0

@@ -9,7 +9,7 @@
 #include <span>
 #include <type_traits>
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright {
 

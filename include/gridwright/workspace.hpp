@@ -9,7 +9,7 @@
 namespace gridwright {
 namespace detail {
 class arena;
-class job;
+class call_context;
 }  // namespace detail
 
 /// Pass one in place of an executor. It grows to fit the calls it serves, so a repeated call
@@ -30,7 +30,7 @@ class workspace {
   [[nodiscard]] std::size_t bytes() const;
 
  private:
-  friend class detail::job;
+  friend class detail::call_context;
 
   std::unique_ptr<detail::arena> arena_;
 };
@@ -43,7 +43,7 @@ class context {
   context(workspace& space) : space_(&space) {}
 
  private:
-  friend class detail::job;
+  friend class detail::call_context;
 
   executor where_;
   workspace* space_ = nullptr;

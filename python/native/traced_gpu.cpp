@@ -45,11 +45,11 @@ void loaded_stencil::launch(const detail::stencil_problem<T>& problem, const voi
 
   // `tiled_inputs` for this many fields, and a `store_sink`, which is just the outputs.
   static_assert(sizeof(field<T>) % alignof(tile_grid) == 0);
-  std::byte job[sizeof problem.inputs + sizeof grid];
+  std::byte params[sizeof problem.inputs + sizeof grid];
   const std::size_t field_bytes = problem.input_count * sizeof(field<T>);
-  std::memcpy(job, problem.inputs, field_bytes);
-  std::memcpy(job + field_bytes, &grid, sizeof grid);
-  const void* parameters[] = {job, function, problem.outputs};
+  std::memcpy(params, problem.inputs, field_bytes);
+  std::memcpy(params + field_bytes, &grid, sizeof grid);
+  const void* parameters[] = {params, function, problem.outputs};
 
   CUlaunchAttribute early{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
   early.value.programmaticStreamSerializationAllowed = 1;

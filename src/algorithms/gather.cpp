@@ -12,12 +12,13 @@ void check_size(const char* operation, const argument& named, index_t expected, 
   fail(operation, named, " has ", size, " elements, expected ", expected, " like ", as);
 }
 
-/// Returns the number kept, in the job's memory.
-const index_t* compact(job& work, const number_view& flags, std::span<const raw_transfer> arrays) {
+/// Returns the number kept, in the call's memory.
+const index_t* compact(call_context& work, const number_view& flags,
+                       std::span<const raw_transfer> arrays) {
   index_t room = flags.extents.size();
   for (int i = 0; i < std::ssize(arrays); ++i) {
     check_size("compact", {"source", arrays[i].source, i}, flags.extents.size(), "the flags");
-    room = lesser(room, arrays[i].target.extents.size());
+    room = min(room, arrays[i].target.extents.size());
   }
   // The flags have been read before anything moves, so they may be one of the arrays.
   const position_list kept = flagged_positions(work, flags, room);
@@ -51,22 +52,22 @@ void check_transfers(const char* operation, std::span<const raw_transfer> arrays
   }
 }
 
-flat_numbers position_scratch(job& work, index_t count, index_t limit) {
-  if (limit <= index_t{1} << 32) return {work.take<std::uint32_t>(count), count};
-  return {work.take<index_t>(count), count};
+flat_numbers position_scratch(call_context& work, index_t count, index_t limit) {
+  if (limit <= index_t{1} << 32) return {work.allocate<std::uint32_t>(count), count};
+  return {work.allocate<index_t>(count), count};
 }
 
-char* spare_for(job& work, std::span<const raw_transfer> arrays) {
+char* spare_for(call_context& work, std::span<const raw_transfer> arrays) {
   index_t bytes = 0;
   for (const raw_transfer& array : arrays) {
     if (!same_elements(array.source, array.target)) continue;
-    bytes = greater(bytes, array.source.extents.size() * array.source.item_size);
+    bytes = max(bytes, array.source.extents.size() * array.source.item_size);
   }
-  return work.take<char>(bytes);
+  return work.allocate<char>(bytes);
 }
 
-void move_items(const job& work, const position_list& from, std::span<const raw_transfer> arrays,
-                char* spare) {
+void move_items(const call_context& work, const position_list& from,
+                std::span<const raw_transfer> arrays, char* spare) {
   if (from.count == 0) return;
   for (raw_transfer array : arrays) {
     if (same_elements(array.source, array.target)) {
@@ -86,7 +87,7 @@ void move_items(const job& work, const position_list& from, std::span<const raw_
 void gather_items(const context& where, const number_view& indices,
                   std::span<const raw_transfer> list) {
   const argument named{"indices", indices};
-  job work("gather", where, with_transfers({named}, list));
+  call_context work("gather", where, with_transfers({named}, list));
   check_transfers("gather", list, {&named, 1});
   if (list.empty()) return;
   const index_t limit = list[0].source.extents.size();
@@ -102,7 +103,7 @@ void gather_items(const context& where, const number_view& indices,
 
 index_t compact_items(const context& where, const number_view& flags,
                       std::span<const raw_transfer> arrays) {
-  job work("compact", where, with_transfers({{"flags", flags}}, arrays));
+  call_context work("compact", where, with_transfers({{"flags", flags}}, arrays));
   check_transfers("compact", arrays, {});
   const index_t count = work.fetch(compact(work, flags, arrays));
   work.throw_faults();
@@ -112,7 +113,7 @@ index_t compact_items(const context& where, const number_view& flags,
 void compact_items(const context& where, const number_view& flags,
                    std::span<const raw_transfer> arrays, view<index_t> count) {
   const argument named{"count", count};
-  job work("compact", where, with_transfers({{"flags", flags}, named}, arrays));
+  call_context work("compact", where, with_transfers({{"flags", flags}, named}, arrays));
   check_shape("compact", named, 1);
   check_transfers("compact", arrays, {&named, 1});
   copy(work.where(), view(compact(work, flags, arrays), 1), count);

@@ -65,9 +65,7 @@ struct ordering {
         return ((bits & half) != 0 ? 2 * half - bits : bits) ^ turn;
       });
     } else if constexpr (sizeof(Key) == 4) {
-      body([flip, most = boolean ? 1 : last_key<Key>](Key bits) {
-        return lesser(bits, most) ^ flip;
-      });
+      body([flip, most = boolean ? 1 : last_key<Key>](Key bits) { return min(bits, most) ^ flip; });
     } else {
       body([=](Key bits) { return bits ^ flip; });
     }
@@ -122,7 +120,7 @@ struct key_source {
   void for_each_chunk(index_t begin, index_t end, const Visit& visit) const {
     alignas(64) Key keys[key_chunk];
     for (index_t first = begin; first < end; first += key_chunk) {
-      const int count = static_cast<int>(lesser<index_t>(key_chunk, end - first));
+      const int count = static_cast<int>(min<index_t>(key_chunk, end - first));
       read(first, count, keys);
       visit(first, keys, count);
     }
@@ -139,7 +137,7 @@ struct key_source {
       for (Key& key : keys) key = to_key(key);
     });
     if (whole) return 0;
-    const int left = static_cast<int>(greater<index_t>(end - first, 0));
+    const int left = static_cast<int>(max<index_t>(end - first, 0));
     int missing = 0;
     GRIDWRIGHT_UNROLL
     for (int i = 0; i < items; ++i) {

@@ -4,7 +4,7 @@
 
 #include "core/fail.hpp"
 #include "gridwright/algorithms/fill.hpp"
-#include "gridwright/detail/user_folds.hpp"
+#include "gridwright/detail/user_reductions.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -59,7 +59,7 @@ void check_not_empty(const char* operation, const raw_view& input) {
   lines_along(operation, input.extents, {}).check_not_empty();
 }
 
-void check_output(const job& work, const raw_view& output) {
+void check_output(const call_context& work, const raw_view& output) {
   check_writable(work.operation(), {"output", output});
 }
 

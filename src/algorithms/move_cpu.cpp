@@ -23,7 +23,7 @@ void for_each_offsets(int threads, const position_list& list, const raw_view& ar
   in_parallel(threads, list.length(), [&](int, index_t begin, index_t end) {
     index_t offsets[key_chunk];
     for (index_t first = begin; first < end; first += key_chunk) {
-      const index_t count = lesser<index_t>(key_chunk, end - first);
+      const index_t count = min<index_t>(key_chunk, end - first);
       with_word(list.indices.type.size, [&]<class Index>(Index) {
         const auto* indices = static_cast<const Index*>(list.indices.data);
         const index_t step = list.indices.layout.step;
@@ -41,7 +41,7 @@ void for_each_offsets(int threads, const position_list& list, const raw_view& ar
 
 }  // namespace
 
-void gather_on_cpu(const job& work, const position_list& from, const raw_transfer& array) {
+void gather_on_cpu(const call_context& work, const position_list& from, const raw_transfer& array) {
   const auto* source = static_cast<const char*>(array.source.data);
   auto* target = static_cast<char*>(array.target.data);
   const flat_layout layout(array.target);
@@ -51,7 +51,7 @@ void gather_on_cpu(const job& work, const position_list& from, const raw_transfe
         constexpr int ahead = 24;
         for (index_t i = 0; i < run; ++i) {
           const index_t k = at - first + i;
-          prefetch(source + offsets[lesser(k + ahead, count - 1)]);
+          prefetch(source + offsets[min(k + ahead, count - 1)]);
           std::memcpy(target + (to + i * layout.step) * size, source + offsets[k], size);
         }
       });
@@ -60,7 +60,7 @@ void gather_on_cpu(const job& work, const position_list& from, const raw_transfe
   for_each_offsets(work.threads_for(4 * from.length()), from, array.source, move_chunk);
 }
 
-void fill_on_cpu(const job& work, const position_list& at, const raw_view& output,
+void fill_on_cpu(const call_context& work, const position_list& at, const raw_view& output,
                  const void* value) {
   auto* target = static_cast<char*>(output.data);
   const int threads = work.threads_for(at.length());
@@ -75,11 +75,11 @@ void fill_on_cpu(const job& work, const position_list& at, const raw_view& outpu
     in_parallel(threads, layout.size, [&](int, index_t begin, index_t end) {
       layout.for_each_run(begin, end, [=](index_t, index_t offset, index_t run) {
         // A packed row repeats its own start, which is still in cache.
-        const index_t start = layout.step == 1 ? lesser(run, ceil_div<index_t>(4096, size)) : run;
+        const index_t start = layout.step == 1 ? min(run, ceil_div<index_t>(4096, size)) : run;
         char* row = target + offset * size;
         for (index_t i = 0; i < start; ++i) std::memcpy(row + i * layout.step * size, value, size);
         for (index_t i = start; i < run; i += start) {
-          std::memcpy(row + i * size, row, lesser(start, run - i) * size);
+          std::memcpy(row + i * size, row, min(start, run - i) * size);
         }
       });
     });

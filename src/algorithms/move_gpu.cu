@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(move_threads)
     index_t position[move_batch];
     Word loaded[move_batch];
 #pragma unroll
-    for (int k = 0; k < move_batch; ++k) position[k] = from[lesser(item[k], count - 1)];
+    for (int k = 0; k < move_batch; ++k) position[k] = from[min(item[k], count - 1)];
 #pragma unroll
     for (int k = 0; k < move_batch; ++k) loaded[k] = source.words<Word>(position[k])[word[k]];
 #pragma unroll
@@ -91,13 +91,12 @@ void with_widest_word(index_t item_size, const void* one, const void* other, con
 }
 
 launch_shape move_launch(index_t words) {
-  return block_per_piece(lesser<index_t>(ceil_div<index_t>(words, move_tile), 1 << 16),
-                         move_threads);
+  return block_per_piece(min<index_t>(ceil_div<index_t>(words, move_tile), 1 << 16), move_threads);
 }
 
 }  // namespace
 
-void gather_on_gpu(const job& work, const position_list& from, const raw_transfer& array) {
+void gather_on_gpu(const call_context& work, const position_list& from, const raw_transfer& array) {
   const item_array source(array.source), target(array.target);
   with_widest_word(source.item_size, source.data, target.data, [&](auto word) {
     launch(work.where(), gather_kernel<decltype(word)>,
@@ -105,7 +104,7 @@ void gather_on_gpu(const job& work, const position_list& from, const raw_transfe
   });
 }
 
-void fill_on_gpu(const job& work, const position_list& at, const raw_view& output,
+void fill_on_gpu(const call_context& work, const position_list& at, const raw_view& output,
                  const void* value) {
   const index_t size = output.item_size;
   item_array target(output);
@@ -129,7 +128,7 @@ void fill_on_gpu(const job& work, const position_list& at, const raw_view& outpu
     rest.count -= 16 * wide / size;
   }
   for (index_t done = 0; done < size && rest.count > 0; done += sizeof(part)) {
-    const index_t bytes = lesser<index_t>(sizeof(part), size - done);
+    const index_t bytes = min<index_t>(sizeof(part), size - done);
     std::memcpy(part.bytes, static_cast<const char*>(value) + done, bytes);
     fill(rest, part, bytes);
     target.data += bytes;

@@ -1,7 +1,7 @@
 // CUB's stable radix sort, compiled once for each pair of types.
 #pragma once
 
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 namespace gridwright::detail {
 
@@ -14,9 +14,9 @@ struct double_buffer {
 
 /// These compare the low `bits` of each key.
 template <class Key>
-void radix_sort(job& work, double_buffer<Key>& keys, index_t count, int bits);
+void radix_sort(call_context& work, double_buffer<Key>& keys, index_t count, int bits);
 template <class Key, class Item>
-void radix_sort(job& work, double_buffer<Key>& keys, double_buffer<Item>& items, index_t count,
-                int bits);
+void radix_sort(call_context& work, double_buffer<Key>& keys, double_buffer<Item>& items,
+                index_t count, int bits);
 
 }  // namespace gridwright::detail

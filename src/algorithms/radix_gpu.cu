@@ -7,13 +7,13 @@ namespace gridwright::detail {
 namespace {
 
 template <class Sort, class... T>
-void run_cub_sort(job& work, const Sort& sort, double_buffer<T>&... arrays) {
+void run_cub_sort(call_context& work, const Sort& sort, double_buffer<T>&... arrays) {
   const device_scope scope(work.where().device());
-  const job::scope temporary(work);
+  const call_context::scope temporary(work);
   const auto run = [&](cub::DoubleBuffer<T>... buffers) {
     std::size_t bytes = 0;
     check_cuda(sort(nullptr, bytes, buffers...), "sorting");
-    check_cuda(sort(work.take<char>(bytes), bytes, buffers...), "sorting");
+    check_cuda(sort(work.allocate<char>(bytes), bytes, buffers...), "sorting");
     ((arrays = {buffers.Current(), buffers.Alternate()}), ...);
   };
   run(cub::DoubleBuffer<T>(arrays.now, arrays.spare)...);
@@ -22,7 +22,7 @@ void run_cub_sort(job& work, const Sort& sort, double_buffer<T>&... arrays) {
 }  // namespace
 
 template <class Key>
-void radix_sort(job& work, double_buffer<Key>& keys, index_t count, int bits) {
+void radix_sort(call_context& work, double_buffer<Key>& keys, index_t count, int bits) {
   const auto sort = [&](void* memory, std::size_t& bytes, cub::DoubleBuffer<Key>& buffer) {
     return cub::DeviceRadixSort::SortKeys(memory, bytes, buffer, count, 0, bits,
                                           work.where().stream());
@@ -32,8 +32,8 @@ void radix_sort(job& work, double_buffer<Key>& keys, index_t count, int bits) {
 
 /// The items' type can count them, and CUB is quicker with a 32-bit count.
 template <class Key, class Item>
-void radix_sort(job& work, double_buffer<Key>& keys, double_buffer<Item>& items, index_t count,
-                int bits) {
+void radix_sort(call_context& work, double_buffer<Key>& keys, double_buffer<Item>& items,
+                index_t count, int bits) {
   const auto sort = [&](void* memory, std::size_t& bytes, cub::DoubleBuffer<Key>& key_buffer,
                         cub::DoubleBuffer<Item>& item_buffer) {
     return cub::DeviceRadixSort::SortPairs(memory, bytes, key_buffer, item_buffer,
@@ -45,12 +45,12 @@ void radix_sort(job& work, double_buffer<Key>& keys, double_buffer<Item>& items,
 
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
-template void radix_sort(job&, double_buffer<float>&, index_t, int);
-template void radix_sort(job&, double_buffer<std::int32_t>&, index_t, int);
-template void radix_sort(job&, double_buffer<u32>&, index_t, int);
-template void radix_sort(job&, double_buffer<u64>&, index_t, int);
-template void radix_sort(job&, double_buffer<u32>&, double_buffer<u32>&, index_t, int);
-template void radix_sort(job&, double_buffer<u64>&, double_buffer<u32>&, index_t, int);
-template void radix_sort(job&, double_buffer<u64>&, double_buffer<u64>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<float>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<std::int32_t>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<u32>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<u64>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<u32>&, double_buffer<u32>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<u64>&, double_buffer<u32>&, index_t, int);
+template void radix_sort(call_context&, double_buffer<u64>&, double_buffer<u64>&, index_t, int);
 
 }  // namespace gridwright::detail

@@ -16,7 +16,7 @@ key_range<Key> keys_near(const ordering<Key>& order, Key bits, double tolerance)
   if (!order.floating) {
     const Key reach =
         tolerance >= std::ldexp(1.0, order.key_bits) ? last_key<Key> : static_cast<Key>(tolerance);
-    return {centre - lesser(reach, centre), centre + lesser(reach, last_key<Key> - centre)};
+    return {centre - min(reach, centre), centre + min(reach, last_key<Key> - centre)};
   }
   if (centre == last_key<Key>) return {1, 0};
   using real = typename ordering<Key>::real;
@@ -37,8 +37,8 @@ key_range<Key> keys_near(const ordering<Key>& order, Key bits, double tolerance)
           farthest(order.encode(order.infinity))};
 }
 
-void count_lines(job& work, const lines_along& lines, const number_view& input, const void* value,
-                 double tolerance, const flat_numbers& counts) {
+void count_lines(call_context& work, const lines_along& lines, const number_view& input,
+                 const void* value, double tolerance, const flat_numbers& counts) {
   if (!(tolerance >= 0)) fail("count", "tolerance is ", tolerance, ", expected 0 or more");
   with_key(input.type(), [&]<class Key>(Key bits) {
     std::memcpy(&bits, value, input.item_size);
@@ -52,15 +52,15 @@ void count_lines(job& work, const lines_along& lines, const number_view& input, 
 index_t count_numbers(const context& where, const number_view& input, const void* value,
                       const count_options& options) {
   if (options.axis) fail("count", "an axis is given, expected an array for the counts with it");
-  job work("count", where, {{"input", input}});
-  auto* count = work.take<index_t>(1);
+  call_context work("count", where, {{"input", input}});
+  auto* count = work.allocate<index_t>(1);
   count_lines(work, {"count", input.extents, {}}, input, value, options.tolerance, {count, 1});
   return work.fetch(count);
 }
 
 void count_numbers(const context& where, const number_view& input, const void* value,
                    view<index_t> counts, const count_options& options) {
-  job work("count", where, {{"input", input}, {"counts", counts}});
+  call_context work("count", where, {{"input", input}, {"counts", counts}});
   const lines_along lines("count", input.extents, options.axis);
   check_outputs_apart("count", {"input", input}, {{"counts", counts}});
   count_lines(work, lines, input, value, options.tolerance, lines.results("counts", counts, 1));
@@ -68,10 +68,10 @@ void count_numbers(const context& where, const number_view& input, const void* v
 
 extreme_positions find_extremes(const char* operation, const context& where,
                                 const number_view& input, void* results) {
-  job work(operation, where, {{"input", input}});
+  call_context work(operation, where, {{"input", input}});
   check_not_empty(operation, input);
   // Each result is widened to 64 bits.
-  auto* slots = work.take<index_t>(4);
+  auto* slots = work.allocate<index_t>(4);
   extremes_of_lines(work, flat_numbers(input), {1, input.extents.size()},
                     {{slots, 1}, {slots + 1, 1}, {slots + 2, 1}, {slots + 3, 1}});
   index_t found[4];
@@ -90,7 +90,7 @@ void find_extremes(const context& where, const number_view& input, const extreme
                             {"maximum", outputs.maximum},
                             {"argmin", outputs.argmin},
                             {"argmax", outputs.argmax}};
-  job work("extremes", where, named);
+  call_context work("extremes", where, named);
   const lines_along lines("extremes", input.extents, options.axis);
   lines.check_not_empty();
   check_outputs_apart("extremes", named[0], {named[1], named[2], named[3], named[4]});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "algorithms/keys.hpp"
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 namespace gridwright::detail {
 
@@ -20,10 +20,10 @@ struct extreme_arrays {
 };
 
 template <class Key>
-void count_in_lines(job& work, const key_source<Key>& source, const line_set& lines,
+void count_in_lines(call_context& work, const key_source<Key>& source, const line_set& lines,
                     const key_range<Key>& range, const flat_numbers& counts);
 
-void extremes_of_lines(job& work, const flat_numbers& input, const line_set& lines,
+void extremes_of_lines(call_context& work, const flat_numbers& input, const line_set& lines,
                        const extreme_arrays& results);
 
 // The CPU's inner loops.

@@ -20,8 +20,8 @@ key_range<Key> range_of_chunk(const Key* keys, int count) {
   with_simd(active_simd_level(), [&](auto) {
     Key low = last_key<Key>, high = 0;
     for (int i = 0; i < count; ++i) {
-      low = lesser(low, keys[i]);
-      high = greater(high, keys[i]);
+      low = min(low, keys[i]);
+      high = max(high, keys[i]);
     }
     found = {low, high};
   });

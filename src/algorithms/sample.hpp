@@ -1,7 +1,7 @@
 // Stratified random samples.
 #pragma once
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright::detail {
 
@@ -17,7 +17,7 @@ GRIDWRIGHT_INLINE index_t sample_position(index_t which, index_t samples, index_
                                           std::uint64_t seed) {
   const auto within = static_cast<double>(scramble(scramble(seed + 1) + which) >> 11) * 0x1p-53;
   const double stretch = static_cast<double>(length) / static_cast<double>(samples);
-  return lesser(static_cast<index_t>((static_cast<double>(which) + within) * stretch), length - 1);
+  return min(static_cast<index_t>((static_cast<double>(which) + within) * stretch), length - 1);
 }
 
 }  // namespace gridwright::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 namespace gridwright::detail {
 
@@ -22,7 +22,7 @@ void with_sum_type(const number_type& output, const Body& body) {
 
 void check_scan(const char* operation, const number_view& input, const number_view& output);
 
-void scan_on_cpu(job& work, const scan_task& task);
-void scan_on_gpu(job& work, const scan_task& task);
+void scan_on_cpu(call_context& work, const scan_task& task);
+void scan_on_gpu(call_context& work, const scan_task& task);
 
 }  // namespace gridwright::detail

@@ -56,16 +56,16 @@ void store_block(const flat_numbers& output, index_t begin, index_t end, Sum bef
 }
 
 template <class Sum>
-void scan_lines(job& work, const scan_task& task) {
+void scan_lines(call_context& work, const scan_task& task) {
   const int threads = work.threads_for(task.lines.size());
   const index_t length = task.lines.length;
   const index_t blocks = ceil_div(length, scan_block);
-  const index_t room = round_up<index_t>(lesser(length, scan_block) + 1, 16);
-  Sum* buffers = work.take<Sum>(threads * room);
+  const index_t room = round_up<index_t>(min(length, scan_block) + 1, 16);
+  Sum* buffers = work.allocate<Sum>(threads * room);
   const auto scan_one = [&](int thread, index_t line, index_t block, const auto& add_to_total) {
     Sum* sums = buffers + thread * room;
     const index_t begin = line * length + block * scan_block;
-    const index_t end = lesser(begin + scan_block, (line + 1) * length);
+    const index_t end = min(begin + scan_block, (line + 1) * length);
     sum_block(task.input, begin, end, sums);
     store_block(task.output, begin, end, add_to_total(sums[end - begin]),
                 task.inclusive ? sums + 1 : sums);
@@ -101,7 +101,7 @@ void scan_lines(job& work, const scan_task& task) {
 
 }  // namespace
 
-void scan_on_cpu(job& work, const scan_task& task) {
+void scan_on_cpu(call_context& work, const scan_task& task) {
   with_sum_type(task.output.type, [&]<class Sum>(Sum) { scan_lines<Sum>(work, task); });
 }
 

@@ -4,7 +4,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "algorithms/scan.hpp"
-#include "gridwright/detail/fold.hpp"
+#include "gridwright/detail/reduction.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -97,7 +97,7 @@ struct scan_tile {
 };
 
 template <class Sum>
-__global__ void __launch_bounds__(fold_threads)
+__global__ void __launch_bounds__(reduce_threads)
     part_sums_kernel(const __grid_constant__ flat_numbers input, const line_parts cut, Sum* sums) {
   await_earlier_kernels();
   for (index_t which = blockIdx.x; which < cut.pieces(); which += gridDim.x) {
@@ -107,13 +107,13 @@ __global__ void __launch_bounds__(fold_threads)
       const scan_tile<Sum> tile(input, begin, piece.end);
       total += (tile.total_of(0) + tile.total_of(1)) + (tile.total_of(2) + tile.total_of(3));
     }
-    total = block_merge(total, add_values{});
+    total = block_reduce(total, add_values{});
     if (threadIdx.x == 0) sums[which] = total;
   }
 }
 
 template <class Sum>
-__global__ void __launch_bounds__(fold_threads)
+__global__ void __launch_bounds__(reduce_threads)
     scan_parts_kernel(const __grid_constant__ scan_task task, const line_parts cut,
                       const Sum* sums) {
   __shared__ Sum of_warps[warp_size];
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(fold_threads)
       Sum warp_total = 0;
 #pragma unroll
       for (int row = 0; row < tile.rows; ++row) {
-        const Sum running = warp_running_sum(tile.total_of(row));
+        const Sum running = warp_inclusive_sum(tile.total_of(row));
         const Sum before = __shfl_up_sync(whole_warp, running, 1);
         in_warp[row] = warp_total + (lane_index() > 0 ? before : 0);
         warp_total += __shfl_sync(whole_warp, running, warp_size - 1);
@@ -190,7 +190,7 @@ struct scan_across_lines {
 constexpr index_t longest_cub_scan = CUB_VERSION >= 200700 ? INT64_MAX : INT32_MAX - (1 << 16);
 
 template <class Sum>
-void scan_with_cub(job& work, const scan_task& task) {
+void scan_with_cub(call_context& work, const scan_task& task) {
   const device_scope scope(work.where().device());
   const auto* from = static_cast<const Sum*>(task.input.data);
   auto* to = static_cast<Sum*>(task.output.data);
@@ -204,11 +204,11 @@ void scan_with_cub(job& work, const scan_task& task) {
                "scanning");
   };
   run(nullptr);
-  run(work.take<char>(bytes));
+  run(work.allocate<char>(bytes));
 }
 
 template <class Sum>
-void scan_lines(job& work, const scan_task& task) {
+void scan_lines(call_context& work, const scan_task& task) {
   const line_set& lines = task.lines;
   const auto is_plain = [](const flat_numbers& array) {
     return array.type.size == sizeof(Sum) && array.layout.is_packed();
@@ -223,17 +223,17 @@ void scan_lines(job& work, const scan_task& task) {
       (lines.length < 32 || (task.input.layout.step != 1 && lines.count >= 1024))) {
     return for_each_on_gpu(work.where(), lines.count, scan_across_lines<Sum>{task});
   }
-  const line_parts cut(lines, 8192, 16 * fold_threads);
+  const line_parts cut(lines, 8192, 16 * reduce_threads);
   const launch_shape size =
-      block_per_piece(cut.pieces(), threads_covering(lines.length, 16, fold_threads));
-  Sum* sums = work.take<Sum>(cut.parts > 1 ? cut.pieces() : 0);
+      block_per_piece(cut.pieces(), threads_covering(lines.length, 16, reduce_threads));
+  Sum* sums = work.allocate<Sum>(cut.parts > 1 ? cut.pieces() : 0);
   if (cut.parts > 1) launch(work.where(), part_sums_kernel<Sum>, size, task.input, cut, sums);
   launch(work.where(), scan_parts_kernel<Sum>, size, task, cut, sums);
 }
 
 }  // namespace
 
-void scan_on_gpu(job& work, const scan_task& task) {
+void scan_on_gpu(call_context& work, const scan_task& task) {
   with_sum_type(task.output.type, [&](auto sum) { scan_lines<decltype(sum)>(work, task); });
 }
 

@@ -9,7 +9,7 @@ namespace gridwright::detail {
 namespace {
 
 /// Whether the values can ride through the GPU's sort, which saves a gather.
-bool can_carry(const job& work, std::span<const raw_transfer> values, index_t count) {
+bool can_carry(const call_context& work, std::span<const raw_transfer> values, index_t count) {
   if (!work.on_gpu() || values.size() != 1 || count > index_t{1} << 31) return false;
   const raw_transfer& only = values[0];
   const auto addresses = reinterpret_cast<std::uintptr_t>(only.source.data) |
@@ -20,17 +20,17 @@ bool can_carry(const job& work, std::span<const raw_transfer> values, index_t co
 }  // namespace
 
 template <class Key>
-void sort_lines(job& work, const sort_task<Key>& task) {
+void sort_lines(call_context& work, const sort_task<Key>& task) {
   if (task.lines.size() == 0) return;
-  const job::scope temporary(work);
+  const call_context::scope temporary(work);
   if constexpr (has_cuda) {
     if (work.on_gpu()) return sort_on_gpu(work, task);
   }
   sort_on_cpu(work, task);
 }
 
-template void sort_lines(job&, const sort_task<std::uint32_t>&);
-template void sort_lines(job&, const sort_task<std::uint64_t>&);
+template void sort_lines(call_context&, const sort_task<std::uint32_t>&);
+template void sort_lines(call_context&, const sort_task<std::uint64_t>&);
 
 std::vector<argument> sort_arrays::arguments() const {
   const bool by_key = !values.empty();
@@ -40,7 +40,7 @@ std::vector<argument> sort_arrays::arguments() const {
   return with_transfers(all, values);
 }
 
-void check_sort(const job& work, const sort_arrays& arrays, index_t line_length) {
+void check_sort(const call_context& work, const sort_arrays& arrays, index_t line_length) {
   const char* operation = work.operation();
   const std::vector<argument> all = arrays.arguments();
   for (const argument& each : all) check_shape(operation, each, arrays.input.extents);
@@ -54,7 +54,7 @@ void check_sort(const job& work, const sort_arrays& arrays, index_t line_length)
   if (arrays.indices) check_index_type(operation, arrays.indices->type(), line_length);
 }
 
-void finish_sort(job& work, const sort_arrays& arrays, const number_view& positions) {
+void finish_sort(call_context& work, const sort_arrays& arrays, const number_view& positions) {
   const index_t count = positions.extents.size();
   move_items(work, {flat_numbers(positions), count}, arrays.values, spare_for(work, arrays.values));
   if (!arrays.indices) return;
@@ -69,7 +69,7 @@ void finish_sort(job& work, const sort_arrays& arrays, const number_view& positi
 
 void sort_numbers(const char* operation, const context& where, const sort_arrays& arrays,
                   number_kind kind, const axis_options& options) {
-  job work(operation, where, arrays.arguments());
+  call_context work(operation, where, arrays.arguments());
   const number_view input(arrays.input, kind);
   const lines_along lines(operation, input.extents, options.axis);
   check_sort(work, arrays, lines.length);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "algorithms/keys.hpp"
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 namespace gridwright::detail {
 
@@ -20,14 +20,14 @@ struct sort_task {
 };
 
 template <class Key>
-void sort_on_cpu(job& work, const sort_task<Key>& task);
+void sort_on_cpu(call_context& work, const sort_task<Key>& task);
 template <class Key>
-void sort_on_gpu(job& work, const sort_task<Key>& task);
+void sort_on_gpu(call_context& work, const sort_task<Key>& task);
 
 template <class Record>
 void sort_on_this_thread(Record* records, index_t count);
 
 template <class Key>
-void sort_lines(job& work, const sort_task<Key>& task);
+void sort_lines(call_context& work, const sort_task<Key>& task);
 
 }  // namespace gridwright::detail

@@ -109,16 +109,16 @@ class line_sorter {
     const std::vector<Key> splitters = choose_splitters(start, threads);
     // next[thread * threads + bucket] first counts, and then says where to write.
     std::vector<index_t> next(threads * threads), edges(threads + 1);
-    const auto deal = [&](const auto& take) {
+    const auto deal = [&](const auto& visit) {
       run_tasks(threads, threads, [&](index_t part) {
         std::vector<index_t> own(&next[part * threads], &next[part * threads] + threads);
         alignas(64) Key keys[key_chunk] = {}, buckets[key_chunk];
         const index_t end = length_ * (part + 1) / threads;
         for (index_t at = length_ * part / threads; at < end; at += key_chunk) {
-          const int count = static_cast<int>(lesser<index_t>(key_chunk, end - at));
+          const int count = static_cast<int>(min<index_t>(key_chunk, end - at));
           task_.source.read(start + at, count, keys);
           find_buckets(keys, count, splitters, buckets);
-          for (int i = 0; i < count; ++i) take(own[buckets[i]]++, keys[i], at + i);
+          for (int i = 0; i < count; ++i) visit(own[buckets[i]]++, keys[i], at + i);
         }
         std::ranges::copy(own, &next[part * threads]);
       });
@@ -163,19 +163,19 @@ class line_sorter {
 };
 
 template <class Record, class Key>
-void sort_records(job& work, const sort_task<Key>& task) {
+void sort_records(call_context& work, const sort_task<Key>& task) {
   const line_sorter<Record, Key> sorter(task);
   const auto [count, length] = task.lines;
   // Finding a bucket costs a comparison for each, which bounds their number.
-  const int per_line = lesser(work.threads_for(length), 64);
+  const int per_line = min(work.threads_for(length), 64);
   if (count < per_line) {
-    auto* records = work.take<Record>(length);
+    auto* records = work.allocate<Record>(length);
     for (index_t line = 0; line < count; ++line) sorter.sort_together(per_line, line, records);
     return;
   }
-  const index_t threads = lesser<index_t>(work.threads_for(8 * task.lines.size()), count);
+  const index_t threads = min<index_t>(work.threads_for(8 * task.lines.size()), count);
   const auto room = round_up<index_t>(length, cache_line);
-  auto* records = work.take<Record>(threads * room);
+  auto* records = work.allocate<Record>(threads * room);
   run_tasks(static_cast<int>(threads), threads, [&, lines = count](index_t part) {
     for (index_t line = lines * part / threads; line < lines * (part + 1) / threads; ++line) {
       sorter.sort_alone(line, records + part * room);
@@ -186,7 +186,7 @@ void sort_records(job& work, const sort_task<Key>& task) {
 }  // namespace
 
 template <class Key>
-void sort_on_cpu(job& work, const sort_task<Key>& task) {
+void sort_on_cpu(call_context& work, const sort_task<Key>& task) {
   if (!task.indices) return sort_records<Key>(work, task);
   if constexpr (sizeof(Key) == 4) {
     if (task.lines.length <= index_t{1} << 32) return sort_records<std::uint64_t>(work, task);
@@ -194,7 +194,7 @@ void sort_on_cpu(job& work, const sort_task<Key>& task) {
   sort_records<hwy::uint128_t>(work, task);
 }
 
-template void sort_on_cpu(job&, const sort_task<std::uint32_t>&);
-template void sort_on_cpu(job&, const sort_task<std::uint64_t>&);
+template void sort_on_cpu(call_context&, const sort_task<std::uint32_t>&);
+template void sort_on_cpu(call_context&, const sort_task<std::uint64_t>&);
 
 }  // namespace gridwright::detail

@@ -15,7 +15,7 @@ constexpr int sort_threads = 256;
 template <class T, int Pack>
 __device__ __forceinline__ void store_pack(T* array, index_t first, index_t end,
                                            const T (&values)[Pack]) {
-  struct alignas(lesser<int>(16, Pack * sizeof(T))) pack {
+  struct alignas(min<int>(16, Pack * sizeof(T))) pack {
     T each[Pack];
   };
   pack whole;
@@ -90,8 +90,8 @@ struct converter {
 };
 
 template <class T, class Convert>
-void convert_into(const job& work, const T* from, index_t count, const flat_numbers& output,
-                  const Convert& convert) {
+void convert_into(const call_context& work, const T* from, index_t count,
+                  const flat_numbers& output, const Convert& convert) {
   for_each_on_gpu(work.where(), round_up<index_t>(count, 4 * sort_threads) / 4,
                   converter<T, Convert>{from, count, output, convert});
 }
@@ -127,14 +127,14 @@ struct within_line {
 };
 
 template <class T>
-double_buffer<T> buffers_for(job& work, const flat_numbers& output, index_t count) {
-  T* first =
-      output.is_aligned_array_of(sizeof(T)) ? static_cast<T*>(output.data) : work.take<T>(count);
-  return {first, work.take<T>(count)};
+double_buffer<T> buffers_for(call_context& work, const flat_numbers& output, index_t count) {
+  T* first = output.is_aligned_array_of(sizeof(T)) ? static_cast<T*>(output.data)
+                                                   : work.allocate<T>(count);
+  return {first, work.allocate<T>(count)};
 }
 
 template <class Key, class Stored, class Item>
-void write_keys(const job& work, const sort_task<Key>& task, bool as_values, Stored* keys,
+void write_keys(const call_context& work, const sort_task<Key>& task, bool as_values, Stored* keys,
                 Item* items) {
   const index_t count = task.lines.size();
   const index_t tiles = ceil_div<index_t>(count, sort_threads * key_source<Key>::items);
@@ -143,14 +143,14 @@ void write_keys(const job& work, const sort_task<Key>& task, bool as_values, Sto
 }
 
 template <class Key, class Stored>
-void store_keys(const job& work, const Stored* keys, index_t count, const flat_numbers& sorted,
-                const ordering<Key>& decoder) {
+void store_keys(const call_context& work, const Stored* keys, index_t count,
+                const flat_numbers& sorted, const ordering<Key>& decoder) {
   if (!sorted || (keys == sorted.data && decoder.is_identity())) return;
   convert_into(work, keys, count, sorted, decoded<Key>{decoder});
 }
 
 template <class Native>
-void sort_as(job& work, double_buffer<std::uint32_t>& keys, index_t count) {
+void sort_as(call_context& work, double_buffer<std::uint32_t>& keys, index_t count) {
   double_buffer<Native> values{reinterpret_cast<Native*>(keys.now),
                                reinterpret_cast<Native*>(keys.spare)};
   radix_sort(work, values, count, 32);
@@ -158,7 +158,7 @@ void sort_as(job& work, double_buffer<std::uint32_t>& keys, index_t count) {
 }
 
 template <class Key>
-void sort_keys_alone(job& work, const sort_task<Key>& task) {
+void sort_keys_alone(call_context& work, const sort_task<Key>& task) {
   const index_t count = task.lines.length;
   const ordering<Key>& order = task.decoder;
   double_buffer<Key> keys = buffers_for<Key>(work, task.sorted, count);
@@ -176,7 +176,7 @@ void sort_keys_alone(job& work, const sort_task<Key>& task) {
 
 /// Many lines are sorted as one, and then stably by the line that each key came from.
 template <class Stored, class Item, class Key>
-void sort_with_items(job& work, const sort_task<Key>& task) {
+void sort_with_items(call_context& work, const sort_task<Key>& task) {
   const auto [lines, length] = task.lines;
   const index_t count = task.lines.size();
   const bool single = lines == 1;
@@ -200,13 +200,13 @@ void sort_with_items(job& work, const sort_task<Key>& task) {
 }  // namespace
 
 template <class Key>
-void sort_on_gpu(job& work, const sort_task<Key>& task) {
+void sort_on_gpu(call_context& work, const sort_task<Key>& task) {
   if (task.lines.count == 1 && !task.indices) return sort_keys_alone(work, task);
   if (task.lines.size() <= index_t{1} << 31) return sort_with_items<Key, std::uint32_t>(work, task);
   sort_with_items<std::uint64_t, std::uint64_t>(work, task);
 }
 
-template void sort_on_gpu(job&, const sort_task<std::uint32_t>&);
-template void sort_on_gpu(job&, const sort_task<std::uint64_t>&);
+template void sort_on_gpu(call_context&, const sort_task<std::uint32_t>&);
+template void sort_on_gpu(call_context&, const sort_task<std::uint64_t>&);
 
 }  // namespace gridwright::detail

@@ -24,7 +24,7 @@ class banded_backend {
   virtual void solve(const banded_problem<T>& problem) = 0;
 
   /// Waits, and gives the first singular system since it was last asked.
-  virtual std::optional<index_t> take_singular() = 0;
+  virtual std::optional<index_t> collect_singular() = 0;
 };
 
 template <class T>

@@ -33,14 +33,14 @@ class cpu_backend final : public banded_backend<T> {
                 lines.place = {number / across, number % across * widest.lanes};
                 lines.first_line = lines.place.outer * problem.inner_count + lines.place.inner;
                 lines.lanes = static_cast<int>(
-                    lesser<index_t>(widest.lanes, problem.inner_count - lines.place.inner));
+                    min<index_t>(widest.lanes, problem.inner_count - lines.place.inner));
                 if (!shared_) return solve_batch_panel(problem, lines, level, scratch);
                 solve_shared_panel(problem, lines, level, factor_.block.data(), scratch);
                 return index_t{-1};
               });
   }
 
-  std::optional<index_t> take_singular() override { return std::exchange(singular_, {}); }
+  std::optional<index_t> collect_singular() override { return std::exchange(singular_, {}); }
 
  private:
   /// Lines side by side in memory want a wide panel, for long runs in each row. Contiguous lines
@@ -52,7 +52,7 @@ class cpu_backend final : public banded_backend<T> {
     const std::size_t lane_bytes = problem.length * (1 + problem.half_width) * sizeof(T);
     if (!shared_ && !contiguous && lanes * lane_bytes > second_level_cache_bytes() / 2) lanes /= 2;
     while (lanes > per_line<T> && problem.lines < index_t{lanes} * 4 * where_.threads()) lanes /= 2;
-    lanes = static_cast<int>(lesser<index_t>(lanes, problem.inner_count));
+    lanes = static_cast<int>(min<index_t>(lanes, problem.inner_count));
 
     const line_array<T>& x = problem.x;
     const bool aligned = elements_to_line(x.data) == 0 && x.outer % per_line<T> == 0 &&

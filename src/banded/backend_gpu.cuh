@@ -20,7 +20,7 @@ class gpu_banded_backend final : public banded_backend<T> {
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
     tiling_ = choose_tiling({like.length, like.lines, like.half_width, sizeof(T), shared,
-                             like.b.along == 1, largest_cluster(), limits.processors,
+                             like.b.along == 1, largest_cluster(), limits.sm_count,
                              limits.shared_bytes_per_block});
     clear_singular();
     if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
@@ -56,7 +56,7 @@ class gpu_banded_backend final : public banded_backend<T> {
     with_band_shape(problem, [&](auto k, auto periodic) { solve_as<k(), periodic()>(problem); });
   }
 
-  std::optional<index_t> take_singular() override {
+  std::optional<index_t> collect_singular() override {
     unsigned long long found = 0;
     gpu::copy_bytes(where_, &found, singular_.data(), sizeof found);
     where_.synchronize();
@@ -96,21 +96,21 @@ class gpu_banded_backend final : public banded_backend<T> {
     }
     if (!all_pivot) launch_tiles(problem, batch_system<T, K>{});
     if (!all_pivot && !problem.may_pivot) return;
-    const pivoting_job<T> job{problem,
-                              pool_.data(),
-                              workers_,
-                              factors_.data(),
-                              all_pivot ? nullptr : unsafe_.data(),
-                              singular_.data()};
+    const pivoting_params<T> params{problem,
+                                    pool_.data(),
+                                    workers_,
+                                    factors_.data(),
+                                    all_pivot ? nullptr : unsafe_.data(),
+                                    singular_.data()};
     launch(where_, banded_pivoting_kernel<T, K, Periodic>,
-           {ceil_div<index_t>(workers_, warp_size), warp_size}, job);
+           {ceil_div<index_t>(workers_, warp_size), warp_size}, params);
   }
 
   template <class System>
   void launch_tiles(const banded_problem<T>& problem, const System& system) const {
     static_assert(sizeof(tile_slot<System>) ==
                   summary_size(System::K, System::diagonals == 0) * sizeof(T));
-    const banded_job<System> job{
+    const banded_params<System> params{
         problem,         system,
         tiling_,         reinterpret_cast<tile_slot<System>*>(slots_.data()),
         nodes_.data(),   unsafe_.data(),
@@ -120,16 +120,16 @@ class gpu_banded_backend final : public banded_backend<T> {
                             tiling_.lines() << tiling_.segment_bits, tiling_.shared_bytes,
                             tiling_.clustered ? static_cast<int>(tiles) : 1, true};
     if (tiles == 1 || tiling_.clustered) {
-      return launch(where_, banded_tile_kernel<System>, size, job, banded_pass::only);
+      return launch(where_, banded_tile_kernel<System>, size, params, banded_pass::only);
     }
 
     constexpr int threads = banded_tiling::most_threads;
-    const auto workers = std::bit_ceil(static_cast<unsigned>(lesser<index_t>(tiles / 2, threads)));
+    const auto workers = std::bit_ceil(static_cast<unsigned>(min<index_t>(tiles / 2, threads)));
     const int line_bits = std::countr_zero(threads / workers);
-    launch(where_, banded_tile_kernel<System>, size, job, banded_pass::first);
+    launch(where_, banded_tile_kernel<System>, size, params, banded_pass::first);
     launch(where_, banded_join_kernel<System>,
-           {ceil_div(problem.lines, index_t{1} << line_bits), threads}, job, line_bits);
-    launch(where_, banded_tile_kernel<System>, size, job, banded_pass::second);
+           {ceil_div(problem.lines, index_t{1} << line_bits), threads}, params, line_bits);
+    launch(where_, banded_tile_kernel<System>, size, params, banded_pass::second);
   }
 
   executor where_;

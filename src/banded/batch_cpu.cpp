@@ -46,7 +46,7 @@ class batch_panel {
   index_t run() {
     const index_t length = problem_.length;
     for (index_t first = 0; first < length; first += lines_.block_rows) {
-      const int rows = static_cast<int>(lesser<index_t>(lines_.block_rows, length - first));
+      const int rows = static_cast<int>(min<index_t>(lines_.block_rows, length - first));
       load_block(first, rows);
       if (first == 0) start();
       const bool last = first + rows == length;
@@ -103,8 +103,8 @@ class batch_panel {
       T* block = blocks_ + (K + d) * block_size_;
       gather<Set>(problem_.diagonals[K + d], lines_, first, rows, block);
       if (Periodic) continue;
-      const index_t inside_from = clamped<index_t>(-d - first, 0, rows);
-      const index_t inside_to = clamped<index_t>(problem_.length - d - first, 0, rows);
+      const index_t inside_from = clamp<index_t>(-d - first, 0, rows);
+      const index_t inside_to = clamp<index_t>(problem_.length - d - first, 0, rows);
       std::fill(block, block + inside_from * lanes_, T{0});
       std::fill(block + inside_to * lanes_, block + rows * lanes_, T{0});
     }

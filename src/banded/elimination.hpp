@@ -222,7 +222,7 @@ GRIDWRIGHT_INLINE bool solve_last_node(const dense<T, N>& whole, const risk_scal
 /// Segments of one length, but for the last, which keeps at least K rows.
 struct segmentation {
   [[nodiscard]] GRIDWRIGHT_INLINE index_t begin(index_t segment, int half_width) const {
-    return segment >= count ? length : lesser(segment * rows, length - half_width);
+    return segment >= count ? length : min(segment * rows, length - half_width);
   }
 
   index_t length;

@@ -9,28 +9,28 @@
 namespace gridwright::detail {
 
 template <class System>
-__global__ void __launch_bounds__(banded_tiling::most_threads, System::blocks_per_processor)
-    banded_tile_kernel(const __grid_constant__ banded_job<System> job, banded_pass pass) {
+__global__ void __launch_bounds__(banded_tiling::most_threads, System::blocks_per_sm)
+    banded_tile_kernel(const __grid_constant__ banded_params<System> params, banded_pass pass) {
   // The second pass starts with the tiles that the first left in the cache.
   const unsigned block = pass == banded_pass::second ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-  banded_tile<System>(job, block).run(pass);
+  banded_tile<System>(params, block).run(pass);
 }
 
 /// The same merges as within a tile, over the tiles of a line. A block takes 2^line_bits lines.
 template <class System>
 __global__ void __launch_bounds__(banded_tiling::most_threads)
-    banded_join_kernel(const __grid_constant__ banded_job<System> job, int line_bits) {
+    banded_join_kernel(const __grid_constant__ banded_params<System> params, int line_bits) {
   using T = typename System::value_type;
   constexpr int K = System::K;
-  const index_t lines = job.problem.lines;
-  const index_t tiles = job.tiling.tiles_per_line;
+  const index_t lines = params.problem.lines;
+  const index_t tiles = params.tiling.tiles_per_line;
   const index_t line = (index_t{blockIdx.x} << line_bits) + (threadIdx.x & ((1 << line_bits) - 1));
   const index_t worker = line < lines ? threadIdx.x >> line_bits : tiles;
   const index_t workers = blockDim.x >> line_bits;
-  const auto slot = [&](index_t tile) -> auto& { return job.slots[tile * lines + line]; };
-  const auto node = [&](index_t tile) { return job.nodes + (tile * lines + line) * K; };
+  const auto slot = [&](index_t tile) -> auto& { return params.slots[tile * lines + line]; };
+  const auto node = [&](index_t tile) { return params.nodes + (tile * lines + line) * K; };
   const auto prepare = [&](index_t tile) {
-    return job.system.prepare(tile << job.tiling.segment_bits);
+    return params.system.prepare(tile << params.tiling.segment_bits);
   };
 
   index_t half = 1;
@@ -38,14 +38,14 @@ __global__ void __launch_bounds__(banded_tiling::most_threads)
     for (index_t j = half * (2 * worker + 1); j < tiles; j += 2 * half * workers) {
       auto left = slot(j - half).summary;
       const auto right = slot(j).summary;
-      slot(j).node = job.system.merge(job.problem, prepare(j), left, right);
+      slot(j).node = params.system.merge(params.problem, prepare(j), left, right);
       slot(j - half).summary = left;
     }
     __syncthreads();
   }
   if (worker == 0) {
     T x[K] = {};
-    job.close(line, prepare(0), slot(0).summary, x);
+    params.close(line, prepare(0), slot(0).summary, x);
     for (int c = 0; c < K; ++c) node(0)[c] = x[c];
   }
   for (half /= 2; half > 0; half /= 2) {
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(banded_tiling::most_threads)
         x[c] = node(j - half)[c];
         x[2 * K + c] = node(j + half < tiles ? j + half : 0)[c];
       }
-      job.system.recover(prepare(j), slot(j).node, x);
+      params.system.recover(prepare(j), slot(j).node, x);
       GRIDWRIGHT_UNROLL
       for (int c = 0; c < K; ++c) node(j)[c] = x[K + c];
     }
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(banded_tiling::most_threads)
 }
 
 template <class T>
-struct pivoting_job {
+struct pivoting_params {
   banded_problem<T> problem;
   T* pool;
   index_t workers;
@@ -75,18 +75,18 @@ struct pivoting_job {
 };
 
 template <class T, int K, bool Periodic>
-__global__ void banded_pivoting_kernel(const __grid_constant__ pivoting_job<T> job) {
+__global__ void banded_pivoting_kernel(const __grid_constant__ pivoting_params<T> params) {
   const index_t worker = index_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (worker >= job.workers) return;
-  const bool factored = job.shared_factors != nullptr;
-  const spaced<T> work{job.pool + worker, job.workers};
-  const spaced<T> factors = factored ? spaced<T>{job.shared_factors, 1}
-                                     : spaced<T>{&work[job.problem.length], job.workers};
-  const pivoted_line<T, K, Periodic> method(job.problem, factors, work);
-  for (index_t line = worker; line < job.problem.lines; line += job.workers) {
-    if (job.unsafe != nullptr && !job.unsafe[line]) continue;
-    if (!method.run(job.problem.place_of(line), factored)) {
-      atomicMin(job.singular, static_cast<unsigned long long>(line));
+  if (worker >= params.workers) return;
+  const bool factored = params.shared_factors != nullptr;
+  const spaced<T> work{params.pool + worker, params.workers};
+  const spaced<T> factors = factored ? spaced<T>{params.shared_factors, 1}
+                                     : spaced<T>{&work[params.problem.length], params.workers};
+  const pivoted_line<T, K, Periodic> method(params.problem, factors, work);
+  for (index_t line = worker; line < params.problem.lines; line += params.workers) {
+    if (params.unsafe != nullptr && !params.unsafe[line]) continue;
+    if (!method.run(params.problem.place_of(line), factored)) {
+      atomicMin(params.singular, static_cast<unsigned long long>(line));
     }
   }
 }

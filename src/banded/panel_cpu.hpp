@@ -112,7 +112,7 @@ GRIDWRIGHT_INLINE void prefetch_stores(const banded_problem<T>& problem, const p
 template <class Set, bool Along, class T>
 GRIDWRIGHT_INLINE void store_run(const banded_problem<T>& problem, const line_place& place,
                                  index_t row, const T* run, int count, bool streaming) {
-  alignas(cache_line) T sums[greater(most_lanes<T>, most_block_rows<T>)];
+  alignas(cache_line) T sums[max(most_lanes<T>, most_block_rows<T>)];
   for (int k = 0; k < problem.addend_count; ++k, run = sums) {
     const line_array<const T>& addend = problem.addends[k];
     const T* from = addend.line(place) + row * addend.along;

@@ -46,10 +46,10 @@ class pivoted_line {
       GRIDWRIGHT_UNROLL
       for (int r = 1; r <= band; ++r) {
         if (std::fabs(rows[r][0]) > size) best = r;
-        size = greater(size, std::fabs(rows[r][0]));
+        size = max(size, std::fabs(rows[r][0]));
       }
       if (!(size > 0) || std::isinf(size)) return false;
-      smallest = lesser(smallest, size);
+      smallest = min(smallest, size);
       T chosen[width];
       GRIDWRIGHT_UNROLL
       for (int c = 0; c < width; ++c) {
@@ -69,7 +69,7 @@ class pivoted_line {
       }
     }
     // Rounding leaves a singular matrix a tiny pivot more often than a zero one.
-    const T tiny = greater(8 * static_cast<T>(length_) * epsilon<T>, std::sqrt(epsilon<T>));
+    const T tiny = max(8 * static_cast<T>(length_) * epsilon<T>, std::sqrt(epsilon<T>));
     return smallest > tiny || !amplifies_rounding(at);
   }
 
@@ -170,7 +170,7 @@ class pivoted_line {
       const index_t i = wrapped(j - d);
       if (i < 0 || i >= length_) continue;
       const line_array<const T>& diagonal = problem_.diagonals[K + d];
-      largest = greater(
+      largest = max(
           largest, std::fabs(diagonal.line(at)[i * diagonal.along]) * field(position_of(i), scale));
     }
     return largest;
@@ -190,7 +190,7 @@ class pivoted_line {
       for (index_t k = 0; k < length_; ++k) {
         work_[k] *= column_size(at, unknown_at(k));
         if (!(std::fabs(work_[k]) * epsilon<T> < static_cast<T>(0.5))) return true;
-        largest = greater(largest, std::fabs(work_[k]));
+        largest = max(largest, std::fabs(work_[k]));
       }
       for (index_t k = 0; k < length_; ++k) work_[k] /= largest;
     }

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright::detail {
 
@@ -61,7 +61,7 @@ GRIDWRIGHT_INLINE T larger_size(T size, T value) {
     return __hiloint2double(max(__double2hiint(size), __double2hiint(value) & 0x7fffffff), 0);
   }
 #endif
-  return greater(size, std::fabs(value));
+  return max(size, std::fabs(value));
 }
 
 /// 1 / pivot, to within a rounding. The GPU's exact division branches for tiny and huge numbers,
@@ -93,7 +93,7 @@ GRIDWRIGHT_INLINE T row_scale(const band_row<T, K>& row) {
   T largest = 0;
   GRIDWRIGHT_UNROLL
   for (int d = 0; d <= 2 * K; ++d) largest = larger_size(largest, row.entry[d]);
-  largest = lesser(largest, static_cast<T>(wide ? 0x1p1022 : 0x1p126));
+  largest = min(largest, static_cast<T>(wide ? 0x1p1022 : 0x1p126));
   bits_t bits;
   memcpy(&bits, &largest, sizeof bits);
   bits = exponents - unit - (bits & exponents);

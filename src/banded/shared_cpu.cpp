@@ -23,7 +23,7 @@ class shared_panel {
     const index_t length = problem_.length;
     std::fill_n(node_, K * lanes_, T{0});
     for (index_t first = 0; first < length; first += lines_.block_rows) {
-      const int rows = static_cast<int>(lesser<index_t>(lines_.block_rows, length - first));
+      const int rows = static_cast<int>(min<index_t>(lines_.block_rows, length - first));
       gather<Set>(problem_.b, lines_, first, rows, row(first));
       const bool last = first + rows == length;
       panel<T> upcoming = lines_;
@@ -53,7 +53,7 @@ class shared_panel {
     const int lanes = lanes_;
     if (i > 0) {
       const T* near = row(i - 1);
-      const T* far = row(greater<index_t>(i - K, 0));
+      const T* far = row(max<index_t>(i - K, 0));
       const T by_near = table_.rows[i - 1].lower[K];
       const T by_far = i >= K ? table_.rows[i - K].lower[2 * K - 1] : 0;
 #pragma omp simd

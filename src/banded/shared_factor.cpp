@@ -117,7 +117,7 @@ void factor_shared(const banded_problem<T>& problem, const segmentation& segment
                                                      std::bool_constant<Periodic>) {
     bool recordable = problem.length >= K;
     // Nothing here is vectorised, but the instruction set brings hardware FMA.
-    with_simd(lesser(active_simd_level(), simd_level::avx2), [&](auto) {
+    with_simd(min(active_simd_level(), simd_level::avx2), [&](auto) {
       if (!recordable) return;
       recorder<T, K> record(problem, segments, factor.block);
       solvable = record.run();

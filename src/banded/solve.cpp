@@ -74,7 +74,7 @@ class banded_solver {
 
   void check() {
     if (!backend_) return;
-    if (const auto system = backend_->take_singular()) {
+    if (const auto system = backend_->collect_singular()) {
       throw singular_error(message(operation, ": system ", *system, " ", singular_reason(sizes_)),
                            *system);
     }

@@ -21,19 +21,18 @@ class staged_tile {
     const unsigned divisor = along_line ? per_line : gridDim.x / per_line;
     number = static_cast<int>(along_line ? block % divisor : block / divisor);
     first_line = index_t{along_line ? block / divisor : block % divisor} << tiling.line_bits;
-    lines = static_cast<int>(lesser<index_t>(problem.lines - first_line, tiling.lines()));
+    lines = static_cast<int>(min<index_t>(problem.lines - first_line, tiling.lines()));
     first_segment = index_t{number} << tiling.segment_bits;
     segments = static_cast<int>(
-        lesser<index_t>(tiling.segments.count - first_segment, tiling.segments_per_tile()));
+        min<index_t>(tiling.segments.count - first_segment, tiling.segments_per_tile()));
     first_row = tiling.segments.begin(first_segment, K);
     rows_ = static_cast<int>(tiling.segments.begin(first_segment + segments, K) - first_row);
   }
 
   /// Where a segment starts within the tile.
   __device__ __forceinline__ int row_of(int segment) const {
-    return segment >= segments
-               ? rows_
-               : lesser(segment * static_cast<int>(tiling_.segments.rows), rows_ - K);
+    return segment >= segments ? rows_
+                               : min(segment * static_cast<int>(tiling_.segments.rows), rows_ - K);
   }
 
   /// A row of the right side. The K rows before the first are those of the node before the tile.
@@ -109,8 +108,8 @@ class staged_tile {
       return {thread & (tiling_.lines() - 1), tiling_.lines(), thread >> tiling_.line_bits,
               all - tiling_.line_bits};
     // A line gets at least enough threads for a cache line.
-    const int run = lesser(32 - __clz(rows_ - 1), lesser(sizeof(T) == 8 ? 4 : 5, all));
-    const int bits = greater(all - tiling_.line_bits, run);
+    const int run = min(32 - __clz(rows_ - 1), min(sizeof(T) == 8 ? 4 : 5, all));
+    const int bits = max(all - tiling_.line_bits, run);
     return {thread >> bits, 1 << (all - bits), thread & ((1 << bits) - 1), bits};
   }
 

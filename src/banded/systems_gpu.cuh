@@ -85,7 +85,7 @@ struct shared_system {
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 0;
   static constexpr int factors_per_row = sizeof(shared_row<T, K>) / sizeof(T);
-  static constexpr int blocks_per_processor = sizeof(T) == 4 ? 3 : 2;
+  static constexpr int blocks_per_sm = sizeof(T) == 4 ? 3 : 2;
 
   struct summary {
     T g[2 * K];
@@ -187,7 +187,7 @@ struct batch_system {
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 2 * K + 1;
   static constexpr int factors_per_row = 0;
-  static constexpr int blocks_per_processor = K == 1 ? 3 : sizeof(T) == 4 ? 2 : 1;
+  static constexpr int blocks_per_sm = K == 1 ? 3 : sizeof(T) == 4 ? 2 : 1;
 
   using summary = dense<T, 2 * K>;
   struct node {

@@ -17,7 +17,7 @@ union tile_slot {
 };
 
 template <class System>
-struct banded_job {
+struct banded_params {
   using T = typename System::value_type;
 
   /// Gives a line's verdict. An unsafe line that may not pivot is reported and becomes NaN.
@@ -57,39 +57,40 @@ class banded_tile {
   static constexpr int slot_size = tail.slot_size;
 
  public:
-  __device__ __forceinline__ banded_tile(const banded_job<System>& job, unsigned block)
-      : job_(job),
-        tile_(job.problem, job.tiling, block),
-        line_(thread_number(job.tiling) & (job.tiling.lines() - 1)),
-        segment_(thread_number(job.tiling) >> job.tiling.line_bits) {}
+  __device__ __forceinline__ banded_tile(const banded_params<System>& params, unsigned block)
+      : params_(params),
+        tile_(params.problem, params.tiling, block),
+        line_(thread_number(params.tiling) & (params.tiling.lines() - 1)),
+        segment_(thread_number(params.tiling) >> params.tiling.line_bits) {}
 
   __device__ __forceinline__ void run(banded_pass pass) const {
     // Loads return in order, so one made later would wait behind other blocks' whole tiles.
     const int segments = tile_.segments;
-    const int tiles = job_.tiling.clustered ? static_cast<int>(job_.tiling.tiles_per_line) : 0;
+    const int tiles =
+        params_.tiling.clustered ? static_cast<int>(params_.tiling.tiles_per_line) : 0;
     prepared factors;
     prepared tile_factors;
-    if (takes_part(segments)) factors = job_.system.prepare(tile_.first_segment + segment_);
+    if (takes_part(segments)) factors = params_.system.prepare(tile_.first_segment + segment_);
     if (takes_part(tiles))
-      tile_factors = job_.system.prepare(index_t{segment_} << job_.tiling.segment_bits);
-    const T* row_factors = job_.system.stage_factors(shared_memory<T>() + job_.tiling.factors_at,
-                                                     tile_.first_row, tile_.row_of(segments));
+      tile_factors = params_.system.prepare(index_t{segment_} << params_.tiling.segment_bits);
+    const T* row_factors = params_.system.stage_factors(
+        shared_memory<T>() + params_.tiling.factors_at, tile_.first_row, tile_.row_of(segments));
     await_earlier_kernels();
     tile_.load();
 
     const int begin = tile_.row_of(segment_);
-    const staged_segment<T> own{tile_.at(line_, begin), job_.tiling.row_pitch,
-                                job_.tiling.array_pitch, tile_.row_of(segment_ + 1) - begin,
+    const staged_segment<T> own{tile_.at(line_, begin), params_.tiling.row_pitch,
+                                params_.tiling.array_pitch, tile_.row_of(segment_ + 1) - begin,
                                 row_factors + begin * System::factors_per_row};
     summary sums;
-    if (takes_part(segments)) sums = job_.system.sweep(job_.problem, own);
+    if (takes_part(segments)) sums = params_.system.sweep(params_.problem, own);
     const node record = merge_up(segments, factors, sums);
 
     const auto node_at = [this](int j) {
-      return spaced<T, int>{tile_.at(line_, tile_.row_of(j) - K), job_.tiling.row_pitch};
+      return spaced<T, int>{tile_.at(line_, tile_.row_of(j) - K), params_.tiling.row_pitch};
     };
     if (pass == banded_pass::first) {
-      if (takes_part(1)) job_.slots[place_in_join(tile_.number)].summary = sums;
+      if (takes_part(1)) params_.slots[place_in_join(tile_.number)].summary = sums;
       return;
     }
     if (pass == banded_pass::second) {
@@ -100,7 +101,7 @@ class banded_tile {
       close(segments, factors, sums, node_at);
     }
     recover_down(segments, factors, record, node_at);
-    if (takes_part(segments)) job_.system.substitute(own);
+    if (takes_part(segments)) params_.system.substitute(own);
     __syncthreads();
     tile_.store(wanted());
     // No block may leave while another can still read its shared memory.
@@ -126,7 +127,7 @@ class banded_tile {
 
   template <int Part>
   __device__ __forceinline__ T* in_tail() const {
-    return tile_.end_of_arrays() + (Part << job_.tiling.line_bits);
+    return tile_.end_of_arrays() + (Part << params_.tiling.line_bits);
   }
   __device__ __forceinline__ T* wanted() const { return in_tail<tail.wanted>(); }
   __device__ __forceinline__ summary* posted() const {
@@ -134,7 +135,7 @@ class banded_tile {
   }
   __device__ __forceinline__ summary& slot(int element) const {
     return *reinterpret_cast<summary*>(
-        in_tail<tail.slots>() + (((element >> 1) << job_.tiling.line_bits) + line_) * slot_size);
+        in_tail<tail.slots>() + (((element >> 1) << params_.tiling.line_bits) + line_) * slot_size);
   }
 
   /// Leaves the summary of all the elements with each line's first thread.
@@ -149,7 +150,7 @@ class banded_tile {
       if (level != half) continue;
       summary left = slot(segment_ - half);
       if (half > 1) sums = slot(segment_);
-      record = job_.system.merge(job_.problem, factors, left, sums);
+      record = params_.system.merge(params_.problem, factors, left, sums);
       slot(segment_ - half) = left;
     }
     __syncthreads();
@@ -163,7 +164,7 @@ class banded_tile {
                                                const node& record, const NodeAt& node_at) const {
     const int level = level_in(elements);
     const auto before = node_at(segment_ - level);
-    const auto after = node_at(lesser(segment_ + level, elements));
+    const auto after = node_at(min(segment_ + level, elements));
     const auto own = node_at(segment_);
     for (int half = (1 << (32 - __clz(elements - 1))) / 2; half > 0; half /= 2) {
       __syncthreads();
@@ -174,7 +175,7 @@ class banded_tile {
         x[c] = before[c];
         x[2 * K + c] = after[c];
       }
-      job_.system.recover(factors, record, x);
+      params_.system.recover(factors, record, x);
       GRIDWRIGHT_UNROLL
       for (int c = 0; c < K; ++c) own[c] = x[K + c];
     }
@@ -187,7 +188,7 @@ class banded_tile {
                                         const NodeAt& node_at) const {
     if (!takes_part(1)) return;
     T x[K] = {};
-    wanted()[line_] = job_.close(tile_.first_line + line_, factors, sums, x);
+    wanted()[line_] = params_.close(tile_.first_line + line_, factors, sums, x);
     GRIDWRIGHT_UNROLL
     for (int c = 0; c < K; ++c) node_at(0)[c] = node_at(elements)[c] = x[c];
   }
@@ -205,7 +206,7 @@ class banded_tile {
     // The nodes take the slots' place.
     __syncthreads();
     const auto between_tiles = [this](int j) {
-      return in_tail<tail.slots>() + ((j << job_.tiling.line_bits) + line_) * K;
+      return in_tail<tail.slots>() + ((j << params_.tiling.line_bits) + line_) * K;
     };
     close(tiles, factors, sums, between_tiles);
     recover_down(tiles, factors, record, between_tiles);
@@ -224,19 +225,19 @@ class banded_tile {
   }
 
   __device__ __forceinline__ index_t place_in_join(index_t tile) const {
-    return (tile == job_.tiling.tiles_per_line ? 0 : tile) * job_.problem.lines + tile_.first_line +
-           line_;
+    return (tile == params_.tiling.tiles_per_line ? 0 : tile) * params_.problem.lines +
+           tile_.first_line + line_;
   }
 
   template <class NodeAt>
   __device__ __forceinline__ void fetch_ends(const NodeAt& node_at) const {
-    set_ends(node_at, [this](int tile) { return job_.nodes + place_in_join(tile) * K; });
+    set_ends(node_at, [this](int tile) { return params_.nodes + place_in_join(tile) * K; });
     if (!takes_part(1)) return;
-    wanted()[line_] =
-        System::diagonals == 0 || !job_.problem.may_pivot || !job_.unsafe[tile_.first_line + line_];
+    wanted()[line_] = System::diagonals == 0 || !params_.problem.may_pivot ||
+                      !params_.unsafe[tile_.first_line + line_];
   }
 
-  const banded_job<System>& job_;
+  const banded_params<System>& params_;
   staged_tile<T, K, System::diagonals> tile_;
   int line_;
   int segment_;

@@ -11,10 +11,10 @@ constexpr int tile_bits = std::countr_zero(unsigned{banded_tiling::most_threads}
 
 int bits_for(index_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
-/// Sweeps on an H200 chose two blocks to a processor with segments of 33 doubles where merges or
-/// factors are costly, and otherwise three blocks with 17. Even segments, which put shared factors
-/// in one bank, cost a tenth more. Prefetching later tiles gained nothing, and blocks that loop
-/// over tiles spill registers.
+/// On an H200, a shared matrix and interleaved five-diagonal systems are fastest with two blocks
+/// per SM and segments of 33 doubles, since their merges and factors cost the most. The rest are
+/// fastest with three blocks and 17. Segments of even length put shared factors in one bank, and
+/// cost a tenth more. A block takes one tile, as looping over tiles spills registers.
 bool wants_long_segments(const tiling_request& request) {
   return request.shared || (request.half_width == 2 && !request.contiguous);
 }
@@ -54,7 +54,7 @@ class tiling_search {
 
   [[nodiscard]] bool fills_gpu(const banded_tiling& tiling) const {
     return ceil_div<index_t>(request_.lines, tiling.lines()) * tiling.tiles_per_line >=
-           request_.processors;
+           request_.sm_count;
   }
 
   /// Segments have an odd number of rows, and lines a pitch that continues their pattern, so that

@@ -56,7 +56,7 @@ struct tiling_request {
   bool shared;
   bool contiguous;
   int largest_cluster;
-  int processors;
+  int sm_count;
   int shared_bytes_per_block;
 };
 

@@ -68,10 +68,11 @@ void accuracy_monitor::inspect_growth(const progress& state, const measures& fou
   // The last step may have been cut short to land on a time.
   const double step = state.next_step;
   const std::optional<double> fixed = scales_.given().step;
-  if (fixed && growth.error_per_fold(step) * growth.folds > tolerable_truncation) {
+  if (fixed && growth.error_per_reduction(step) * growth.folds > tolerable_truncation) {
     note(cause::long_step, "a step of ", *fixed,
          " is too long to follow the phases as they separate; use automatic steps, or a step of ",
-         advised(std::sqrt(tolerable_truncation / 4 / growth.error_per_fold(1) / growth.folds)));
+         advised(
+             std::sqrt(tolerable_truncation / 4 / growth.error_per_reduction(1) / growth.folds)));
   }
   // The roundings of an e-fold's steps add up at random. Automatic steps soon grow to 1% of one.
   const double folds_per_step = fixed ? growth.rate * *fixed : std::max(growth.rate * step, 0.01);

@@ -28,7 +28,7 @@ class fields {
   virtual void factor(const implicit_weights& weights) = 0;
 
   /// Works out the next level.
-  virtual void take(const step_weights& weights) = 0;
+  virtual void compute_next(const step_weights& weights) = 0;
 
   virtual measures measure_next(const baseline& from) = 0;
   virtual measures measure_current(double centre) = 0;

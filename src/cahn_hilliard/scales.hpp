@@ -8,7 +8,7 @@ namespace gridwright::cahn_hilliard::detail {
 /// The fastest-growing wave on a nearly uniform field, by the linearised equation.
 struct ripple_growth {
   /// The relative error in its amplitude after one e-fold in steps of this length.
-  [[nodiscard]] double error_per_fold(double step) const {
+  [[nodiscard]] double error_per_reduction(double step) const {
     return error_constant * (rate * step) * (rate * step);
   }
 

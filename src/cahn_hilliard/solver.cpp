@@ -58,7 +58,7 @@ class whole_fields final : public detail::fields<T> {
     }
   }
 
-  void take(const detail::step_weights& weights) override {
+  void compute_next(const detail::step_weights& weights) override {
     operators_.residual(weights, current_, previous_, next_, detail::walls_of(settings_));
     detail::solve_axes<T>(factors_, weights.omega, next_, current_, previous_);
   }
@@ -154,7 +154,7 @@ class solver<T>::run {
     for (;;) {
       const double step = controller_.propose(state_, target);
       const bool lands = step == target - state_.time;
-      const double omega = take(step);
+      const double omega = compute_next(step);
       std::optional<detail::measures> found;
       if (controller_.wants_measures(state_, lands)) {
         found = levels->measure_next({omega, centre()});
@@ -191,7 +191,7 @@ class solver<T>::run {
   [[nodiscard]] double centre() const { return static_cast<T>(state_.start_mean); }
 
   /// Works out the next level, and gives omega.
-  double take(double step) {
+  double compute_next(double step) {
     // Rounded so that 1 + omega is exact in T. Otherwise each step would scale the mass.
     const T of_current = static_cast<T>(1 + (state_.last_step > 0 ? step / state_.last_step : 0));
     const double omega = of_current - 1;
@@ -201,7 +201,7 @@ class solver<T>::run {
 
     // The scheme conserves mass, but on a very fine grid the rounded factors do not quite.
     const double lost = state_.energy_time == state_.time ? state_.start_mean - state_.mean : 0;
-    levels->take({omega, alpha, s, lost / 2});
+    levels->compute_next({omega, alpha, s, lost / 2});
     return omega;
   }
 

@@ -32,7 +32,7 @@ void gpu::copy_strided(const executor& where, const raw_view& source, const raw_
   const auto kernel = alignment % 8 == 0   ? copy_kernel<std::uint64_t>
                       : alignment % 4 == 0 ? copy_kernel<std::uint32_t>
                                            : copy_kernel<std::uint8_t>;
-  launch(where, kernel, {lesser<index_t>(ceil_div<index_t>(size, 256), 1 << 16), 256}, loops, size);
+  launch(where, kernel, {min<index_t>(ceil_div<index_t>(size, 256), 1 << 16), 256}, loops, size);
 }
 
 }  // namespace gridwright::detail

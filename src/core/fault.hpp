@@ -1,7 +1,7 @@
 // What a kernel leaves behind when the data is at fault.
 #pragma once
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright::detail {
 

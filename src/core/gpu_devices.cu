@@ -127,13 +127,12 @@ const device_limits& limits_of(int device) {
         check_cuda(cudaDeviceGetAttribute(&value, attribute, each), "reading a GPU's limits");
         return value;
       };
-      found.push_back(
-          {.processors = read(cudaDevAttrMultiProcessorCount),
-           .shared_bytes_per_block = read(cudaDevAttrMaxSharedMemoryPerBlockOptin),
-           .shared_bytes_per_processor = read(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
-           .capability = 10 * read(cudaDevAttrComputeCapabilityMajor) +
-                         read(cudaDevAttrComputeCapabilityMinor),
-           .has_memory_pools = read(cudaDevAttrMemoryPoolsSupported) != 0});
+      found.push_back({.sm_count = read(cudaDevAttrMultiProcessorCount),
+                       .shared_bytes_per_block = read(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+                       .shared_bytes_per_sm = read(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
+                       .capability = 10 * read(cudaDevAttrComputeCapabilityMajor) +
+                                     read(cudaDevAttrComputeCapabilityMinor),
+                       .has_memory_pools = read(cudaDevAttrMemoryPoolsSupported) != 0});
     }
     return found;
   }();

@@ -74,18 +74,18 @@ std::size_t available_host_memory() {
 
 allocation allocate_host(std::size_t bytes) {
   constexpr std::size_t huge_page = 2 << 20;
-  const auto take = [bytes](std::size_t alignment, std::size_t extra) {
+  const auto aligned = [bytes](std::size_t alignment, std::size_t extra) {
     void* address = std::aligned_alloc(alignment, round_up(bytes + extra, alignment));
     if (address != nullptr) return static_cast<char*>(address);
     throw memory_error(message("allocating ", bytes, " bytes: the host is out of memory"));
   };
-  if (bytes < 2 * huge_page) return {take(cache_line, 0), [](void* held) { std::free(held); }};
+  if (bytes < 2 * huge_page) return {aligned(cache_line, 0), [](void* held) { std::free(held); }};
 
   // Sweeps across rows touch a new small page at every step, so large arrays ask for huge ones.
   // They start at different offsets, or their matching elements would compete for one cache set.
   static std::atomic<std::size_t> count{0};
   const std::size_t offset = count++ % 16 * 73 * cache_line;
-  char* page = take(huge_page, offset);
+  char* page = aligned(huge_page, offset);
   madvise(page, round_up(bytes + offset, huge_page), MADV_HUGEPAGE);
   return {
       page + offset, [](void* held) {

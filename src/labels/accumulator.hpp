@@ -43,7 +43,7 @@ struct limb_piece {
       return;
     }
     const std::uint64_t mantissa = exponent == 0 ? fraction : fraction | std::uint64_t{1} << 52;
-    const int place = greater(exponent, 1) + (32 * unit_limb - 1075);
+    const int place = max(exponent, 1) + (32 * unit_limb - 1075);
     const int down = 32 * which - place % 32;
     const auto piece = static_cast<std::uint32_t>(down <= 0   ? mantissa << -down
                                                   : down < 64 ? mantissa >> down
@@ -81,15 +81,15 @@ class accumulator {
   }
 
   /// Rounds to nearest, with ties to even, and leaves every limb zero.
-  [[nodiscard]] GRIDWRIGHT_INLINE rounded_sum take() const {
+  [[nodiscard]] GRIDWRIGHT_INLINE rounded_sum round_and_clear() const {
     int lowest = all_limbs, end = 0;
     for (int sector = 0; sector < all_limbs; sector += sector_limbs) {
       const std::int64_t* limbs = &(*this)[sector];
       if ((limbs[0] | limbs[1] | limbs[2] | limbs[3]) == 0) continue;
-      lowest = lesser(lowest, sector);
+      lowest = min(lowest, sector);
       end = sector + sector_limbs;
     }
-    rounded_sum sum = round(lowest, lesser(end, number_limbs));
+    rounded_sum sum = round(lowest, min(end, number_limbs));
     const bool plus = (*this)[plus_infinity_limb] != 0, minus = (*this)[minus_infinity_limb] != 0;
     if (plus || minus) sum.real = plus ? HUGE_VAL : -HUGE_VAL;
     if ((plus && minus) || (*this)[nan_limb] != 0) sum.real = not_a_number<double>();
@@ -176,12 +176,12 @@ struct sum_window {
 
   /// Whether values whose greatest size is this fit, with bits to spare for the smaller ones.
   [[nodiscard]] GRIDWRIGHT_INLINE bool suits(int size) const {
-    return size <= anchor && (size == 0 || greater(size, lowest_anchor) > anchor - 14);
+    return size <= anchor && (size == 0 || max(size, lowest_anchor) > anchor - 14);
   }
 
   /// An empty window, with room for somewhat greater values.
   GRIDWRIGHT_INLINE static sum_window around(int size) {
-    return {clamped(size + 4, lowest_anchor, highest_anchor)};
+    return {clamp(size + 4, lowest_anchor, highest_anchor)};
   }
 
   /// Returns the part of the value that the window cannot hold.

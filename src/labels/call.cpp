@@ -26,7 +26,8 @@ void check_host_room(const char* operation, index_t labels, index_t columns) {
                      " bytes, but the host has ", available_host_memory());
 }
 
-table_memory::table_memory(const job& work, index_t capacity, const number_type& label, int columns)
+table_memory::table_memory(const call_context& work, index_t capacity, const number_type& label,
+                           int columns)
     : where_(work.where()) {
   const executor& where = where_;
   const int size_bits = static_cast<int>(std::bit_width<std::uint64_t>(2 * capacity + 1));
@@ -116,8 +117,8 @@ void label_call::run(const label_pass& pass) {
 }
 
 index_t label_call::count_labels() {
-  const index_t most = lesser(labels_.extents.size(), most_slots);
-  for (index_t capacity = lesser<index_t>(1 << 12, most);; capacity = lesser(8 * capacity, most)) {
+  const index_t most = min(labels_.extents.size(), most_slots);
+  for (index_t capacity = min<index_t>(1 << 12, most);; capacity = min(8 * capacity, most)) {
     table_memory memory(work, capacity, labels_.type(), 0);
     const label_table& table = memory.reset(false);
     run(describe_pass(table));

@@ -20,10 +20,10 @@ void check_host_room(const char* operation, index_t labels, index_t columns);
 /// Owns a `label_table`'s memory.
 class table_memory {
  public:
-  table_memory(const job& work, index_t capacity, const number_type& label, int columns);
+  table_memory(const call_context& work, index_t capacity, const number_type& label, int columns);
 
   /// Forgets the labels and their counts. The accumulators need zeroing at first, and after a run
-  /// that did not take them.
+  /// that did not round and clear them.
   const label_table& reset(bool with_accumulators);
 
  private:
@@ -46,7 +46,7 @@ class label_call {
   /// If the options ask for it. With a status, only if its last run was fine.
   void clear(const label_status* status);
 
-  job work;
+  call_context work;
 
  private:
   [[nodiscard]] label_pass describe_pass(const label_table& table) const;

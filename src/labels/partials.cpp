@@ -71,7 +71,7 @@ partial_words partial_sums(const executor& where, const label_array& labels,
   check_host_room(call.work.operation(), rows, columns);
   words.resize(words.size() + count);
   std::int64_t* on_host = words.data() + fixed_words + columns;
-  std::int64_t* exported = call.work.on_gpu() ? call.work.take<std::int64_t>(count) : on_host;
+  std::int64_t* exported = call.work.on_gpu() ? call.work.allocate<std::int64_t>(count) : on_host;
   export_rows(call.work, table, 8 * type.size, exported);
   if (call.work.on_gpu()) call.work.fetch(on_host, exported, count * sizeof(std::int64_t));
   call.clear(nullptr);
@@ -137,7 +137,7 @@ wide_totals round_partial_sums(const partial_words& words) {
     for (index_t column = 0; column < sums.columns(); ++column) {
       std::int64_t limbs[all_limbs];
       std::ranges::copy(sums.row(row).subspan(2 + column * all_limbs, all_limbs), limbs);
-      const rounded_sum sum = accumulator(limbs).take();
+      const rounded_sum sum = accumulator(limbs).round_and_clear();
       if (sums.is_integer(column) && !sum.fits_integer)
         refuse_integer_sum(operation, type, label, column);
       totals.sums.push_back(sum.real);

@@ -1,7 +1,7 @@
 // One pass over the labels, which adds up to eight columns to the table.
 #pragma once
 
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 #include "labels/table.hpp"
 
 namespace gridwright::detail {
@@ -44,10 +44,10 @@ struct label_pass {
   label_table table;
 };
 
-void run_pass_on_cpu(job& work, const label_pass& pass);
-void run_pass_on_gpu(job& work, const label_pass& pass);
+void run_pass_on_cpu(call_context& work, const label_pass& pass);
+void run_pass_on_gpu(call_context& work, const label_pass& pass);
 
 /// Every accumulator's `carry`. A pass calls it after each `cells_between_carries`, but the last.
-void carry_all(const job& work, const label_table& table);
+void carry_all(const call_context& work, const label_table& table);
 
 }  // namespace gridwright::detail

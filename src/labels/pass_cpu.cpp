@@ -111,7 +111,7 @@ class thread_adder {
       columns[lane] = lane < pass_.column_count ? as_doubles(lane, z, y, x, runs) : zeros;
     }
     with_simd(level_, [&](auto set) {
-      constexpr int width = lesser<int>(Lanes, set.vector_bytes / sizeof(double));
+      constexpr int width = min<int>(Lanes, set.vector_bytes / sizeof(double));
       for (const run& each : std::span(runs_, runs)) {
         label_windows<Lanes>* windows = windows_of(each.label);
         if (windows == nullptr) return;
@@ -159,7 +159,7 @@ class thread_adder {
     if (column.type == type_of<double>() && column.step[2] == 1) {
       const double* values = static_cast<const double*>(column.data) + offset;
       // A body's next row lies under this one.
-      for (const run& each : std::span(runs_, lesser(runs, 64))) {
+      for (const run& each : std::span(runs_, min(runs, 64))) {
         prefetch(values + column.step[1] + each.begin);
         prefetch(values + column.step[1] + each.end - 1);
       }
@@ -200,7 +200,7 @@ class thread_adder {
     for (int lane = 0; lane < pass_.column_count; ++lane) {
       const std::span values(columns[lane] + cells.begin, columns[lane] + cells.end);
       int size = 0;
-      for (const double value : values) size = greater(size, sum_window::size_of(value));
+      for (const double value : values) size = max(size, sum_window::size_of(value));
       sum_window window = windows.get(lane);
       if (!window.suits(size)) {
         spill(windows, lane);
@@ -256,28 +256,28 @@ class default_floating_point {
 
 /// Each thread indexes every slot, and may open a window for each. That must outweigh neither its
 /// share of the cells nor the memory that there is.
-int threads_for_pass(const job& work, index_t cells, index_t capacity, index_t window_bytes) {
-  index_t threads = lesser<index_t>(work.threads_for(4 * cells), 4 * cells / (capacity + 1) + 1);
+int threads_for_pass(const call_context& work, index_t cells, index_t capacity,
+                     index_t window_bytes) {
+  index_t threads = min<index_t>(work.threads_for(4 * cells), 4 * cells / (capacity + 1) + 1);
   const index_t each = (capacity + 1) * window_bytes;
   if (threads * each > 1 << 30) {
-    threads =
-        clamped<index_t>(static_cast<index_t>(available_host_memory() / 2 / each), 1, threads);
+    threads = clamp<index_t>(static_cast<index_t>(available_host_memory() / 2 / each), 1, threads);
   }
   return static_cast<int>(threads);
 }
 
 template <int Lanes>
-void run_pass(job& work, const label_pass& pass) {
+void run_pass(call_context& work, const label_pass& pass) {
   const index_t cells = pass.extent[0] * pass.extent[1] * pass.extent[2];
   const index_t capacity = pass.table.capacity;
   const int threads = threads_for_pass(work, cells, capacity, sizeof(label_windows<Lanes>));
-  const index_t room = lesser(capacity, cells / threads + 1);
-  const job::scope temporary(work);
-  int* places = work.take<int>(threads * capacity);
-  auto* windows = work.take<label_windows<Lanes>>(threads * room);
+  const index_t room = min(capacity, cells / threads + 1);
+  const call_context::scope temporary(work);
+  int* places = work.allocate<int>(threads * capacity);
+  auto* windows = work.allocate<label_windows<Lanes>>(threads * room);
   for (index_t begin = 0; begin < cells; begin += cells_between_carries) {
     if (begin > 0) carry_all(work, pass.table);
-    const index_t count = lesser(cells_between_carries, cells - begin);
+    const index_t count = min(cells_between_carries, cells - begin);
     run_tasks(threads, threads, [&](index_t part) {
       const default_floating_point mode;
       thread_adder<Lanes>(pass, places + part * capacity, windows + part * room)
@@ -288,7 +288,7 @@ void run_pass(job& work, const label_pass& pass) {
 
 }  // namespace
 
-void run_pass_on_cpu(job& work, const label_pass& pass) {
+void run_pass_on_cpu(call_context& work, const label_pass& pass) {
   if (pass.column_count <= 2) return run_pass<2>(work, pass);
   if (pass.column_count <= 4) return run_pass<4>(work, pass);
   run_pass<8>(work, pass);

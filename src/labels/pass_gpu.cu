@@ -12,7 +12,7 @@ namespace {
 
 constexpr int tile_rows = 16;
 constexpr int tile_cells = tile_rows * warp_size;
-// The pass is bound by instructions and their latency. On an H200, five blocks a processor beat
+// The pass is bound by instructions and their latency. On an H200, five blocks per SM beat
 // four and eight, and prefetching a tile's cells lost 5%.
 constexpr int pass_warps = 4;
 /// How many values a lane loads at once.
@@ -25,13 +25,13 @@ constexpr int quad = 4;
 struct tiling {
   explicit tiling(const label_pass& pass) {
     const auto bits_for = [](index_t extent) { return std::bit_width<std::uint64_t>(extent - 1); };
-    const int z_bits = lesser<int>(bits_for(pass.extent[0]), 2);
-    y_bits = lesser<int>(bits_for(pass.extent[1]), 4 - z_bits);
+    const int z_bits = min<int>(bits_for(pass.extent[0]), 2);
+    y_bits = min<int>(bits_for(pass.extent[1]), 4 - z_bits);
     x_bits = 9 - y_bits - z_bits;
     across = ceil_div(pass.extent[2], index_t{1} << x_bits);
     down = ceil_div(pass.extent[1], index_t{1} << y_bits);
     count = across * down * ceil_div(pass.extent[0], index_t{1} << z_bits);
-    group = warp_size / std::bit_ceil<unsigned>(greater(pass.column_count, 1));
+    group = warp_size / std::bit_ceil<unsigned>(max(pass.column_count, 1));
   }
 
   __device__ int3 within(int cell) const {
@@ -93,9 +93,7 @@ struct tile_labels {
   __device__ tile_labels(const label_pass& pass, const tiling& tiles, const position& origin,
                          tile_memory<Label>& its_memory)
       : memory(its_memory) {
-    const auto room = [](index_t left) {
-      return static_cast<int>(lesser<index_t>(left, tile_cells));
-    };
+    const auto room = [](index_t left) { return static_cast<int>(min<index_t>(left, tile_cells)); };
     const int3 size{room(pass.extent[2] - origin.x), room(pass.extent[1] - origin.y),
                     room(pass.extent[0] - origin.z)};
 #pragma unroll
@@ -120,7 +118,7 @@ struct tile_labels {
   __device__ Label in_row(int row) const { return memory.labels[row % tile_rows][lane_index()]; }
 
   /// Lists the cells with a label, takes them off the pending ones, and returns their number.
-  __device__ int take(Label label) {
+  __device__ int list_cells(Label label) {
     int count = 0;
     __syncwarp();
 #pragma unroll
@@ -231,8 +229,8 @@ class column_adder {
   __device__ void add_to_window(double (&values)[batch]) {
     int size = 0;
 #pragma unroll
-    for (const double value : values) size = greater(size, sum_window::size_of(value));
-    size = over_group(size, [](int a, int b) { return greater(a, b); });
+    for (const double value : values) size = max(size, sum_window::size_of(value));
+    size = over_group(size, [](int a, int b) { return max(a, b); });
     const bool moves = !window_.suits(size);
     if (__any_sync(whole_warp, moves && (window_.upper != 0 || window_.lower != 0))) spill();
     if (moves) window_ = sum_window::around(size);
@@ -251,8 +249,8 @@ class column_adder {
   __device__ void spill() {
     const double upper = over_group(window_.upper, add_values{});
     const double lower = over_group(window_.lower, add_values{});
-    pass_.table.add(slot_, column_.sum, limb_piece(upper, lesser(member_, quad)));
-    pass_.table.add(slot_, column_.sum, limb_piece(lower, lesser(member_, quad)));
+    pass_.table.add(slot_, column_.sum, limb_piece(upper, min(member_, quad)));
+    pass_.table.add(slot_, column_.sum, limb_piece(lower, min(member_, quad)));
     window_.upper = window_.lower = 0;
   }
 
@@ -277,7 +275,7 @@ __global__ void __launch_bounds__(pass_warps* warp_size, sizeof(Label) == 4 ? 5 
   await_earlier_kernels();
   column_adder<Label> adder(pass, tiles);
   const index_t first = begin + index_t{blockIdx.x} * pass_warps * tiles_per_warp;
-  end = lesser(end, first + pass_warps * tiles_per_warp);
+  end = min(end, first + pass_warps * tiles_per_warp);
   for (index_t tile = first + warp; tile < end; tile += pass_warps) {
     const position origin = tiles.origin(tile);
     tile_labels<Label> cells(pass, tiles, origin, memory[warp]);
@@ -288,7 +286,7 @@ __global__ void __launch_bounds__(pass_warps* warp_size, sizeof(Label) == 4 ? 5 
       if (lanes == 0) break;
       const Label label = __shfl_sync(
           whole_warp, cells.in_row(__ffs(cells.pending | 1 << tile_rows) - 1), __ffs(lanes) - 1);
-      const int count = cells.take(label);
+      const int count = cells.list_cells(label);
       adder.add_listed(label, memory[warp].list, count);
       short_lists = count < 4 ? short_lists + 1 : 0;
     }
@@ -314,18 +312,19 @@ bool fits_32_bits(const label_pass& pass, const tiling& tiles) {
 
 }  // namespace
 
-void run_pass_on_gpu(job& work, const label_pass& pass) {
+void run_pass_on_gpu(call_context& work, const label_pass& pass) {
   const tiling tiles(pass);
   constexpr index_t between_carries = cells_between_carries / tile_cells;
-  const int tiles_per_warp = static_cast<int>(clamped<index_t>(tiles.count >> 14, 1, 2));
+  const int tiles_per_warp = static_cast<int>(clamp<index_t>(tiles.count >> 14, 1, 2));
   const auto kernel =
       fits_32_bits(pass, tiles) ? pass_kernel<std::uint32_t> : pass_kernel<std::uint64_t>;
   for (index_t begin = 0; begin < tiles.count; begin += between_carries) {
     if (begin > 0) carry_all(work, pass.table);
-    const index_t end = lesser(begin + between_carries, tiles.count);
+    const index_t end = min(begin + between_carries, tiles.count);
     const auto blocks = ceil_div<index_t>(end - begin, pass_warps * tiles_per_warp);
-    launch(work.where(), kernel, {blocks, pass_warps * warp_size, 0, 1, true}, pass, tiles, begin,
-           end, tiles_per_warp);
+    launch(work.where(), kernel,
+           {.blocks = blocks, .threads = pass_warps * warp_size, .starts_early = true}, pass, tiles,
+           begin, end, tiles_per_warp);
   }
 }
 

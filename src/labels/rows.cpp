@@ -20,8 +20,8 @@ struct carrier {
 /// Takes a column of a row. A row with no column still has one call.
 struct row_rounder {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
-    const index_t row = i / greater(table.columns, 1);
-    const auto column = static_cast<int>(i % greater(table.columns, 1));
+    const index_t row = i / max(table.columns, 1);
+    const auto column = static_cast<int>(i % max(table.columns, 1));
     if (row >= *table.found) return;
     const index_t slot = slots[row];
     if (column == 0) {
@@ -29,7 +29,7 @@ struct row_rounder {
       rows.counts[row] = table.counts[slot];
     }
     if (table.columns == 0) return;
-    const rounded_sum sum = table.sum(slot, column).take();
+    const rounded_sum sum = table.sum(slot, column).round_and_clear();
     rows.sums[i] = sum.real;
     rows.integer_sums[i] = rows.is_integer[column] != 0 ? sum.integer : 0;
     if (rows.is_integer[column] != 0 && !sum.fits_integer) claim_shared(overflowed, i + 1);
@@ -94,13 +94,13 @@ struct label_clearer {
 namespace {
 
 /// The CPU knows how many slots are in use. A GPU's host must allow for all.
-index_t slots_to_visit(const job& work, const label_table& table) {
-  return work.on_gpu() ? table.capacity : lesser(table.capacity, *table.found);
+index_t slots_to_visit(const call_context& work, const label_table& table) {
+  return work.on_gpu() ? table.capacity : min(table.capacity, *table.found);
 }
 
-const std::uint32_t* slots_by_label(job& work, const label_table& table, int label_bits) {
+const std::uint32_t* slots_by_label(call_context& work, const label_table& table, int label_bits) {
   const index_t count = slots_to_visit(work, table);
-  auto* slots = work.take<std::uint32_t>(count);
+  auto* slots = work.allocate<std::uint32_t>(count);
   key_source<std::uint64_t> keys(table.keys, count);
   keys.order.reverse = last_key<std::uint64_t>;
   keys.order.width = label_bits;
@@ -110,24 +110,25 @@ const std::uint32_t* slots_by_label(job& work, const label_table& table, int lab
 
 }  // namespace
 
-void carry_all(const job& work, const label_table& table) {
+void carry_all(const call_context& work, const label_table& table) {
   for_each(work, slots_to_visit(work, table) * table.columns, carrier{table}, accumulator_cost);
 }
 
-void round_rows(job& work, const label_table& table, const label_rows& rows) {
+void round_rows(call_context& work, const label_table& table, const label_rows& rows) {
   const std::uint32_t* slots = slots_by_label(work, table, 8 * rows.labels.type.size);
-  auto* overflowed = work.take_zeros<std::uint64_t>(1);
-  for_each(work, slots_to_visit(work, table) * greater(table.columns, 1),
+  auto* overflowed = work.allocate_zeroed<std::uint64_t>(1);
+  for_each(work, slots_to_visit(work, table) * max(table.columns, 1),
            row_rounder{table, slots, rows, overflowed}, accumulator_cost);
   for_each(work, 1, status_writer{table, rows, overflowed});
 }
 
-void export_rows(job& work, const label_table& table, int label_bits, std::int64_t* words) {
+void export_rows(call_context& work, const label_table& table, int label_bits,
+                 std::int64_t* words) {
   for_each(work, table.capacity,
            row_exporter{table, slots_by_label(work, table, label_bits), words}, accumulator_cost);
 }
 
-void clear_labels(const job& work, const flat_numbers& labels, std::uint64_t background,
+void clear_labels(const call_context& work, const flat_numbers& labels, std::uint64_t background,
                   const label_status* status) {
   for_each(work, labels.layout.size, label_clearer{labels, background, status});
 }

@@ -30,16 +30,16 @@ struct label_rows {
   label_status* status;
 };
 
-void round_rows(job& work, const label_table& table, const label_rows& rows);
+void round_rows(call_context& work, const label_table& table, const label_rows& rows);
 
 /// A row of partial sums: the label's key, its count, and each column's limbs, with carries made.
 GRIDWRIGHT_INLINE index_t partial_row_words(index_t columns) { return 2 + columns * all_limbs; }
 
 /// The table must be exactly full.
-void export_rows(job& work, const label_table& table, int label_bits, std::int64_t* words);
+void export_rows(call_context& work, const label_table& table, int label_bits, std::int64_t* words);
 
 /// With a status, only if its last run was fine.
-void clear_labels(const job& work, const flat_numbers& labels, std::uint64_t background,
+void clear_labels(const call_context& work, const flat_numbers& labels, std::uint64_t background,
                   const label_status* status);
 
 }  // namespace gridwright::detail

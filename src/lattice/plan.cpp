@@ -38,7 +38,7 @@ class kept_sites {
              const site_view& given, const lattice_options& options)
       : grid_(like.shape()), options_(options) {
     const number_view& array = access::internals(given);
-    job work(operation, where, {{"phi", like}, {"sites", array}});
+    call_context work(operation, where, {{"phi", like}, {"sites", array}});
     where_ = work.where();
     if (array.extents.rank() != 1 || array.item_size < 4 || array.type().is_floating()) {
       fail(operation, "sites has shape ", array.extents, " and type ", name_of(array.type()),
@@ -100,7 +100,7 @@ class kept_sites {
 
 void lbpm_scalar(view<const int> map, view<const double> phi, view<double> output, index_t begin) {
   const char* operation = "ScaLBL_D3Q19_MixedGradient";
-  job work(operation, {}, {{"Map", map}, {"Phi", phi}, {"Gradient", output}});
+  call_context work(operation, {}, {{"Map", map}, {"Phi", phi}, {"Gradient", output}});
   check_apart(operation, {"Gradient", output}, {"Phi", phi});
   const stencil_problem<double> problem = describe(operation, phi, 2, {});
   const flat_numbers sites(map);

@@ -1,5 +1,5 @@
 // Makes, checks and copies lists of sites.
-#include "core/sieve.hpp"
+#include "core/compaction.hpp"
 #include "lattice/arguments.hpp"
 #include "lattice/sites.hpp"
 #include "stencil/prepare.hpp"
@@ -7,31 +7,31 @@
 namespace gridwright::detail {
 
 /// Finds the first entry whose site lies outside a region.
-struct stray_site_fold {
+struct stray_site_reduction {
   using state = index_t;
 
-  [[nodiscard]] GRIDWRIGHT_INLINE state start() const { return INT64_MAX; }
-  [[nodiscard]] GRIDWRIGHT_INLINE state merge(state a, state b) const { return lesser(a, b); }
+  [[nodiscard]] GRIDWRIGHT_INLINE state identity() const { return INT64_MAX; }
+  [[nodiscard]] GRIDWRIGHT_INLINE state combine(state a, state b) const { return min(a, b); }
 
-  GRIDWRIGHT_INLINE void finish(index_t, state entry) const {
+  GRIDWRIGHT_INLINE void store(index_t, state entry) const {
     found[0] = entry;
-    found[1] = entry == start() ? 0 : sites.get<index_t>(entry);
+    found[1] = entry == identity() ? 0 : sites.get<index_t>(entry);
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE state add_range(index_t begin, index_t end,
-                                                  index_t step = 1) const {
+  [[nodiscard]] GRIDWRIGHT_INLINE state reduce_range(index_t begin, index_t end,
+                                                     index_t step = 1) const {
     for (index_t entry = first + begin; entry < first + end; entry += step) {
       const auto site = sites.get<index_t>(entry);
       if (site < 0 || site >= cells || !holds(region, coordinates_of(site, rows, columns))) {
         return entry;
       }
     }
-    return start();
+    return identity();
   }
 
 #ifdef __CUDACC__
-  __device__ state add_together(index_t begin, index_t end) const {
-    return add_range(begin + threadIdx.x, end, blockDim.x);
+  __device__ state reduce_share(index_t begin, index_t end) const {
+    return reduce_range(begin + threadIdx.x, end, blockDim.x);
   }
 #endif
 
@@ -42,15 +42,15 @@ struct stray_site_fold {
   index_t* found;
 };
 
-void check_sites(job& work, const char* name, const flat_numbers& sites, index_t begin, index_t end,
-                 const shape& grid, const box& region) {
+void check_sites(call_context& work, const char* name, const flat_numbers& sites, index_t begin,
+                 index_t end, const shape& grid, const box& region) {
   index_t found[2];
-  const stray_site_fold search{sites,   begin,  grid.size(),          grid[1],
-                               grid[2], region, work.take<index_t>(2)};
-  fold(work, {1, end - begin}, search);
+  const stray_site_reduction search{
+      sites, begin, grid.size(), grid[1], grid[2], region, work.allocate<index_t>(2)};
+  reduce(work, {1, end - begin}, search);
   work.fetch(found, search.found, sizeof(found));
   const auto [entry, site] = found;
-  if (entry == search.start()) return;
+  if (entry == search.identity()) return;
   if (site < 0 || site >= grid.size()) {
     fail(work.operation(), name, "[", entry, "] is ", site, ", expected one within [0, ",
          grid.size(), ")");
@@ -67,12 +67,12 @@ struct site_copier {
   flat_numbers target;
 };
 
-void copy_sites(const job& work, const flat_numbers& sites, const flat_numbers& target) {
+void copy_sites(const call_context& work, const flat_numbers& sites, const flat_numbers& target) {
   for_each(work, sites.layout.size, site_copier{sites, target});
 }
 
-/// Marks the open cells of the interior, and those near a face.
-struct site_sieve {
+/// Flags the open cells of the interior, and those near a face.
+struct site_selector {
   static constexpr int width = 16;
 
   [[nodiscard]] GRIDWRIGHT_INLINE bool is_solid(std::uint64_t bits) const {
@@ -81,11 +81,11 @@ struct site_sieve {
             value_of_bits<double>(volume.type, bits) == value_of_bits<double>(volume.type, solid));
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE mark_bits marks(index_t first, index_t end) const {
-    mark_bits found{};
+  [[nodiscard]] GRIDWRIGHT_INLINE flag_bits select(index_t first, index_t end) const {
+    flag_bits found{};
     position at = coordinates_of(first, rows, columns);
     flat_cursor cell(volume.layout, first);
-    for (int i = 0; i < lesser<index_t>(width, end - first); ++i, cell.advance(volume.layout)) {
+    for (int i = 0; i < min<index_t>(width, end - first); ++i, cell.advance(volume.layout)) {
       if (!is_solid(volume.bits_at_offset(cell.offset)) && holds(within_halo, at)) {
         found.first |= holds(interior, at) ? 1U << i : 0;
         found.second |= holds(interior, at) ? 0 : 1U << i;
@@ -96,8 +96,8 @@ struct site_sieve {
     return found;
   }
 
-  GRIDWRIGHT_INLINE void place(index_t, index_t site, bool is_near_face, const mark_counts& before,
-                               const mark_counts& total) const {
+  GRIDWRIGHT_INLINE void scatter(index_t, index_t site, bool is_near_face,
+                                 const flag_counts& before, const flag_counts& total) const {
     list[is_near_face ? total.first + before.second : before.first] = site;
   }
 
@@ -112,31 +112,31 @@ struct site_sieve {
 site_list list_sites(const executor& where, const number_view& volume, const void* solid,
                      const site_options& options) {
   const char* operation = "lattice_sites";
-  job work(operation, where, {{"volume", volume}});
+  call_context work(operation, where, {{"volume", volume}});
   check_three_axes(operation, {"volume", volume});
   check_axis_count(operation, "halo", options.halo, 3);
   check_axis_count(operation, "reach", options.reach, 3);
-  site_sieve sieve{flat_numbers(volume), volume.extents[1], volume.extents[2]};
-  std::memcpy(&sieve.solid, solid, volume.item_size);
+  site_selector selector{flat_numbers(volume), volume.extents[1], volume.extents[2]};
+  std::memcpy(&selector.solid, solid, volume.item_size);
   for (int axis = 0; axis < 3; ++axis) {
     const index_t halo = options.halo[axis], reach = options.reach[axis];
     if (halo < 0 || reach < 0) {
-      fail(operation, halo < 0 ? "halo" : "reach", " is ", lesser(halo, reach),
+      fail(operation, halo < 0 ? "halo" : "reach", " is ", min(halo, reach),
            ", expected 0 or more");
     }
-    sieve.within_halo.begin[axis] = halo;
-    sieve.within_halo.end[axis] = volume.extents[axis] - halo;
-    sieve.interior.begin[axis] = halo + reach;
-    sieve.interior.end[axis] = volume.extents[axis] - halo - reach;
+    selector.within_halo.begin[axis] = halo;
+    selector.within_halo.end[axis] = volume.extents[axis] - halo;
+    selector.interior.begin[axis] = halo + reach;
+    selector.interior.end[axis] = volume.extents[axis] - halo - reach;
   }
-  const mark_tally tally = tally_marks(work, {1, volume.extents.size()}, sieve);
-  std::vector<mark_counts> counts(tally.cut.parts);
-  work.fetch(counts.data(), tally.counts, counts.size() * sizeof(mark_counts));
-  mark_counts total{};
-  for (const mark_counts& each : counts) total = total + each;
+  const piece_counts counted = count_selected(work, {1, volume.extents.size()}, selector);
+  std::vector<flag_counts> counts(counted.cut.parts);
+  work.fetch(counts.data(), counted.counts, counts.size() * sizeof(flag_counts));
+  flag_counts total{};
+  for (const flag_counts& each : counts) total = total + each;
   site_list sites{{work.where(), total.first + total.second}, total.first};
-  sieve.list = sites.positions.data();
-  place_marks(work, tally, sieve);
+  selector.list = sites.positions.data();
+  scatter_selected(work, counted, selector);
   work.where().synchronize();
   return sites;
 }

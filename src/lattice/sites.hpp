@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 #include "gridwright/detail/stencil_problem.hpp"
 #include "lattice/formulas.hpp"
 
@@ -93,11 +93,11 @@ template <class T, class Formula>
 void apply_at_sites_on_gpu(const executor& where, const site_task<T>& task, const Formula& formula);
 
 /// Waits, and throws unless the entries [begin, end) all lie in a region of the grid.
-void check_sites(job& work, const char* name, const flat_numbers& sites, index_t begin, index_t end,
-                 const shape& grid, const box& region);
+void check_sites(call_context& work, const char* name, const flat_numbers& sites, index_t begin,
+                 index_t end, const shape& grid, const box& region);
 
 /// target[i] = sites[i]
-void copy_sites(const job& work, const flat_numbers& sites, const flat_numbers& target);
+void copy_sites(const call_context& work, const flat_numbers& sites, const flat_numbers& target);
 
 /// What `ScaLBL_D3Q19_MixedGradient` computes, where the arrays live. It throws.
 void lbpm_scalar(view<const int> map, view<const double> phi, view<double> output, index_t begin);

@@ -8,7 +8,7 @@
 namespace gridwright::detail {
 namespace {
 
-// On an H200, 8 sites a thread and 4 blocks a processor beat 2, 16 or 32 sites and 2, 3 or 6
+// On an H200, 8 sites a thread and 4 blocks per SM beat 2, 16 or 32 sites and 2, 3 or 6
 // blocks.
 constexpr int site_threads = 256;
 constexpr int most_per_thread = 8;
@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(site_threads, NearFace ? 1 : 4)
                  int stretch) {
   await_earlier_kernels();
   const index_t first = task.begin + index_t{blockIdx.x} * stretch;
-  const index_t end = lesser(first + stretch, task.end);
+  const index_t end = min(first + stretch, task.end);
   index_t entry = first + threadIdx.x;
   // The next site is fetched while this one is worked out.
   for (auto site = entry < end ? task.sites.bits_at_offset(entry) : 0; entry < end;
@@ -56,7 +56,7 @@ void apply_at_sites_on_gpu(const executor& where, const site_task<T>& task,
                            const Formula& formula) {
   const index_t count = task.end - task.begin;
   const int stretch =
-      site_threads * static_cast<int>(clamped<index_t>(count >> 20, 1, most_per_thread));
+      site_threads * static_cast<int>(clamp<index_t>(count >> 20, 1, most_per_thread));
   const launch_shape size{ceil_div<index_t>(count, stretch), site_threads, 0, 1, true};
   const box inner = task.inner_box(Formula::reach);
   launch(where, sites_kernel<T, Formula, false>, size, task, formula, inner, stretch);

@@ -15,7 +15,7 @@ void agree_on_type(const char* operation, ranks& all, const number_type& type) {
 }
 
 /// 0 if the array is empty.
-std::uint64_t last_bits(const job& work, const number_view& array) {
+std::uint64_t last_bits(const call_context& work, const number_view& array) {
   const flat_layout layout(array);
   std::uint64_t bits = 0;
   if (layout.size == 0) return 0;
@@ -103,7 +103,7 @@ void scan_across(ranks& all, const context& where, const number_view& input,
   const number_type type = output.type();
   all.together([&] {
     check_scan(operation, input, output);
-    const job work(operation, where, {{"input", input}, {"output", output}});
+    const call_context work(operation, where, {{"input", input}, {"output", output}});
     // An exclusive scan's last sum lacks the last element, which a scan in place overwrites.
     std::uint64_t missing = 0;
     if (!inclusive) {

@@ -145,7 +145,7 @@ void split_solver<T>::find_spikes(const bands<T>& matrix) {
   }
   banded_factor<T>& factor = shared ? *on_host : *local_;
 
-  const job work(operation, side, {});
+  const call_context work(operation, side, {});
   spikes_.low_rows = shared ? 0 : block_.length();
   spikes_.high_rows = 0;
   for (int unknown = 0; unknown < block_.tips(); ++unknown) {
@@ -181,7 +181,7 @@ tip_systems<T> split_solver<T>::systems(const T* tips, T* unknowns) const {
 
 template <class T>
 void split_solver<T>::share_spikes() {
-  const job work(operation, where_, {});
+  const call_context work(operation, where_, {});
   const int tips = block_.tips();
   auto* out = reinterpret_cast<T*>(channel_.outgoing());
   for (int unknown = 0; unknown < tips; ++unknown) {
@@ -219,7 +219,7 @@ template <class T>
 void split_solver<T>::solve(view<const T> b, view<T> x, const addends<T>& plus) {
   if (!is_cut()) return local_->solve(b, x, plus);
   // The addends go in as the block's own solve stores, so their tips are taken out again.
-  const job work(operation, where_, {});
+  const call_context work(operation, where_, {});
   auto* out = reinterpret_cast<T*>(channel_.outgoing());
   const auto* in = reinterpret_cast<const T*>(channel_.incoming());
   bool keep = false;

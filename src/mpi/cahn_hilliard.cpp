@@ -62,7 +62,7 @@ class split_fields final : public model::fields<T> {
     }
   }
 
-  void take(const model::step_weights& weights) override {
+  void compute_next(const model::step_weights& weights) override {
     const auto residual = [&](const piece& part) {
       operators_.residual(weights, part(current_.values), part(previous_.values),
                           part(next_.values), part.boundary);

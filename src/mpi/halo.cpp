@@ -145,14 +145,14 @@ void halo_exchange::cut_into_pieces() {
 }
 
 void halo_exchange::for_each_overlap(
-    int taker, int giver,
+    int receiver, int sender,
     const std::function<void(const mpi::block&, const mpi::block&)>& visit) const {
-  const mpi::block &to = grid.block_of(taker), &from = grid.block_of(giver);
+  const mpi::block &to = grid.block_of(receiver), &from = grid.block_of(sender);
   if (to.extents.size() == 0 || from.extents.size() == 0) return;
   const int rank = grid.whole().rank();
   mpi::block taken, given;
   cell_offsets sizes{};
-  // A halo that wraps meets the giver's block once for each turn round the grid that it reaches.
+  // A halo that wraps meets the sender's block once for each turn round the grid that it reaches.
   const std::function<void(int, bool)> descend = [&](int axis, bool is_own) {
     if (axis == rank) {
       taken.extents = given.extents = shape_of(sizes, rank);
@@ -171,7 +171,7 @@ void halo_exchange::for_each_overlap(
       if (sizes[axis] > 0) descend(axis + 1, is_own && shift == 0);
     }
   };
-  descend(0, taker == giver);
+  descend(0, receiver == sender);
 }
 
 void halo_exchange::check(std::span<const raw_view> arrays) const {

@@ -44,9 +44,9 @@ class halo_exchange {
   [[nodiscard]] bool wraps(int axis) const;
   [[nodiscard]] bool has_halo(int axis, bool high) const;
 
-  /// Calls `visit(box in the taker's padded array, the same in the giver's)`.
+  /// Calls `visit(box in the receiver's padded array, the same in the sender's)`.
   void for_each_overlap(
-      int taker, int giver,
+      int receiver, int sender,
       const std::function<void(const mpi::block&, const mpi::block&)>& visit) const;
   void cut_into_pieces();
 

@@ -14,7 +14,7 @@ struct offset_adder {
   std::uint64_t bits;
 };
 
-void add_offset(const job& work, const flat_numbers& array, std::uint64_t bits) {
+void add_offset(const call_context& work, const flat_numbers& array, std::uint64_t bits) {
   for_each(work, array.layout.size, offset_adder{array, bits});
 }
 

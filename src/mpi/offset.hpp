@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 namespace gridwright::detail {
 
@@ -14,6 +14,6 @@ GRIDWRIGHT_INLINE std::uint64_t add_bits(const number_type& type, std::uint64_t 
   return bits_as<std::uint32_t>(value_of_bits<float>(type, a) + value_of_bits<float>(type, b));
 }
 
-void add_offset(const job& work, const flat_numbers& array, std::uint64_t bits);
+void add_offset(const call_context& work, const flat_numbers& array, std::uint64_t bits);
 
 }  // namespace gridwright::detail

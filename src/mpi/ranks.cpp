@@ -93,7 +93,7 @@ struct error_report {
 template <class Byte, class Call>
 void in_pieces(Byte* data, index_t bytes, const Call& call) {
   for (index_t done = 0; done < bytes; done += longest_message) {
-    call(data + done, static_cast<int>(lesser(longest_message, bytes - done)));
+    call(data + done, static_cast<int>(min(longest_message, bytes - done)));
   }
 }
 

@@ -24,7 +24,7 @@ class shared_selection {
   template <class Write>
   void find(const targets& wanted, const number_type& type, index_t count, void* results,
             const Write& write) {
-    flat_numbers output(work.take<std::uint64_t>(count), count);
+    flat_numbers output(work.allocate<std::uint64_t>(count), count);
     output.type = type;
     with_key(input_.type, [&]<class Key>(Key) {
       const key_source<Key> source(input_);
@@ -35,7 +35,7 @@ class shared_selection {
     work.fetch(results, output.data, count * type.size);
   }
 
-  job work;
+  call_context work;
   index_t length;
 
  private:
@@ -51,9 +51,9 @@ class shared_selection {
 
 /// Calls `visit(first, some)` on as many at a time as one search takes.
 template <class T, class Visit>
-void in_groups(job& work, std::span<const T> list, std::size_t most, const Visit& visit) {
+void in_groups(call_context& work, std::span<const T> list, std::size_t most, const Visit& visit) {
   for (std::size_t first = 0; first < list.size(); first += most) {
-    const job::scope temporary(work);
+    const call_context::scope temporary(work);
     visit(first, list.subspan(first, std::min(most, list.size() - first)));
   }
 }

@@ -13,7 +13,7 @@ struct coupling_writer {
   GRIDWRIGHT_FUNCTION void operator()(index_t line) const {
     const int k = block.side;
     const index_t place = unknown < k ? unknown - k : block.length() + unknown - k;
-    for (index_t row = greater<index_t>(place - k, 0); row <= lesser(place + k, block.length() - 1);
+    for (index_t row = max<index_t>(place - k, 0); row <= min(place + k, block.length() - 1);
          ++row) {
       block.at(column, line, row) = block.at(diagonals[place - row + k], line, row);
     }
@@ -74,9 +74,8 @@ struct tip_form {
     const double a = 1 - at[0][set], d = K == 1 ? 1 : 1 - at[K - 1][set + K - 1];
     const double b = K == 1 ? 0 : -at[0][set + K - 1], c = K == 1 ? 0 : -at[K - 1][set];
     const double determinant = a * d - b * c;
-    const double size =
-        greater(greater(std::fabs(a), std::fabs(b)), greater(std::fabs(c), std::fabs(d)));
-    singular = singular || !(std::fabs(determinant) > tolerance * size * greater(size, 1.0));
+    const double size = max(max(std::fabs(a), std::fabs(b)), max(std::fabs(c), std::fabs(d)));
+    singular = singular || !(std::fabs(determinant) > tolerance * size * max(size, 1.0));
     tip_form form;
     for (int column = 0; column < width; ++column) {
       const double first = rest.at[0][column], last = rest.at[K - 1][column];
@@ -166,7 +165,7 @@ struct spike_subtractor {
     const index_t z = rows.begin[0] + row / rows.extent(1),
                   y = rows.begin[1] + row % rows.extent(1);
     const index_t first = rows.begin[2] + item % runs * run;
-    for (index_t column = first; column < lesser(first + run, rows.end[2]); ++column) {
+    for (index_t column = first; column < min(first + run, rows.end[2]); ++column) {
       const T* own = unknowns.at(z, y, column);
       T sum = 0;
       for (int j = 0; j < Tips; ++j) sum += *spikes.each[j].at(z, y, column) * own[j];
@@ -182,7 +181,7 @@ struct spike_subtractor {
 };
 
 template <class T>
-void write_coupling(const job& work, const block_lines& block,
+void write_coupling(const call_context& work, const block_lines& block,
                     std::span<const strided<const T>> diagonals, int unknown,
                     const strided<T>& column) {
   coupling_writer<T> writer{block, unknown, column, {}};
@@ -191,13 +190,13 @@ void write_coupling(const job& work, const block_lines& block,
 }
 
 template <class T>
-void add_tips(const job& work, const block_lines& block, const strided<const T>& array, T scale,
-              bool keep, T* out, int step) {
+void add_tips(const call_context& work, const block_lines& block, const strided<const T>& array,
+              T scale, bool keep, T* out, int step) {
   for_each(work, block.count(), tip_adder<T>{block, array, scale, keep, out, step}, 16);
 }
 
 template <class T>
-void solve_tips(const job& work, const tip_systems<T>& systems) {
+void solve_tips(const call_context& work, const tip_systems<T>& systems) {
   static_assert(2 * sizeof(tip_form<2>) == tip_systems<T>::form_values * sizeof(double));
   const index_t cost = 256 * systems.blocks;
   if (systems.side == 1) return for_each(work, systems.lines, tip_solver<T, 1>{systems}, cost);
@@ -205,7 +204,7 @@ void solve_tips(const job& work, const tip_systems<T>& systems) {
 }
 
 template <class T>
-void subtract_spikes(const job& work, const block_lines& block, const spike_set<T>& spikes,
+void subtract_spikes(const call_context& work, const block_lines& block, const spike_set<T>& spikes,
                      const T* unknowns, const strided<T>& x) {
   strided<const T> by_cell{unknowns, {}};
   index_t step = block.tips();
@@ -213,14 +212,14 @@ void subtract_spikes(const job& work, const block_lines& block, const spike_set<
     if (axis != block.axis) by_cell.stride[axis] = std::exchange(step, step * block.extent[axis]);
   }
   const index_t run = work.on_gpu() ? 1 : 1024;
-  const index_t high_begin = greater(spikes.low_rows, block.length() - spikes.high_rows);
+  const index_t high_begin = max(spikes.low_rows, block.length() - spikes.high_rows);
   const index_t ends[][2] = {{0, spikes.low_rows}, {high_begin, block.length()}};
   for (const auto& [begin, end] : ends) {
     box rows{{}, {block.extent[0], block.extent[1], block.extent[2]}};
     rows.begin[block.axis] = begin;
     rows.end[block.axis] = end;
     const index_t items = rows.extent(0) * rows.extent(1) * ceil_div(rows.extent(2), run);
-    const index_t cost = lesser(run, rows.extent(2));
+    const index_t cost = min(run, rows.extent(2));
     if (block.side == 1) {
       for_each(work, items, spike_subtractor<T, 2>{rows, run, spikes, by_cell, x}, cost);
     } else {
@@ -229,19 +228,19 @@ void subtract_spikes(const job& work, const block_lines& block, const spike_set<
   }
 }
 
-template void write_coupling(const job&, const block_lines&, std::span<const strided<const float>>,
-                             int, const strided<float>&);
-template void add_tips(const job&, const block_lines&, const strided<const float>&, float, bool,
-                       float*, int);
-template void solve_tips(const job&, const tip_systems<float>&);
-template void subtract_spikes(const job&, const block_lines&, const spike_set<float>&, const float*,
-                              const strided<float>&);
-template void write_coupling(const job&, const block_lines&, std::span<const strided<const double>>,
-                             int, const strided<double>&);
-template void add_tips(const job&, const block_lines&, const strided<const double>&, double, bool,
-                       double*, int);
-template void solve_tips(const job&, const tip_systems<double>&);
-template void subtract_spikes(const job&, const block_lines&, const spike_set<double>&,
+template void write_coupling(const call_context&, const block_lines&,
+                             std::span<const strided<const float>>, int, const strided<float>&);
+template void add_tips(const call_context&, const block_lines&, const strided<const float>&, float,
+                       bool, float*, int);
+template void solve_tips(const call_context&, const tip_systems<float>&);
+template void subtract_spikes(const call_context&, const block_lines&, const spike_set<float>&,
+                              const float*, const strided<float>&);
+template void write_coupling(const call_context&, const block_lines&,
+                             std::span<const strided<const double>>, int, const strided<double>&);
+template void add_tips(const call_context&, const block_lines&, const strided<const double>&,
+                       double, bool, double*, int);
+template void solve_tips(const call_context&, const tip_systems<double>&);
+template void subtract_spikes(const call_context&, const block_lines&, const spike_set<double>&,
                               const double*, const strided<double>&);
 
 }  // namespace gridwright::detail

@@ -7,7 +7,7 @@
 // its tips, and the tips of all blocks form a small system for each line.
 #pragma once
 
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 #include "gridwright/detail/stencil_problem.hpp"
 
 namespace gridwright::detail {
@@ -51,14 +51,14 @@ struct spike_set {
 
 /// Sets the rows of a zeroed array that hold the column of an unknown next to the block.
 template <class T>
-void write_coupling(const job& work, const block_lines& block,
+void write_coupling(const call_context& work, const block_lines& block,
                     std::span<const strided<const T>> diagonals, int unknown,
                     const strided<T>& column);
 
 /// out[(line * tips + tip) * step] = keep * the same + scale * the array at that tip
 template <class T>
-void add_tips(const job& work, const block_lines& block, const strided<const T>& array, T scale,
-              bool keep, T* out, int step);
+void add_tips(const call_context& work, const block_lines& block, const strided<const T>& array,
+              T scale, bool keep, T* out, int step);
 
 /// One rank's share of the lines, for all the blocks along them. Arrays are [block][line][...].
 template <class T>
@@ -76,11 +76,11 @@ struct tip_systems {
 };
 
 template <class T>
-void solve_tips(const job& work, const tip_systems<T>& systems);
+void solve_tips(const call_context& work, const tip_systems<T>& systems);
 
 /// x -= the spikes times `unknowns`, which is [line][unknown].
 template <class T>
-void subtract_spikes(const job& work, const block_lines& block, const spike_set<T>& spikes,
+void subtract_spikes(const call_context& work, const block_lines& block, const spike_set<T>& spikes,
                      const T* unknowns, const strided<T>& x);
 
 }  // namespace gridwright::detail

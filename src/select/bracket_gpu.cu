@@ -28,7 +28,7 @@ struct key_queue {
     }
     const int own = size();
     end = column;
-    const int total = __shfl_sync(whole_warp, warp_merge(own, add_values{}), 0);
+    const int total = __shfl_sync(whole_warp, warp_reduce(own, add_values{}), 0);
     if (total == 0) return;
     index_t place = lane_index() == 0 ? add_atomically(&task.state->counts.inside, total) : 0;
     place = __shfl_sync(whole_warp, place, 0);
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(pass_threads, 4)
   const Key low = task.bracket[0], high = task.bracket[1];
   const Key span = high - low;
   const index_t begin = task.begin + index_t{blockIdx.x} * tiles_per_block * 4 * step;
-  const index_t end = lesser(begin + tiles_per_block * 4 * step, task.begin + task.length);
+  const index_t end = min(begin + tiles_per_block * 4 * step, task.begin + task.length);
   key_queue<Key> queue;
   int below = 0, nans = 0;
   for (index_t tile = begin; tile < end; tile += 4 * step) {
@@ -95,15 +95,19 @@ struct settler {
 }  // namespace
 
 template <class Key>
-void pass_bracket_on_gpu(job& work, const search_task<Key>& task) {
+void pass_bracket_on_gpu(call_context& work, const search_task<Key>& task) {
   const index_t blocks =
       ceil_div<index_t>(task.length, tiles_per_block * pass_threads * key_source<Key>::items);
-  launch(work.where(), bracket_kernel<Key>, {blocks, pass_threads, key_queue<Key>::bytes, 1, true},
+  launch(work.where(), bracket_kernel<Key>,
+         {.blocks = blocks,
+          .threads = pass_threads,
+          .shared_bytes = key_queue<Key>::bytes,
+          .starts_early = true},
          task);
   for_each_on_gpu(work.where(), 1, settler<Key>{task});
 }
 
-template void pass_bracket_on_gpu(job&, const search_task<std::uint32_t>&);
-template void pass_bracket_on_gpu(job&, const search_task<std::uint64_t>&);
+template void pass_bracket_on_gpu(call_context&, const search_task<std::uint32_t>&);
+template void pass_bracket_on_gpu(call_context&, const search_task<std::uint64_t>&);
 
 }  // namespace gridwright::detail

@@ -8,7 +8,7 @@ namespace gridwright::detail {
 
 /// Adds every lane's count to a total, with one atomic for the warp.
 __device__ __forceinline__ void add_from_warp(index_t* total, int count) {
-  count = warp_merge(count, add_values{});
+  count = warp_reduce(count, add_values{});
   if (lane_index() == 0 && count != 0) add_atomically(total, count);
 }
 
@@ -17,7 +17,7 @@ template <class Key, int Items>
 __device__ __forceinline__ int count_nans(const Key (&keys)[Items], int padded) {
   Key most = 0;
 #pragma unroll
-  for (const Key key : keys) most = greater(most, key);
+  for (const Key key : keys) most = max(most, key);
   if (most != last_key<Key>) return 0;
   int count = -padded;
 #pragma unroll

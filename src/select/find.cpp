@@ -49,7 +49,7 @@ namespace {
 /// in 16,000 calls at worst. It pays if it should keep less than 3.5% of the line.
 index_t bracket_margin(index_t samples) { return static_cast<index_t>(2 * std::sqrt(samples)); }
 
-bool bracket_pays(const job& work, index_t length, int key_bits, const targets& wanted) {
+bool bracket_pays(const call_context& work, index_t length, int key_bits, const targets& wanted) {
   // Narrow keys need two rounds at most, and a GPU's cache serves those of a short line.
   if (key_bits < 32 || wanted.count > 16 || length < (work.on_gpu() ? 1 << 22 : 1 << 19)) {
     return false;
@@ -61,23 +61,23 @@ bool bracket_pays(const job& work, index_t length, int key_bits, const targets& 
 
 /// The CPU sorts the sample where it lies.
 template <class Key>
-const Key* bracket_ends(job& work, Key* sample, index_t samples, const targets& ends) {
+const Key* bracket_ends(call_context& work, Key* sample, index_t samples, const targets& ends) {
   if (work.on_gpu())
     return find_keys(work, key_source<Key>(sample, samples), {1, samples}, ends).keys;
   sort_on_this_thread(sample, samples);
-  Key* keys = work.take<Key>(2);
+  Key* keys = work.allocate<Key>(2);
   index_t nans = 0;
   for (const int side : {0, 1}) keys[side] = key_of_sorted(sample, samples, ends, side, &nans);
   return keys;
 }
 
 template <class Key>
-void narrow_to_bracket(job& work, search_task<Key>& task) {
+void narrow_to_bracket(call_context& work, search_task<Key>& task) {
   const index_t samples = bracket_samples(task.length);
   task.capacity = task.length / 25;
   // The sample is spent before anything is kept, so they share their memory.
-  task.kept = work.take<Key>(task.capacity);
-  take_sample(work, task.source, task.begin, task.length, task.kept, samples, 0);
+  task.kept = work.allocate<Key>(task.capacity);
+  draw_sample(work, task.source, task.begin, task.length, task.kept, samples, 0);
   work.mark("sample");
 
   targets ends = task.wanted;
@@ -100,21 +100,20 @@ void narrow_to_bracket(job& work, search_task<Key>& task) {
 
 /// With `add_up`, the line is this process's part of one with `whole_length` keys.
 template <class Key>
-void search_line(job& work, const key_source<Key>& source, index_t begin, index_t length,
+void search_line(call_context& work, const key_source<Key>& source, index_t begin, index_t length,
                  const targets& wanted, const findings<Key>& found, index_t whole_length,
                  const counter_sum& add_up = {}) {
-  const job::scope temporary(work);
+  const call_context::scope temporary(work);
   // Processes must count the same digits whatever their devices, and every GPU has room for 13
   // bits.
   int counter_bits = add_up ? 13 : 15;
   if constexpr (has_cuda) {
-    if (work.on_gpu())
-      counter_bits = lesser(counter_bits, counter_bits_on_gpu(work.where().device()));
+    if (work.on_gpu()) counter_bits = min(counter_bits, counter_bits_on_gpu(work.where().device()));
   }
   const digit_plan digits(wanted.count, counter_bits);
   constexpr auto state_bytes = round_up<index_t>(sizeof(search<Key>), 16);
   char* memory =
-      work.take_zeros<char>(state_bytes + digits.most_counters() * index_t{sizeof(index_t)});
+      work.allocate_zeroed<char>(state_bytes + digits.most_counters() * index_t{sizeof(index_t)});
   auto* state = reinterpret_cast<search<Key>*>(memory);
   auto* counters = reinterpret_cast<index_t*>(memory + state_bytes);
   search_task<Key> task{source, begin,  length, whole_length, wanted,
@@ -128,9 +127,9 @@ void search_line(job& work, const key_source<Key>& source, index_t begin, index_
 }
 
 template <class Key>
-void find_by_sorting(job& work, const key_source<Key>& source, const line_set& lines,
+void find_by_sorting(call_context& work, const key_source<Key>& source, const line_set& lines,
                      const targets& wanted, const findings<Key>& found) {
-  Key* sorted = work.take<Key>(lines.size());
+  Key* sorted = work.allocate<Key>(lines.size());
   sort_lines(work, sort_task<Key>{source, lines, {sorted, lines.size()}});
   work.mark("sort");
   for_each(work, lines.count * wanted.count, sorted_reader<Key>{sorted, lines, wanted, found});
@@ -147,9 +146,9 @@ bool blocks_suit(const line_set& lines, index_t targets, index_t key_bytes) {
 }
 
 template <class Key>
-void find_into(job& work, const key_source<Key>& source, const line_set& lines,
+void find_into(call_context& work, const key_source<Key>& source, const line_set& lines,
                const targets& wanted, const findings<Key>& found) {
-  const job::scope temporary(work);
+  const call_context::scope temporary(work);
   if constexpr (has_cuda) {
     if (work.on_gpu() && wanted.count > 16 && lines.count > 1 && lines.length < 1 << 21) {
       return find_by_sorting(work, source, lines, wanted, found);
@@ -159,7 +158,7 @@ void find_into(job& work, const key_source<Key>& source, const line_set& lines,
       return search_short_lines_on_gpu(work, source, lines, wanted, found);
     }
   }
-  const bool fills_threads = lines.count >= greater(work.where().threads(), 20);
+  const bool fills_threads = lines.count >= max(work.where().threads(), 20);
   if (!work.on_gpu() && lines.length <= (fills_threads ? 1 << 17 : 1 << 12)) {
     return search_short_lines_on_cpu(work, source, lines, wanted, found);
   }
@@ -173,33 +172,34 @@ void find_into(job& work, const key_source<Key>& source, const line_set& lines,
 }  // namespace
 
 template <class Key>
-findings<Key> find_keys(job& work, const key_source<Key>& source, const line_set& lines,
+findings<Key> find_keys(call_context& work, const key_source<Key>& source, const line_set& lines,
                         const targets& wanted) {
-  const findings<Key> found{work.take<Key>(lines.count * wanted.count),
-                            work.take<index_t>(lines.count)};
+  const findings<Key> found{work.allocate<Key>(lines.count * wanted.count),
+                            work.allocate<index_t>(lines.count)};
   find_into(work, source, lines, wanted, found);
   return found;
 }
 
 template <class Key>
-findings<Key> find_shared_keys(job& work, const key_source<Key>& source, index_t whole_length,
-                               const targets& wanted, const counter_sum& add_up) {
-  const findings<Key> found{work.take<Key>(wanted.count), work.take<index_t>(1)};
+findings<Key> find_shared_keys(call_context& work, const key_source<Key>& source,
+                               index_t whole_length, const targets& wanted,
+                               const counter_sum& add_up) {
+  const findings<Key> found{work.allocate<Key>(wanted.count), work.allocate<index_t>(1)};
   search_line(work, source, 0, source.numbers.layout.size, wanted, found, whole_length, add_up);
   return found;
 }
 
 template <class Key>
-void take_sample(const job& work, const key_source<Key>& source, index_t begin, index_t length,
-                 Key* sample, index_t samples, std::uint64_t seed) {
+void draw_sample(const call_context& work, const key_source<Key>& source, index_t begin,
+                 index_t length, Key* sample, index_t samples, std::uint64_t seed) {
   // Each is a miss in the cache, worth some thirty plain elements.
   for_each(work, samples, sampler<Key>{source, begin, length, sample, samples, seed}, 32);
 }
 
 template <class T>
-const T* upload(job& work, std::span<const T> values) {
+const T* upload(call_context& work, std::span<const T> values) {
   if (!work.on_gpu()) return values.data();
-  short_list_writer<T> writer{work.take<T>(std::ssize(values)), {}};
+  short_list_writer<T> writer{work.allocate<T>(std::ssize(values)), {}};
   if (values.size() > most_targets) {
     gpu::copy_bytes(work.where(), writer.target, values.data(), values.size_bytes());
   } else {
@@ -211,15 +211,19 @@ const T* upload(job& work, std::span<const T> values) {
 
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
-template findings<u32> find_keys(job&, const key_source<u32>&, const line_set&, const targets&);
-template findings<u64> find_keys(job&, const key_source<u64>&, const line_set&, const targets&);
-template findings<u32> find_shared_keys(job&, const key_source<u32>&, index_t, const targets&,
-                                        const counter_sum&);
-template findings<u64> find_shared_keys(job&, const key_source<u64>&, index_t, const targets&,
-                                        const counter_sum&);
-template void take_sample(const job&, const key_source<u32>&, index_t, index_t, u32*, index_t, u64);
-template void take_sample(const job&, const key_source<u64>&, index_t, index_t, u64*, index_t, u64);
-template const index_t* upload(job&, std::span<const index_t>);
-template const double* upload(job&, std::span<const double>);
+template findings<u32> find_keys(call_context&, const key_source<u32>&, const line_set&,
+                                 const targets&);
+template findings<u64> find_keys(call_context&, const key_source<u64>&, const line_set&,
+                                 const targets&);
+template findings<u32> find_shared_keys(call_context&, const key_source<u32>&, index_t,
+                                        const targets&, const counter_sum&);
+template findings<u64> find_shared_keys(call_context&, const key_source<u64>&, index_t,
+                                        const targets&, const counter_sum&);
+template void draw_sample(const call_context&, const key_source<u32>&, index_t, index_t, u32*,
+                          index_t, u64);
+template void draw_sample(const call_context&, const key_source<u64>&, index_t, index_t, u64*,
+                          index_t, u64);
+template const index_t* upload(call_context&, std::span<const index_t>);
+template const double* upload(call_context&, std::span<const double>);
 
 }  // namespace gridwright::detail

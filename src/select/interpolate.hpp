@@ -44,7 +44,7 @@ GRIDWRIGHT_INLINE double between(const number_type& type, std::uint64_t low, std
                                  double weight, quantile_method method) {
   const auto from = value_of_bits<double>(type, low), to = value_of_bits<double>(type, high);
   if (weight == 0 || low == high) return from;
-  if (!type.is_floating() && greater(std::fabs(from), std::fabs(to)) >= 0x1p52) {
+  if (!type.is_floating() && max(std::fabs(from), std::fabs(to)) >= 0x1p52) {
     return between_wide_integers(low, high, weight, type.is_signed_integer());
   }
   return between_reals(from, to, weight, method);

@@ -7,7 +7,7 @@
 
 namespace gridwright::detail {
 
-targets rank_targets(job& work, std::span<const index_t> ranks, index_t length) {
+targets rank_targets(call_context& work, std::span<const index_t> ranks, index_t length) {
   const auto [least, most] = std::ranges::minmax(ranks);
   if (least < 0 || most >= length) {
     fail(work.operation(), "a rank is ", least < 0 ? least : most, ", expected 0 to ", length - 1);
@@ -19,8 +19,8 @@ targets rank_targets(job& work, std::span<const index_t> ranks, index_t length) 
   return wanted;
 }
 
-targets quantile_targets(job& work, std::span<const double> fractions, const number_type& input,
-                         const quantile_options& options) {
+targets quantile_targets(call_context& work, std::span<const double> fractions,
+                         const number_type& input, const quantile_options& options) {
   for (const double each : fractions) {
     if (!(each >= 0 && each <= 1))
       fail(work.operation(), "a fraction is ", each, ", expected 0 to 1");

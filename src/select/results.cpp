@@ -23,7 +23,7 @@ struct quantile_writer {
     const Key low = order.decode(found.keys[each * i]);
     if (!values.type.is_floating()) return values.set_bits(i, low);
     const index_t counted = length - (wanted.skip_nan ? found.nans[i / fractions] : 0);
-    const quantile_place place(wanted.fraction(i % fractions), greater<index_t>(counted, 1),
+    const quantile_place place(wanted.fraction(i % fractions), max<index_t>(counted, 1),
                                wanted.method);
     const Key high = order.decode(found.keys[each * i + each - 1]);
     const double value = between(type, low, high, place.weight, wanted.method);
@@ -45,14 +45,15 @@ struct quantile_writer {
 };
 
 template <class Key>
-void write_values(const job& work, const Key* keys, const ordering<Key>& order,
+void write_values(const call_context& work, const Key* keys, const ordering<Key>& order,
                   const flat_numbers& values) {
   for_each(work, values.layout.size, value_writer<Key>{keys, order, values});
 }
 
 template <class Key>
-void write_quantiles(const job& work, const findings<Key>& found, const key_source<Key>& source,
-                     const line_set& lines, const targets& wanted, const flat_numbers& values) {
+void write_quantiles(const call_context& work, const findings<Key>& found,
+                     const key_source<Key>& source, const line_set& lines, const targets& wanted,
+                     const flat_numbers& values) {
   for_each(
       work, values.layout.size,
       quantile_writer<Key>{found, source.order, source.numbers.type, lines.length, wanted, values});
@@ -60,11 +61,13 @@ void write_quantiles(const job& work, const findings<Key>& found, const key_sour
 
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
-template void write_values(const job&, const u32*, const ordering<u32>&, const flat_numbers&);
-template void write_values(const job&, const u64*, const ordering<u64>&, const flat_numbers&);
-template void write_quantiles(const job&, const findings<u32>&, const key_source<u32>&,
+template void write_values(const call_context&, const u32*, const ordering<u32>&,
+                           const flat_numbers&);
+template void write_values(const call_context&, const u64*, const ordering<u64>&,
+                           const flat_numbers&);
+template void write_quantiles(const call_context&, const findings<u32>&, const key_source<u32>&,
                               const line_set&, const targets&, const flat_numbers&);
-template void write_quantiles(const job&, const findings<u64>&, const key_source<u64>&,
+template void write_quantiles(const call_context&, const findings<u64>&, const key_source<u64>&,
                               const line_set&, const targets&, const flat_numbers&);
 
 }  // namespace gridwright::detail

@@ -228,13 +228,14 @@ int counter_bits_on_gpu(int device) {
 }
 
 template <class Key>
-void run_rounds_on_gpu(job& work, const search_task<Key>& task, const counter_sum& add_up) {
+void run_rounds_on_gpu(call_context& work, const search_task<Key>& task,
+                       const counter_sum& add_up) {
   const index_t tiles = ceil_div<index_t>(task.length, round_threads * key_source<Key>::items);
   // A block's counters have 32 bits.
   const index_t blocks =
-      greater<index_t>(limits_of(work.where().device()).processors, (task.length >> 30) + 1);
+      max<index_t>(limits_of(work.where().device()).sm_count, (task.length >> 30) + 1);
   const launch_shape size =
-      block_per_piece(lesser(tiles, blocks), round_threads,
+      block_per_piece(min(tiles, blocks), round_threads,
                       sizeof(round_memory<Key>) + task.digits.most_counters() * sizeof(unsigned));
   const round_sources<Key> sources{{task.source, {task.kept, task.capacity}}};
   for (int round = 0; round < task.digits.rounds(task.source.order.width); ++round) {
@@ -248,7 +249,9 @@ void run_rounds_on_gpu(job& work, const search_task<Key>& task, const counter_su
   }
 }
 
-template void run_rounds_on_gpu(job&, const search_task<std::uint32_t>&, const counter_sum&);
-template void run_rounds_on_gpu(job&, const search_task<std::uint64_t>&, const counter_sum&);
+template void run_rounds_on_gpu(call_context&, const search_task<std::uint32_t>&,
+                                const counter_sum&);
+template void run_rounds_on_gpu(call_context&, const search_task<std::uint64_t>&,
+                                const counter_sum&);
 
 }  // namespace gridwright::detail

@@ -39,11 +39,11 @@ struct digit_plan {
   /// A round has at most 2^counter_bits counters.
   digit_plan(index_t targets, int counter_bits)
       : slots(std::bit_ceil(static_cast<unsigned>(targets))),
-        first(targets > 16 ? lesser(14, counter_bits) : 11),
-        later(lesser(11, counter_bits - std::countr_zero(static_cast<unsigned>(slots)))) {}
+        first(targets > 16 ? min(14, counter_bits) : 11),
+        later(min(11, counter_bits - std::countr_zero(static_cast<unsigned>(slots)))) {}
 
   [[nodiscard]] int rounds(int key_bits) const {
-    return 1 + ceil_div(greater(key_bits - first, 0), later);
+    return 1 + ceil_div(max(key_bits - first, 0), later);
   }
 
   [[nodiscard]] GRIDWRIGHT_INLINE int counters(bool begun) const {
@@ -51,7 +51,7 @@ struct digit_plan {
   }
 
   [[nodiscard]] GRIDWRIGHT_INLINE int most_counters() const {
-    return greater(counters(false), counters(true));
+    return max(counters(false), counters(true));
   }
 
   int slots;
@@ -66,7 +66,7 @@ struct key_window {
   GRIDWRIGHT_INLINE static key_window whole(int width) { return {0, width}; }
 
   [[nodiscard]] GRIDWRIGHT_INLINE int digit_bits(const digit_plan& plan) const {
-    return lesser(bits, begun ? plan.later : plan.first);
+    return min(bits, begun ? plan.later : plan.first);
   }
 
   Key low;
@@ -175,7 +175,7 @@ struct search_task {
 /// The most that a block's shared memory holds.
 int counter_bits_on_gpu(int device);
 
-/// Adds up counters in the job's memory, in place, over the processes that share a line.
+/// Adds up counters in the call's memory, in place, over the processes that share a line.
 using counter_sum = std::function<void(index_t* counters, index_t count)>;
 
 /// Between a round's count and its pick, in a search without a bracket.
@@ -187,23 +187,25 @@ void add_up_round(const search_task<Key>& task, bool opening, const counter_sum&
 
 /// Counts, keeps and settles.
 template <class Key>
-void pass_bracket_on_cpu(job& work, const search_task<Key>& task);
+void pass_bracket_on_cpu(call_context& work, const search_task<Key>& task);
 template <class Key>
-void pass_bracket_on_gpu(job& work, const search_task<Key>& task);
+void pass_bracket_on_gpu(call_context& work, const search_task<Key>& task);
 
 /// Without a bracket, the first round also counts the NaNs and aims at the targets.
 template <class Key>
-void run_rounds_on_cpu(job& work, const search_task<Key>& task, const counter_sum& add_up);
+void run_rounds_on_cpu(call_context& work, const search_task<Key>& task, const counter_sum& add_up);
 template <class Key>
-void run_rounds_on_gpu(job& work, const search_task<Key>& task, const counter_sum& add_up);
+void run_rounds_on_gpu(call_context& work, const search_task<Key>& task, const counter_sum& add_up);
 
 /// Lines short enough for a CPU thread, or a GPU block, to take one alone.
 template <class Key>
-void search_short_lines_on_cpu(job& work, const key_source<Key>& source, const line_set& lines,
-                               const targets& wanted, const findings<Key>& found);
+void search_short_lines_on_cpu(call_context& work, const key_source<Key>& source,
+                               const line_set& lines, const targets& wanted,
+                               const findings<Key>& found);
 template <class Key>
-void search_short_lines_on_gpu(job& work, const key_source<Key>& source, const line_set& lines,
-                               const targets& wanted, const findings<Key>& found);
+void search_short_lines_on_gpu(call_context& work, const key_source<Key>& source,
+                               const line_set& lines, const targets& wanted,
+                               const findings<Key>& found);
 
 /// Reads a target from a line of sorted keys.
 template <class Key>

@@ -5,8 +5,8 @@
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/simd.hpp"
+#include "select/range_filter.hpp"
 #include "select/search.hpp"
-#include "select/sift.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -25,7 +25,8 @@ class bracket_reader {
 
   void read(index_t begin, index_t end) {
     task_.source.for_each_chunk(begin, end, [this](index_t, const Key* keys, int count) {
-      const sifted found = sift(keys, count, low_, high_ - low_, staged_ + staged_count_);
+      const filter_counts found =
+          range_filter(keys, count, low_, high_ - low_, staged_ + staged_count_);
       if (found.has_last && task_.wanted.counts_nans) nans_ += count_nans(keys, count);
       counts_.below += found.below;
       staged_count_ += found.within;
@@ -83,12 +84,11 @@ class round_on_cpu {
       if (state_.slot[t] != t) continue;
       table_.prefix[t] = state_.prefix[t];
       table_.insert(t);
-      prefixes_ = {lesser(prefixes_.low, state_.prefix[t]),
-                   greater(prefixes_.high, state_.prefix[t])};
+      prefixes_ = {min(prefixes_.low, state_.prefix[t]), max(prefixes_.high, state_.prefix[t])};
     }
   }
 
-  void count(const job& work) {
+  void count(const call_context& work) {
     const bool kept = window_.reads_kept;
     const index_t length = kept ? state_.counts.inside : task_.length;
     const key_source<Key> source = kept ? key_source<Key>(task_.kept, length) : task_.source;
@@ -148,7 +148,7 @@ class round_on_cpu {
     Key near[key_chunk];
     if (prefixes_.high - prefixes_.low < 4) {
       const Key span = ((prefixes_.high - prefixes_.low + 1) << bits) - 1;
-      count = sift<Key>(keys, count, low + (prefixes_.low << bits), span, near).within;
+      count = range_filter<Key>(keys, count, low + (prefixes_.low << bits), span, near).within;
       keys = near;
     }
     for (int i = 0; i < count; ++i) {
@@ -172,7 +172,7 @@ class round_on_cpu {
 }  // namespace
 
 template <class Key>
-void pass_bracket_on_cpu(job& work, const search_task<Key>& task) {
+void pass_bracket_on_cpu(call_context& work, const search_task<Key>& task) {
   share_out(work.threads_for(task.length), task.begin, task.length,
             [&](index_t, index_t begin, index_t end) { bracket_reader(task).read(begin, end); });
   task.state->settle(task.wanted, task.length, task.source.order.width, task.bracket[0],
@@ -180,7 +180,8 @@ void pass_bracket_on_cpu(job& work, const search_task<Key>& task) {
 }
 
 template <class Key>
-void run_rounds_on_cpu(job& work, const search_task<Key>& task, const counter_sum& add_up) {
+void run_rounds_on_cpu(call_context& work, const search_task<Key>& task,
+                       const counter_sum& add_up) {
   bool opening = task.bracket == nullptr;
   if (opening) task.state->window = key_window<Key>::whole(task.source.order.width);
   for (; task.state->window.bits > 0; opening = false) {
@@ -192,11 +193,12 @@ void run_rounds_on_cpu(job& work, const search_task<Key>& task, const counter_su
 }
 
 template <class Key>
-void search_short_lines_on_cpu(job& work, const key_source<Key>& source, const line_set& lines,
-                               const targets& wanted, const findings<Key>& found) {
-  const auto threads = lesser<index_t>(work.threads_for(8 * lines.size()), lines.count);
+void search_short_lines_on_cpu(call_context& work, const key_source<Key>& source,
+                               const line_set& lines, const targets& wanted,
+                               const findings<Key>& found) {
+  const auto threads = min<index_t>(work.threads_for(8 * lines.size()), lines.count);
   const auto room = round_up<index_t>(lines.length, cache_line);
-  Key* memory = work.take<Key>(threads * room);
+  Key* memory = work.allocate<Key>(threads * room);
   const auto search_share = [&](index_t thread, index_t first, index_t last) {
     Key* keys = memory + thread * room;
     for (index_t line = first; line < last; ++line) {
@@ -213,13 +215,13 @@ void search_short_lines_on_cpu(job& work, const key_source<Key>& source, const l
 
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
-template void pass_bracket_on_cpu(job&, const search_task<u32>&);
-template void pass_bracket_on_cpu(job&, const search_task<u64>&);
-template void run_rounds_on_cpu(job&, const search_task<u32>&, const counter_sum&);
-template void run_rounds_on_cpu(job&, const search_task<u64>&, const counter_sum&);
-template void search_short_lines_on_cpu(job&, const key_source<u32>&, const line_set&,
+template void pass_bracket_on_cpu(call_context&, const search_task<u32>&);
+template void pass_bracket_on_cpu(call_context&, const search_task<u64>&);
+template void run_rounds_on_cpu(call_context&, const search_task<u32>&, const counter_sum&);
+template void run_rounds_on_cpu(call_context&, const search_task<u64>&, const counter_sum&);
+template void search_short_lines_on_cpu(call_context&, const key_source<u32>&, const line_set&,
                                         const targets&, const findings<u32>&);
-template void search_short_lines_on_cpu(job&, const key_source<u64>&, const line_set&,
+template void search_short_lines_on_cpu(call_context&, const key_source<u64>&, const line_set&,
                                         const targets&, const findings<u64>&);
 
 }  // namespace gridwright::detail

@@ -9,7 +9,7 @@
 namespace gridwright::detail {
 namespace {
 
-/// A selection's job, with its input as lines and its outputs checked.
+/// A selection's call, with its input as lines and its outputs checked.
 class selection {
  public:
   selection(const char* operation, const context& where, const number_view& input,
@@ -28,7 +28,7 @@ class selection {
   flat_numbers output(const char* name, const number_view& array, index_t per_line) {
     flat_numbers target = lines.results(name, array, per_line);
     if (to_ == destination::host) {
-      target.data = work.take<std::uint64_t>(1);
+      target.data = work.allocate<std::uint64_t>(1);
       pending_.emplace_back(array, target.data);
     }
     return target;
@@ -39,7 +39,7 @@ class selection {
     for (const auto& [host, held] : pending_) work.fetch(host.data, held, host.item_size);
   }
 
-  job work;
+  call_context work;
   const lines_along lines;
 
  private:
@@ -78,8 +78,8 @@ template <class Key>
 const Key* find_in_sample(selection& call, const key_source<Key>& source,
                           std::span<const index_t> ranks, index_t samples, std::uint64_t seed) {
   const index_t length = call.lines.length;
-  Key* sample = call.work.take<Key>(samples);
-  take_sample(call.work, source, 0, length, sample, samples, seed);
+  Key* sample = call.work.allocate<Key>(samples);
+  draw_sample(call.work, source, 0, length, sample, samples, seed);
   call.work.mark("sample");
   std::vector<index_t> scaled;
   scaled.reserve(ranks.size());

@@ -2,7 +2,7 @@
 // them to shared memory and reads the line no more.
 #include <bit>
 
-#include "gridwright/detail/fold.hpp"
+#include "gridwright/detail/reduction.hpp"
 #include "select/search.hpp"
 
 namespace gridwright::detail {
@@ -53,7 +53,7 @@ __device__ __forceinline__ Key search_line(const key_source<Key>& source, index_
     for (int i = 0; i < run; ++i) counters[i * blockDim.x + threadIdx.x] = 0;
     __syncthreads();
     const bool opening = bits == source.order.width;
-    const int shift = greater(bits - digit_bits, 0);
+    const int shift = max(bits - digit_bits, 0);
     const unsigned digit_mask = (1U << (bits - shift)) - 1;
     const Key prefix = progress.prefix;
     const unsigned candidates = progress.candidates;
@@ -117,10 +117,11 @@ __global__ void __launch_bounds__(1024)
 }  // namespace
 
 template <class Key>
-void search_short_lines_on_gpu(job& work, const key_source<Key>& source, const line_set& lines,
-                               const targets& wanted, const findings<Key>& found) {
+void search_short_lines_on_gpu(call_context& work, const key_source<Key>& source,
+                               const line_set& lines, const targets& wanted,
+                               const findings<Key>& found) {
   const int threads = threads_covering(lines.length, 16, 1024);
-  const int digit_bits = lesser(std::countr_zero(8U * threads), most_digit_bits);
+  const int digit_bits = min(std::countr_zero(8U * threads), most_digit_bits);
   const std::size_t bytes =
       (sizeof(unsigned) << digit_bits) + kept_per_thread * threads * sizeof(Key);
   launch(work.where(), short_lines_kernel<Key>,
@@ -128,9 +129,11 @@ void search_short_lines_on_gpu(job& work, const key_source<Key>& source, const l
          digit_bits, found);
 }
 
-template void search_short_lines_on_gpu(job&, const key_source<std::uint32_t>&, const line_set&,
-                                        const targets&, const findings<std::uint32_t>&);
-template void search_short_lines_on_gpu(job&, const key_source<std::uint64_t>&, const line_set&,
-                                        const targets&, const findings<std::uint64_t>&);
+template void search_short_lines_on_gpu(call_context&, const key_source<std::uint32_t>&,
+                                        const line_set&, const targets&,
+                                        const findings<std::uint32_t>&);
+template void search_short_lines_on_gpu(call_context&, const key_source<std::uint64_t>&,
+                                        const line_set&, const targets&,
+                                        const findings<std::uint64_t>&);
 
 }  // namespace gridwright::detail

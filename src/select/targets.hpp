@@ -15,7 +15,7 @@ struct quantile_place {
     const double rank = method == quantile_method::higher    ? std::ceil(position)
                         : method == quantile_method::nearest ? std::rint(position)
                                                              : std::floor(position);
-    below = lesser(static_cast<index_t>(rank), count - 1);
+    below = min(static_cast<index_t>(rank), count - 1);
     if (method == quantile_method::linear) weight = position - rank;
     if (method == quantile_method::midpoint && position > rank) weight = 0.5;
   }
@@ -63,7 +63,7 @@ struct targets {
   /// The least and the greatest target, as fractions of a line.
   double low = 0;
   double high = 0;
-  /// Where the job runs. A single rank or fraction needs no list.
+  /// Where the call runs. A single rank or fraction needs no list.
   const index_t* ranks = nullptr;
   const double* fractions = nullptr;
   index_t only_rank = 0;

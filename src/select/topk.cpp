@@ -3,8 +3,8 @@
 #include "algorithms/lines.hpp"
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
+#include "core/compaction.hpp"
 #include "core/fail.hpp"
-#include "core/sieve.hpp"
 #include "select/find.hpp"
 
 namespace gridwright::detail {
@@ -20,16 +20,16 @@ struct top_list {
   index_t* positions;
 };
 
-/// Marks the keys above a line's k-th, and those equal to it, of which the first few get in.
+/// Flags the keys above a line's k-th, and those equal to it, of which the first few get in.
 template <class Key>
-struct top_sieve {
+struct top_selector {
   static constexpr int width = key_source<Key>::items;
 
-  [[nodiscard]] GRIDWRIGHT_INLINE mark_bits marks(index_t first, index_t end) const {
+  [[nodiscard]] GRIDWRIGHT_INLINE flag_bits select(index_t first, index_t end) const {
     const Key threshold = thresholds[lines.count == 1 ? 0 : first / lines.length];
     Key keys[width];
     const int missing = source.load(first, source.pack, end, 0, keys);
-    mark_bits found{};
+    flag_bits found{};
     GRIDWRIGHT_UNROLL
     for (int i = 0; i < width; ++i) {
       found.first |= keys[i] > threshold ? 1U << i : 0;
@@ -39,11 +39,11 @@ struct top_sieve {
     return found;
   }
 
-  GRIDWRIGHT_INLINE void place(index_t line, index_t position, bool is_tie,
-                               const mark_counts& before, const mark_counts& total) const {
+  GRIDWRIGHT_INLINE void scatter(index_t line, index_t position, bool is_tie,
+                                 const flag_counts& before, const flag_counts& total) const {
     const index_t ties_wanted = k - total.first;
     if (is_tie && before.second >= ties_wanted) return;
-    const index_t slot = line * k + before.first + lesser(before.second, ties_wanted);
+    const index_t slot = line * k + before.first + min(before.second, ties_wanted);
     top.keys[slot] = source[line * lines.length + position];
     top.positions[slot] = position;
   }
@@ -94,10 +94,10 @@ namespace {
 #ifdef __CUDACC__
 
 template <class Key>
-__global__ void __launch_bounds__(fold_threads)
+__global__ void __launch_bounds__(reduce_threads)
     chunk_maxima_kernel(const __grid_constant__ key_source<Key> source, index_t chunks,
                         Key* maxima) {
-  constexpr int warps = fold_threads / warp_size;
+  constexpr int warps = reduce_threads / warp_size;
   await_earlier_kernels();
   for (index_t chunk = index_t{blockIdx.x} * warps + threadIdx.x / warp_size; chunk < chunks;
        chunk += index_t{gridDim.x} * warps) {
@@ -106,8 +106,8 @@ __global__ void __launch_bounds__(fold_threads)
                 source.numbers.layout.size, 0, keys);
     Key most = 0;
 #pragma unroll
-    for (const Key key : keys) most = greater(most, key);
-    most = warp_merge(most, [](Key a, Key b) { return greater(a, b); });
+    for (const Key key : keys) most = max(most, key);
+    most = warp_reduce(most, [](Key a, Key b) { return max(a, b); });
     if (lane_index() == 0) maxima[chunk] = most;
   }
 }
@@ -115,14 +115,14 @@ __global__ void __launch_bounds__(fold_threads)
 #endif
 
 template <class Key>
-key_source<Key> chunk_maxima(job& work, const key_source<Key>& source) {
+key_source<Key> chunk_maxima(call_context& work, const key_source<Key>& source) {
   const index_t length = source.numbers.layout.size;
   const auto chunks = ceil_div<index_t>(length, top_chunk<Key>);
-  Key* maxima = work.take<Key>(chunks);
+  Key* maxima = work.allocate<Key>(chunks);
 #ifdef __CUDACC__
   if (work.on_gpu()) {
     launch(work.where(), chunk_maxima_kernel<Key>,
-           block_per_piece(ceil_div<index_t>(chunks, 64), fold_threads), source, chunks, maxima);
+           block_per_piece(ceil_div<index_t>(chunks, 64), reduce_threads), source, chunks, maxima);
     return {maxima, chunks};
   }
 #endif
@@ -130,7 +130,7 @@ key_source<Key> chunk_maxima(job& work, const key_source<Key>& source) {
     alignas(64) Key keys[top_chunk<Key>];
     for (index_t chunk = begin; chunk < end; ++chunk) {
       const index_t first = chunk * top_chunk<Key>;
-      const auto count = static_cast<int>(lesser<index_t>(top_chunk<Key>, length - first));
+      const auto count = static_cast<int>(min<index_t>(top_chunk<Key>, length - first));
       source.read(first, count, keys);
       maxima[chunk] = range_of_chunk(keys, count).high;
     }
@@ -139,18 +139,20 @@ key_source<Key> chunk_maxima(job& work, const key_source<Key>& source) {
 }
 
 template <class Key>
-top_list<Key> list_top(job& work, const key_source<Key>& source, const line_set& lines, index_t k) {
-  const top_list<Key> top{work.take<Key>(lines.count * k), work.take<index_t>(lines.count * k)};
-  const job::scope temporary(work);
+top_list<Key> list_top(call_context& work, const key_source<Key>& source, const line_set& lines,
+                       index_t k) {
+  const top_list<Key> top{work.allocate<Key>(lines.count * k),
+                          work.allocate<index_t>(lines.count * k)};
+  const call_context::scope temporary(work);
   const Key* thresholds =
       find_keys(work, source, lines, targets::at_rank(lines.length - k, lines.length)).keys;
-  const top_sieve<Key> sieve{source, lines, k, thresholds, top};
-  place_marks(work, tally_marks(work, lines, sieve), sieve);
+  const top_selector<Key> selector{source, lines, k, thresholds, top};
+  scatter_selected(work, count_selected(work, lines, selector), selector);
   return top;
 }
 
 template <class Key>
-void write_top(job& work, const flat_numbers& input, line_set lines, index_t k,
+void write_top(call_context& work, const flat_numbers& input, line_set lines, index_t k,
                const topk_options& options, const flat_numbers& values,
                const flat_numbers& indices) {
   const index_t length = lines.length;
@@ -161,14 +163,14 @@ void write_top(job& work, const flat_numbers& input, line_set lines, index_t k,
     work.mark("maxima");
     chunks = list_top(work, maxima, {1, maxima.numbers.layout.size}, k).positions;
     lines.length = k * top_chunk<Key>;
-    Key* keys = work.take<Key>(lines.length);
+    Key* keys = work.allocate<Key>(lines.length);
     for_each(work, lines.length, chunk_copier<Key>{source, chunks, keys}, 4);
     source = {keys, lines.length};
     work.mark("chunks");
   }
   const top_list<Key> top = list_top(work, source, lines, k);
   const index_t count = lines.count * k;
-  auto* order = work.take<index_t>(count);
+  auto* order = work.allocate<index_t>(count);
   key_source<Key> descending(top.keys, count);
   descending.order.reverse = last_key<Key>;
   sort_lines(work, sort_task<Key>{descending, {lines.count, k}, {}, {}, {order, count}});
@@ -183,7 +185,7 @@ void write_top(job& work, const flat_numbers& input, line_set lines, index_t k,
 void select_top(const context& where, const number_view& input, index_t k, const raw_view& values,
                 const number_view& indices, const topk_options& options) {
   const argument from{"input", input}, to_values{"values", values}, to_indices{"indices", indices};
-  job work("topk", where, {from, to_values, to_indices});
+  call_context work("topk", where, {from, to_values, to_indices});
   const lines_along lines("topk", input.extents, options.axis);
   if (k < 0 || k > lines.length) fail("topk", "k is ", k, ", expected 0 to ", lines.length);
   const flat_numbers value_list = lines.results("values", {values, input.kind}, k);

@@ -31,7 +31,7 @@ struct true_rank_writer {
     const int own = among.bin_of(keys[i]);
     index_t below = 0;
     for (int bin = 0; bin < own; ++bin) below += counts[bin];
-    ranks.set_bits(i, clamped(wanted.rank(i, 0, 0), below, below + counts[own] - 1));
+    ranks.set_bits(i, clamp(wanted.rank(i, 0, 0), below, below + counts[own] - 1));
   }
 
   const Key* keys;
@@ -44,8 +44,8 @@ struct true_rank_writer {
 namespace {
 
 template <class Key>
-void count_bins_on_cpu(const job& work, const key_source<Key>& source, const key_bins<Key>& among,
-                       index_t* counts) {
+void count_bins_on_cpu(const call_context& work, const key_source<Key>& source,
+                       const key_bins<Key>& among, index_t* counts) {
   const index_t length = source.numbers.layout.size;
   share_out(work.threads_for(length), 0, length, [&](index_t, index_t begin, index_t end) {
     std::vector<index_t> own(among.bins());
@@ -66,15 +66,15 @@ void count_bins_on_cpu(const job& work, const key_source<Key>& source, const key
 #ifdef __CUDACC__
 
 template <class Key>
-__global__ void __launch_bounds__(fold_threads)
+__global__ void __launch_bounds__(reduce_threads)
     count_bins_kernel(const __grid_constant__ key_source<Key> source, const line_parts cut,
                       key_bins<Key> among, index_t* counts) {
-  constexpr int step = fold_threads * key_source<Key>::pack;
+  constexpr int step = reduce_threads * key_source<Key>::pack;
   Key* sorted = shared_memory<Key>();
   auto* own = reinterpret_cast<unsigned*>(sorted + among.count);
   await_earlier_kernels();
-  for (int i = threadIdx.x; i < among.count; i += fold_threads) sorted[i] = among.sorted[i];
-  for (int i = threadIdx.x; i < among.bins(); i += fold_threads) own[i] = 0;
+  for (int i = threadIdx.x; i < among.count; i += reduce_threads) sorted[i] = among.sorted[i];
+  for (int i = threadIdx.x; i < among.bins(); i += reduce_threads) own[i] = 0;
   __syncthreads();
   among.sorted = sorted;
   const Key only = sorted[0];
@@ -93,11 +93,11 @@ __global__ void __launch_bounds__(fold_threads)
       for (const Key key : keys) atomicAdd(own + among.bin_of(key), 1);
     }
   }
-  below = warp_merge(below, add_values{});
-  equal = warp_merge(equal, add_values{});
+  below = warp_reduce(below, add_values{});
+  equal = warp_reduce(equal, add_values{});
   if (lane_index() == 0) atomicAdd(own, below), atomicAdd(own + 1, equal);
   __syncthreads();
-  for (int i = threadIdx.x; i < among.bins(); i += fold_threads) {
+  for (int i = threadIdx.x; i < among.bins(); i += reduce_threads) {
     if (own[i] != 0) add_atomically(counts + i, own[i]);
   }
 }
@@ -107,21 +107,21 @@ __global__ void __launch_bounds__(fold_threads)
 }  // namespace
 
 template <class Key>
-void write_true_ranks(job& work, const key_source<Key>& source, const Key* keys,
+void write_true_ranks(call_context& work, const key_source<Key>& source, const Key* keys,
                       const targets& wanted, const flat_numbers& ranks) {
   key_bins<Key> among{keys, static_cast<int>(wanted.count)};
   if (among.count > 1) {
-    Key* sorted = work.take<Key>(among.count);
+    Key* sorted = work.allocate<Key>(among.count);
     sort_lines(work, sort_task<Key>{{keys, among.count}, {1, among.count}, {sorted, among.count}});
     among.sorted = sorted;
   }
-  auto* counts = work.take_zeros<index_t>(among.bins());
+  auto* counts = work.allocate_zeroed<index_t>(among.bins());
   if (!work.on_gpu()) count_bins_on_cpu(work, source, among, counts);
 #ifdef __CUDACC__
   if (work.on_gpu()) {
-    const line_parts cut({1, source.numbers.layout.size}, 4096, 16 * fold_threads);
+    const line_parts cut({1, source.numbers.layout.size}, 4096, 16 * reduce_threads);
     const std::size_t bytes = among.count * sizeof(Key) + among.bins() * sizeof(unsigned);
-    launch(work.where(), count_bins_kernel<Key>, block_per_piece(cut.parts, fold_threads, bytes),
+    launch(work.where(), count_bins_kernel<Key>, block_per_piece(cut.parts, reduce_threads, bytes),
            source, cut, among, counts);
   }
 #endif
@@ -130,9 +130,9 @@ void write_true_ranks(job& work, const key_source<Key>& source, const Key* keys,
            among.count);
 }
 
-template void write_true_ranks(job&, const key_source<std::uint32_t>&, const std::uint32_t*,
-                               const targets&, const flat_numbers&);
-template void write_true_ranks(job&, const key_source<std::uint64_t>&, const std::uint64_t*,
-                               const targets&, const flat_numbers&);
+template void write_true_ranks(call_context&, const key_source<std::uint32_t>&,
+                               const std::uint32_t*, const targets&, const flat_numbers&);
+template void write_true_ranks(call_context&, const key_source<std::uint64_t>&,
+                               const std::uint64_t*, const targets&, const flat_numbers&);
 
 }  // namespace gridwright::detail

@@ -211,13 +211,13 @@ stencil_runner<T> tables_runner(const executor& where, const shape& extents,
     }
   }
   return [fixed, memory = std::move(memory)](const stencil_problem<T>& problem) {
-    varying_difference<T, Real> job = fixed;
-    static_cast<strided<const T>&>(job.input) = problem.inputs[0];
-    job.output = problem.outputs[0];
+    varying_difference<T, Real> params = fixed;
+    static_cast<strided<const T>&>(params.input) = problem.inputs[0];
+    params.output = problem.outputs[0];
     if (problem.where.is_cpu()) {
-      run_difference_on_cpu(problem.where, job, problem.region);
+      run_difference_on_cpu(problem.where, params, problem.region);
     } else if constexpr (has_cuda) {
-      run_difference_on_gpu(problem.where, job, problem.region);
+      run_difference_on_gpu(problem.where, params, problem.region);
     }
   };
 }

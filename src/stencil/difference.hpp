@@ -78,10 +78,10 @@ struct varying_difference {
 };
 
 template <class T, class Real>
-void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& job,
+void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& params,
                            const box& region);
 template <class T, class Real>
-void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& job,
+void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& params,
                            const box& region);
 
 }  // namespace gridwright::detail

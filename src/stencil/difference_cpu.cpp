@@ -9,34 +9,34 @@ constexpr index_t run_length = 512;
 
 /// The columns where every term takes a middle formula, inside the array.
 template <class T, class Real>
-std::pair<index_t, index_t> plain_columns(const varying_difference<T, Real>& job) {
+std::pair<index_t, index_t> plain_columns(const varying_difference<T, Real>& params) {
   index_t first = 0;
-  index_t last = job.input.rule[2].size;
-  for (int t = 0; t < job.term_count; ++t) {
-    const formula_table<Real>& x = job.terms[t].along[2];
+  index_t last = params.input.rule[2].size;
+  for (int t = 0; t < params.term_count; ++t) {
+    const formula_table<Real>& x = params.terms[t].along[2];
     first = std::max<index_t>(first, x.below);
     last = std::min(last, x.size - (x.count - 1 - x.below));
   }
-  return {first, job.input.stride[2] == 1 ? last : first};
+  return {first, params.input.stride[2] == 1 ? last : first};
 }
 
 /// As `varying_difference::at` over a run of plain columns. False if the row needs ghosts.
 template <class T, class Real>
-bool add_terms(const varying_difference<T, Real>& job, index_t plane, index_t row, index_t column,
-               index_t count, Real* sums) {
+bool add_terms(const varying_difference<T, Real>& params, index_t plane, index_t row,
+               index_t column, index_t count, Real* sums) {
   std::fill_n(sums, count, Real{0});
-  for (int t = 0; t < job.term_count; ++t) {
-    const auto& along = job.terms[t].along;
+  for (int t = 0; t < params.term_count; ++t) {
+    const auto& along = params.terms[t].along;
     const formula<Real> z = along[0].at(plane);
     const formula<Real> y = along[1].at(row);
     const formula<Real> x = along[2].at(column);
-    if (!job.is_inside(z, 0) || !job.is_inside(y, 1)) return false;
+    if (!params.is_inside(z, 0) || !params.is_inside(y, 1)) return false;
     for (int i = 0; i < z.count; ++i) {
       for (int j = 0; j < y.count; ++j) {
         const Real outer =
-            job.terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
+            params.terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
         for (int k = 0; k < x.count; ++k) {
-          const T* from = job.input.at(z.first + i, y.first + j, x.first + k);
+          const T* from = params.input.at(z.first + i, y.first + j, x.first + k);
           const Real* weights = x.weights + k * along[2].rows;
           const Real weight = outer * *weights;
           if (along[2].uneven) {  // NOLINT(bugprone-branch-clone): it cannot see into simd loops
@@ -57,10 +57,10 @@ bool add_terms(const varying_difference<T, Real>& job, index_t plane, index_t ro
 }  // namespace
 
 template <class T, class Real>
-void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& job,
+void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& params,
                            const box& region) {
   const simd_level level = active_simd_level();
-  const auto plain = plain_columns(job);
+  const auto plain = plain_columns(params);
   const index_t across = ceil_div(region.extent(2), run_length);
   const index_t runs = region.extent(0) * region.extent(1) * across;
   const auto compute = [&](index_t run) {
@@ -71,11 +71,11 @@ void run_difference_on_cpu(const executor& where, const varying_difference<T, Re
     const index_t first = std::max(begin, plain.first);
     const index_t last = std::min(end, plain.second);
     alignas(cache_line) Real sums[run_length];
-    const bool summed = first < last && add_terms(job, plane, row, first, last - first, sums);
+    const bool summed = first < last && add_terms(params, plane, row, first, last - first, sums);
     for (index_t x = begin; x < end; ++x) {
-      *job.output.at(plane, row, x) = summed && x >= first && x < last
-                                          ? static_cast<T>(sums[x - first])
-                                          : job.at(plane, row, x);
+      *params.output.at(plane, row, x) = summed && x >= first && x < last
+                                             ? static_cast<T>(sums[x - first])
+                                             : params.at(plane, row, x);
     }
   };
   in_parallel(useful_threads(where, runs, 4 * region.size()), runs,

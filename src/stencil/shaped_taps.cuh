@@ -28,7 +28,7 @@ struct shaped_taps {
       for (int y = -rows; y <= rows; ++y) {
         GRIDWRIGHT_UNROLL
         for (int x = -Radius; x <= Radius; ++x) {
-          const int distance = greater(z, -z) + greater(y, -y) + greater(x, -x);
+          const int distance = max(z, -z) + max(y, -y) + max(x, -x);
           if (distance <= Distance && (z != 0) + (y != 0) + (x != 0) <= Axes) {
             visit(z, y, x, number++);
           }

@@ -57,16 +57,17 @@ struct tiled_taps {
 
 /// Stages a cell beyond the array, or beyond all that the region's outputs read.
 template <class T>
-__device__ __noinline__ void stage_outside(const tiled_taps<T>& job, T* to, index_t plane,
+__device__ __noinline__ void stage_outside(const tiled_taps<T>& params, T* to, index_t plane,
                                            index_t row, index_t column) {
-  const auto resolve = [&job](int axis, index_t at) {
-    return job.input.rule[axis].resolve(clamped(at, job.region.begin[axis] - job.reach.below[axis],
-                                                job.region.end[axis] - 1 + job.reach.above[axis]));
+  const auto resolve = [&params](int axis, index_t at) {
+    return params.input.rule[axis].resolve(
+        clamp(at, params.region.begin[axis] - params.reach.below[axis],
+              params.region.end[axis] - 1 + params.reach.above[axis]));
   };
   const ghost<T> z = resolve(0, plane);
   const ghost<T> y = resolve(1, row);
   const ghost<T> x = resolve(2, column);
-  const T* from = job.input.at(z.source, y.source, x.source);
+  const T* from = params.input.at(z.source, y.source, x.source);
   if (z.is_copy() && y.is_copy() && x.is_copy()) {
     __pipeline_memcpy_async(to, from, sizeof(T));
   } else {
@@ -75,7 +76,7 @@ __device__ __noinline__ void stage_outside(const tiled_taps<T>& job, T* to, inde
 }
 
 template <class T>
-__device__ __forceinline__ void stage_box(const tiled_taps<T>& job, const index_t (&tile)[3],
+__device__ __forceinline__ void stage_box(const tiled_taps<T>& params, const index_t (&tile)[3],
                                           const tap_run& run) {
   index_t corner[3];
   int inner_first[3];
@@ -84,15 +85,17 @@ __device__ __forceinline__ void stage_box(const tiled_taps<T>& job, const index_
   for (int axis = 0; axis < 3; ++axis) {
     corner[axis] = tile[axis] + run.start[axis];
     const auto local = [&](index_t at) {
-      return static_cast<int>(clamped<index_t>(at - corner[axis], 0, run.extent[axis]));
+      return static_cast<int>(clamp<index_t>(at - corner[axis], 0, run.extent[axis]));
     };
-    inner_first[axis] = local(greater<index_t>(job.region.begin[axis] - job.reach.below[axis], 0));
-    inner_count[axis] =
-        local(lesser(job.region.end[axis] + job.reach.above[axis], job.input.rule[axis].size)) -
-        inner_first[axis];
+    inner_first[axis] =
+        local(max<index_t>(params.region.begin[axis] - params.reach.below[axis], 0));
+    inner_count[axis] = local(min(params.region.end[axis] + params.reach.above[axis],
+                                  params.input.rule[axis].size)) -
+                        inner_first[axis];
   }
-  const strided<const T> from{job.input.at(corner[0], corner[1], corner[2]),
-                              {job.input.stride[0], job.input.stride[1], job.input.stride[2]}};
+  const strided<const T> from{
+      params.input.at(corner[0], corner[1], corner[2]),
+      {params.input.stride[0], params.input.stride[1], params.input.stride[2]}};
   // Below 2^16, a quotient is the high word of a product with the rounded-up reciprocal.
   const unsigned per_row = ~0U / run.extent[2] + 1;
   const unsigned per_plane = ~0U / (run.extent[1] * run.extent[2]) + 1;
@@ -107,7 +110,7 @@ __device__ __forceinline__ void stage_box(const tiled_taps<T>& job, const index_
         x - inner_first[2] < inner_count[2]) {
       __pipeline_memcpy_async(to, from.at(z, y, x), sizeof(T));
     } else {
-      stage_outside(job, to, corner[0] + z, corner[1] + y, corner[2] + x);
+      stage_outside(params, to, corner[0] + z, corner[1] + y, corner[2] + x);
     }
   }
   __pipeline_commit();
@@ -116,12 +119,13 @@ __device__ __forceinline__ void stage_box(const tiled_taps<T>& job, const index_
 
 template <class T>
 __global__ void __launch_bounds__(threads, 4)
-    taps_kernel(const __grid_constant__ tiled_taps<T> job) {
-  const int(&bits)[3] = job.tile.bits;
-  const unsigned line = blockIdx.x / job.tiles[2];
-  const index_t tile[3] = {job.region.begin[0] + (index_t{line / job.tiles[1]} << bits[0]),
-                           job.region.begin[1] + (index_t{line % job.tiles[1]} << bits[1]),
-                           job.first_column + (index_t{blockIdx.x % job.tiles[2]} << bits[2])};
+    taps_kernel(const __grid_constant__ tiled_taps<T> params) {
+  const int(&bits)[3] = params.tile.bits;
+  const unsigned line = blockIdx.x / params.tiles[2];
+  const index_t tile[3] = {
+      params.region.begin[0] + (index_t{line / params.tiles[1]} << bits[0]),
+      params.region.begin[1] + (index_t{line % params.tiles[1]} << bits[1]),
+      params.first_column + (index_t{blockIdx.x % params.tiles[2]} << bits[2])};
   const auto place = [&bits](int k) {
     const int at = k * threads + threadIdx.x;
     return int3{at & ((1 << bits[2]) - 1), (at >> bits[2]) & ((1 << bits[1]) - 1),
@@ -129,10 +133,10 @@ __global__ void __launch_bounds__(threads, 4)
   };
 
   T sums[outputs_per_thread] = {};
-  for (int number = 0; number < job.run_count; ++number) {
-    const tap_run run = job.runs[number];
+  for (int number = 0; number < params.run_count; ++number) {
+    const tap_run run = params.runs[number];
     if (number > 0) __syncthreads();
-    stage_box(job, tile, run);
+    stage_box(params, tile, run);
     __syncthreads();
     const T* own[outputs_per_thread];
     GRIDWRIGHT_UNROLL
@@ -142,7 +146,7 @@ __global__ void __launch_bounds__(threads, 4)
     }
 #pragma unroll 2
     for (int t = run.first; t < run.last; ++t) {
-      const staged_tap<T> each = job.taps[t];
+      const staged_tap<T> each = params.taps[t];
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < outputs_per_thread; ++k) {
         sums[k] = fma(each.weight, own[k][each.cell], sums[k]);
@@ -156,9 +160,9 @@ __global__ void __launch_bounds__(threads, 4)
     const index_t z = tile[0] + at.z;
     const index_t y = tile[1] + at.y;
     const index_t x = tile[2] + at.x;
-    if (z < job.region.end[0] && y < job.region.end[1] && x >= job.region.begin[2] &&
-        x < job.region.end[2]) {
-      *job.output.at(z, y, x) = sums[k];
+    if (z < params.region.end[0] && y < params.region.end[1] && x >= params.region.begin[2] &&
+        x < params.region.end[2]) {
+      *params.output.at(z, y, x) = sums[k];
     }
   }
 }
@@ -239,17 +243,17 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
     const index_t tiles[3] = {tiles_along(wanted.extent(0), tile.bits[0]),
                               tiles_along(wanted.extent(1), tile.bits[1]),
                               tiles_along(wanted.end[2] - first_column, tile.bits[2])};
-    const tiled_taps<T> job{problem.inputs[0],
-                            problem.outputs[0],
-                            wanted,
-                            problem.reach,
-                            tile,
-                            first_column,
-                            {unsigned(tiles[0]), unsigned(tiles[1]), unsigned(tiles[2])},
-                            device_runs.data(),
-                            static_cast<int>(device_runs.size()),
-                            device_taps.data()};
-    launch(problem.where, taps_kernel<T>, {tiles[0] * tiles[1] * tiles[2], threads, bytes}, job);
+    const tiled_taps<T> params{problem.inputs[0],
+                               problem.outputs[0],
+                               wanted,
+                               problem.reach,
+                               tile,
+                               first_column,
+                               {unsigned(tiles[0]), unsigned(tiles[1]), unsigned(tiles[2])},
+                               device_runs.data(),
+                               static_cast<int>(device_runs.size()),
+                               device_taps.data()};
+    launch(problem.where, taps_kernel<T>, {tiles[0] * tiles[1] * tiles[2], threads, bytes}, params);
   };
 }
 

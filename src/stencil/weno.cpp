@@ -36,7 +36,7 @@ struct weno_function {
     // Measuring against the largest difference makes the weights independent of phi's units.
     T size = static_cast<T>(sizeof(T) == 8 ? 1e-300 : 1e-37);
     GRIDWRIGHT_UNROLL
-    for (int k = 0; k < 5; ++k) size = greater(size, std::fabs(steps[k]));
+    for (int k = 0; k < 5; ++k) size = max(size, std::fabs(steps[k]));
     const T unit = 1 / size;
     const T a = steps[0] * unit, b = steps[1] * unit, c = steps[2] * unit, d = steps[3] * unit,
             e = steps[4] * unit;

@@ -20,7 +20,7 @@ struct still_fields : cahn_hilliard::detail::fields<double> {
   using measures = cahn_hilliard::detail::measures;
 
   void factor(double) override {}
-  void take(const cahn_hilliard::detail::step_weights&) override {}
+  void compute_next(const cahn_hilliard::detail::step_weights&) override {}
   measures measure_next(double) override { return measure_current(); }
   measures measure_current() override { return {1, 0.5, 0, 0}; }
   void accept() override {}

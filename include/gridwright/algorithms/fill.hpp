@@ -17,7 +17,7 @@ void fill_number_sequence(const context& where, const number_view& output, const
                           const void* step);
 
 /// Throws if two positions of an output share an element.
-void check_output(const job& work, const raw_view& output);
+void check_output(const call_context& work, const raw_view& output);
 
 template <class T>
 struct sequence_writer {
@@ -74,7 +74,7 @@ template <detail::users_array Output>
 void fill_sequence(const context& where, Output&& output, const detail::value_of<Output>& start,
                    const detail::value_of<Output>& step) {
   const auto array = detail::to_write(output);
-  const detail::job work("fill_sequence", where, {{"output", array}});
+  const detail::call_context work("fill_sequence", where, {{"output", array}});
   detail::check_output(work, array);
   detail::for_each(
       work, array.size(),

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "gridwright/detail/as_element.hpp"
-#include "gridwright/detail/user_folds.hpp"
+#include "gridwright/detail/user_reductions.hpp"
 
 namespace gridwright {
 
@@ -108,9 +108,9 @@ inline namespace GRIDWRIGHT_COMPILER {
 template <class Input, std::predicate<const detail::value_of<Input>&> Test>
 index_t count_if(const context& where, const Input& input, Test test) {
   const auto array = detail::to_read(input);
-  detail::job work("count_if", where, {{"input", array}});
-  return detail::fold_whole<Test>(work, detail::count_if_fold<detail::value_of<Input>, Test>{
-                                            detail::flat_view(array), test, nullptr});
+  detail::call_context work("count_if", where, {{"input", array}});
+  return detail::reduce_whole<Test>(work, detail::count_if_reduction<detail::value_of<Input>, Test>{
+                                              detail::flat_view(array), test, nullptr});
 }
 
 /// How many elements satisfy `equal(element, value)`. It waits.
@@ -120,9 +120,10 @@ index_t count(const context& where, const Input& input, const detail::value_of<I
   detail::require_gpu_code<Equal, detail::value_of<Input>, detail::value_of<Input>>();
   using test = detail::equal_to_value<detail::value_of<Input>, Equal>;
   const auto array = detail::to_read(input);
-  detail::job work("count", where, {{"input", array}});
-  return detail::fold_whole<Equal>(work, detail::count_if_fold<detail::value_of<Input>, test>{
-                                             detail::flat_view(array), {value, equal}, nullptr});
+  detail::call_context work("count", where, {{"input", array}});
+  return detail::reduce_whole<Equal>(work,
+                                     detail::count_if_reduction<detail::value_of<Input>, test>{
+                                         detail::flat_view(array), {value, equal}, nullptr});
 }
 
 /// For a user's type, with its `operator==`.
@@ -145,10 +146,11 @@ extreme_values<T> extremes_by(const char* operation, const context& where, view<
     return {found[0], found[1], at.least, at.most};
   } else {
     require_gpu_code<Less, T, T>();
-    job work(operation, where, {{"input", input}});
+    call_context work(operation, where, {{"input", input}});
     check_not_empty(operation, input);
     const flat_view all(input);
-    const auto at = fold_whole<Less>(work, extreme_positions_fold<T, Less>{all, less, nullptr});
+    const auto at =
+        reduce_whole<Less>(work, extreme_positions_reduction<T, Less>{all, less, nullptr});
     return {work.fetch(all.data + all.layout.offset(at.least)),
             work.fetch(all.data + all.layout.offset(at.most)), at.least, at.most};
   }

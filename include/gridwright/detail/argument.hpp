@@ -45,7 +45,7 @@ struct number_type {
   template <class Stored>
   [[nodiscard]] GRIDWRIGHT_INLINE Stored read(Stored stored) const {
     if constexpr (std::same_as<Stored, std::uint8_t>) {
-      return lesser<Stored>(stored, is_boolean() ? 1 : 255);
+      return min<Stored>(stored, is_boolean() ? 1 : 255);
     } else {
       return stored;
     }

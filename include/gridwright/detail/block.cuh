@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "gridwright/detail/cuda.cuh"
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 namespace gridwright::detail {
 
@@ -30,7 +30,7 @@ __device__ __forceinline__ T by_words(T value, const Shuffle& shuffle) {
 
 /// Lane 0 gets the merge of the first `lanes` lanes' values, in a fixed order.
 template <class T, class Merge>
-__device__ __forceinline__ T warp_merge(T value, const Merge& merge, int lanes = warp_size) {
+__device__ __forceinline__ T warp_reduce(T value, const Merge& merge, int lanes = warp_size) {
 #pragma unroll
   for (int apart = warp_size / 2; apart > 0; apart /= 2) {
     const T other =
@@ -42,17 +42,17 @@ __device__ __forceinline__ T warp_merge(T value, const Merge& merge, int lanes =
 
 /// Thread 0 gets the merge of all threads' values, in a fixed order.
 template <class T, class Merge>
-__device__ __forceinline__ T block_merge(T value, const Merge& merge) {
+__device__ __forceinline__ T block_reduce(T value, const Merge& merge) {
   __shared__ alignas(T) unsigned char memory[warp_size * sizeof(T)];
   T* of_warps = reinterpret_cast<T*>(memory);
   const int warps = blockDim.x / warp_size;
-  value = warp_merge(value, merge);
+  value = warp_reduce(value, merge);
   if (warps == 1) return value;
   __syncthreads();
   if (lane_index() == 0) of_warps[threadIdx.x / warp_size] = value;
   __syncthreads();
   if (threadIdx.x >= warp_size) return value;
-  return warp_merge(of_warps[lesser(lane_index(), warps - 1)], merge, warps);
+  return warp_reduce(of_warps[min(lane_index(), warps - 1)], merge, warps);
 }
 
 struct add_values {
@@ -64,7 +64,7 @@ struct add_values {
 
 /// The sum over this lane and those before it.
 template <class T>
-__device__ __forceinline__ T warp_running_sum(T value) {
+__device__ __forceinline__ T warp_inclusive_sum(T value) {
 #pragma unroll
   for (int apart = 1; apart < warp_size; apart *= 2) {
     const T other = __shfl_up_sync(whole_warp, value, apart);
@@ -84,13 +84,13 @@ template <class T>
 __device__ __forceinline__ block_sums<T> block_scan(T value, T* of_warps) {
   const int warp = threadIdx.x / warp_size;
   const int warps = blockDim.x / warp_size;
-  const T running = warp_running_sum(value);
+  const T running = warp_inclusive_sum(value);
   __syncthreads();
   if (lane_index() == warp_size - 1) of_warps[warp] = running;
   __syncthreads();
-  const T to_warp = warp_running_sum(lane_index() < warps ? of_warps[lane_index()] : T{});
+  const T to_warp = warp_inclusive_sum(lane_index() < warps ? of_warps[lane_index()] : T{});
   const T in_warp = __shfl_up_sync(whole_warp, running, 1);
-  const T earlier_warps = __shfl_sync(whole_warp, to_warp, greater(warp - 1, 0));
+  const T earlier_warps = __shfl_sync(whole_warp, to_warp, max(warp - 1, 0));
   return {(warp > 0 ? earlier_warps : T{}) + (lane_index() > 0 ? in_warp : T{}),
           __shfl_sync(whole_warp, to_warp, warps - 1)};
 }
@@ -98,7 +98,10 @@ __device__ __forceinline__ block_sums<T> block_scan(T value, T* of_warps) {
 /// A launch of a block per piece of work. The kernel starts with `await_earlier_kernels`, and
 /// loops in steps of the grid.
 inline launch_shape block_per_piece(index_t pieces, int threads, std::size_t shared_bytes = 0) {
-  return {clamped<index_t>(pieces, 1, 1 << 24), threads, shared_bytes, 1, true};
+  return {.blocks = clamp<index_t>(pieces, 1, 1 << 24),
+          .threads = threads,
+          .shared_bytes = shared_bytes,
+          .starts_early = true};
 }
 
 inline constexpr int for_each_threads = 256;
@@ -116,7 +119,7 @@ __global__ void __launch_bounds__(for_each_threads)
 template <class Visit>
 void for_each_on_gpu(const executor& where, index_t count, const Visit& visit) {
   if (count == 0) return;
-  const index_t tiles = lesser<index_t>(ceil_div<index_t>(count, for_each_threads), 1 << 15);
+  const index_t tiles = min<index_t>(ceil_div<index_t>(count, for_each_threads), 1 << 15);
   launch(where, for_each_kernel<Visit>, block_per_piece(tiles, for_each_threads), visit, count);
 }
 

@@ -30,9 +30,9 @@ class device_scope {
 };
 
 struct device_limits {
-  int processors;
+  int sm_count;
   int shared_bytes_per_block;
-  int shared_bytes_per_processor;
+  int shared_bytes_per_sm;
   int capability;  ///< such as 90
   bool has_memory_pools;
 };
@@ -48,7 +48,7 @@ struct launch_shape {
   int threads;
   std::size_t shared_bytes = 0;
   int cluster = 1;            ///< blocks that run together and can read each other's shared memory
-  bool starts_early = false;  ///< the kernel calls `await_earlier_kernels`
+  bool starts_early = false;  ///< programmatic dependent launch; see `await_earlier_kernels`
 };
 
 #ifdef __CUDACC__

@@ -24,7 +24,7 @@ struct flat_layout {
   template <class Visit>
   void for_each_run(index_t begin, index_t end, const Visit& visit) const {
     while (begin < end) {
-      const index_t count = row == size ? end - begin : lesser(row - begin % row, end - begin);
+      const index_t count = row == size ? end - begin : min(row - begin % row, end - begin);
       visit(begin, offset(begin), count);
       begin += count;
     }
@@ -90,9 +90,8 @@ struct line_parts : line_set {
   line_parts(const line_set& lines, index_t wanted, index_t grain)
       : line_set(lines),
         part_length(round_up(
-            ceil_div(greater<index_t>(length, 1), ceil_div(wanted, greater<index_t>(count, 1))),
-            grain)),
-        parts(ceil_div(greater<index_t>(length, 1), part_length)) {}
+            ceil_div(max<index_t>(length, 1), ceil_div(wanted, max<index_t>(count, 1))), grain)),
+        parts(ceil_div(max<index_t>(length, 1), part_length)) {}
 
   [[nodiscard]] GRIDWRIGHT_INLINE index_t pieces() const { return count * parts; }
 
@@ -105,8 +104,7 @@ struct line_parts : line_set {
 
   [[nodiscard]] GRIDWRIGHT_INLINE piece at(index_t line, index_t part) const {
     const index_t first = line * length;
-    return {line, part, first + part * part_length,
-            first + lesser(length, (part + 1) * part_length)};
+    return {line, part, first + part * part_length, first + min(length, (part + 1) * part_length)};
   }
 
   GRIDWRIGHT_INLINE piece operator[](index_t which) const {

@@ -1,8 +1,8 @@
 // A loop over independent items, on either device.
 #pragma once
 
+#include "gridwright/detail/call_context.hpp"
 #include "gridwright/detail/flat.hpp"
-#include "gridwright/detail/job.hpp"
 #include "gridwright/host_only.hpp"
 
 #ifdef __CUDACC__
@@ -48,10 +48,10 @@ void require_gpu_code() {
 #endif
 }
 
-/// Calls `visit(0)` to `visit(count - 1)` in any order, where the job runs. `cost` is that
+/// Calls `visit(0)` to `visit(count - 1)` in any order, where the call runs. `cost` is that
 /// of a call, in elements of a plain loop.
 template <class Visit>
-void for_each(const job& work, index_t count, const Visit& visit, index_t cost = 1) {
+void for_each(const call_context& work, index_t count, const Visit& visit, index_t cost = 1) {
   if (work.on_gpu()) {
 #ifdef __CUDACC__
     return for_each_on_gpu(work.where(), count, visit);

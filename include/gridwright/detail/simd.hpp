@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "gridwright/detail/portable.hpp"
+#include "gridwright/detail/host_device.hpp"
 
 #if defined(__x86_64__) && !defined(__CUDA_ARCH__)
 #define GRIDWRIGHT_X86 1
@@ -131,8 +131,7 @@ void store_part(T* to, const T* results, int first, int last, bool streaming) {
     first += count;
   };
   if (streaming) {
-    if (const int head = elements_to_line(to + first); head > 0)
-      store_few(lesser(head, last - first));
+    if (const int head = elements_to_line(to + first); head > 0) store_few(min(head, last - first));
     for (; first + line <= last; first += line) Set::stream_line(to + first, results + first);
   } else {
     for (; first + line <= last; first += line) Set::store_line(to + first, results + first);

@@ -53,10 +53,10 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
   std::copy_n(task.outputs, Outputs, outputs);
 
   const int head = streaming ? elements_to_line(outputs[0]) : 0;
-  int last = lesser(head > 0 ? head + Chunk - line : Chunk, count);
-  for (int done = 0; done < count; last = lesser(Chunk, count)) {
+  int last = min(head > 0 ? head + Chunk - line : Chunk, count);
+  for (int done = 0; done < count; last = min(Chunk, count)) {
     // Part chunks at the ends are computed whole, overlapping their neighbours.
-    const int x = greater(lesser(done, count - Chunk), 0);
+    const int x = max(min(done, count - Chunk), 0);
     const int first = done - x;
     GRIDWRIGHT_UNROLL
     for (int input = 0; input < Inputs; ++input) {

@@ -39,22 +39,22 @@ struct axis_rule {
   /// Folds a position back into the array, at a cost that does not grow with its distance.
   [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> resolve(index_t at) const {
     const bool is_far = at < -near_lengths * size || at >= (near_lengths + 1) * size;
-    return fold_inside(at, is_far ? skip_cycles(at) : ghost<T>{at, 1, 0});
+    return cross_walls(at, is_far ? skip_cycles(at) : ghost<T>{at, 1, 0});
   }
 
   /// The same in less code, for a halo that is known to be short.
   [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> resolve_near(index_t at) const {
-    return fold_inside(at, {at, 1, 0});
+    return cross_walls(at, {at, 1, 0});
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> fold_inside(index_t at, ghost<T> found) const {
-    while (found.source < 0 || found.source >= size) fold(found);
+  [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> cross_walls(index_t at, ghost<T> found) const {
+    while (found.source < 0 || found.source >= size) cross_wall(found);
     if (ghosts_present) found.source = at;
     return found;
   }
 
   /// Takes a position across the wall that it lies beyond.
-  GRIDWRIGHT_INLINE void fold(ghost<T>& found) const {
+  GRIDWRIGHT_INLINE void cross_wall(ghost<T>& found) const {
     using kind = boundary_kind;
     const bool low = found.source < 0;
     const index_t depth = low ? -1 - found.source : found.source - size;
@@ -90,7 +90,7 @@ struct axis_rule {
     const int cycles = static_cast<int>(at < 0 ? -1 - at : at - size) / (2 * half);
     const index_t nearer = at < 0 ? half : -half;
     ghost<T> mean{at + nearer * (cycles - 1), 1, 0};
-    for (int i = 0; i < 4; ++i) fold(mean);
+    for (int i = 0; i < 4; ++i) cross_wall(mean);
     // A plain product might be fused with a later sum on one device alone.
     return {at + 2 * nearer * cycles, 1, std::fma(static_cast<T>(cycles), mean.offset, T{0})};
   }

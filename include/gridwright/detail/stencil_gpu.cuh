@@ -17,7 +17,7 @@ template <class Signature, bool ConstantOffsets, bool Compact = false>
 struct stencil_tuning {
   static constexpr tile_policy policy_for(int architecture) {
     const int budget = shared_budget(architecture);
-    return fitted_policy<Signature>(Compact ? lesser(budget, shared_budget(860)) : budget,
+    return fitted_policy<Signature>(Compact ? min(budget, shared_budget(860)) : budget,
                                     ConstantOffsets);
   }
 
@@ -50,13 +50,17 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
       return launch_tiles<Signature, ConstantOffsets, true>(problem, function, sink, inputs);
     }
   }
-  const tiled_inputs<typename Signature::value_type, Signature::inputs> job{
+  const tiled_inputs<typename Signature::value_type, Signature::inputs> params{
       {problem.inputs[Input]...}, tile_region(problem.region, policy, bytes, device)};
-  const index_t tiles = job.grid.count();
+  const index_t tiles = params.grid.count();
   const index_t blocks =
-      Sink::one_tile_per_block ? tiles : lesser<index_t>(tiles, sum_target::most_parts);
-  launch(problem.where, kernel, {blocks, policy.threads(), std::size_t(bytes), 1, true}, job,
-         function, sink);
+      Sink::one_tile_per_block ? tiles : min<index_t>(tiles, sum_target::most_parts);
+  launch(problem.where, kernel,
+         {.blocks = blocks,
+          .threads = policy.threads(),
+          .shared_bytes = std::size_t(bytes),
+          .starts_early = true},
+         params, function, sink);
 }
 
 /// With `ConstantOffsets`, the function reads its neighbours at offsets known at compile time.

@@ -35,8 +35,8 @@ struct store_sink {
   struct state {};
 
   template <class Result, int Planes, int Rows>
-  __device__ __forceinline__ void take(state&,
-                                       const result_block<Result, Planes, Rows>& block) const {
+  __device__ __forceinline__ void consume(state&,
+                                          const result_block<Result, Planes, Rows>& block) const {
     const auto store = [&](bool whole) {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Outputs; ++i) {
@@ -73,8 +73,8 @@ struct sum_sink {
   };
 
   template <class Result, int Planes, int Rows>
-  __device__ __forceinline__ void take(state& own,
-                                       const result_block<Result, Planes, Rows>& block) const {
+  __device__ __forceinline__ void consume(state& own,
+                                          const result_block<Result, Planes, Rows>& block) const {
     GRIDWRIGHT_UNROLL
     for (int k = 0; k < Planes * Rows; ++k) {
       const bool wanted =
@@ -131,40 +131,40 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
                                              const tile_place& tile, int first_plane,
                                              ring<Signature, Tuning, Input>&... rings) {
   constexpr tile_policy policy = Tuning::policy;
-  const int row = policy.down == 1 ? 0 : threadIdx.x / policy.across * policy.rows;
-  const int column = threadIdx.x % policy.across;
-  (rings.hold(first_plane / policy.planes, row, column), ...);
-  result_block<typename Signature::template result<Function>, policy.planes, policy.rows> block;
+  const int row = policy.threads_y == 1 ? 0 : threadIdx.x / policy.threads_x * policy.items_y;
+  const int column = threadIdx.x % policy.threads_x;
+  (rings.hold(first_plane / policy.items_z, row, column), ...);
+  result_block<typename Signature::template result<Function>, policy.items_z, policy.items_y> block;
   block.first[0] = tile.start[0] + first_plane;
   block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
-  block.skipped = static_cast<int>(greater<index_t>(region.begin[0] - block.first[0], 0));
+  block.skipped = static_cast<int>(max<index_t>(region.begin[0] - block.first[0], 0));
   block.planes = tile.planes - first_plane;
   block.rows = Signature::rank < 3
                    ? 1
-                   : static_cast<int>(lesser<index_t>(region.end[1] - block.first[1], policy.rows));
+                   : static_cast<int>(min<index_t>(region.end[1] - block.first[1], policy.items_y));
   GRIDWRIGHT_UNROLL
-  for (int i = 0; i < policy.width(); i += policy.across) {
+  for (int i = 0; i < policy.width(); i += policy.threads_x) {
     block.first[2] = tile.start[2] + column + i;
     if (block.first[2] < region.begin[2] || block.first[2] >= region.end[2]) continue;
     GRIDWRIGHT_UNROLL
-    for (int p = 0; p < policy.planes; ++p) {
+    for (int p = 0; p < policy.items_z; ++p) {
       GRIDWRIGHT_UNROLL
-      for (int j = 0; j < policy.rows; ++j) {
+      for (int j = 0; j < policy.items_y; ++j) {
         const auto evaluate = [&](const auto&... arguments) {
           if constexpr (Signature::template omits_position<Function>) {
             return function(arguments...);
           } else {
             return function(arguments...,
                             position_of<Signature::rank>(
-                                clamped(block.first[0] + p, region.begin[0], region.end[0] - 1),
-                                lesser(block.first[1] + j, region.end[1] - 1), block.first[2]));
+                                clamp(block.first[0] + p, region.begin[0], region.end[0] - 1),
+                                min(block.first[1] + j, region.end[1] - 1), block.first[2]));
           }
         };
         block.at[p][j] =
             evaluate(Signature::template argument<Input>(rings.cursor(p, row, j, column + i))...);
       }
     }
-    sink.take(state, block);
+    sink.consume(state, block);
   }
 }
 
@@ -174,8 +174,8 @@ __device__ __forceinline__ void march_tile(const Function& function, const Sink&
                                            const tile_place& tile,
                                            ring<Signature, Tuning, Input>... rings) {
   constexpr tile_policy policy = Tuning::policy;
-  constexpr int ahead = greater(policy.stages - 1, 1);
-  const int steps = policy.stages == 1 ? 1 : ceil_div(tile.planes, policy.planes);
+  constexpr int ahead = max(policy.stages - 1, 1);
+  const int steps = policy.stages == 1 ? 1 : ceil_div(tile.planes, policy.items_z);
   const auto fetch = [&](int step) {
     if (step < steps) (rings.template fetch<false>(step), ...);
     __pipeline_commit();
@@ -192,29 +192,31 @@ __device__ __forceinline__ void march_tile(const Function& function, const Sink&
     // After this barrier the step's planes are whole, and nobody still reads the last step's.
     __syncthreads();
     if constexpr (policy.stages > 1) fetch(step + ahead);
-    compute_step(function, sink, state, region, tile, step * policy.planes, rings...);
+    compute_step(function, sink, state, region, tile, step * policy.items_z, rings...);
     (rings.advance(), ...);
   }
 }
 
 template <class Signature, class Tuning, class Function, class Sink, int... Input>
-__global__ void __launch_bounds__(Tuning::policy.across* Tuning::policy.down) stencil_kernel(
-    const __grid_constant__ tiled_inputs<typename Signature::value_type, Signature::inputs> job,
+__global__ void
+__launch_bounds__(Tuning::policy.threads_x* Tuning::policy.threads_y) stencil_kernel(
+    const __grid_constant__ tiled_inputs<typename Signature::value_type, Signature::inputs> params,
     const __grid_constant__ Function function, const __grid_constant__ Sink sink) {
   constexpr tile_policy policy = Tuning::policy;
-  const tile_grid& grid = job.grid;
+  const tile_grid& grid = params.grid;
   typename Sink::state state{};
   for (unsigned number = blockIdx.x; Sink::one_tile_per_block || number < grid.count();
        number += gridDim.x) {
     const unsigned line = number / grid.tiles[2];
     const unsigned layer =
         policy.height() == 1 && Signature::rank < 3 ? line : line / grid.tiles[1];
-    tile_place tile{{grid.first_plane + index_t{layer} * grid.march,
+    tile_place tile{{grid.first_plane + index_t{layer} * grid.planes_per_block,
                      grid.region.begin[1] + index_t{line - layer * grid.tiles[1]} * policy.height(),
                      grid.first_column + index_t{number - line * grid.tiles[2]} * policy.width()}};
-    tile.planes = static_cast<int>(lesser<index_t>(grid.region.end[0] - tile.start[0], grid.march));
+    tile.planes =
+        static_cast<int>(min<index_t>(grid.region.end[0] - tile.start[0], grid.planes_per_block));
     march_tile(function, sink, state, grid.region, tile,
-               ring<Signature, Tuning, Input>(job.fields[Input], grid.region, tile)...);
+               ring<Signature, Tuning, Input>(params.fields[Input], grid.region, tile)...);
     if constexpr (Sink::one_tile_per_block) break;
     __syncthreads();
   }

@@ -34,15 +34,15 @@ class ring {
   static constexpr int columns_below = reach.below[2], columns_above = reach.above[2];
   static constexpr bool flat = Signature::rank < 3;  // Each plane is one row.
   static constexpr int threads = policy.threads();
-  static constexpr int step = policy.planes;
+  static constexpr int step = policy.items_z;
   static constexpr int body_width = policy.width();
   static constexpr int rim_width = columns_below + columns_above;
   static constexpr int width = body_width + rim_width;
   static constexpr int height = policy.height() + rows_below + rows_above;
   static constexpr int depth = planes_below + planes_above;
   static constexpr int slots = depth + policy.stages * step;
-  static constexpr int held_rows = policy.holds_column ? policy.rows : 0;
-  static_assert(held_rows == 0 || policy.columns == 1);
+  static constexpr int held_rows = policy.holds_column ? policy.items_y : 0;
+  static_assert(held_rows == 0 || policy.items_x == 1);
   static constexpr int first_element = ring_elements<Signature>(policy, Input);
 
   // A thread fetches the same cells of every plane. The body's come first, so that a warp reads
@@ -57,9 +57,9 @@ class ring {
     const index_t first_row = tile.start[1] - rows_below;
     const index_t first_column = tile.start[2] - columns_below;
     if ((flat || (first_row >= 0 &&
-                  first_row + height <= lesser(input.rule[1].size, region.end[1] + rows_above))) &&
-        first_column >= greater<index_t>(region.begin[2] - columns_below, 0) &&
-        first_column + width <= lesser(input.rule[2].size, region.end[2] + columns_above)) {
+                  first_row + height <= min(input.rule[1].size, region.end[1] + rows_above))) &&
+        first_column >= max<index_t>(region.begin[2] - columns_below, 0) &&
+        first_column + width <= min(input.rule[2].size, region.end[2] + columns_above)) {
       const T* corner = input.at(0, flat ? 0 : first_row, first_column);
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
@@ -90,8 +90,8 @@ class ring {
     const int first = First ? 0 : depth + step_number * step;
     const int first_slot = First ? 0 : write_slot_;
     const index_t plane = tile_.start[0] - planes_below + first;
-    if (plane >= greater<index_t>(first_plane(), 0) &&
-        plane + count <= lesser(input_.rule[0].size, last_plane() + 1)) {
+    if (plane >= max<index_t>(first_plane(), 0) &&
+        plane + count <= min(input_.rule[0].size, last_plane() + 1)) {
       const index_t pitch = input_.stride[0] * index_t{sizeof(T)};
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
@@ -202,9 +202,9 @@ class ring {
   };
 
   __device__ __forceinline__ static ghost<T> resolve(const axis_rule<T>& rule, index_t at) {
-    constexpr bool near = greater(greater(planes_below, planes_above),
-                                  greater(greater(rows_below, rows_above),
-                                          greater(columns_below, columns_above))) <= near_lengths;
+    constexpr bool near =
+        max(max(planes_below, planes_above),
+            max(max(rows_below, rows_above), max(columns_below, columns_above))) <= near_lengths;
     return at >= 0 && at < rule.size ? ghost<T>{at, 1, 0} : resolve_outside<near>(rule, at);
   }
 
@@ -216,7 +216,7 @@ class ring {
       const unsigned at = k * threads + threadIdx.x;
       return {int(at / body_width), int(columns_below + at % body_width), at < height * body_width};
     }
-    constexpr unsigned rim = greater(rim_width, 1);
+    constexpr unsigned rim = max(rim_width, 1);
     const unsigned at = (k - body_cells) * threads + threadIdx.x;
     const int side = at % rim;
     return {int(at / rim), side < columns_below ? side : body_width + side, at < height * rim};
@@ -231,18 +231,18 @@ class ring {
     return region_.end[0] - 1 + planes_above;
   }
   [[nodiscard]] __device__ __forceinline__ index_t plane_of(int p) const {
-    return clamped(tile_.start[0] - planes_below + p, first_plane(), last_plane());
+    return clamp(tile_.start[0] - planes_below + p, first_plane(), last_plane());
   }
   [[nodiscard]] __device__ __forceinline__ index_t row_of(const cell& own) const {
-    return lesser(tile_.start[1] - rows_below + own.row, region_.end[1] - 1 + rows_above);
+    return min(tile_.start[1] - rows_below + own.row, region_.end[1] - 1 + rows_above);
   }
   [[nodiscard]] __device__ __forceinline__ index_t column_of(const cell& own) const {
-    return clamped(tile_.start[2] - columns_below + own.column, region_.begin[2] - columns_below,
-                   region_.end[2] - 1 + columns_above);
+    return clamp(tile_.start[2] - columns_below + own.column, region_.begin[2] - columns_below,
+                 region_.end[2] - 1 + columns_above);
   }
 
   __device__ __forceinline__ static int wrapped(unsigned slot) {
-    return static_cast<int>(lesser(slot, slot - slots));
+    return static_cast<int>(min(slot, slot - slots));
   }
 
   __device__ __forceinline__ static T* place(int slot, int k) {
@@ -254,7 +254,7 @@ class ring {
   const box& region_;
   const tile_place& tile_;
   const T* source_[cells];
-  T held_[greater((depth + step) * held_rows, 1)];
+  T held_[max((depth + step) * held_rows, 1)];
   T offsets_[cells];
   mask_t ghosts_ = 0;  // A bit for each cell that is no plain copy, and what its scale is.
   mask_t negated_ = 0;

@@ -17,16 +17,18 @@ inline tile_grid tile_region(const box& region, const tile_policy& policy, int b
                          " bytes of shared memory, expected at most this GPU's " +
                          std::to_string(limits.shared_bytes_per_block));
   }
-  const index_t first_plane = region.begin[0] / policy.planes * policy.planes;
+  const index_t first_plane = region.begin[0] / policy.items_z * policy.items_z;
   const index_t first_column = region.begin[2] / warp_size * warp_size;
   const index_t rows = ceil_div<index_t>(region.extent(1), policy.height());
   const index_t columns = ceil_div<index_t>(region.end[2] - first_column, policy.width());
-  // A small grid trades the halo of more, shorter marches for more blocks.
-  const index_t wanted =
-      limits.processors * lesser(limits.shared_bytes_per_processor / bytes, 8) * 7 / 8;
-  int march = policy.march;
-  const auto layers = [&] { return ceil_div<index_t>(region.end[0] - first_plane, march); };
-  while (march > policy.planes && layers() * rows * columns < wanted) march /= 2;
+  // A small grid gives each block fewer planes, which loads more halo but fills the GPU.
+  const index_t wanted = limits.sm_count * min(limits.shared_bytes_per_sm / bytes, 8) * 7 / 8;
+  int planes_per_block = policy.planes_per_block;
+  const auto layers = [&] {
+    return ceil_div<index_t>(region.end[0] - first_plane, planes_per_block);
+  };
+  while (planes_per_block > policy.items_z && layers() * rows * columns < wanted)
+    planes_per_block /= 2;
   const index_t tiles = layers() * rows * columns;
   if (tiles >= index_t{1} << 31) {
     throw argument_error("stencil: the grid makes " + std::to_string(tiles) +
@@ -36,7 +38,7 @@ inline tile_grid tile_region(const box& region, const tile_policy& policy, int b
           first_plane,
           first_column,
           {unsigned(layers()), unsigned(rows), unsigned(columns)},
-          march};
+          planes_per_block};
 }
 
 }  // namespace gridwright::detail

@@ -5,18 +5,23 @@
 
 namespace gridwright::detail {
 
+/// A block computes a tile of width() by height() outputs in each plane, and steps through planes.
+/// x runs along a row, y from row to row, and z from plane to plane.
 struct tile_policy {
-  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int threads() const { return across * down; }
-  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int width() const { return across * columns; }
-  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int height() const { return down * rows; }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int threads() const { return threads_x * threads_y; }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int width() const { return threads_x * items_x; }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int height() const { return threads_y * items_y; }
 
-  int across;   ///< threads along a row
-  int down;     ///< threads along a column
-  int columns;  ///< a thread's outputs per step, along each axis
-  int rows;
-  int planes;
-  int stages;  ///< steps' worth of planes in the ring: one is read while the others arrive
-  int march;   ///< the most planes that a block takes; with one stage, one step's
+  int threads_x;
+  int threads_y = 1;
+  /// A thread's outputs in each step.
+  int items_x = 1;
+  int items_y = 1;
+  int items_z = 1;
+  /// The depth of the pipeline: one step's planes are read while those of the next arrive.
+  int stages = 2;
+  /// The most planes that a block takes. With one stage, that is one step's.
+  int planes_per_block;
   /// Keeps each thread's column in registers from step to step. Offsets must be constants.
   bool holds_column = false;
 };
@@ -31,7 +36,7 @@ struct tile_grid {
   index_t first_plane;
   index_t first_column;  ///< the region's, rounded down so that tiles start on cache lines
   unsigned tiles[3];
-  int march;
+  int planes_per_block;
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.
@@ -40,7 +45,7 @@ GRIDWRIGHT_INLINE constexpr int ring_elements(const tile_policy& policy, int inp
   int total = 0;
   for (int input = 0; input < inputs; ++input) {
     const halo reach = Signature::halo_for(input);
-    total += (reach.below[0] + reach.above[0] + policy.stages * policy.planes) *
+    total += (reach.below[0] + reach.above[0] + policy.stages * policy.items_z) *
              (reach.below[1] + reach.above[1] + policy.height()) *
              (reach.below[2] + reach.above[2] + policy.width());
   }
@@ -53,10 +58,10 @@ constexpr int ring_bytes(const tile_policy& policy) {
          static_cast<int>(sizeof(typename Signature::value_type));
 }
 
-/// What a launch asks for. A sum's warps meet in it too.
+/// The shared memory that a launch asks for. A sum also reduces its warps' totals there.
 template <class Signature>
 constexpr int shared_bytes_for(const tile_policy& policy) {
-  return greater(ring_bytes<Signature>(policy), 2048);
+  return max(ring_bytes<Signature>(policy), 2048);
 }
 
 /// The shared memory that a block may take on an architecture, given as its `__CUDA_ARCH__` (CUDA's
@@ -67,42 +72,61 @@ constexpr int shared_budget(int architecture) {
   return (architecture >= 900 && architecture < 1200 ? 227 : 99) * 1024;
 }
 
-/// Chosen by sweeps on an H200, over 8192^2 and 512^3 and one cell less a side. Tiles that take no
-/// march matched these on aligned rows but lost a fifth on odd ones, and narrow tiles lost as much.
-/// Rings that leave under 50 KiB of first-level cache keep too few loads in flight.
+/// The fastest tiles found on an H200, on 8192^2 and 512^3 and on grids one cell smaller a side.
+/// Three things keep them at these sizes:
+/// - When rows do not start on cache lines, a narrow tile wastes much of each line that it loads,
+///   and so does a block that takes only one step. Either costs a fifth of the speed.
+/// - Shared memory is taken from the L1 cache, which needs 50 KiB to keep enough loads in flight.
+/// - A deep halo is loaded again by each block along z, so such blocks take more planes.
 template <class Signature>
 constexpr tile_policy preferred_policy(bool constant_offsets) {
   constexpr halo reach = halo_of(typename Signature::footprint_type{});
-  constexpr int depth = reach.below[0] + reach.above[0];
-  constexpr bool narrow = sizeof(typename Signature::value_type) == 4;
-  constexpr bool single = Signature::inputs == 1;
-  if (Signature::rank == 1) return {256, 1, 8, 1, 1, 1, 1};
-  if (Signature::rank == 2) return {128, 1, narrow ? 2 : 1, 1, 8, 2, single ? 16 : 32};
-  if (depth <= 2)
-    return narrow ? tile_policy{128, 1, 1, 8, 2, 2, 64} : tile_policy{128, 2, 1, 4, 2, 2, 64};
-  if (narrow && single) return {64, 4, 1, 4, 2, 2, 256, constant_offsets};
-  return {32, 4, 1, 4, 2, 2, 256, constant_offsets};
+  constexpr bool is_deep = reach.below[0] + reach.above[0] > 2;
+  constexpr bool is_float = sizeof(typename Signature::value_type) == 4;
+  constexpr bool has_one_input = Signature::inputs == 1;
+  if (Signature::rank == 1) {
+    return {.threads_x = 256, .items_x = 8, .stages = 1, .planes_per_block = 1};
+  }
+  if (Signature::rank == 2) {
+    return {.threads_x = 128,
+            .items_x = is_float ? 2 : 1,
+            .items_z = 8,
+            .planes_per_block = has_one_input ? 16 : 32};
+  }
+  if (!is_deep) {
+    return {.threads_x = 128,
+            .threads_y = is_float ? 1 : 2,
+            .items_y = is_float ? 8 : 4,
+            .items_z = 2,
+            .planes_per_block = 64};
+  }
+  return {.threads_x = is_float && has_one_input ? 64 : 32,
+          .threads_y = 4,
+          .items_y = 4,
+          .items_z = 2,
+          .planes_per_block = 256,
+          .holds_column = constant_offsets};
 }
 
-/// Halves the tile until the rings fit, and if it can until two blocks share a processor.
+/// Halves the tile until the rings fit, and if it can until two blocks share an SM.
 template <class Signature>
 constexpr tile_policy fitted_policy(int budget, bool constant_offsets) {
   tile_policy policy = preferred_policy<Signature>(constant_offsets);
   const auto over = [&policy](int bytes) { return ring_bytes<Signature>(policy) > bytes; };
-  while (over(budget / 6) && policy.columns > 1) policy.columns /= 2;
-  while (over(budget * 9 / 20) && policy.across > 32) policy.across /= 2;
+  while (over(budget / 6) && policy.items_x > 1) policy.items_x /= 2;
+  while (over(budget * 9 / 20) && policy.threads_x > 32) policy.threads_x /= 2;
   while (over(budget)) {
-    if (policy.planes > 1) {
-      policy.planes /= 2;
-    } else if (policy.rows > 1) {
-      policy.rows /= 2;
-    } else if (policy.down > 2) {
-      policy.down /= 2;
+    if (policy.items_z > 1) {
+      policy.items_z /= 2;
+    } else if (policy.items_y > 1) {
+      policy.items_y /= 2;
+    } else if (policy.threads_y > 2) {
+      policy.threads_y /= 2;
     } else {
       break;
     }
   }
-  if (policy.stages == 1) policy.march = policy.planes;
+  if (policy.stages == 1) policy.planes_per_block = policy.items_z;
   return policy;
 }
 

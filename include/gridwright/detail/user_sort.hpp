@@ -20,31 +20,31 @@ struct sort_arrays {
   std::optional<number_view> indices = {};
   std::span<const raw_transfer> values = {};
 
-  /// For a job to check and place.
+  /// For a call to check and place.
   [[nodiscard]] std::vector<argument> arguments() const;
 };
 
-void check_sort(const job& work, const sort_arrays& arrays, index_t line_length);
+void check_sort(const call_context& work, const sort_arrays& arrays, index_t line_length);
 
 /// Writes the indices and the values, from the input's positions in sorted order.
-void finish_sort(job& work, const sort_arrays& arrays, const number_view& positions);
+void finish_sort(call_context& work, const sort_arrays& arrays, const number_view& positions);
 
 /// Merges sorted runs in pairs until one is left. Each merge is cut so that all threads share it.
 template <class Item, class Less>
-Item* stable_sort_on_cpu(job& work, Item* items, index_t count, const Less& less) {
+Item* stable_sort_on_cpu(call_context& work, Item* items, index_t count, const Less& less) {
   const int threads = work.threads_for(4 * count);
-  const auto edge = [&](index_t part) { return count * lesser<index_t>(part, threads) / threads; };
+  const auto edge = [&](index_t part) { return count * min<index_t>(part, threads) / threads; };
   run_tasks(threads, threads, [&](index_t part) {
     std::stable_sort(items + edge(part), items + edge(part + 1), less);
   });
-  Item* spare = work.take<Item>(threads > 1 ? count : 0);
+  Item* spare = work.allocate<Item>(threads > 1 ? count : 0);
   for (index_t width = 1; width < threads; width *= 2, std::swap(items, spare)) {
     run_tasks(threads, threads, [&](index_t part) {
       const index_t pair = part / (2 * width) * 2 * width;
       const index_t begin = edge(pair), middle = edge(pair + width), end = edge(pair + 2 * width);
       // Where the first run stands when the merged one has reached `done`.
       const auto split = [&](index_t done) {
-        index_t low = greater(begin, middle - (end - done)), high = lesser(done, middle);
+        index_t low = max(begin, middle - (end - done)), high = min(done, middle);
         while (low < high) {
           const index_t probe = (low + high) / 2;
           if (less(items[middle + done - probe - 1], items[probe])) {
@@ -58,7 +58,7 @@ Item* stable_sort_on_cpu(job& work, Item* items, index_t count, const Less& less
       const index_t first = edge(part), last = edge(part + 1);
       const index_t from = split(first);
       // An order that is not strict and weak gives nonsense, but stays within the arrays.
-      const index_t to = clamped(split(last), from, from + last - first);
+      const index_t to = clamp(split(last), from, from + last - first);
       std::merge(items + from, items + to, items + middle + first - from,
                  items + middle + last - to, spare + first, less);
     });
@@ -87,7 +87,7 @@ struct position_writer {
 
 /// Sorts packed scratch memory, and returns where the result lies.
 template <class Function, class Item, class Less>
-Item* stable_sort(job& work, Item* items, index_t count, const Less& less) {
+Item* stable_sort(call_context& work, Item* items, index_t count, const Less& less) {
   if (!work.on_gpu()) return stable_sort_on_cpu(work, items, count, less);
   if constexpr (reaches_gpu<Function>) {
 #ifdef __CUDACC__
@@ -99,7 +99,7 @@ Item* stable_sort(job& work, Item* items, index_t count, const Less& less) {
                  "sorting");
     };
     run(nullptr);
-    run(work.take<char>(static_cast<index_t>(bytes) + 1));
+    run(work.allocate<char>(static_cast<index_t>(bytes) + 1));
 #endif
     return items;
   } else {
@@ -112,15 +112,15 @@ template <class T, bool ByPosition, class Less>
 void sort_by(const char* operation, const context& where, const sort_arrays& arrays,
              const Less& less) {
   require_gpu_code<Less, T, T>();
-  job work(operation, where, arrays.arguments());
+  call_context work(operation, where, arrays.arguments());
   const shape& extents = arrays.input.extents;
   const index_t count = extents.size();
   check_sort(work, arrays, count);
   if (count == 0) return;
-  T* items = work.take<T>(count);
+  T* items = work.allocate<T>(count);
   copy_raw(work.where(), arrays.input, view<T>(items, extents));
   if constexpr (ByPosition) {
-    auto* positions = work.take<index_t>(count);
+    auto* positions = work.allocate<index_t>(count);
     for_each(work, count, position_writer{positions});
     positions = stable_sort<Less>(work, positions, count, position_order<T, Less>{items, less});
     std::vector<raw_transfer> moved(arrays.values.begin(), arrays.values.end());

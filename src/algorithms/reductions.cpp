@@ -1,18 +1,18 @@
-// The folds behind counts and extremes. Each reads its input once.
+// The reductions behind counts and extremes. Each reads its input once.
 #include "algorithms/reduce.hpp"
-#include "gridwright/detail/fold.hpp"
+#include "gridwright/detail/reduction.hpp"
 
 namespace gridwright::detail {
 
 template <class Key>
-struct count_fold {
+struct count_reduction {
   using state = index_t;
 
-  [[nodiscard]] GRIDWRIGHT_INLINE state start() const { return 0; }
-  [[nodiscard]] GRIDWRIGHT_INLINE state merge(state a, state b) const { return a + b; }
-  GRIDWRIGHT_INLINE void finish(index_t line, state count) const { counts.set_bits(line, count); }
+  [[nodiscard]] GRIDWRIGHT_INLINE state identity() const { return 0; }
+  [[nodiscard]] GRIDWRIGHT_INLINE state combine(state a, state b) const { return a + b; }
+  GRIDWRIGHT_INLINE void store(index_t line, state count) const { counts.set_bits(line, count); }
 
-  [[nodiscard]] state add_range(index_t begin, index_t end) const {
+  [[nodiscard]] state reduce_range(index_t begin, index_t end) const {
     state count = 0;
     source.for_each_chunk(begin, end, [&](index_t, const Key* keys, int length) {
       count += count_in_chunk(keys, length, range);
@@ -23,7 +23,7 @@ struct count_fold {
 #ifdef __CUDACC__
   __device__ void add(state& count, Key key, index_t) const { count += range.holds(key); }
 
-  __device__ state add_together(index_t begin, index_t end) const {
+  __device__ state reduce_share(index_t begin, index_t end) const {
     constexpr int pack = key_source<Key>::pack;
     const int step = blockDim.x * pack;
     state count = 0;
@@ -45,7 +45,7 @@ struct count_fold {
 };
 
 template <class Key>
-struct extremes_fold {
+struct extremes_reduction {
   struct state {
     Key least, most;
     index_t least_at, most_at;
@@ -53,11 +53,11 @@ struct extremes_fold {
 
   static constexpr index_t nowhere = INT64_MAX;
 
-  [[nodiscard]] GRIDWRIGHT_INLINE state start() const {
+  [[nodiscard]] GRIDWRIGHT_INLINE state identity() const {
     return {last_key<Key>, 0, nowhere, nowhere};
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE state merge(state a, const state& b) const {
+  [[nodiscard]] GRIDWRIGHT_INLINE state combine(state a, const state& b) const {
     if (b.least < a.least || (b.least == a.least && b.least_at < a.least_at)) {
       a.least = b.least, a.least_at = b.least_at;
     }
@@ -67,7 +67,7 @@ struct extremes_fold {
     return a;
   }
 
-  GRIDWRIGHT_INLINE void finish(index_t line, state found) const {
+  GRIDWRIGHT_INLINE void store(index_t line, state found) const {
     if (source.order.floating && found.most == last_key<Key>) {
       found.least = found.most, found.least_at = found.most_at;
     }
@@ -78,11 +78,11 @@ struct extremes_fold {
   }
 
   /// Notes only the chunk of each extreme, and looks within it at the end.
-  [[nodiscard]] state add_range(index_t begin, index_t end) const {
-    state found = start();
+  [[nodiscard]] state reduce_range(index_t begin, index_t end) const {
+    state found = identity();
     source.for_each_chunk(begin, end, [&](index_t first, const Key* keys, int count) {
       const key_range<Key> range = range_of_chunk(keys, count);
-      found = merge(found, {range.low, range.high, first, first});
+      found = combine(found, {range.low, range.high, first, first});
     });
     if (results.argmin || results.argmax) {
       while (source[found.least_at] != found.least) ++found.least_at;
@@ -93,14 +93,14 @@ struct extremes_fold {
 
 #ifdef __CUDACC__
   __device__ void add(state& found, Key key, index_t at) const {
-    found = merge(found, {key, key, at, at});
+    found = combine(found, {key, key, at, at});
   }
 
-  __device__ state add_together(index_t begin, index_t end) const {
+  __device__ state reduce_share(index_t begin, index_t end) const {
     constexpr int pack = key_source<Key>::pack;
     const int step = blockDim.x * pack;
     const index_t own = begin + threadIdx.x * pack;
-    if (own >= end) return start();
+    if (own >= end) return identity();
     // A repeat of the thread's first key changes nothing.
     const Key padding = source[own];
     const bool wants_positions = results.argmin || results.argmax;
@@ -110,7 +110,7 @@ struct extremes_fold {
       source.load(first, step, end, padding, keys);
       Key least = found.least, most = found.most;
 #pragma unroll
-      for (const Key key : keys) least = lesser(least, key), most = greater(most, key);
+      for (const Key key : keys) least = min(least, key), most = max(most, key);
       const auto position_of = [&](Key wanted) {
         int within = 0;
 #pragma unroll
@@ -133,77 +133,79 @@ struct extremes_fold {
 #ifdef __CUDACC__
 
 /// A thread for each piece, with neighbouring threads on neighbouring lines.
-template <class Fold>
-struct fold_across_lines {
+template <class Reduction>
+struct reduce_across_lines {
   __device__ void operator()(index_t which) const {
     const auto piece = cut.at(which % cut.count, which / cut.count);
-    const flat_numbers& numbers = fold.source.numbers;
-    using key = decltype(fold.source[0]);
-    auto state = fold.start();
+    const flat_numbers& numbers = reduction.source.numbers;
+    using key = decltype(reduction.source[0]);
+    auto state = reduction.identity();
     const index_t offset = numbers.layout.offset(piece.begin);
     const index_t count = piece.end - piece.begin;
     for (index_t first = 0; first < count; first += batch) {
       key bits[batch];
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
-        const index_t at = lesser(first + i, count - 1);
+        const index_t at = min(first + i, count - 1);
         bits[i] = numbers.bits_at_offset<key>(offset + at * numbers.layout.step);
       }
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
         if (first + i >= count) break;
-        fold.add(state, fold.source.order.encode(bits[i]), piece.begin + first + i);
+        reduction.add(state, reduction.source.order.encode(bits[i]), piece.begin + first + i);
       }
     }
-    if (cut.parts == 1) return fold.finish(piece.line, state);
+    if (cut.parts == 1) return reduction.store(piece.line, state);
     partial[piece.line * cut.parts + piece.part] = state;
   }
 
   static constexpr int batch = 8;
 
-  Fold fold;
+  Reduction reduction;
   line_parts cut;
-  typename Fold::state* partial;
+  typename Reduction::state* partial;
 };
 
 #endif
 
 namespace {
 
-template <class Fold>
-void fold_lines(job& work, const line_set& lines, const Fold& fold) {
+template <class Reduction>
+void reduce_lines(call_context& work, const line_set& lines, const Reduction& reduction) {
   if (lines.count == 0) return;
-  if (!work.on_gpu()) return fold_on_cpu(work, lines, fold);
+  if (!work.on_gpu()) return reduce_on_cpu(work, lines, reduction);
 #ifdef __CUDACC__
   const bool across =
-      lines.count > 1 && (fold.source.numbers.layout.step != 1 || lines.length < 64);
-  if (!across) return fold_on_gpu(work, lines, fold);
+      lines.count > 1 && (reduction.source.numbers.layout.step != 1 || lines.length < 64);
+  if (!across) return reduce_on_gpu(work, lines, reduction);
   const line_parts cut(lines, 1 << 20, 64);
-  const job::scope temporary(work);
-  auto* partial = work.take<typename Fold::state>(cut.parts > 1 ? cut.pieces() : 0);
-  for_each_on_gpu(work.where(), cut.pieces(), fold_across_lines<Fold>{fold, cut, partial});
-  merge_parts(work, cut, fold, partial);
+  const call_context::scope temporary(work);
+  auto* partial = work.allocate<typename Reduction::state>(cut.parts > 1 ? cut.pieces() : 0);
+  for_each_on_gpu(work.where(), cut.pieces(),
+                  reduce_across_lines<Reduction>{reduction, cut, partial});
+  combine_parts(work, cut, reduction, partial);
 #endif
 }
 
 }  // namespace
 
 template <class Key>
-void count_in_lines(job& work, const key_source<Key>& source, const line_set& lines,
+void count_in_lines(call_context& work, const key_source<Key>& source, const line_set& lines,
                     const key_range<Key>& range, const flat_numbers& counts) {
-  fold_lines(work, lines, count_fold<Key>{source, range, counts});
+  reduce_lines(work, lines, count_reduction<Key>{source, range, counts});
 }
 
-template void count_in_lines(job&, const key_source<std::uint32_t>&, const line_set&,
+template void count_in_lines(call_context&, const key_source<std::uint32_t>&, const line_set&,
                              const key_range<std::uint32_t>&, const flat_numbers&);
-template void count_in_lines(job&, const key_source<std::uint64_t>&, const line_set&,
+template void count_in_lines(call_context&, const key_source<std::uint64_t>&, const line_set&,
                              const key_range<std::uint64_t>&, const flat_numbers&);
 
-void extremes_of_lines(job& work, const flat_numbers& input, const line_set& lines,
+void extremes_of_lines(call_context& work, const flat_numbers& input, const line_set& lines,
                        const extreme_arrays& results) {
   with_key(input.type, [&](auto key) {
     using Key = decltype(key);
-    fold_lines(work, lines, extremes_fold<Key>{key_source<Key>(input), lines.length, results});
+    reduce_lines(work, lines,
+                 extremes_reduction<Key>{key_source<Key>(input), lines.length, results});
   });
 }
 

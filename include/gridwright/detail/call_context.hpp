@@ -1,4 +1,4 @@
-// One call of an array algorithm: where it runs, its scratch memory and its threads.
+// The context of one call of an array algorithm: where it runs, its scratch memory, its faults.
 #pragma once
 
 #include <functional>
@@ -12,44 +12,44 @@ namespace gridwright::detail {
 
 struct fault;
 
-class job {
+class call_context {
  public:
   /// Throws unless every array is a valid view that can be reached from where the call runs.
-  job(const char* operation, const context& where, std::span<const argument> arrays);
-  job(const char* operation, const context& where, std::initializer_list<argument> arrays)
-      : job(operation, where, std::span(arrays.begin(), arrays.size())) {}
-  job(const job&) = delete;
-  job& operator=(const job&) = delete;
-  ~job();
+  call_context(const char* operation, const context& where, std::span<const argument> arrays);
+  call_context(const char* operation, const context& where, std::initializer_list<argument> arrays)
+      : call_context(operation, where, std::span(arrays.begin(), arrays.size())) {}
+  call_context(const call_context&) = delete;
+  call_context& operator=(const call_context&) = delete;
+  ~call_context();
 
   [[nodiscard]] const char* operation() const { return operation_; }
   [[nodiscard]] const executor& where() const { return where_; }
   [[nodiscard]] bool on_gpu() const { return where_.is_gpu(); }
 
-  /// Scratch memory with undefined values, until the job or the innermost `scope` ends.
+  /// Scratch memory with undefined values, until the call or the innermost `scope` ends.
   template <class T>
-  T* take(index_t count) {
-    return static_cast<T*>(take_bytes(count * sizeof(T)));
+  T* allocate(index_t count) {
+    return static_cast<T*>(allocate_bytes(count * sizeof(T)));
   }
 
   template <class T>
-  T* take_zeros(index_t count) {
-    return static_cast<T*>(clear(take<T>(count), count * sizeof(T)));
+  T* allocate_zeroed(index_t count) {
+    return static_cast<T*>(clear(allocate<T>(count), count * sizeof(T)));
   }
 
   class scope {
    public:
-    explicit scope(job& owner) : owner_(owner), taken_(owner.taken_) {}
+    explicit scope(call_context& owner) : owner_(owner), allocated_(owner.allocated_) {}
     scope(const scope&) = delete;
     scope& operator=(const scope&) = delete;
-    ~scope() { owner_.taken_ = taken_; }
+    ~scope() { owner_.allocated_ = allocated_; }
 
    private:
-    job& owner_;
-    std::size_t taken_;
+    call_context& owner_;
+    std::size_t allocated_;
   };
 
-  /// Waits, and copies from where the job runs to the host.
+  /// Waits, and copies from where the call runs to the host.
   void fetch(void* target, const void* source, std::size_t bytes) const;
 
   template <class T>
@@ -59,7 +59,7 @@ class job {
     return __builtin_bit_cast(T, bytes);
   }
 
-  /// Where kernels record a fault. A job that asks for it ends with `report_faults`.
+  /// Where kernels record a fault. A call that asks for it ends with `report_faults`.
   fault* faults();
 
   /// Waits, and throws the first.
@@ -77,14 +77,14 @@ class job {
   [[nodiscard]] int threads_for(index_t elements) const;
 
  private:
-  void* take_bytes(std::size_t bytes);
+  void* allocate_bytes(std::size_t bytes);
   void* clear(void* memory, std::size_t bytes) const;
 
   const char* operation_;
   executor where_;
   std::unique_ptr<arena> own_;
   arena* arena_;
-  std::size_t taken_ = 0;
+  std::size_t allocated_ = 0;
 };
 
 /// Runs `task(0)` to `task(count - 1)` on so many CPU threads, and passes on an exception.

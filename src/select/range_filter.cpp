@@ -1,4 +1,4 @@
-#include "select/sift.hpp"
+#include "select/range_filter.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -12,12 +12,12 @@ namespace {
 
 /// Tests 64 keys without a branch, and then visits the hits.
 template <class Key>
-sifted sift_by_flags(const Key* keys, int count, Key low, Key span, Key* out) {
+filter_counts filter_by_flags(const Key* keys, int count, Key low, Key span, Key* out) {
   alignas(64) unsigned char hits[key_chunk];
   Key below = 0, most = 0;
   for (int i = 0; i < count; ++i) {
     below += keys[i] < low ? 1 : 0;
-    most = greater(most, keys[i]);
+    most = max(most, keys[i]);
     hits[i] = static_cast<Key>(keys[i] - low) <= span ? 1 : 0;
   }
   std::fill(hits + count, hits + round_up(count, 64), 0);
@@ -34,8 +34,8 @@ sifted sift_by_flags(const Key* keys, int count, Key low, Key span, Key* out) {
 
 /// AVX-512 packs the hits in one instruction, which no compiler finds by itself.
 template <class Key>
-__attribute__((GRIDWRIGHT_AVX512)) sifted sift_by_packing(const Key* keys, Key low, Key span,
-                                                          Key* out) {
+__attribute__((GRIDWRIGHT_AVX512)) filter_counts filter_by_compress(const Key* keys, Key low,
+                                                                    Key span, Key* out) {
   constexpr int lanes = 64 / sizeof(Key);
   using vector = typename vector_of<Key, lanes>::type;
   const auto spans = (__m512i)(vector{} + span);
@@ -59,7 +59,7 @@ __attribute__((GRIDWRIGHT_AVX512)) sifted sift_by_packing(const Key* keys, Key l
   Key total = 0, greatest = 0;
   for (int lane = 0; lane < lanes; ++lane) {
     total += below[lane];
-    greatest = greater<Key>(greatest, most[lane]);
+    greatest = max<Key>(greatest, most[lane]);
   }
   return {static_cast<int>(total), within, greatest == last_key<Key>};
 }
@@ -69,18 +69,20 @@ __attribute__((GRIDWRIGHT_AVX512)) sifted sift_by_packing(const Key* keys, Key l
 }  // namespace
 
 template <class Key>
-sifted sift(const Key* keys, int count, Key low, Key span, Key* out) {
+filter_counts range_filter(const Key* keys, int count, Key low, Key span, Key* out) {
   const simd_level level = active_simd_level();
 #ifdef GRIDWRIGHT_X86
   if (level == simd_level::avx512 && count == key_chunk)
-    return sift_by_packing(keys, low, span, out);
+    return filter_by_compress(keys, low, span, out);
 #endif
-  sifted found{};
-  with_simd(level, [&](auto) { found = sift_by_flags(keys, count, low, span, out); });
+  filter_counts found{};
+  with_simd(level, [&](auto) { found = filter_by_flags(keys, count, low, span, out); });
   return found;
 }
 
-template sifted sift(const std::uint32_t*, int, std::uint32_t, std::uint32_t, std::uint32_t*);
-template sifted sift(const std::uint64_t*, int, std::uint64_t, std::uint64_t, std::uint64_t*);
+template filter_counts range_filter(const std::uint32_t*, int, std::uint32_t, std::uint32_t,
+                                    std::uint32_t*);
+template filter_counts range_filter(const std::uint64_t*, int, std::uint64_t, std::uint64_t,
+                                    std::uint64_t*);
 
 }  // namespace gridwright::detail

@@ -14,20 +14,20 @@
 
 namespace gridwright::detail {
 
-// The standard library's versions are host functions.
+// As the standard library's, which kernels cannot call.
 template <class T>
-GRIDWRIGHT_INLINE constexpr T lesser(T a, T b) {
+GRIDWRIGHT_INLINE constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-GRIDWRIGHT_INLINE constexpr T greater(T a, T b) {
+GRIDWRIGHT_INLINE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
-GRIDWRIGHT_INLINE constexpr T clamped(T value, T least, T most) {
-  return lesser(greater(value, least), most);
+GRIDWRIGHT_INLINE constexpr T clamp(T value, T least, T most) {
+  return min(max(value, least), most);
 }
 
 template <class T>

@@ -3,7 +3,7 @@
 
 namespace gridwright::detail {
 
-struct sifted {
+struct filter_counts {
   int below;
   int within;
   bool has_last;  ///< whether any key is the greatest there can be, as a NaN's is
@@ -11,6 +11,6 @@ struct sifted {
 
 /// Copies the keys in [low, low + span] to `out`, which has room for `key_chunk`.
 template <class Key>
-sifted sift(const Key* keys, int count, Key low, Key span, Key* out);
+filter_counts range_filter(const Key* keys, int count, Key low, Key span, Key* out);
 
 }  // namespace gridwright::detail

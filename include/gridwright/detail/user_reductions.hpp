@@ -1,7 +1,7 @@
 // Counts and extremes with a user's function.
 #pragma once
 
-#include "gridwright/detail/fold.hpp"
+#include "gridwright/detail/reduction.hpp"
 
 namespace gridwright::detail {
 
@@ -30,14 +30,14 @@ void check_not_empty(const char* operation, const raw_view& input);
 inline namespace GRIDWRIGHT_COMPILER {
 
 template <class T, class Test>
-struct count_if_fold {
+struct count_if_reduction {
   using state = index_t;
 
-  GRIDWRIGHT_FUNCTION state start() const { return 0; }
-  GRIDWRIGHT_FUNCTION state merge(state a, state b) const { return a + b; }
-  GRIDWRIGHT_FUNCTION void finish(index_t, state count) const { *result = count; }
+  GRIDWRIGHT_FUNCTION state identity() const { return 0; }
+  GRIDWRIGHT_FUNCTION state combine(state a, state b) const { return a + b; }
+  GRIDWRIGHT_FUNCTION void store(index_t, state count) const { *result = count; }
 
-  state add_range(index_t begin, index_t end) const {
+  state reduce_range(index_t begin, index_t end) const {
     state count = 0;
     input.layout.for_each_run(begin, end, [&](index_t, index_t offset, index_t length) {
       for (index_t i = 0; i < length; ++i) {
@@ -48,7 +48,7 @@ struct count_if_fold {
   }
 
 #ifdef __CUDACC__
-  __device__ state add_together(index_t begin, index_t end) const {
+  __device__ state reduce_share(index_t begin, index_t end) const {
     state count = 0;
 #pragma unroll 4
     for (index_t i = begin + threadIdx.x; i < end; i += blockDim.x) count += test(input[i]) ? 1 : 0;
@@ -71,24 +71,24 @@ struct equal_to_value {
 };
 
 template <class T, class Less>
-struct extreme_positions_fold {
+struct extreme_positions_reduction {
   using state = extreme_positions;
 
-  GRIDWRIGHT_FUNCTION state start() const { return {-1, -1}; }
-  GRIDWRIGHT_FUNCTION void finish(index_t, const state& found) const { *result = found; }
+  GRIDWRIGHT_FUNCTION state identity() const { return {-1, -1}; }
+  GRIDWRIGHT_FUNCTION void store(index_t, const state& found) const { *result = found; }
 
   GRIDWRIGHT_CALLS_USER
-  GRIDWRIGHT_FUNCTION state merge(const state& a, const state& b) const {
+  GRIDWRIGHT_FUNCTION state combine(const state& a, const state& b) const {
     if (a.least < 0 || b.least < 0) return a.least < 0 ? b : a;
-    const index_t least[] = {lesser(a.least, b.least), greater(a.least, b.least)};
-    const index_t most[] = {lesser(a.most, b.most), greater(a.most, b.most)};
+    const index_t least[] = {min(a.least, b.least), max(a.least, b.least)};
+    const index_t most[] = {min(a.most, b.most), max(a.most, b.most)};
     return {less(input[least[1]], input[least[0]]) ? least[1] : least[0],
             less(input[most[0]], input[most[1]]) ? most[1] : most[0]};
   }
 
   GRIDWRIGHT_CALLS_USER
-  GRIDWRIGHT_FUNCTION state add_range(index_t begin, index_t end, index_t step = 1) const {
-    if (begin >= end) return start();
+  GRIDWRIGHT_FUNCTION state reduce_range(index_t begin, index_t end, index_t step = 1) const {
+    if (begin >= end) return identity();
     state found{begin, begin};
     T least = input[begin];
     T most = least;
@@ -101,8 +101,8 @@ struct extreme_positions_fold {
   }
 
 #ifdef __CUDACC__
-  __device__ state add_together(index_t begin, index_t end) const {
-    return add_range(begin + threadIdx.x, end, blockDim.x);
+  __device__ state reduce_share(index_t begin, index_t end) const {
+    return reduce_range(begin + threadIdx.x, end, blockDim.x);
   }
 #endif
 
@@ -111,12 +111,12 @@ struct extreme_positions_fold {
   state* result;
 };
 
-/// Runs a fold whose user's function has this type, and waits for its state.
-template <class Function, class Fold>
-typename Fold::state fold_whole(job& work, Fold rule) {
-  rule.result = work.take<typename Fold::state>(1);
-  fold<Function>(work, {1, rule.input.layout.size}, rule);
-  return work.fetch(rule.result);
+/// Runs a reduction whose user's function has this type, and waits for its state.
+template <class Function, class Reduction>
+typename Reduction::state reduce_whole(call_context& work, Reduction reduction) {
+  reduction.result = work.allocate<typename Reduction::state>(1);
+  reduce<Function>(work, {1, reduction.input.layout.size}, reduction);
+  return work.fetch(reduction.result);
 }
 
 }  // namespace GRIDWRIGHT_COMPILER

@@ -1,4 +1,4 @@
-#include "gridwright/detail/job.hpp"
+#include "gridwright/detail/call_context.hpp"
 
 #include <exception>
 #include <utility>
@@ -26,7 +26,7 @@ void copy_to_host(const executor& where, void* target, const void* source, std::
 
 }  // namespace
 
-/// A stack of blocks. The n-th array that a job holds lies in the n-th, which grows if it must.
+/// A stack of blocks. The n-th array that a call holds lies in the n-th, which grows if it must.
 class arena {
  public:
   explicit arena(const executor& asked) : requested(asked), where_(asked) {}
@@ -104,7 +104,8 @@ class arena {
   fault first_{};
 };
 
-job::job(const char* operation, const context& where, std::span<const argument> arrays)
+call_context::call_context(const char* operation, const context& where,
+                           std::span<const argument> arrays)
     : operation_(operation),
       own_(where.space_ == nullptr ? std::make_unique<arena>(where.where_) : nullptr),
       arena_(own_ ? own_.get() : where.space_->arena_.get()) {
@@ -118,40 +119,40 @@ job::job(const char* operation, const context& where, std::span<const argument> 
   arena_->move_to(where_);
 }
 
-job::~job() = default;
+call_context::~call_context() = default;
 
-void* job::take_bytes(std::size_t bytes) { return arena_->block(taken_++, bytes); }
+void* call_context::allocate_bytes(std::size_t bytes) { return arena_->block(allocated_++, bytes); }
 
-void* job::clear(void* memory, std::size_t bytes) const {
+void* call_context::clear(void* memory, std::size_t bytes) const {
   if (bytes == 0) return memory;
   if (!on_gpu()) return std::memset(memory, 0, bytes);
   gpu::fill_bytes(where_, memory, 0, bytes);
   return memory;
 }
 
-void job::fetch(void* target, const void* source, std::size_t bytes) const {
+void call_context::fetch(void* target, const void* source, std::size_t bytes) const {
   copy_to_host(where_, target, source, bytes);
 }
 
-fault* job::faults() { return arena_->status(); }
+fault* call_context::faults() { return arena_->status(); }
 
-void job::throw_faults() { arena_->check(); }
+void call_context::throw_faults() { arena_->check(); }
 
-void job::report_faults() {
+void call_context::report_faults() {
   if (own_) throw_faults();
 }
 
-void job::mark(const char* phase) const {
+void call_context::mark(const char* phase) const {
   if (is_observed()) arena_->observer(phase);
 }
 
-bool job::is_observed() const { return static_cast<bool>(arena_->observer); }
+bool call_context::is_observed() const { return static_cast<bool>(arena_->observer); }
 
-void job::observe(workspace& space, std::function<void(const char*)> observer) {
+void call_context::observe(workspace& space, std::function<void(const char*)> observer) {
   space.arena_->observer = std::move(observer);
 }
 
-int job::threads_for(index_t elements) const {
+int call_context::threads_for(index_t elements) const {
   return useful_threads(where_, elements, elements / 8);
 }
 
