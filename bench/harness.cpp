@@ -30,17 +30,17 @@ double median_of(const std::function<double()>& sample) {
 /// The C library's copy avoids reading its target only above some size, so this one always does.
 void streaming_copy(const executor& where, const char* from, char* to, index_t bytes) {
   const detail::simd_level level = detail::active_simd_level();
-  detail::in_parallel(where.threads(), bytes / detail::cache_line,
-                      [&](int, index_t first, index_t last) {
-                        detail::with_simd(level, [=](auto set) {
-                          for (index_t at = first * detail::cache_line;
-                               at < last * detail::cache_line; at += detail::cache_line) {
-                            detail::prefetch(from + at + 4096);
-                            set.stream_line(to + at, from + at);
-                          }
-                        });
-                        detail::finish_streaming();
-                      });
+  detail::parallel_for(where.threads(), bytes / detail::cache_line,
+                       [&](int, index_t first, index_t last) {
+                         detail::with_simd(level, [=](auto set) {
+                           for (index_t at = first * detail::cache_line;
+                                at < last * detail::cache_line; at += detail::cache_line) {
+                             detail::prefetch(from + at + 4096);
+                             set.stream_line(to + at, from + at);
+                           }
+                         });
+                         detail::finish_streaming();
+                       });
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ namespace {
 
 /// `all.table` has room for a table for each thread, and the first takes the totals.
 void add_on_cpu(int threads, const labelled_fields all, index_t cells, index_t size) {
-  detail::run_tasks(threads, threads, [=](index_t part) {
+  detail::parallel_for(threads, [=](index_t part) {
     double* table = all.table + part * size;
     std::fill_n(table, size, 0);
     for (index_t i = cells * part / threads, end = cells * (part + 1) / threads; i < end; ++i) {
@@ -137,7 +137,7 @@ void add_on_cpu(int threads, const labelled_fields all, index_t cells, index_t s
       row[field_count] += 1;
     }
   });
-  detail::run_tasks(threads, threads, [=](index_t part) {
+  detail::parallel_for(threads, [=](index_t part) {
     const index_t begin = size * part / threads, end = size * (part + 1) / threads;
     for (int other = 1; other < threads; ++other) {
       for (index_t i = begin; i < end; ++i) all.table[i] += all.table[other * size + i];

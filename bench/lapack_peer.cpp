@@ -85,7 +85,7 @@ double time_in_place(const executor& where, const banded_workload& work, Gtsv gt
     }
   };
   return median_seconds(where, restore, [&] {
-    detail::in_parallel(where.threads(), work.b.size() / n, solve_lines);
+    detail::parallel_for(where.threads(), work.b.size() / n, solve_lines);
   });
 }
 
@@ -143,7 +143,7 @@ std::optional<double> time_lapack(const executor& where, const banded_workload& 
     }
   };
   return median_seconds(
-      where, [&] { detail::in_parallel(where.threads(), work.b.size() / n, solve_lines); });
+      where, [&] { detail::parallel_for(where.threads(), work.b.size() / n, solve_lines); });
 }
 
 }  // namespace gridwright::bench

@@ -31,7 +31,7 @@ void for_each_index(const executor& where, index_t count, const Visit& visit, in
 template <class Visit>
 void for_each_vectorised(const executor& where, index_t count, const Visit& visit) {
   const detail::simd_level level = detail::active_simd_level();
-  detail::in_parallel(where.threads(), count, [&](int, index_t first, index_t last) {
+  detail::parallel_for(where.threads(), count, [&](int, index_t first, index_t last) {
     detail::with_simd(level, [&](auto) {
       const Visit own = visit;  // No store can alias a local copy.
       for (index_t i = first; i < last; ++i) own(i);

@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(256) read_kernel(const uint4* packs, unsigned*
 
 void read_on_cpu(const executor& where, const unsigned* words, index_t tiles, unsigned* never) {
   constexpr int line = detail::cache_line / sizeof(unsigned);
-  detail::in_parallel(where.threads(), tiles, [=](int, index_t first, index_t last) {
+  detail::parallel_for(where.threads(), tiles, [=](int, index_t first, index_t last) {
     detail::with_simd(detail::active_simd_level(), [=](auto) {
       unsigned all[line] = {};
       for (index_t at = first * tile_words; at < last * tile_words; at += line) {

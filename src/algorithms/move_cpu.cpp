@@ -20,7 +20,7 @@ template <class Visit>
 void for_each_offsets(int threads, const position_list& list, const raw_view& array,
                       const Visit& visit) {
   const flat_layout layout(array);
-  in_parallel(threads, list.length(), [&](int, index_t begin, index_t end) {
+  parallel_for(threads, list.length(), [&](int, index_t begin, index_t end) {
     index_t offsets[key_chunk];
     for (index_t first = begin; first < end; first += key_chunk) {
       const index_t count = min<index_t>(key_chunk, end - first);
@@ -72,7 +72,7 @@ void fill_on_cpu(const call_context& work, const position_list& at, const raw_vi
       });
     }
     const flat_layout layout(output);
-    in_parallel(threads, layout.size, [&](int, index_t begin, index_t end) {
+    parallel_for(threads, layout.size, [&](int, index_t begin, index_t end) {
       layout.for_each_run(begin, end, [=](index_t, index_t offset, index_t run) {
         // A packed row repeats its own start, which is still in cache.
         const index_t start = layout.step == 1 ? min(run, ceil_div<index_t>(4096, size)) : run;

@@ -62,7 +62,7 @@ void scan_lines(call_context& work, const scan_task& task) {
   const index_t blocks = ceil_div(length, scan_block);
   const index_t room = round_up<index_t>(min(length, scan_block) + 1, 16);
   Sum* buffers = work.allocate<Sum>(threads * room);
-  const auto scan_one = [&](int thread, index_t line, index_t block, const auto& add_to_total) {
+  const auto scan_one = [&](index_t thread, index_t line, index_t block, const auto& add_to_total) {
     Sum* sums = buffers + thread * room;
     const index_t begin = line * length + block * scan_block;
     const index_t end = min(begin + scan_block, (line + 1) * length);
@@ -71,7 +71,7 @@ void scan_lines(call_context& work, const scan_task& task) {
                 task.inclusive ? sums + 1 : sums);
   };
   if (task.lines.count >= threads || blocks == 1) {
-    return in_parallel(threads, task.lines.count, [&](int thread, index_t first, index_t last) {
+    return parallel_for(threads, task.lines.count, [&](int thread, index_t first, index_t last) {
       for (index_t line = first; line < last; ++line) {
         Sum total = 0;
         for (index_t block = 0; block < blocks; ++block) {
@@ -84,7 +84,7 @@ void scan_lines(call_context& work, const scan_task& task) {
   Sum total = 0;
   alignas(64) std::atomic<index_t> next = 0;
   alignas(64) std::atomic<index_t> turn = 0;
-  in_parallel(threads, threads, [&](int thread, index_t, index_t) {
+  parallel_for(threads, [&](index_t thread) {
     for (index_t which = next++; which < task.lines.count * blocks; which = next++) {
       scan_one(thread, which / blocks, which % blocks, [&](Sum sum) {
         for (int spins = 0; turn.load(std::memory_order_acquire) != which; ++spins) {

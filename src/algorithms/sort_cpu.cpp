@@ -110,11 +110,10 @@ class line_sorter {
     // next[thread * threads + bucket] first counts, and then says where to write.
     std::vector<index_t> next(threads * threads), edges(threads + 1);
     const auto deal = [&](const auto& visit) {
-      run_tasks(threads, threads, [&](index_t part) {
+      parallel_for(threads, length_, [&](index_t part, index_t begin, index_t end) {
         std::vector<index_t> own(&next[part * threads], &next[part * threads] + threads);
         alignas(64) Key keys[key_chunk] = {}, buckets[key_chunk];
-        const index_t end = length_ * (part + 1) / threads;
-        for (index_t at = length_ * part / threads; at < end; at += key_chunk) {
+        for (index_t at = begin; at < end; at += key_chunk) {
           const int count = static_cast<int>(min<index_t>(key_chunk, end - at));
           task_.source.read(start + at, count, keys);
           find_buckets(keys, count, splitters, buckets);
@@ -132,7 +131,7 @@ class line_sorter {
       edges[bucket + 1] = placed;
     }
     deal([=](index_t slot, Key key, index_t at) { records[slot] = format::make(key, at); });
-    run_tasks(threads, threads, [&](index_t bucket) {
+    parallel_for(threads, [&](index_t bucket) {
       sort_and_store(start + edges[bucket], records + edges[bucket],
                      edges[bucket + 1] - edges[bucket]);
     });
@@ -176,8 +175,8 @@ void sort_records(call_context& work, const sort_task<Key>& task) {
   const index_t threads = min<index_t>(work.threads_for(8 * task.lines.size()), count);
   const auto room = round_up<index_t>(length, cache_line);
   auto* records = work.allocate<Record>(threads * room);
-  run_tasks(static_cast<int>(threads), threads, [&, lines = count](index_t part) {
-    for (index_t line = lines * part / threads; line < lines * (part + 1) / threads; ++line) {
+  parallel_for(static_cast<int>(threads), count, [&](index_t part, index_t first, index_t last) {
+    for (index_t line = first; line < last; ++line) {
       sorter.sort_alone(line, records + part * room);
     }
   });

@@ -27,17 +27,18 @@ class cpu_backend final : public banded_backend<T> {
     const index_t across = ceil_div<index_t>(problem.inner_count, widest.lanes);
     const index_t size =
         shared_ ? shared_panel_size(problem, widest) : batch_panel_size(problem, widest);
-    share_out(problem, problem.lines / problem.inner_count * across, size,
-              [&](index_t number, T* scratch) {
-                panel<T> lines = widest;
-                lines.place = {number / across, number % across * widest.lanes};
-                lines.first_line = lines.place.outer * problem.inner_count + lines.place.inner;
-                lines.lanes = static_cast<int>(
-                    min<index_t>(widest.lanes, problem.inner_count - lines.place.inner));
-                if (!shared_) return solve_batch_panel(problem, lines, level, scratch);
-                solve_shared_panel(problem, lines, level, factor_.block.data(), scratch);
-                return index_t{-1};
-              });
+    run_with_scratch(
+        problem, problem.lines / problem.inner_count * across, size,
+        [&](index_t number, T* scratch) {
+          panel<T> lines = widest;
+          lines.place = {number / across, number % across * widest.lanes};
+          lines.first_line = lines.place.outer * problem.inner_count + lines.place.inner;
+          lines.lanes =
+              static_cast<int>(min<index_t>(widest.lanes, problem.inner_count - lines.place.inner));
+          if (!shared_) return solve_batch_panel(problem, lines, level, scratch);
+          solve_shared_panel(problem, lines, level, factor_.block.data(), scratch);
+          return index_t{-1};
+        });
   }
 
   std::optional<index_t> collect_singular() override { return std::exchange(singular_, {}); }
@@ -70,7 +71,7 @@ class cpu_backend final : public banded_backend<T> {
     with_band_shape(problem, [&](auto k, auto periodic) {
       using method = pivoted_line<T, k, periodic>;
       const index_t size = problem.length * (shared_ ? 1 : 1 + method::fields);
-      share_out(problem, problem.lines, size, [&](index_t line, T* scratch) {
+      run_with_scratch(problem, problem.lines, size, [&](index_t line, T* scratch) {
         T* factors = shared_ ? factor_.block.data() : scratch + problem.length;
         const method each(problem, {factors, 1}, {scratch, 1});
         return each.run(problem.place_of(line), shared_) ? index_t{-1} : line;
@@ -80,13 +81,13 @@ class cpu_backend final : public banded_backend<T> {
 
   /// `task(number, scratch)` gives its first singular line, or -1.
   template <class Task>
-  void share_out(const banded_problem<T>& problem, index_t tasks, index_t scratch_size,
-                 const Task& task) {
+  void run_with_scratch(const banded_problem<T>& problem, index_t tasks, index_t scratch_size,
+                        const Task& task) {
     const int threads = useful_threads(where_, tasks, problem.length * problem.lines);
     const index_t each = round_up<index_t>(scratch_size, per_line<T>);
     auto* scratch = static_cast<T*>(call_scratch(threads * each * sizeof(T)));
     std::mutex mutex;
-    in_parallel(threads, tasks, [&](int thread, index_t first, index_t last) {
+    parallel_for(threads, tasks, [&](int thread, index_t first, index_t last) {
       for (index_t number = first; number < last; ++number) {
         const index_t line = task(number, scratch + thread * each);
         if (line < 0) continue;

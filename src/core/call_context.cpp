@@ -1,6 +1,5 @@
 #include "gridwright/detail/call_context.hpp"
 
-#include <exception>
 #include <utility>
 #include <vector>
 
@@ -160,24 +159,6 @@ void refuse_host_function(const char* operation) {
   fail(operation,
        "the function is host code, expected GPU code for a call on a GPU: mark it "
        "GRIDWRIGHT_FUNCTION, and compile its file with nvcc");
-}
-
-void run_tasks(int threads, index_t count, const std::function<void(index_t)>& task) {
-  if (threads == 1 || count == 1) {
-    for (index_t i = 0; i < count; ++i) task(i);
-    return;
-  }
-  std::exception_ptr thrown;
-#pragma omp parallel for num_threads(threads) schedule(static, 1)
-  for (index_t i = 0; i < count; ++i) {
-    try {
-      task(i);
-    } catch (...) {
-#pragma omp critical(gridwright_task_exception)
-      thrown = std::current_exception();
-    }
-  }
-  if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace detail

@@ -130,6 +130,15 @@ inline launch_shape compaction_launch(const line_parts& cut) {
 
 #endif
 
+/// Calls `body(which)` for each piece, on the CPU's threads.
+template <class Body>
+void for_each_piece(const call_context& work, const line_parts& cut, const Body& body) {
+  const auto threads = clamp<index_t>(cut.pieces(), 1, work.threads_for(cut.size()));
+  parallel_for(static_cast<int>(threads), cut.pieces(), [&](int, index_t first, index_t last) {
+    for (index_t which = first; which < last; ++which) body(which);
+  });
+}
+
 template <class Selector>
 piece_counts count_selected(call_context& work, const line_set& lines, const Selector& selector) {
   const int threads = work.threads_for(lines.size());
@@ -141,7 +150,7 @@ piece_counts count_selected(call_context& work, const line_set& lines, const Sel
     return counted;
   }
 #endif
-  run_tasks(threads, cut.pieces(), [&](index_t which) {
+  for_each_piece(work, cut, [&](index_t which) {
     const auto piece = cut[which];
     flag_counts counts{};
     for (index_t first = piece.begin; first < piece.end; first += Selector::width) {
@@ -161,7 +170,7 @@ void scatter_selected(call_context& work, const piece_counts& counted, const Sel
                   counted);
   }
 #endif
-  run_tasks(work.threads_for(cut.size()), cut.pieces(), [&](index_t which) {
+  for_each_piece(work, cut, [&](index_t which) {
     const auto piece = cut[which];
     flag_counts before{}, total{};
     for (index_t part = 0; part < cut.parts; ++part) {

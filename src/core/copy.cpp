@@ -73,7 +73,7 @@ void copy_on_host(const executor& where, const raw_view& source, const raw_view&
   const copy_loops loops(source, target);
   const index_t item = loops.item_size;
   const bool packed = loops.source_step[2] == item && loops.target_step[2] == item;
-  in_parallel(useful_threads(where, size, size / 8), size, [&](int, index_t at, index_t end) {
+  parallel_for(useful_threads(where, size, size / 8), size, [&](int, index_t at, index_t end) {
     while (at < end) {
       const index_t row = at / loops.count[2];
       const index_t position[3] = {row / loops.count[1], row % loops.count[1], at % loops.count[2]};

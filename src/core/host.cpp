@@ -1,10 +1,12 @@
 #include "core/host.hpp"
 
+#include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <exception>
 #include <fstream>
 #include <limits>
 #include <optional>
@@ -101,6 +103,22 @@ void* call_scratch(std::size_t bytes) {
     capacity = bytes;
   }
   return kept.get();
+}
+
+void parallel_for_erased(int parts, index_t count, const void* body,
+                         void (*call)(const void*, int, index_t, index_t)) {
+  if (parts == 1) return call(body, 0, 0, count);
+  std::exception_ptr thrown;
+#pragma omp parallel num_threads(parts)
+  for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads()) {
+    try {
+      call(body, part, count * part / parts, count * (part + 1) / parts);
+    } catch (...) {
+#pragma omp critical(gridwright_parallel_for)
+      thrown = std::current_exception();
+    }
+  }
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 std::size_t second_level_cache_bytes() {

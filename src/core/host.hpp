@@ -1,12 +1,11 @@
 // The host's memory, caches and threads.
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cstddef>
 
 #include "gridwright/buffer.hpp"
+#include "gridwright/detail/parallel.hpp"
 
 namespace gridwright::detail {
 
@@ -28,18 +27,6 @@ inline int useful_threads(const executor& where, index_t tasks, index_t elements
   constexpr index_t elements_per_thread = 4096;
   return static_cast<int>(
       std::clamp<index_t>(std::min(tasks, elements / elements_per_thread), 1, where.threads()));
-}
-
-/// Calls `body(thread, begin, end)` on an even share of [0, count) per thread. It must not throw.
-template <class Body>
-void in_parallel(int threads, index_t count, const Body& body) {
-  if (threads == 1) return body(0, index_t{0}, count);
-#pragma omp parallel num_threads(threads)
-  {
-    const int thread = omp_get_thread_num();
-    const int team = omp_get_num_threads();
-    body(thread, count * thread / team, count * (thread + 1) / team);
-  }
 }
 
 }  // namespace gridwright::detail

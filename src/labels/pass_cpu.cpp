@@ -278,10 +278,10 @@ void run_pass(call_context& work, const label_pass& pass) {
   for (index_t begin = 0; begin < cells; begin += cells_between_carries) {
     if (begin > 0) carry_all(work, pass.table);
     const index_t count = min(cells_between_carries, cells - begin);
-    run_tasks(threads, threads, [&](index_t part) {
+    parallel_for(threads, count, [&](index_t part, index_t first, index_t last) {
       const default_floating_point mode;
       thread_adder<Lanes>(pass, places + part * capacity, windows + part * room)
-          .add_cells(begin + count * part / threads, begin + count * (part + 1) / threads);
+          .add_cells(begin + first, begin + last);
     });
   }
 }

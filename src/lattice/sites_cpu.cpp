@@ -41,7 +41,7 @@ void apply_at_sites_on_cpu(const executor& where, const site_task<T>& task,
   const index_t count = task.end - task.begin;
   const box inner = task.inner_box(Formula::reach);
   const simd_level level = active_simd_level();
-  in_parallel(
+  parallel_for(
       useful_threads(where, count, 8 * count), count, [&](int, index_t first, index_t last) {
         const index_t end = task.begin + last;
         for (index_t entry = task.begin + first; entry < end;) {

@@ -94,17 +94,18 @@ class round_on_cpu {
     const key_source<Key> source = kept ? key_source<Key>(task_.kept, length) : task_.source;
     const int threads = work.threads_for(length);
     std::vector<std::vector<index_t>> of_threads(threads);
+    const index_t first = kept ? 0 : task_.begin;
     const auto count_share = [&](index_t thread, index_t begin, index_t end) {
       std::vector<index_t> counters(task_.digits.counters(window_.begun));
       index_t nans = 0;
-      source.for_each_chunk(begin, end, [&](index_t, const Key* keys, int count) {
+      source.for_each_chunk(first + begin, first + end, [&](index_t, const Key* keys, int count) {
         if (opening_ && task_.wanted.counts_nans) nans += count_nans(keys, count);
         count_chunk(keys, count, counters.data());
       });
       std::atomic_ref(state_.nans) += nans;
       of_threads[thread] = std::move(counters);
     };
-    share_out(threads, kept ? 0 : task_.begin, length, count_share);
+    parallel_for(threads, length, count_share);
     for (const std::vector<index_t>& counters : of_threads) {
       for (std::size_t i = 0; i < counters.size(); ++i) task_.counters[i] += counters[i];
     }
@@ -173,8 +174,10 @@ class round_on_cpu {
 
 template <class Key>
 void pass_bracket_on_cpu(call_context& work, const search_task<Key>& task) {
-  share_out(work.threads_for(task.length), task.begin, task.length,
-            [&](index_t, index_t begin, index_t end) { bracket_reader(task).read(begin, end); });
+  parallel_for(work.threads_for(task.length), task.length,
+               [&](index_t, index_t begin, index_t end) {
+                 bracket_reader(task).read(task.begin + begin, task.begin + end);
+               });
   task.state->settle(task.wanted, task.length, task.source.order.width, task.bracket[0],
                      task.bracket[1], task.capacity, task.found);
 }
@@ -210,7 +213,7 @@ void search_short_lines_on_cpu(call_context& work, const key_source<Key>& source
       }
     }
   };
-  share_out(static_cast<int>(threads), 0, lines.count, search_share);
+  parallel_for(static_cast<int>(threads), lines.count, search_share);
 }
 
 using u32 = std::uint32_t;

@@ -126,7 +126,7 @@ key_source<Key> chunk_maxima(call_context& work, const key_source<Key>& source) 
     return {maxima, chunks};
   }
 #endif
-  share_out(work.threads_for(length), 0, chunks, [&](index_t, index_t begin, index_t end) {
+  parallel_for(work.threads_for(length), chunks, [&](index_t, index_t begin, index_t end) {
     alignas(64) Key keys[top_chunk<Key>];
     for (index_t chunk = begin; chunk < end; ++chunk) {
       const index_t first = chunk * top_chunk<Key>;

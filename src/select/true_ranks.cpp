@@ -47,7 +47,7 @@ template <class Key>
 void count_bins_on_cpu(const call_context& work, const key_source<Key>& source,
                        const key_bins<Key>& among, index_t* counts) {
   const index_t length = source.numbers.layout.size;
-  share_out(work.threads_for(length), 0, length, [&](index_t, index_t begin, index_t end) {
+  parallel_for(work.threads_for(length), length, [&](index_t, index_t begin, index_t end) {
     std::vector<index_t> own(among.bins());
     const auto count_chunk = [&](index_t, const Key* keys, int count) {
       if (among.count > 1) {

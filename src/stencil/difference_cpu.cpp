@@ -78,12 +78,12 @@ void run_difference_on_cpu(const executor& where, const varying_difference<T, Re
                                              : params.at(plane, row, x);
     }
   };
-  in_parallel(useful_threads(where, runs, 4 * region.size()), runs,
-              [&](int, index_t run, index_t end) {
-                with_simd(level, [&](auto) {
-                  for (; run < end; ++run) compute(run);
-                });
-              });
+  parallel_for(useful_threads(where, runs, 4 * region.size()), runs,
+               [&](int, index_t run, index_t end) {
+                 with_simd(level, [&](auto) {
+                   for (; run < end; ++run) compute(run);
+                 });
+               });
 }
 
 template void run_difference_on_cpu(const executor&, const varying_difference<float, float>&,

@@ -290,7 +290,7 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
   const index_t each = tile_walker<T>::scratch_size(problem, tile);
   auto* scratch = static_cast<T*>(call_scratch(threads * each * sizeof(T)));
 
-  in_parallel(threads, parts, [&](int thread, index_t first, index_t last) {
+  parallel_for(threads, parts, [&](int thread, index_t first, index_t last) {
     tile_walker<T> walker(problem, kernel, level, tile, scratch + thread * each, sums != nullptr);
     for (index_t part = first; part < last; ++part) {
       walker.run(work * part / parts, work * (part + 1) / parts);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "gridwright/detail/argument.hpp"
+#include "gridwright/detail/parallel.hpp"
 #include "gridwright/workspace.hpp"
 
 namespace gridwright::detail {
@@ -86,16 +87,5 @@ class call_context {
   arena* arena_;
   std::size_t allocated_ = 0;
 };
-
-/// Runs `task(0)` to `task(count - 1)` on so many CPU threads, and passes on an exception.
-void run_tasks(int threads, index_t count, const std::function<void(index_t)>& task);
-
-/// Calls `body(thread, begin, end)` on each thread's even share of so many positions from `first`.
-template <class Body>
-void share_out(int threads, index_t first, index_t count, const Body& body) {
-  run_tasks(threads, threads, [&](index_t thread) {
-    body(thread, first + count * thread / threads, first + count * (thread + 1) / threads);
-  });
-}
 
 }  // namespace gridwright::detail

@@ -59,7 +59,7 @@ void for_each(const call_context& work, index_t count, const Visit& visit, index
     refuse_host_function(work.operation());
 #endif
   }
-  share_out(work.threads_for(count * cost), 0, count, [&](index_t, index_t begin, index_t end) {
+  parallel_for(work.threads_for(count * cost), count, [&](index_t, index_t begin, index_t end) {
     for (index_t i = begin; i < end; ++i) visit(i);
   });
 }

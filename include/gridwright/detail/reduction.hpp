@@ -18,7 +18,7 @@ void reduce_on_cpu(call_context& work, const line_set& lines, const Reduction& r
   const line_parts cut(lines, threads, 1024);
   const call_context::scope temporary(work);
   auto* partial = work.allocate<typename Reduction::state>(cut.parts > 1 ? cut.pieces() : 0);
-  share_out(threads, 0, cut.pieces(), [&](index_t, index_t first, index_t last) {
+  parallel_for(threads, cut.pieces(), [&](index_t, index_t first, index_t last) {
     for (index_t which = first; which < last; ++which) {
       const auto piece = cut[which];
       const auto state = reduction.reduce_range(piece.begin, piece.end);

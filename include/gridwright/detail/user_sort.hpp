@@ -34,12 +34,12 @@ template <class Item, class Less>
 Item* stable_sort_on_cpu(call_context& work, Item* items, index_t count, const Less& less) {
   const int threads = work.threads_for(4 * count);
   const auto edge = [&](index_t part) { return count * min<index_t>(part, threads) / threads; };
-  run_tasks(threads, threads, [&](index_t part) {
+  parallel_for(threads, [&](index_t part) {
     std::stable_sort(items + edge(part), items + edge(part + 1), less);
   });
   Item* spare = work.allocate<Item>(threads > 1 ? count : 0);
   for (index_t width = 1; width < threads; width *= 2, std::swap(items, spare)) {
-    run_tasks(threads, threads, [&](index_t part) {
+    parallel_for(threads, [&](index_t part) {
       const index_t pair = part / (2 * width) * 2 * width;
       const index_t begin = edge(pair), middle = edge(pair + width), end = edge(pair + 2 * width);
       // Where the first run stands when the merged one has reached `done`.
