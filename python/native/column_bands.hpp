@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
 #include "gridwright/banded.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "operands.hpp"
 
 namespace gridwright::python {

@@ -6,6 +6,7 @@
 #include "banded/panel_cpu.hpp"
 #include "banded/pivoted.hpp"
 #include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -85,7 +86,7 @@ class cpu_backend final : public banded_backend<T> {
                         const Task& task) {
     const int threads = useful_threads(where_, tasks, problem.length * problem.lines);
     const index_t each = round_up<index_t>(scratch_size, per_line<T>);
-    auto* scratch = static_cast<T*>(call_scratch(threads * each * sizeof(T)));
+    T* scratch = thread_scratch<T>(threads * each);
     std::mutex mutex;
     parallel_for(threads, tasks, [&](int thread, index_t first, index_t last) {
       for (index_t number = first; number < last; ++number) {

@@ -6,7 +6,9 @@
 
 #include "banded/backend.hpp"
 #include "banded/kernels_gpu.cuh"
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 
 namespace gridwright::detail {
 

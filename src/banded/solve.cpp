@@ -7,8 +7,10 @@
 #include "banded/pivoted.hpp"
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
 #include "gridwright/banded.hpp"
+#include "gridwright/detail/scratch.hpp"
 
 namespace gridwright {
 namespace detail {

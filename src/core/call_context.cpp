@@ -1,12 +1,15 @@
 #include "gridwright/detail/call_context.hpp"
 
+#include <cstring>
 #include <utility>
 #include <vector>
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "core/fault.hpp"
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "gridwright/host_only.hpp"
 
 namespace gridwright {
@@ -42,12 +45,7 @@ class arena {
 
   void* block(std::size_t which, std::size_t bytes) {
     if (which == blocks_.size()) blocks_.emplace_back();
-    scratch<char>& held = blocks_[which];
-    if (static_cast<std::size_t>(held.size()) < bytes) {
-      held = {};
-      held = scratch<char>(where_, static_cast<index_t>(bytes));
-    }
-    return held.data();
+    return blocks_[which].reserve(where_, static_cast<index_t>(bytes));
   }
 
   fault* status() {

@@ -95,16 +95,6 @@ allocation allocate_host(std::size_t bytes) {
       }};
 }
 
-void* call_scratch(std::size_t bytes) {
-  thread_local allocation kept{nullptr, nullptr};
-  thread_local std::size_t capacity = 0;
-  if (bytes > capacity) {
-    kept = allocate_host(bytes);
-    capacity = bytes;
-  }
-  return kept.get();
-}
-
 void parallel_for_erased(int parts, index_t count, const void* body,
                          void (*call)(const void*, int, index_t, index_t)) {
   if (parts == 1) return call(body, 0, 0, count);

@@ -14,9 +14,6 @@ std::size_t available_host_memory();
 
 allocation allocate_host(std::size_t bytes);
 
-/// Working memory for one call, aligned to a cache line. The calling thread keeps it for its next.
-void* call_scratch(std::size_t bytes);
-
 std::size_t second_level_cache_bytes();
 
 /// An output of at least this size would only push other data out of the caches.

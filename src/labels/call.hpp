@@ -1,7 +1,9 @@
 // A checked call on labels and fields, and the table that it fills.
 #pragma once
 
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "gridwright/labels.hpp"
 #include "labels/rows.hpp"
 

@@ -1,4 +1,6 @@
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "lattice/arguments.hpp"
 #include "lattice/sites.hpp"

@@ -11,15 +11,15 @@ index_t end_of(std::span<const route> routes) {
 
 }  // namespace
 
-void channel::grow(side& buffer, index_t bytes) const {
-  if (bytes <= buffer.size) return;
+void channel::grow(side& buffers, index_t bytes) const {
+  if (bytes <= buffers.own.size()) return;
   where_.synchronize();
-  buffer = {};
-  buffer.own = allocate(where_, bytes, 1, memory::local);
+  buffers = {};
+  side grown{buffer<char>(where_, bytes), {}};
   if (where_.is_gpu() && !all_.takes_device_buffers) {
-    buffer.twin = allocate(where_, bytes, 1, memory::pinned);
+    grown.pinned = buffer<char>(where_, bytes, memory::pinned);
   }
-  buffer.size = bytes;
+  buffers = std::move(grown);
 }
 
 void channel::reserve(index_t outgoing_bytes, index_t incoming_bytes) {
@@ -30,8 +30,8 @@ void channel::reserve(index_t outgoing_bytes, index_t incoming_bytes) {
 void channel::exchange(std::span<const route> sends, std::span<const route> receives,
                        index_t item_size, const std::function<void()>& meanwhile) {
   if (!where_.is_gpu()) return transfer(sends, receives, item_size, meanwhile);
-  if (outgoing_.twin) {
-    gpu::copy_bytes(where_, outgoing_.twin.get(), outgoing(), end_of(sends) * item_size);
+  if (outgoing_.is_staged()) {
+    gpu::copy_bytes(where_, outgoing_.pinned.data(), outgoing(), end_of(sends) * item_size);
   }
   if (!packed_) packed_.emplace(where_.device());
   packed_->record(where_);
@@ -40,8 +40,8 @@ void channel::exchange(std::span<const route> sends, std::span<const route> rece
   packed_->wait();
   // A CUDA-aware MPI works in the thread's current context.
   gpu::with_device(where_.device(), [&] { transfer(sends, receives, item_size, {}); });
-  if (incoming_.twin) {
-    gpu::copy_bytes(where_, incoming(), incoming_.twin.get(), end_of(receives) * item_size);
+  if (incoming_.is_staged()) {
+    gpu::copy_bytes(where_, incoming(), incoming_.pinned.data(), end_of(receives) * item_size);
   }
 }
 

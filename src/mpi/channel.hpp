@@ -1,7 +1,9 @@
 // Messages between buffers in the executor's memory.
 #pragma once
 
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "mpi/ranks.hpp"
 
 namespace gridwright::detail {
@@ -14,7 +16,7 @@ struct route {
 };
 
 /// Owns a buffer to send from and one to receive into. If MPI cannot reach a GPU's memory, each has
-/// a pinned twin.
+/// a copy in pinned memory.
 class channel {
  public:
   channel(ranks& all, const executor& where) : all_(all), where_(where) {}
@@ -22,8 +24,8 @@ class channel {
   /// What the buffers hold is lost if they grow.
   void reserve(index_t outgoing_bytes, index_t incoming_bytes);
 
-  [[nodiscard]] char* outgoing() const { return static_cast<char*>(outgoing_.own.get()); }
-  [[nodiscard]] char* incoming() const { return static_cast<char*>(incoming_.own.get()); }
+  [[nodiscard]] char* outgoing() { return outgoing_.own.data(); }
+  [[nodiscard]] char* incoming() { return incoming_.own.data(); }
 
   /// Sends what the stream has put in `outgoing`, and leaves what arrives for the stream's later
   /// work. It agrees first. `meanwhile` runs, or is queued, while the messages travel.
@@ -31,16 +33,16 @@ class channel {
                 const std::function<void()>& meanwhile = {});
 
  private:
-  /// Plain allocations, as MPI libraries cannot all share the memory of a pool.
+  /// Not scratch memory, as MPI libraries cannot all share the memory of a pool.
   struct side {
-    [[nodiscard]] char* for_mpi() const { return static_cast<char*>((twin ? twin : own).get()); }
+    [[nodiscard]] bool is_staged() const { return pinned.size() > 0; }
+    [[nodiscard]] char* for_mpi() { return is_staged() ? pinned.data() : own.data(); }
 
-    allocation own{nullptr, nullptr};
-    allocation twin{nullptr, nullptr};
-    index_t size = 0;
+    buffer<char> own;
+    buffer<char> pinned;
   };
 
-  void grow(side& buffer, index_t bytes) const;
+  void grow(side& buffers, index_t bytes) const;
   void transfer(std::span<const route> sends, std::span<const route> receives, index_t item_size,
                 const std::function<void()>& meanwhile);
 

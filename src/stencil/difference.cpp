@@ -6,7 +6,9 @@
 #include <map>
 #include <utility>
 
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "stencil/difference.hpp"
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"

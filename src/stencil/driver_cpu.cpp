@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 
 namespace gridwright::detail {
@@ -288,7 +289,7 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
       std::clamp<index_t>(region.size() / 2048, 1, std::min<index_t>(work, sum_target::most_parts));
   const int threads = useful_threads(problem.where, parts, region.size());
   const index_t each = tile_walker<T>::scratch_size(problem, tile);
-  auto* scratch = static_cast<T*>(call_scratch(threads * each * sizeof(T)));
+  T* scratch = thread_scratch<T>(threads * each);
 
   parallel_for(threads, parts, [&](int thread, index_t first, index_t last) {
     tile_walker<T> walker(problem, kernel, level, tile, scratch + thread * each, sums != nullptr);

@@ -5,7 +5,8 @@
 
 #include "core/copy.hpp"
 #include "core/gpu.hpp"
-#include "core/scratch.hpp"
+#include "core/host.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "stencil/prepare.hpp"
 
 namespace gridwright::detail {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/scratch.hpp"
+#include "core/gpu.hpp"
+#include "core/host.hpp"
 #include "gridwright/detail/cuda.cuh"
+#include "gridwright/detail/scratch.hpp"
 #include "stencil/taps.hpp"
 
 namespace gridwright::detail {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "gridwright/buffer.hpp"
+#include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 #include "gridwright/host_only.hpp"
@@ -150,8 +151,8 @@ class sum_workspace {
 
  private:
   executor where_;
-  std::shared_ptr<void> parts_;
-  allocation total_;
+  scratch<double> parts_;
+  buffer<double> total_;  // Pinned beside a GPU, so that the host reads it without a copy.
   sum_target target_;
 };
 
