@@ -8,7 +8,7 @@
 
 namespace gridwright::detail {
 
-/// In shared memory the right side comes first, and then any diagonals.
+/// The arrays of a `tile_layout`.
 template <class T, int K, int Diagonals>
 class staged_tile {
  public:
@@ -39,10 +39,6 @@ class staged_tile {
   __device__ __forceinline__ T* at(int line, int row) const {
     return shared_memory<T>() + line * tiling_.line_pitch +
            (tiling_.front + row) * tiling_.row_pitch;
-  }
-
-  __device__ __forceinline__ T* end_of_arrays() const {
-    return shared_memory<T>() + (1 + Diagonals) * tiling_.array_pitch;
   }
 
   /// Ends with a barrier.

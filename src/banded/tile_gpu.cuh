@@ -53,8 +53,10 @@ class banded_tile {
   using node = typename System::node;
   using prepared = typename System::prepared;
   static constexpr int K = System::K;
-  static constexpr tile_tail tail{sizeof(summary) / sizeof(T)};
-  static constexpr int slot_size = tail.slot_size;
+  GRIDWRIGHT_INLINE static constexpr tile_layout layout() { return {K, System::diagonals == 0}; }
+  static_assert(layout().arrays == 1 + System::diagonals &&
+                layout().factors_per_row == System::factors_per_row &&
+                layout().slot_size == (sizeof(summary) / sizeof(T) | 1));
 
  public:
   __device__ __forceinline__ banded_tile(const banded_params<System>& params, unsigned block)
@@ -125,17 +127,15 @@ class banded_tile {
     return takes_part(elements) ? segment_ & -segment_ : 0;
   }
 
-  template <int Part>
-  __device__ __forceinline__ T* in_tail() const {
-    return tile_.end_of_arrays() + (Part << params_.tiling.line_bits);
+  __device__ __forceinline__ T* wanted() const {
+    return shared_memory<T>() + layout().tail_at(params_.tiling.array_pitch);
   }
-  __device__ __forceinline__ T* wanted() const { return in_tail<tail.wanted>(); }
   __device__ __forceinline__ summary* posted() const {
-    return reinterpret_cast<summary*>(in_tail<tail.posted>() + line_ * slot_size);
+    return reinterpret_cast<summary*>(wanted() + layout().posted(params_.tiling.line_bits, line_));
   }
   __device__ __forceinline__ summary& slot(int element) const {
-    return *reinterpret_cast<summary*>(
-        in_tail<tail.slots>() + (((element >> 1) << params_.tiling.line_bits) + line_) * slot_size);
+    return *reinterpret_cast<summary*>(wanted() +
+                                       layout().slot(params_.tiling.line_bits, element, line_));
   }
 
   /// Leaves the summary of all the elements with each line's first thread.
@@ -206,7 +206,7 @@ class banded_tile {
     // The nodes take the slots' place.
     __syncthreads();
     const auto between_tiles = [this](int j) {
-      return in_tail<tail.slots>() + ((j << params_.tiling.line_bits) + line_) * K;
+      return wanted() + layout().node(params_.tiling.line_bits, j, line_);
     };
     close(tiles, factors, sums, between_tiles);
     recover_down(tiles, factors, record, between_tiles);

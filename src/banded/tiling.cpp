@@ -88,12 +88,13 @@ class tiling_search {
     tiling.row_pitch = request_.contiguous ? 1 : tiling.lines();
     tiling.array_pitch = round_up(pitch << line_bits, word);
 
-    const int arrays = request_.shared ? 1 : 2 * k + 2;
-    const index_t per_line =
-        tile_tail(summary_size(k, request_.shared)).size(tiling.segments_per_tile(), k);
+    const tile_layout layout(k, request_.shared);
     const index_t factors_at =
-        round_up<index_t>(index_t{arrays} * tiling.array_pitch + per_line * tiling.lines(), word);
-    const index_t factors = request_.shared ? (4 * k + 1) * tile_rows + 2 * word : 0;
+        round_up<index_t>(layout.tail_at(tiling.array_pitch) +
+                              layout.tail_size(line_bits, tiling.segments_per_tile()),
+                          word);
+    // They arrive in whole words, from the one before their first to the one after their last.
+    const index_t factors = request_.shared ? layout.factors_per_row * tile_rows + 2 * word : 0;
     tiling.factors_at = static_cast<int>(factors_at);
     tiling.shared_bytes = (factors_at + factors) * request_.item_size;
     return tiling;

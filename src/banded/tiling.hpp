@@ -7,23 +7,50 @@
 namespace gridwright::detail {
 
 /// The values that sum up a segment or a tile: its right sides and, unless shared, its matrix.
-constexpr int summary_size(int half_width, bool shared) {
+GRIDWRIGHT_INLINE constexpr int summary_size(int half_width, bool shared) {
   return shared ? 2 * half_width : 4 * half_width * half_width + 6 * half_width + 1;
 }
 
-/// What follows a tile's arrays in shared memory. Each part starts at so many values for each line.
-struct tile_tail {
-  GRIDWRIGHT_INLINE constexpr explicit tile_tail(int summary) : slot_size(summary | 1) {}
+/// A tile's shared memory, in values, for both the host that sizes it and the kernel that uses it:
+///   the arrays      the right side, and then any diagonals, `array_pitch` apart
+///   wanted          for each line, whether it is to be stored
+///   posted          each line's summary, for the other blocks of a cluster to read
+///   slots           the summary of every second segment, where merges meet. The nodes between a
+///                   cluster's tiles take their place, and need room for one more.
+///   the factors     those of a shared matrix, for the tile's rows
+/// The parts after the arrays are given from `tail_at`.
+struct tile_layout {
+  GRIDWRIGHT_INLINE constexpr tile_layout(int its_half_width, bool shared)
+      : half_width(its_half_width),
+        arrays(shared ? 1 : 2 * half_width + 2),
+        slot_size(summary_size(half_width, shared) | 1),
+        factors_per_row(shared ? 4 * half_width + 1 : 0) {}
 
-  /// A cluster's nodes take the slots' place, and need room for one more.
-  [[nodiscard]] constexpr int size(int segments, int half_width) const {
-    return slots + slot_size * (segments / 2) + half_width;
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int tail_at(int array_pitch) const {
+    return arrays * array_pitch;
+  }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int posted(int line_bits, int line) const {
+    return (1 << line_bits) + line * slot_size;
+  }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int slot(int line_bits, int segment, int line) const {
+    return slots(line_bits) + (((segment >> 1) << line_bits) + line) * slot_size;
+  }
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int node(int line_bits, int tile, int line) const {
+    return slots(line_bits) + ((tile << line_bits) + line) * half_width;
+  }
+  [[nodiscard]] constexpr int tail_size(int line_bits, int segments) const {
+    return slot(line_bits, segments, 0) + (half_width << line_bits);
   }
 
-  int slot_size;                   ///< odd, to spread the lines over the banks
-  int wanted = 0;                  ///< whether the line is to be stored
-  int posted = wanted + 1;         ///< its summary, for the cluster
-  int slots = posted + slot_size;  ///< where the even elements' summaries meet
+  int half_width;
+  int arrays;
+  int slot_size;  ///< odd, to spread the lines over the banks
+  int factors_per_row;
+
+ private:
+  [[nodiscard]] GRIDWRIGHT_INLINE constexpr int slots(int line_bits) const {
+    return (1 + slot_size) << line_bits;
+  }
 };
 
 struct banded_tiling {
