@@ -221,7 +221,7 @@ class thread_adder {
   }
 
   __attribute__((noinline)) void spill(label_windows<Lanes>& windows) const {
-    if (pass_.counts_cells) add_shared(pass_.table.counts + windows.slot, windows.cells);
+    if (pass_.counts_cells) atomic_add(pass_.table.counts + windows.slot, windows.cells);
     windows.cells = 0;
     for (int lane = 0; lane < pass_.column_count; ++lane) spill(windows, lane);
   }

@@ -176,7 +176,7 @@ class column_adder {
   /// Each lane gives the label of its cell in a row, if that is pending.
   __device__ void add_directly(int row, bool is_pending, Label label) {
     const int own_slot = is_pending ? pass_.table.slot_of(label) : label_table::no_slot;
-    if (own_slot >= 0 && pass_.counts_cells) add_shared(pass_.table.counts + own_slot, 1);
+    if (own_slot >= 0 && pass_.counts_cells) atomic_add(pass_.table.counts + own_slot, 1);
     const unsigned lanes = __ballot_sync(whole_warp, own_slot >= 0);
     const int quads = tiles_.group / quad;
     for (int first = 0; first < warp_size && pass_.column_count > 0; first += batch * quads) {
@@ -198,7 +198,7 @@ class column_adder {
 
   __device__ void finish() {
     if (cells_ == 0) return;
-    if (lane_index() == 0 && pass_.counts_cells) add_shared(pass_.table.counts + slot_, cells_);
+    if (lane_index() == 0 && pass_.counts_cells) atomic_add(pass_.table.counts + slot_, cells_);
     spill();
     cells_ = 0;
   }

@@ -32,7 +32,7 @@ struct row_rounder {
     const rounded_sum sum = table.sum(slot, column).round_and_clear();
     rows.sums[i] = sum.real;
     rows.integer_sums[i] = rows.is_integer[column] != 0 ? sum.integer : 0;
-    if (rows.is_integer[column] != 0 && !sum.fits_integer) claim_shared(overflowed, i + 1);
+    if (rows.is_integer[column] != 0 && !sum.fits_integer) atomic_claim(overflowed, i + 1);
   }
 
   label_table table;

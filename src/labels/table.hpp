@@ -1,48 +1,16 @@
 // The labels met so far, each with its count and accumulators. All threads share one table.
 #pragma once
 
-#include <atomic>
 #include <thread>
 
+#include "core/atomic.hpp"
 #include "labels/accumulator.hpp"
 
 namespace gridwright::detail {
 
-// Relaxed atomics suffice: a word of an entry is set once, and nothing else is read until the end.
-
-template <class T>
-GRIDWRIGHT_INLINE T load_shared(T* word) {
-#ifdef __CUDA_ARCH__
-  T value;
-  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(word));
-  return value;
-#else
-  return std::atomic_ref(*word).load(std::memory_order_relaxed);
-#endif
-}
-
-/// Returns the value before.
-GRIDWRIGHT_INLINE std::int64_t add_shared(std::int64_t* word, std::int64_t amount) {
-#ifdef __CUDA_ARCH__
-  return atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
-#else
-  return std::atomic_ref(*word).fetch_add(amount, std::memory_order_relaxed);
-#endif
-}
-
-/// Sets a word if it is 0, and returns the value before.
-GRIDWRIGHT_INLINE std::uint64_t claim_shared(std::uint64_t* word, std::uint64_t value) {
-#ifdef __CUDA_ARCH__
-  return atomicCAS(reinterpret_cast<unsigned long long*>(word), 0, value);
-#else
-  std::uint64_t before = 0;
-  std::atomic_ref(*word).compare_exchange_strong(before, value, std::memory_order_relaxed);
-  return before;
-#endif
-}
-
 /// A hash table from a label's bits to its slot, which is its place in the order of arrival. Its
-/// memory starts as zero bytes.
+/// memory starts as zero bytes. Relaxed atomics suffice: a word of an entry is set once, and
+/// nothing else is read until the end.
 struct label_table {
   struct alignas(16) entry {
     std::uint64_t label;
@@ -52,7 +20,7 @@ struct label_table {
   static constexpr int no_slot = -1;
 
   [[nodiscard]] GRIDWRIGHT_INLINE bool has_overflowed() const {
-    return load_shared(found) > capacity;
+    return atomic_load(found) > capacity;
   }
 
   /// Adds the label if it is new. Gives `no_slot` if there is no room for it.
@@ -63,11 +31,11 @@ struct label_table {
     std::uint64_t place = label == 0 ? size : hash(label) >> (64 - size_bits);
     for (int probes = 1;; place = (place + 1) % size, ++probes) {
       entry& here = entries[place];
-      std::uint64_t held = load_shared(&here.label);
-      index_t slot_after = load_shared(&here.slot_after);
+      std::uint64_t held = atomic_load(&here.label);
+      index_t slot_after = atomic_load(&here.slot_after);
       if (held == 0) {
         if (has_overflowed()) return no_slot;
-        held = claim_shared(&here.label, stored);
+        held = atomic_claim(&here.label, stored);
         if (held == 0) return admit(label, here);
       }
       if (held == stored) {
@@ -84,7 +52,7 @@ struct label_table {
   }
 
   GRIDWRIGHT_INLINE void add(int slot, int column, const limb_piece& piece) const {
-    if (piece.amount != 0) add_shared(&sum(slot, column)[piece.limb], piece.amount);
+    if (piece.amount != 0) atomic_add(&sum(slot, column)[piece.limb], piece.amount);
   }
 
   GRIDWRIGHT_INLINE void add(int slot, int column, double value) const {
@@ -109,8 +77,8 @@ struct label_table {
   }
 
   GRIDWRIGHT_INLINE int admit(std::uint64_t label, entry& claimed) const {
-    const index_t slot = add_shared(found, 1);
-    add_shared(&claimed.slot_after, slot + 1);
+    const index_t slot = atomic_add(found, 1);
+    atomic_add(&claimed.slot_after, slot + 1);
     if (slot >= capacity) return no_slot;
     keys[slot] = ~(label ^ sign);
     return static_cast<int>(slot);
@@ -122,7 +90,7 @@ struct label_table {
 #else
     std::this_thread::yield();
 #endif
-    return load_shared(&claimed.slot_after);
+    return atomic_load(&claimed.slot_after);
   }
 };
 

@@ -30,7 +30,7 @@ struct key_queue {
     end = column;
     const int total = __shfl_sync(whole_warp, warp_reduce(own, add_values{}), 0);
     if (total == 0) return;
-    index_t place = lane_index() == 0 ? add_atomically(&task.state->counts.inside, total) : 0;
+    index_t place = lane_index() == 0 ? atomic_add(&task.state->counts.inside, total) : 0;
     place = __shfl_sync(whole_warp, place, 0);
     if (place + total > task.capacity) return;
     Key* to = task.kept + place;

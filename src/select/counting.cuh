@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algorithms/keys.hpp"
+#include "core/atomic.hpp"
 #include "gridwright/detail/block.cuh"
 
 namespace gridwright::detail {
@@ -9,7 +10,7 @@ namespace gridwright::detail {
 /// Adds every lane's count to a total, with one atomic for the warp.
 __device__ __forceinline__ void add_from_warp(index_t* total, int count) {
   count = warp_reduce(count, add_values{});
-  if (lane_index() == 0 && count != 0) add_atomically(total, count);
+  if (lane_index() == 0 && count != 0) atomic_add(total, count);
 }
 
 /// NaNs are rare, so a maximum rules them out first. The padding is the last key too.

@@ -70,7 +70,7 @@ class round_on_gpu {
   __device__ bool publish() {
     __syncthreads();
     for (int i = threadIdx.x; i < counter_count_; i += round_threads) {
-      if (counters_[i] != 0) add_atomically(task_.counters + i, counters_[i]);
+      if (counters_[i] != 0) atomic_add(task_.counters + i, counters_[i]);
     }
     __threadfence();
     __syncthreads();

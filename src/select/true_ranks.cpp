@@ -1,10 +1,10 @@
 // One pass that places every element among a few sorted keys. Bin 2i counts those between keys
 // i - 1 and i, and bin 2i + 1 those equal to key i.
-#include <atomic>
 #include <vector>
 
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
+#include "core/atomic.hpp"
 #include "select/results.hpp"
 
 namespace gridwright::detail {
@@ -59,7 +59,7 @@ void count_bins_on_cpu(const call_context& work, const key_source<Key>& source,
       own[1] += equal;
     };
     source.for_each_chunk(begin, end, count_chunk);
-    for (int bin = 0; bin < among.bins(); ++bin) std::atomic_ref(counts[bin]) += own[bin];
+    for (int bin = 0; bin < among.bins(); ++bin) atomic_add(counts + bin, own[bin]);
   });
 }
 
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(reduce_threads)
   if (lane_index() == 0) atomicAdd(own, below), atomicAdd(own + 1, equal);
   __syncthreads();
   for (int i = threadIdx.x; i < among.bins(); i += reduce_threads) {
-    if (own[i] != 0) add_atomically(counts + i, own[i]);
+    if (own[i] != 0) atomic_add(counts + i, own[i]);
   }
 }
 

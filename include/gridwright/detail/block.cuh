@@ -1,7 +1,8 @@
 // Parts of kernels in which a block works together, and a kernel for independent items.
 #pragma once
 
-#include <cstring>
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
 
 #include "gridwright/detail/cuda.cuh"
 #include "gridwright/detail/host_device.hpp"
@@ -12,47 +13,30 @@ inline constexpr unsigned whole_warp = 0xffffffff;
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % warp_size; }
 
-/// Returns the value before.
-__device__ __forceinline__ index_t add_atomically(index_t* total, index_t amount) {
-  return atomicAdd(reinterpret_cast<unsigned long long*>(total), amount);
+/// Lane 0 gets the reduction of the first `lanes` lanes' values, in a fixed order.
+template <class T, class Op, class... Lanes>
+__device__ __forceinline__ T warp_reduce(T value, const Op& op, Lanes... lanes) {
+  // A whole warp works by shuffles, so CUB's storage is empty and need not be shared.
+  typename cub::WarpReduce<T>::TempStorage unused;
+  return cub::WarpReduce<T>(unused).Reduce(value, op, lanes...);
 }
 
-/// Applies a shuffle to each 32-bit word of a value.
-template <class T, class Shuffle>
-__device__ __forceinline__ T by_words(T value, const Shuffle& shuffle) {
-  unsigned words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof(T));
-#pragma unroll
-  for (unsigned& word : words) word = shuffle(word);
-  memcpy(&value, words, sizeof(T));
-  return value;
-}
+// CUB's block primitives need the block's size at compile time. These kernels choose it from the
+// length of a line, so they join the warps' results themselves.
 
-/// Lane 0 gets the merge of the first `lanes` lanes' values, in a fixed order.
-template <class T, class Merge>
-__device__ __forceinline__ T warp_reduce(T value, const Merge& merge, int lanes = warp_size) {
-#pragma unroll
-  for (int apart = warp_size / 2; apart > 0; apart /= 2) {
-    const T other =
-        by_words(value, [=](unsigned word) { return __shfl_down_sync(whole_warp, word, apart); });
-    if (lane_index() + apart < lanes) value = merge(value, other);
-  }
-  return value;
-}
-
-/// Thread 0 gets the merge of all threads' values, in a fixed order.
-template <class T, class Merge>
-__device__ __forceinline__ T block_reduce(T value, const Merge& merge) {
+/// Thread 0 gets the reduction of all threads' values, in a fixed order.
+template <class T, class Op>
+__device__ __forceinline__ T block_reduce(T value, const Op& op) {
   __shared__ alignas(T) unsigned char memory[warp_size * sizeof(T)];
   T* of_warps = reinterpret_cast<T*>(memory);
   const int warps = blockDim.x / warp_size;
-  value = warp_reduce(value, merge);
+  value = warp_reduce(value, op);
   if (warps == 1) return value;
   __syncthreads();
   if (lane_index() == 0) of_warps[threadIdx.x / warp_size] = value;
   __syncthreads();
   if (threadIdx.x >= warp_size) return value;
-  return warp_reduce(of_warps[min(lane_index(), warps - 1)], merge, warps);
+  return warp_reduce(of_warps[min(lane_index(), warps - 1)], op, warps);
 }
 
 struct add_values {
@@ -65,11 +49,8 @@ struct add_values {
 /// The sum over this lane and those before it.
 template <class T>
 __device__ __forceinline__ T warp_inclusive_sum(T value) {
-#pragma unroll
-  for (int apart = 1; apart < warp_size; apart *= 2) {
-    const T other = __shfl_up_sync(whole_warp, value, apart);
-    if (lane_index() >= apart) value = other + value;
-  }
+  typename cub::WarpScan<T>::TempStorage unused;
+  cub::WarpScan<T>(unused).InclusiveSum(value, value);
   return value;
 }
 
