@@ -29,6 +29,7 @@ add_library(gridwright STATIC
   core/flat.cpp
   core/host.cpp
   core/call_context.cpp
+  core/profile_range.cpp
   core/scratch.cpp
   core/view.cpp
   labels/call.cpp

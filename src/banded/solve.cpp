@@ -10,6 +10,7 @@
 #include "core/gpu.hpp"
 #include "core/host.hpp"
 #include "gridwright/banded.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/scratch.hpp"
 
 namespace gridwright {
@@ -39,6 +40,7 @@ class banded_solver {
   /// Factors a shared matrix. A batch is only copied: eliminating it again at each solve moves
   /// fewer bytes than reading stored factors would.
   void keep(const bands<T>& matrix) {
+    const profile_range traced("banded_factor");
     check_matrix(matrix);
     if (!backend_) return;
     if (shared_) return factor(matrix);
@@ -49,6 +51,7 @@ class banded_solver {
 
   /// Without a matrix, uses the one that was kept.
   void solve(const bands<T>* matrix, view<const T> b, view<T> x, const addends<T>& plus) {
+    const profile_range traced(operation);
     if (matrix != nullptr) check_matrix(*matrix);
     check_arrays(matrix, b, x, plus);
     if (!backend_) return;

@@ -14,6 +14,7 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "gridwright/buffer.hpp"
+#include "gridwright/detail/profile_range.hpp"
 
 namespace gridwright::cahn_hilliard {
 namespace {
@@ -148,6 +149,7 @@ class solver<T>::run {
   }
 
   void step_towards(double target) {
+    const gridwright::detail::profile_range traced(operation);
     if (!(target > state_.time)) {
       fail(operation, "the time to reach is ", target, ", expected one after ", state_.time);
     }

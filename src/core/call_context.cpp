@@ -103,7 +103,8 @@ class arena {
 
 call_context::call_context(const char* operation, const context& where,
                            std::span<const argument> arrays)
-    : operation_(operation),
+    : traced_(operation),
+      operation_(operation),
       own_(where.space_ == nullptr ? std::make_unique<arena>(where.where_) : nullptr),
       arena_(own_ ? own_.get() : where.space_->arena_.get()) {
   if (arena_ == nullptr) fail(operation, "the workspace has been moved from, expected a live one");

@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/gpu.hpp"
 #include "core/host.hpp"
+#include "gridwright/detail/profile_range.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -107,6 +108,7 @@ void queue_transfer(const executor& where, const copy_loops& loops) {
 }
 
 void copy_raw(const executor& where, const raw_view& source, const raw_view& target) {
+  const profile_range traced("copy");
   check_shape("copy", {"source", source}, source.extents);
   check_shape("copy", {"target", target}, source.extents);
   check_writable("copy", {"target", target});

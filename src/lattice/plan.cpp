@@ -1,5 +1,6 @@
 #include "core/gpu.hpp"
 #include "core/host.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "lattice/arguments.hpp"
@@ -60,6 +61,7 @@ class kept_sites {
 
   template <class T>
   void gradient(view<const T> phi, const vector_view<T>& outputs, const site_range& range) const {
+    const profile_range traced("lattice_gradient");
     const site_task<T> task = prepare<T>("lattice_gradient", phi, outputs, range);
     with_gradient_formula<T>(options_,
                              [&](const auto& each) { apply_at_sites(where_, task, each); });
@@ -67,6 +69,7 @@ class kept_sites {
 
   template <class T>
   void laplacian(view<const T> phi, view<T> output, const site_range& range) const {
+    const profile_range traced("lattice_laplacian");
     apply_at_sites(where_, prepare<T>("lattice_laplacian", phi, output, range),
                    laplacian_formula<T>(options_));
   }

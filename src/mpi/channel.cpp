@@ -1,4 +1,5 @@
 #include "mpi/channel.hpp"
+#include "gridwright/detail/profile_range.hpp"
 
 namespace gridwright::detail {
 namespace {
@@ -29,6 +30,7 @@ void channel::reserve(index_t outgoing_bytes, index_t incoming_bytes) {
 
 void channel::exchange(std::span<const route> sends, std::span<const route> receives,
                        index_t item_size, const std::function<void()>& meanwhile) {
+  const profile_range traced("mpi exchange");
   if (!where_.is_gpu()) return transfer(sends, receives, item_size, meanwhile);
   if (outgoing_.is_staged()) {
     gpu::copy_bytes(where_, outgoing_.pinned.data(), outgoing(), end_of(sends) * item_size);

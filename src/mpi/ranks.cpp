@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/gpu.hpp"
 #include "gridwright/cahn_hilliard.hpp"
+#include "gridwright/detail/profile_range.hpp"
 
 #if __has_include(<mpi-ext.h>)
 #include <mpi-ext.h>
@@ -151,6 +152,7 @@ void ranks::share_cores(MPI_Comm node) {
 }
 
 void ranks::together(const std::function<void()>& step) {
+  const profile_range traced("mpi collective call");
   const int depth = ++depth_;
   verdict end{};
   try {

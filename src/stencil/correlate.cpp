@@ -1,5 +1,6 @@
 #include "core/gpu.hpp"
 #include "gridwright/buffer.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/stencil.hpp"
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"
@@ -94,6 +95,7 @@ class correlation {
 template <class T>
 void correlate_in_slabs(const executor& asked, view<const T> input, view<const T> weights,
                         view<T> output, const correlate_options& options) {
+  const profile_range traced("correlate_streamed");
   const executor where = asked.is_automatic() ? executor::best() : asked;
   const correlation<T> stencil("correlate_streamed", where, input.rank(), weights, options);
   stencil_runner<T> run;
@@ -130,6 +132,7 @@ correlate_plan<T>::correlate_plan(const executor& where, view<const T> like, vie
 
 template <class T>
 void correlate_plan<T>::run(view<const T> input, view<T> output) const {
+  const detail::profile_range traced("correlate");
   detail::check_shape("correlate", {"input", input}, state_->extents);
   state_->run(detail::prepare_stencil(state_->stencil.call(state_->where, {input}, {&output, 1})));
 }

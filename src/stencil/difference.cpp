@@ -8,6 +8,7 @@
 
 #include "core/gpu.hpp"
 #include "core/host.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/difference.hpp"
 #include "stencil/prepare.hpp"
@@ -265,6 +266,7 @@ class difference {
   }
 
   void run(view<const T> input, view<T> output) const {
+    const profile_range traced(operation_);
     check_shape(operation_, {"input", input}, extents_);
     stencil_problem<T> problem = prepare(input, {&output, 1});
     if (input.size() == 0) return;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "gridwright/buffer.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
@@ -86,7 +87,7 @@ class bound_stencil {
                 "gridwright: a stencil has at most eight inputs and eight results");
 
   bound_stencil(const char* operation, const Function& function, const Inputs& given)
-      : operation_(operation), function_(function), inputs_(as_inputs(given)) {}
+      : traced_(operation), operation_(operation), function_(function), inputs_(as_inputs(given)) {}
 
   template <class Outputs>
   static auto targets(Outputs&& given) {
@@ -131,6 +132,7 @@ class bound_stencil {
   }
 
  private:
+  profile_range traced_;
   const char* operation_;
   const Function& function_;
   list inputs_;

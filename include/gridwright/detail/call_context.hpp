@@ -7,6 +7,7 @@
 
 #include "gridwright/detail/argument.hpp"
 #include "gridwright/detail/parallel.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/workspace.hpp"
 
 namespace gridwright::detail {
@@ -81,6 +82,7 @@ class call_context {
   void* allocate_bytes(std::size_t bytes);
   void* clear(void* memory, std::size_t bytes) const;
 
+  profile_range traced_;
   const char* operation_;
   executor where_;
   std::unique_ptr<arena> own_;
