@@ -41,7 +41,8 @@ struct value_maker {
 /// Moves the very elements that the selection samples.
 struct sample_spoiler {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
-    values[detail::sample_position(i, samples, count, 0)] = to_both_sides && i % 2 == 0 ? -5 : 5;
+    values[detail::algorithms::sample_position(i, samples, count, 0)] =
+        to_both_sides && i % 2 == 0 ? -5 : 5;
   }
 
   float* values;
@@ -98,7 +99,7 @@ buffer<float> make_values(const executor& where, index_t count, pattern kind, in
   buffer<float> values(where, count);
   for_each_index(where, count, value_maker{values.data(), count, kind, distinct});
   if (kind == pattern::misses_sample || kind == pattern::floods_bracket) {
-    const index_t samples = detail::bracket_samples(count);
+    const index_t samples = detail::selection::bracket_samples(count);
     for_each_index(where, samples,
                    sample_spoiler{values.data(), count, samples, kind == pattern::floods_bracket});
   }

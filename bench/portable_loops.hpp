@@ -13,7 +13,7 @@ namespace gridwright::bench {
 
 /// In (0, 1), and a function of its argument alone.
 GRIDWRIGHT_INLINE double unit_noise(index_t which) {
-  return (static_cast<double>(detail::scramble(which + 12345) >> 12) + 0.5) * 0x1p-52;
+  return (static_cast<double>(detail::algorithms::scramble(which + 12345) >> 12) + 0.5) * 0x1p-52;
 }
 
 GRIDWRIGHT_INLINE double normal_noise(index_t which) {

@@ -154,11 +154,11 @@ class observed : public workspace {
 template <class T>
 void check_every_path(const executor& where) {
   dice random(15);
-  const index_t n = bracketed_length(where), samples = detail::bracket_samples(n);
+  const index_t n = bracketed_length(where), samples = detail::selection::bracket_samples(n);
   const auto check = [&](const char* phase, const std::vector<index_t>& ranks, auto in_sample) {
     auto values = random.values<T>(n);
     for (index_t i = 0; i < samples; ++i) {
-      T& sampled = values[detail::sample_position(i, samples, n, 0)];
+      T& sampled = values[detail::algorithms::sample_position(i, samples, n, 0)];
       sampled = static_cast<T>(in_sample(sampled));
     }
     observed space(where);

@@ -73,7 +73,7 @@ class addends {
   int count_ = 0;
 };
 
-namespace detail {
+namespace detail::banded {
 template <class T>
 class banded_solver;
 }
@@ -104,7 +104,7 @@ class banded_factor {
   void check();
 
  private:
-  std::unique_ptr<detail::banded_solver<T>> solver_;
+  std::unique_ptr<detail::banded::banded_solver<T>> solver_;
 };
 
 template <class Array>
@@ -129,7 +129,7 @@ class solve_banded_plan {
   void check();
 
  private:
-  std::unique_ptr<detail::banded_solver<T>> solver_;
+  std::unique_ptr<detail::banded::banded_solver<T>> solver_;
 };
 
 template <class Array>

@@ -37,7 +37,7 @@ struct laplacian_options {
   std::array<std::span<const double>, max_rank> coordinates = {};
 };
 
-namespace detail {
+namespace detail::stencil {
 template <class T>
 class difference;
 }
@@ -53,7 +53,7 @@ class derivative_plan {
   void run(view<const T> input, view<T> output) const;
 
  private:
-  std::shared_ptr<const detail::difference<T>> state_;
+  std::shared_ptr<const detail::stencil::difference<T>> state_;
 };
 
 template <class Array>
@@ -70,7 +70,7 @@ class laplacian_plan {
   void run(view<const T> input, view<T> output) const;
 
  private:
-  std::shared_ptr<const detail::difference<T>> state_;
+  std::shared_ptr<const detail::stencil::difference<T>> state_;
 };
 
 template <class Array>
@@ -87,7 +87,7 @@ class biharmonic_plan {
   void run(view<const T> input, view<T> output) const;
 
  private:
-  std::shared_ptr<const detail::difference<T>> state_;
+  std::shared_ptr<const detail::stencil::difference<T>> state_;
 };
 
 template <class Array>

@@ -90,7 +90,7 @@ struct label_totals {
   std::vector<std::int64_t> integer_sums;
 };
 
-namespace detail {
+namespace detail::labels {
 
 struct label_array {
   template <class Labels>
@@ -150,15 +150,15 @@ class label_plan {
   std::unique_ptr<label_summer> summer_;
 };
 
-}  // namespace detail
+}  // namespace detail::labels
 
 /// Sums each field over the cells of each label. Memory grows with the labels present. It waits.
 template <detail::integer_array Labels>
 label_totals<detail::value_of<Labels>> sum_by_label(const executor& where, Labels&& labels,
                                                     const label_fields& fields,
                                                     const label_options& options = {}) {
-  return detail::narrowed<detail::value_of<Labels>>(
-      detail::total_labels(where, detail::label_array::of(labels), fields, options));
+  return detail::labels::narrowed<detail::value_of<Labels>>(detail::labels::total_labels(
+      where, detail::labels::label_array::of(labels), fields, options));
 }
 
 /// For a time loop. The labels and fields given here show the types and where they live; a run's
@@ -174,7 +174,7 @@ class sum_by_label_plan {
   template <detail::integer_array Labels>
   void run(Labels&& labels, const label_fields& fields) {
     static_assert(std::same_as<detail::value_of<Labels>, Label>);
-    plan_.run(detail::label_array::of(labels), fields);
+    plan_.run(detail::labels::label_array::of(labels), fields);
   }
 
   /// Waits, and throws `overflow_error` if a run since the last check met more than `most_labels`
@@ -182,7 +182,9 @@ class sum_by_label_plan {
   void check() { plan_.check(); }
 
   /// Checks, and copies the last run's rows to the host.
-  [[nodiscard]] label_totals<Label> totals() { return detail::narrowed<Label>(plan_.totals()); }
+  [[nodiscard]] label_totals<Label> totals() {
+    return detail::labels::narrowed<Label>(plan_.totals());
+  }
 
   // The last run's results, where it ran. `rows` has one element: how many of the `most_labels`
   // rows of the others are set. The sums have two axes, (row, column).
@@ -197,7 +199,7 @@ class sum_by_label_plan {
   }
 
  private:
-  detail::label_plan plan_;
+  detail::labels::label_plan plan_;
 };
 
 template <class Labels>
@@ -214,16 +216,16 @@ class label_partials {
 
   /// From the `words` of another, such as one in another process. Throws if they are not those.
   explicit label_partials(std::vector<std::int64_t> words) : words_(std::move(words)) {
-    detail::check_partial_sums(words_, detail::type_of<Label>());
+    detail::labels::check_partial_sums(words_, detail::type_of<Label>());
   }
 
   /// Throws unless both have the same columns, integer or floating, or one has no rows.
   void merge(const label_partials& other) {
-    words_ = detail::merge_partial_sums(words_, other.words_);
+    words_ = detail::labels::merge_partial_sums(words_, other.words_);
   }
 
   [[nodiscard]] label_totals<Label> totals() const {
-    return detail::narrowed<Label>(detail::round_partial_sums(words_));
+    return detail::labels::narrowed<Label>(detail::labels::round_partial_sums(words_));
   }
 
   /// For sending between processes of one version of the library. It is no format for files.
@@ -239,8 +241,8 @@ label_partials<detail::value_of<Labels>> partial_sums_by_label(const executor& w
                                                                Labels&& labels,
                                                                const label_fields& fields,
                                                                const label_options& options = {}) {
-  return label_partials<detail::value_of<Labels>>(
-      detail::partial_sums(where, detail::label_array::of(labels), fields, options));
+  return label_partials<detail::value_of<Labels>>(detail::labels::partial_sums(
+      where, detail::labels::label_array::of(labels), fields, options));
 }
 
 }  // namespace gridwright

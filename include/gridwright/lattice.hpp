@@ -73,7 +73,7 @@ class site_view {
   detail::number_view sites_;
 };
 
-namespace detail {
+namespace detail::lattice {
 class kept_sites;
 }
 
@@ -93,7 +93,7 @@ class lattice_gradient_plan {
   void run(view<const T> phi, const vector_view<T>& gradient, const site_range& range = {}) const;
 
  private:
-  std::shared_ptr<const detail::kept_sites> sites_;
+  std::shared_ptr<const detail::lattice::kept_sites> sites_;
 };
 
 template <class Array>
@@ -110,7 +110,7 @@ class lattice_laplacian_plan {
   void run(view<const T> phi, view<T> laplacian, const site_range& range = {}) const;
 
  private:
-  std::shared_ptr<const detail::kept_sites> sites_;
+  std::shared_ptr<const detail::lattice::kept_sites> sites_;
 };
 
 template <class Array>
@@ -136,11 +136,11 @@ struct site_options {
   per_axis<int> reach = 0;
 };
 
-namespace detail {
+namespace detail::lattice {
 /// `solid` points to a host value of the volume's type.
 site_list list_sites(const executor& where, const number_view& volume, const void* solid,
                      const site_options& options);
-}  // namespace detail
+}  // namespace detail::lattice
 
 /// The cells of a segmented volume whose value is not `solid`, listed where it lives. It waits.
 template <detail::number_array Volume, detail::number Value>
@@ -148,7 +148,7 @@ site_list lattice_sites(const executor& where, const Volume& volume, Value solid
                         const site_options& options = {}) {
   const auto element =
       detail::as_element<detail::value_of<Volume>>("lattice_sites", "solid", solid);
-  return detail::list_sites(where, detail::to_read(volume), &element, options);
+  return detail::lattice::list_sites(where, detail::to_read(volume), &element, options);
 }
 
 }  // namespace gridwright

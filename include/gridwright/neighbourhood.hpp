@@ -45,7 +45,7 @@ struct values {
 template <class T, class... Rest>
 GRIDWRIGHT_FUNCTION values(T, Rest...)->values<T, 1 + sizeof...(Rest)>;
 
-namespace detail {
+namespace detail::stencil {
 
 /// How far a footprint reaches along the kernels' axes (plane, row, column). An array's last axis
 /// is the column and its first, if it has several, the plane: kernels march from plane to plane.
@@ -90,14 +90,15 @@ struct ring_cursor {
   int held_row = 0;  ///< which of them is the centre's
 };
 
-}  // namespace detail
+}  // namespace detail::stencil
 
 /// A field around one point. `u(dy, dx)` is the value at those offsets, one per axis, with the
 /// boundary applied. An offset outside the footprint reads NaN.
 template <class T, int Rank>
 class neighbourhood {
  public:
-  GRIDWRIGHT_INLINE neighbourhood(const detail::ring_cursor<T>& cursor, const detail::halo& limits)
+  GRIDWRIGHT_INLINE neighbourhood(const detail::stencil::ring_cursor<T>& cursor,
+                                  const detail::stencil::halo& limits)
       : cursor_(cursor), limits_(limits) {}
 
   GRIDWRIGHT_INLINE T operator()(int dx) const requires(Rank == 1) { return at(0, 0, dx); }
@@ -108,7 +109,7 @@ class neighbourhood {
 
   /// The value at an offset along one axis.
   [[nodiscard]] GRIDWRIGHT_INLINE T along(int axis, int offset) const {
-    const int moved = detail::kernel_axis(axis, Rank);
+    const int moved = detail::stencil::kernel_axis(axis, Rank);
     return at(moved == 0 ? offset : 0, moved == 1 ? offset : 0, moved == 2 ? offset : 0);
   }
 
@@ -129,8 +130,8 @@ class neighbourhood {
     return cursor_.plane_at(plane)[row * cursor_.row_pitch + column];
   }
 
-  detail::ring_cursor<T> cursor_;
-  detail::halo limits_;
+  detail::stencil::ring_cursor<T> cursor_;
+  detail::stencil::halo limits_;
 };
 
 }  // namespace gridwright

@@ -62,7 +62,7 @@ template <class T>
 using magnitude_t = typename std::conditional_t<std::signed_integral<T>, std::make_unsigned<T>,
                                                 std::type_identity<T>>::type;
 
-namespace detail {
+namespace detail::selection {
 
 /// A rank is an integer, and a fraction any number.
 template <class Value, class T>
@@ -106,51 +106,56 @@ void select_from_sample(const context& where, const number_view& input,
                         const std::optional<view<index_t>>& true_ranks,
                         const approximate_options& options, destination to);
 
-}  // namespace detail
+}  // namespace detail::selection
 
 /// The values at some ranks, which may come in any order and number.
 template <detail::number_array Input>
-void select(const context& where, const Input& input, const detail::host_list<index_t>& ranks,
+void select(const context& where, const Input& input,
+            const detail::selection::host_list<index_t>& ranks,
             view<detail::value_of<Input>> values, const axis_options& options = {}) {
-  detail::select_ranks(where, detail::to_read(input), ranks, values, false, options,
-                       detail::destination::beside_input);
+  detail::selection::select_ranks(where, detail::to_read(input), ranks, values, false, options,
+                                  detail::selection::destination::beside_input);
 }
 
 /// The value at one rank.
 template <detail::number_array Input>
 auto select(const context& where, const Input& input, std::integral auto rank) {
   detail::value_of<Input> value{};
-  detail::select_ranks(where, detail::to_read(input), detail::host_list<index_t>(rank),
-                       view(&value, 1), false, {}, detail::destination::host);
+  detail::selection::select_ranks(where, detail::to_read(input),
+                                  detail::selection::host_list<index_t>(rank), view(&value, 1),
+                                  false, {}, detail::selection::destination::host);
   return value;
 }
 
 /// Selects among the absolute values, and gives those.
 template <detail::number_array Input>
 void select_magnitude(const context& where, const Input& input,
-                      const detail::host_list<index_t>& ranks,
+                      const detail::selection::host_list<index_t>& ranks,
                       view<magnitude_t<detail::value_of<Input>>> magnitudes,
                       const axis_options& options = {}) {
-  detail::select_ranks(where, detail::to_read(input), ranks, magnitudes, true, options,
-                       detail::destination::beside_input);
+  detail::selection::select_ranks(where, detail::to_read(input), ranks, magnitudes, true, options,
+                                  detail::selection::destination::beside_input);
 }
 
 /// The absolute value at one rank among them.
 template <detail::number_array Input>
 auto select_magnitude(const context& where, const Input& input, std::integral auto rank) {
   magnitude_t<detail::value_of<Input>> value{};
-  detail::select_ranks(where, detail::to_read(input), detail::host_list<index_t>(rank),
-                       view(&value, 1), true, {}, detail::destination::host);
+  detail::selection::select_ranks(where, detail::to_read(input),
+                                  detail::selection::host_list<index_t>(rank), view(&value, 1),
+                                  true, {}, detail::selection::destination::host);
   return value;
 }
 
 /// Each fraction lies in [0, 1]. The values are float or double; with `lower`, `higher` or
 /// `nearest` they may have the input's own type, which keeps every bit of a 64-bit integer.
 template <detail::number_array Input, detail::number_array Values>
-void quantile(const context& where, const Input& input, const detail::host_list<double>& fractions,
-              Values&& values, const quantile_options& options = {}) {
-  detail::select_quantiles("quantile", where, detail::to_read(input), fractions,
-                           detail::to_write(values), options, detail::destination::beside_input);
+void quantile(const context& where, const Input& input,
+              const detail::selection::host_list<double>& fractions, Values&& values,
+              const quantile_options& options = {}) {
+  detail::selection::select_quantiles("quantile", where, detail::to_read(input), fractions,
+                                      detail::to_write(values), options,
+                                      detail::selection::destination::beside_input);
 }
 
 /// One quantile.
@@ -158,8 +163,9 @@ template <detail::number_array Input>
 double quantile(const context& where, const Input& input, double fraction,
                 const quantile_options& options = {}) {
   double value = 0;
-  detail::select_quantiles("quantile", where, detail::to_read(input), {&fraction, 1},
-                           view(&value, 1), options, detail::destination::host);
+  detail::selection::select_quantiles("quantile", where, detail::to_read(input), {&fraction, 1},
+                                      view(&value, 1), options,
+                                      detail::selection::destination::host);
   return value;
 }
 
@@ -168,10 +174,10 @@ template <detail::number_array Input, detail::number_array Values>
 void median(const context& where, const Input& input, Values&& values,
             const median_options& options = {}) {
   const double half = 0.5;
-  detail::select_quantiles("median", where, detail::to_read(input), {&half, 1},
-                           detail::to_write(values),
-                           {options.axis, quantile_method::midpoint, options.skip_nan},
-                           detail::destination::beside_input);
+  detail::selection::select_quantiles("median", where, detail::to_read(input), {&half, 1},
+                                      detail::to_write(values),
+                                      {options.axis, quantile_method::midpoint, options.skip_nan},
+                                      detail::selection::destination::beside_input);
 }
 
 /// The median of the whole array.
@@ -179,9 +185,10 @@ template <detail::number_array Input>
 double median(const context& where, const Input& input, const median_options& options = {}) {
   const double half = 0.5;
   double value = 0;
-  detail::select_quantiles("median", where, detail::to_read(input), {&half, 1}, view(&value, 1),
-                           {options.axis, quantile_method::midpoint, options.skip_nan},
-                           detail::destination::host);
+  detail::selection::select_quantiles("median", where, detail::to_read(input), {&half, 1},
+                                      view(&value, 1),
+                                      {options.axis, quantile_method::midpoint, options.skip_nan},
+                                      detail::selection::destination::host);
   return value;
 }
 
@@ -191,17 +198,18 @@ template <detail::number_array Input, detail::integer_array Indices>
 void topk(const context& where, const Input& input, std::integral auto k,
           view<detail::value_of<Input>> values, Indices&& indices,
           const topk_options& options = {}) {
-  detail::select_top(where, detail::to_read(input), k, values, detail::to_write(indices), options);
+  detail::selection::select_top(where, detail::to_read(input), k, values, detail::to_write(indices),
+                                options);
 }
 
 /// Elements of about the given ranks, from a sample alone.
 template <detail::number_array Input>
 void select_approximate(const context& where, const Input& input,
-                        const detail::host_list<index_t>& ranks,
+                        const detail::selection::host_list<index_t>& ranks,
                         view<detail::value_of<Input>> values,
                         const approximate_options& options = {}) {
-  detail::select_from_sample(where, detail::to_read(input), ranks, values, {}, options,
-                             detail::destination::beside_input);
+  detail::selection::select_from_sample(where, detail::to_read(input), ranks, values, {}, options,
+                                        detail::selection::destination::beside_input);
 }
 
 /// An element of about one rank.
@@ -209,8 +217,9 @@ template <detail::number_array Input>
 auto select_approximate(const context& where, const Input& input, std::integral auto rank,
                         const approximate_options& options = {}) {
   detail::value_of<Input> value{};
-  detail::select_from_sample(where, detail::to_read(input), detail::host_list<index_t>(rank),
-                             view(&value, 1), {}, options, detail::destination::host);
+  detail::selection::select_from_sample(
+      where, detail::to_read(input), detail::selection::host_list<index_t>(rank), view(&value, 1),
+      {}, options, detail::selection::destination::host);
   return value;
 }
 
@@ -218,10 +227,11 @@ auto select_approximate(const context& where, const Input& input, std::integral 
 /// 2048 ranks.
 template <detail::number_array Input>
 void select_counted(const context& where, const Input& input,
-                    const detail::host_list<index_t>& ranks, view<detail::value_of<Input>> values,
-                    view<index_t> true_ranks, const approximate_options& options = {}) {
-  detail::select_from_sample(where, detail::to_read(input), ranks, values, true_ranks, options,
-                             detail::destination::beside_input);
+                    const detail::selection::host_list<index_t>& ranks,
+                    view<detail::value_of<Input>> values, view<index_t> true_ranks,
+                    const approximate_options& options = {}) {
+  detail::selection::select_from_sample(where, detail::to_read(input), ranks, values, true_ranks,
+                                        options, detail::selection::destination::beside_input);
 }
 
 /// That element with its true rank, as a `ranked_value`.
@@ -229,9 +239,9 @@ template <detail::number_array Input>
 auto select_counted(const context& where, const Input& input, std::integral auto rank,
                     const approximate_options& options = {}) {
   ranked_value<detail::value_of<Input>> found{};
-  detail::select_from_sample(where, detail::to_read(input), detail::host_list<index_t>(rank),
-                             view(&found.value, 1), view(&found.rank, 1), options,
-                             detail::destination::host);
+  detail::selection::select_from_sample(
+      where, detail::to_read(input), detail::selection::host_list<index_t>(rank),
+      view(&found.value, 1), view(&found.rank, 1), options, detail::selection::destination::host);
   return found;
 }
 

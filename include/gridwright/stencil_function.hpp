@@ -14,13 +14,13 @@ namespace gridwright {
 /// view, the list does not own them.
 template <class... Arrays>
 auto inputs(const Arrays&... arrays) {
-  return detail::join(detail::as_inputs(arrays)...);
+  return detail::stencil::join(detail::stencil::as_inputs(arrays)...);
 }
 
 /// Up to eight outputs, in the order of the function's `values`.
 template <class First, class... Rest>
-detail::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outputs(First&& first,
-                                                                          Rest&&... rest) {
+detail::stencil::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outputs(First&& first,
+                                                                                   Rest&&... rest) {
   using target = view<detail::value_of<First>>;
   return {{target(first), target(rest)...}};
 }
@@ -28,15 +28,15 @@ detail::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outputs(First&
 /// An input that the function takes as a plain value, at the output's own position. It needs no
 /// halo, and may be the same view as an output.
 template <class Array>
-detail::input_list<detail::value_of<Array>, true> pointwise(const Array& array) {
-  return {{detail::stencil_input<detail::value_of<Array>>{array, true}}};
+detail::stencil::input_list<detail::value_of<Array>, true> pointwise(const Array& array) {
+  return {{detail::stencil::stencil_input<detail::value_of<Array>>{array, true}}};
 }
 
 /// An input with boundaries of its own. Only the call's can be `interior`.
 template <class Array>
-detail::input_list<detail::value_of<Array>, false> with_boundary(const Array& array,
-                                                                 const boundaries& own) {
-  return {{detail::stencil_input<detail::value_of<Array>>{array, false, own}}};
+detail::stencil::input_list<detail::value_of<Array>, false> with_boundary(const Array& array,
+                                                                          const boundaries& own) {
+  return {{detail::stencil::stencil_input<detail::value_of<Array>>{array, false, own}}};
 }
 
 /// Adds a stencil function's results, rounded to the fields' type, over the grid in double. The
@@ -46,16 +46,17 @@ class sum_stencil_plan {
   /// `like`, an array or `inputs`, tells an automatic executor where the arrays live.
   template <class Inputs>
   sum_stencil_plan(const executor& where, const Inputs& like)
-      : workspace_(where, detail::as_inputs(like).items[0].array) {}
+      : workspace_(where, detail::stencil::as_inputs(like).items[0].array) {}
 
   /// Neither waits for a GPU nor allocates on it. The plan holds only memory, so each run may have
   /// another function and other options.
-  template <class... Axes, class Function, class Inputs, class = detail::this_compiler>
+  template <class... Axes, class Function, class Inputs, class = detail::stencil::this_compiler>
   void run(footprint<Axes...>, const Function& function, const Inputs& in,
            const stencil_options& options = {}) {
-    const detail::bound_stencil<footprint<Axes...>, Function, Inputs> stencil("sum_stencil",
-                                                                              function, in);
-    const auto problem = detail::prepare_stencil(stencil.call(workspace_.where(), {}, options));
+    const detail::stencil::bound_stencil<footprint<Axes...>, Function, Inputs> stencil(
+        "sum_stencil", function, in);
+    const auto problem =
+        detail::stencil::prepare_stencil(stencil.call(workspace_.where(), {}, options));
     if (problem.region.size() == 0) {
       workspace_.clear();
     } else {
@@ -71,7 +72,7 @@ class sum_stencil_plan {
   }
 
  private:
-  detail::sum_workspace workspace_;
+  detail::stencil::sum_workspace workspace_;
   int count_ = 0;
 };
 
@@ -88,16 +89,16 @@ inline namespace GRIDWRIGHT_COMPILER {
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil(const executor& where, footprint<Axes...>, const Function& function,
                    const Inputs& in, Outputs&& out, const stencil_options& options = {}) {
-  const detail::bound_stencil<footprint<Axes...>, Function, Inputs> stencil("apply_stencil",
-                                                                            function, in);
-  stencil.run(detail::prepare_stencil(stencil.call(where, stencil.targets(out), options)));
+  const detail::stencil::bound_stencil<footprint<Axes...>, Function, Inputs> stencil(
+      "apply_stencil", function, in);
+  stencil.run(detail::stencil::prepare_stencil(stencil.call(where, stencil.targets(out), options)));
 }
 
 /// `apply_stencil` for host arrays, as `correlate_streamed` is to `correlate`. It waits.
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil_streamed(const executor& where, footprint<Axes...>, const Function& function,
                             const Inputs& in, Outputs&& out, const stencil_options& options = {}) {
-  const detail::bound_stencil<footprint<Axes...>, Function, Inputs> stencil(
+  const detail::stencil::bound_stencil<footprint<Axes...>, Function, Inputs> stencil(
       "apply_stencil_streamed", function, in);
   stencil.stream(stencil.call(stencil.streaming_executor(where), stencil.targets(out), options));
 }

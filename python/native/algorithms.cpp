@@ -10,8 +10,9 @@ namespace {
 void run_count(workspace& space, const arrays& given, double tolerance, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
   const number_view counts = results_first(given.at(2), input.extents, axis, 1);
-  detail::count_numbers(space, input, given[1].data(),
-                        {static_cast<index_t*>(counts.data), counts.extents}, {axis, tolerance});
+  detail::algorithms::count_numbers(space, input, given[1].data(),
+                                    {static_cast<index_t*>(counts.data), counts.extents},
+                                    {axis, tolerance});
 }
 
 /// `wanted` numbers the outputs among the minimum, the maximum, and their positions.
@@ -22,24 +23,25 @@ void run_extremes(workspace& space, const arrays& given, const std::vector<int>&
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     slots.at(wanted[i]) = results_first(given.at(i + 1), input.extents, axis, 1);
   }
-  detail::find_extremes(space, input, {slots[0], slots[1], slots[2], slots[3]}, {axis});
+  detail::algorithms::find_extremes(space, input, {slots[0], slots[1], slots[2], slots[3]}, {axis});
 }
 
 void run_scan(workspace& space, const arrays& given, bool inclusive, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
-  detail::scan_numbers(space, input, as_output(given.at(1), input.extents), inclusive, {axis});
+  detail::algorithms::scan_numbers(space, input, as_output(given.at(1), input.extents), inclusive,
+                                   {axis});
 }
 
 void run_sort(workspace& space, const arrays& given, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
-  detail::sort_numbers("sort", space, {input, as_output(given.at(1), input.extents)}, input.kind,
-                       {axis});
+  detail::algorithms::sort_numbers("sort", space, {input, as_output(given.at(1), input.extents)},
+                                   input.kind, {axis});
 }
 
 void run_argsort(workspace& space, const arrays& given, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
-  detail::sort_numbers("argsort", space, {input, {}, as_output(given.at(1), input.extents)},
-                       input.kind, {axis});
+  detail::algorithms::sort_numbers(
+      "argsort", space, {input, {}, as_output(given.at(1), input.extents)}, input.kind, {axis});
 }
 
 /// An array of one axis, or a packed one whose rows are the items.
@@ -51,8 +53,8 @@ detail::raw_view as_rows(const array& given) {
 }
 
 /// The arrays from `first` on are a source and its target in turn.
-std::vector<detail::raw_transfer> as_transfers(const arrays& given, std::size_t first) {
-  std::vector<detail::raw_transfer> list;
+std::vector<detail::algorithms::raw_transfer> as_transfers(const arrays& given, std::size_t first) {
+  std::vector<detail::algorithms::raw_transfer> list;
   for (std::size_t i = first; i < given.size(); i += 2) {
     list.push_back({as_rows(given[i]), as_rows(given.at(i + 1))});
   }
@@ -61,31 +63,31 @@ std::vector<detail::raw_transfer> as_transfers(const arrays& given, std::size_t 
 
 void run_sort_by_key(workspace& space, const arrays& given) {
   const number_view keys = as_numbers(given.at(0));
-  const std::vector<detail::raw_transfer> values = as_transfers(given, 2);
-  detail::sort_numbers("sort_by_key", space, {keys, as_numbers(given.at(1)), {}, values}, keys.kind,
-                       {});
+  const std::vector<detail::algorithms::raw_transfer> values = as_transfers(given, 2);
+  detail::algorithms::sort_numbers("sort_by_key", space,
+                                   {keys, as_numbers(given.at(1)), {}, values}, keys.kind, {});
 }
 
 void run_gather(workspace& space, const arrays& given) {
-  detail::gather_items(space, as_numbers(given.at(0)), as_transfers(given, 1));
+  detail::algorithms::gather_items(space, as_numbers(given.at(0)), as_transfers(given, 1));
 }
 
 void run_compact(workspace& space, const arrays& given) {
-  detail::compact_items(space, as_numbers(given.at(0)), as_transfers(given, 1));
+  detail::algorithms::compact_items(space, as_numbers(given.at(0)), as_transfers(given, 1));
 }
 
 void run_fill(workspace& space, const arrays& given) {
-  detail::fill_items(space, as_numbers(given.at(0)), given.at(1).data());
+  detail::algorithms::fill_items(space, as_numbers(given.at(0)), given.at(1).data());
 }
 
 void run_fill_at(workspace& space, const arrays& given) {
-  detail::fill_items_at(space, as_numbers(given.at(0)), as_numbers(given.at(1)),
-                        given.at(2).data());
+  detail::algorithms::fill_items_at(space, as_numbers(given.at(0)), as_numbers(given.at(1)),
+                                    given.at(2).data());
 }
 
 void run_fill_sequence(workspace& space, const arrays& given) {
-  detail::fill_number_sequence(space, as_numbers(given.at(0)), given.at(1).data(),
-                               given.at(2).data());
+  detail::algorithms::fill_number_sequence(space, as_numbers(given.at(0)), given.at(1).data(),
+                                           given.at(2).data());
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ T as_scale(double given) {
   const auto held = static_cast<T>(given);
   if (std::isfinite(given) && held != given && !std::isnormal(held)) {
     detail::fail("BandedFactor.solve", "a scale is ", given, ", which is beyond the range of ",
-                 detail::float_name<T>, "; use other units");
+                 detail::stencil::float_name<T>, "; use other units");
   }
   return held;
 }

@@ -21,7 +21,7 @@ kernel make_totals(const executor& where, const arrays&, index_t columns, bool e
                    std::optional<index_t> background, bool clears) {
   return {.run_dynamic = [=](const arrays& given) {
     const number_view labels = as_numbers(given.at(0));
-    const auto totals = std::make_shared<detail::wide_totals>(detail::total_labels(
+    const auto totals = std::make_shared<detail::labels::wide_totals>(detail::labels::total_labels(
         where, {labels, clears}, as_fields(given, columns), {background, clears}));
     // The labels come as 64-bit integers. A strided view of their low bytes narrows them.
     static_assert(std::endian::native == std::endian::little);
@@ -42,9 +42,9 @@ kernel make_totals(const executor& where, const arrays&, index_t columns, bool e
 kernel make_label_plan(const executor& where, const arrays& like, index_t columns,
                        bool exact_integers, std::optional<index_t> background, bool clears,
                        index_t most_labels) {
-  const auto made =
-      std::make_shared<detail::label_plan>(where, as_numbers(like.at(0)), as_fields(like, columns),
-                                           most_labels, label_options{background, clears});
+  const auto made = std::make_shared<detail::labels::label_plan>(
+      where, as_numbers(like.at(0)), as_fields(like, columns), most_labels,
+      label_options{background, clears});
   const auto run = [=](const arrays& given, const numbers&) {
     made->run({as_numbers(given.at(0)), clears}, as_fields(given, columns));
     const auto found = made->where_it_runs();

@@ -69,7 +69,7 @@ kernel make_sites(const executor& where, const arrays&, const std::vector<int>& 
   return {.run_dynamic = [=](const arrays& given) {
     const std::uint64_t zero = 0;
     const auto sites = std::make_shared<site_list>(
-        detail::list_sites(where, as_numbers(given.at(0)), &zero, options));
+        detail::lattice::list_sites(where, as_numbers(given.at(0)), &zero, options));
     const view<index_t> all = sites->positions;
     const index_t split = sites->interior_count;
     return dynamic_result{{all.slice(0, 0, split), all.slice(0, split, all.size())}, sites};

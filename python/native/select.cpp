@@ -9,31 +9,32 @@
 namespace gridwright::python {
 namespace {
 
-constexpr auto beside_input = detail::destination::beside_input;
+constexpr auto beside_input = detail::selection::destination::beside_input;
 
 void run_select(workspace& space, const arrays& given, bool by_magnitude, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
   const auto ranks = as_span<const index_t>(given.at(1));
-  detail::select_ranks(space, input, ranks,
-                       results_first(given.at(2), input.extents, axis, std::ssize(ranks)),
-                       by_magnitude, {axis}, beside_input);
+  detail::selection::select_ranks(
+      space, input, ranks, results_first(given.at(2), input.extents, axis, std::ssize(ranks)),
+      by_magnitude, {axis}, beside_input);
 }
 
 void run_quantile(workspace& space, const arrays& given, const std::string& operation, int method,
                   bool skip_nan, axis_t axis) {
   const number_view input = as_numbers(given.at(0));
   const auto fractions = as_span<const double>(given.at(1));
-  detail::select_quantiles(operation.c_str(), space, input, fractions,
-                           results_first(given.at(2), input.extents, axis, std::ssize(fractions)),
-                           {axis, static_cast<quantile_method>(method), skip_nan}, beside_input);
+  detail::selection::select_quantiles(
+      operation.c_str(), space, input, fractions,
+      results_first(given.at(2), input.extents, axis, std::ssize(fractions)),
+      {axis, static_cast<quantile_method>(method), skip_nan}, beside_input);
 }
 
 void run_topk(workspace& space, const arrays& given, index_t k, bool largest, bool by_magnitude,
               axis_t axis) {
   const number_view input = as_numbers(given.at(0));
   const shape extents = axis ? input.extents.with(*axis, k) : shape(k);
-  detail::select_top(space, input, k, as_packed(given.at(1), extents),
-                     as_packed(given.at(2), extents), {axis, largest, by_magnitude});
+  detail::selection::select_top(space, input, k, as_packed(given.at(1), extents),
+                                as_packed(given.at(2), extents), {axis, largest, by_magnitude});
 }
 
 /// A second output, if given, receives the true ranks.
@@ -41,9 +42,9 @@ void run_approximate(workspace& space, const arrays& given, double tolerance, do
                      std::uint64_t seed) {
   std::optional<view<index_t>> true_ranks;
   if (given.size() > 3) true_ranks = as_span<index_t>(given[3]);
-  detail::select_from_sample(space, as_numbers(given.at(0)), as_span<const index_t>(given.at(1)),
-                             as_packed(given.at(2)), true_ranks, {tolerance, probability, seed},
-                             beside_input);
+  detail::selection::select_from_sample(space, as_numbers(given.at(0)),
+                                        as_span<const index_t>(given.at(1)), as_packed(given.at(2)),
+                                        true_ranks, {tolerance, probability, seed}, beside_input);
 }
 
 }  // namespace

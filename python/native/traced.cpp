@@ -14,7 +14,7 @@ namespace {
 /// The CPU's row loop, or else the GPU's kernel.
 struct stencil_code {
   template <class T>
-  void run(const detail::stencil_problem<T>& problem, const numbers& parameters) const {
+  void run(const detail::stencil::stencil_problem<T>& problem, const numbers& parameters) const {
     if (problem.region.size() == 0) return;
     // The function object is its parameters, and one more so that it is never empty.
     std::vector<T> function(parameters.size() + 1);
@@ -23,8 +23,8 @@ struct stencil_code {
       if (on_gpu) return on_gpu->launch(problem, function.data());
     }
     // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives an address as an integer
-    const auto loop = reinterpret_cast<decltype(detail::row_kernel<T>::run)>(row);
-    detail::run_stencil_on_cpu<T>(problem, {loop, function.data()});
+    const auto loop = reinterpret_cast<decltype(detail::stencil::row_kernel<T>::run)>(row);
+    detail::stencil::run_stencil_on_cpu<T>(problem, {loop, function.data()});
   }
 
   std::uintptr_t row = 0;
@@ -37,16 +37,16 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
                    const std::vector<std::pair<int, int>>& reach,
                    const std::vector<bool>& pointwise, const sides& edges, const numbers& steps) {
   const int rank = static_cast<int>(reach.size());
-  detail::halo footprint{};
+  detail::stencil::halo footprint{};
   for (int axis = 0; axis < rank; ++axis) {
-    footprint.below[detail::kernel_axis(axis, rank)] = reach[axis].first;
-    footprint.above[detail::kernel_axis(axis, rank)] = reach[axis].second;
+    footprint.below[detail::stencil::kernel_axis(axis, rank)] = reach[axis].first;
+    footprint.above[detail::stencil::kernel_axis(axis, rank)] = reach[axis].second;
   }
   const boundaries boundary = as_boundaries(edges);
   const per_axis<double> spacing = as_per_axis(steps);
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers& parameters) {
-      std::vector<detail::stencil_input<T>> inputs;
+      std::vector<detail::stencil::stencil_input<T>> inputs;
       std::vector<view<T>> outputs;
       for (std::size_t i = 0; i < given.size(); ++i) {
         if (i < pointwise.size()) {
@@ -55,7 +55,7 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
           outputs.push_back(as_view<T>(given[i]));
         }
       }
-      code.run(detail::prepare_stencil<T>(
+      code.run(detail::stencil::prepare_stencil<T>(
                    {"stencil", where, rank, footprint, inputs, outputs, boundary, spacing}),
                parameters);
     }};

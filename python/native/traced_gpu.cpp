@@ -37,9 +37,10 @@ loaded_stencil::loaded_stencil(int device, const void* image, const std::string&
 }
 
 template <class T>
-void loaded_stencil::launch(const detail::stencil_problem<T>& problem, const void* function) const {
-  using detail::field;
-  using detail::tile_grid;
+void loaded_stencil::launch(const detail::stencil::stencil_problem<T>& problem,
+                            const void* function) const {
+  using detail::stencil::field;
+  using detail::stencil::tile_grid;
   const int device = problem.where.device();
   const tile_grid grid = tile_region(problem.region, tiles_.policy, tiles_.shared_bytes, device);
 
@@ -70,7 +71,9 @@ void loaded_stencil::launch(const detail::stencil_problem<T>& problem, const voi
                "launching a stencil");
 }
 
-template void loaded_stencil::launch(const detail::stencil_problem<float>&, const void*) const;
-template void loaded_stencil::launch(const detail::stencil_problem<double>&, const void*) const;
+template void loaded_stencil::launch(const detail::stencil::stencil_problem<float>&,
+                                     const void*) const;
+template void loaded_stencil::launch(const detail::stencil::stencil_problem<double>&,
+                                     const void*) const;
 
 }  // namespace gridwright::python

@@ -21,13 +21,13 @@ class loaded_stencil {
 
   /// `function` holds the bytes of the function object.
   template <class T>
-  void launch(const detail::stencil_problem<T>& problem, const void* function) const;
+  void launch(const detail::stencil::stencil_problem<T>& problem, const void* function) const;
 
  private:
   CUkern_st* kernel_ = nullptr;
   bool starts_early_;
   struct {
-    detail::tile_policy policy;
+    detail::stencil::tile_policy policy;
     int shared_bytes;
   } tiles_{};
 };

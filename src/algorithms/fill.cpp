@@ -6,7 +6,7 @@
 #include "core/checks.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 struct number_sequence_writer {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
@@ -60,4 +60,4 @@ void fill_number_sequence(const context& where, const number_view& output, const
   for_each(work, output.extents.size(), writer);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

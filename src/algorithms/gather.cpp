@@ -3,7 +3,7 @@
 #include "core/fail.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 void check_size(const char* operation, const argument& named, index_t expected, const char* as) {
@@ -120,4 +120,4 @@ void compact_items(const context& where, const number_view& flags,
   work.report_faults();
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -2,7 +2,7 @@
 
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 template <class Word, class Key>
@@ -42,4 +42,4 @@ void key_source<Key>::read(index_t first, index_t count, Key* keys) const {
 template void key_source<std::uint32_t>::read(index_t, index_t, std::uint32_t*) const;
 template void key_source<std::uint64_t>::read(index_t, index_t, std::uint64_t*) const;
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -4,7 +4,7 @@
 
 #include "core/numbers.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// Calls `body(Key{})`: 64 bits for a 64-bit type, and 32 for any other.
 template <class Body>
@@ -191,4 +191,4 @@ struct key_source {
   }
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

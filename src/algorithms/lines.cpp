@@ -6,7 +6,7 @@
 #include "gridwright/algorithms/fill.hpp"
 #include "gridwright/detail/user_reductions.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 /// Turns the axes so that this one comes last, and keeps the first `rank` of them.
@@ -83,4 +83,4 @@ void check_index_type(const char* operation, const number_type& type, index_t le
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

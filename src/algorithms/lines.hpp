@@ -6,7 +6,7 @@
 #include "core/checks.hpp"
 #include "core/numbers.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// The lines along an axis of a shape. With no axis, the whole array is one line.
 class lines_along : public line_set {
@@ -37,4 +37,4 @@ void check_outputs_apart(const char* operation, const argument& input,
 /// Throws unless the indices are 32- or 64-bit integers that can count so many positions.
 void check_index_type(const char* operation, const number_type& type, index_t length);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -5,7 +5,7 @@
 #include "gridwright/algorithms/gather.hpp"
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// Positions in an array.
 struct position_list {
@@ -54,4 +54,4 @@ void fill_on_cpu(const call_context& work, const position_list& at, const raw_vi
 void fill_on_gpu(const call_context& work, const position_list& at, const raw_view& output,
                  const void* value);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -3,7 +3,7 @@
 #include "core/host.hpp"
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 /// Calls `body(size)` with a constant for the usual sizes, so that a copy is a move or two.
@@ -86,4 +86,4 @@ void fill_on_cpu(const call_context& work, const position_list& at, const raw_vi
   });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

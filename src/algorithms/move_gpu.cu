@@ -2,7 +2,7 @@
 #include "algorithms/move.hpp"
 #include "gridwright/detail/block.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 constexpr int move_threads = 256;
@@ -135,4 +135,4 @@ void fill_on_gpu(const call_context& work, const position_list& at, const raw_vi
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -4,7 +4,7 @@
 #include "core/compaction.hpp"
 #include "core/fault.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 struct index_check {
   GRIDWRIGHT_FUNCTION void operator()(index_t) const {
@@ -104,4 +104,4 @@ position_list flagged_positions(call_context& work, const number_view& flags, in
   return {positions, most, usable};
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

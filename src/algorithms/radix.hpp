@@ -3,7 +3,7 @@
 
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// An array and room for another. A sort leaves its result in `now`, which may be either.
 template <class T>
@@ -19,4 +19,4 @@ template <class Key, class Item>
 void radix_sort(call_context& work, double_buffer<Key>& keys, double_buffer<Item>& items,
                 index_t count, int bits);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -3,7 +3,7 @@
 #include "algorithms/radix.hpp"
 #include "gridwright/detail/cuda.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 template <class Sort, class... T>
@@ -53,4 +53,4 @@ template void radix_sort(call_context&, double_buffer<u32>&, double_buffer<u32>&
 template void radix_sort(call_context&, double_buffer<u64>&, double_buffer<u32>&, index_t, int);
 template void radix_sort(call_context&, double_buffer<u64>&, double_buffer<u64>&, index_t, int);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

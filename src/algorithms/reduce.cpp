@@ -6,7 +6,7 @@
 #include "algorithms/reduce.hpp"
 #include "core/fail.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 /// The keys of the values within a tolerance of one. They follow on, as rounding keeps order.
@@ -102,4 +102,4 @@ void find_extremes(const context& where, const number_view& input, const extreme
                     {wanted(named[1]), wanted(named[2]), wanted(named[3]), wanted(named[4])});
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -4,7 +4,7 @@
 #include "algorithms/keys.hpp"
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 template <class Key>
 struct key_range {
@@ -34,4 +34,4 @@ int count_in_chunk(const Key* keys, int count, const key_range<Key>& range);
 template <class Key>
 key_range<Key> range_of_chunk(const Key* keys, int count);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -1,7 +1,7 @@
 #include "algorithms/reduce.hpp"
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 template <class Key>
 int count_in_chunk(const Key* keys, int count, const key_range<Key>& range) {
@@ -33,4 +33,4 @@ template int count_in_chunk(const std::uint64_t*, int, const key_range<std::uint
 template key_range<std::uint32_t> range_of_chunk(const std::uint32_t*, int);
 template key_range<std::uint64_t> range_of_chunk(const std::uint64_t*, int);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

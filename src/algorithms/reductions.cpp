@@ -2,7 +2,7 @@
 #include "algorithms/reduce.hpp"
 #include "gridwright/detail/reduction.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 template <class Key>
 struct count_reduction {
@@ -209,4 +209,4 @@ void extremes_of_lines(call_context& work, const flat_numbers& input, const line
   });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -3,7 +3,7 @@
 
 #include "gridwright/detail/host_device.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// Scrambles 64 bits, one to one.
 GRIDWRIGHT_INLINE std::uint64_t scramble(std::uint64_t bits) {
@@ -20,4 +20,4 @@ GRIDWRIGHT_INLINE index_t sample_position(index_t which, index_t samples, index_
   return min(static_cast<index_t>((static_cast<double>(which) + within) * stretch), length - 1);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -5,7 +5,7 @@
 #include "core/fail.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 void check_scan(const char* operation, const number_view& input, const number_view& output) {
   const argument from{"input", input}, to{"output", output};
@@ -32,4 +32,4 @@ void scan_numbers(const context& where, const number_view& input, const number_v
   scan_on_cpu(work, task);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

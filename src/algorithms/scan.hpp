@@ -4,7 +4,7 @@
 #include "core/numbers.hpp"
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 struct scan_task {
   flat_numbers input;
@@ -25,4 +25,4 @@ void check_scan(const char* operation, const number_view& input, const number_vi
 void scan_on_cpu(call_context& work, const scan_task& task);
 void scan_on_gpu(call_context& work, const scan_task& task);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

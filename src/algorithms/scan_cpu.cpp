@@ -7,7 +7,7 @@
 #include "algorithms/scan.hpp"
 #include "core/host.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 constexpr index_t scan_block = 1 << 16;
@@ -105,4 +105,4 @@ void scan_on_cpu(call_context& work, const scan_task& task) {
   with_sum_type(task.output.type, [&]<class Sum>(Sum) { scan_lines<Sum>(work, task); });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -6,7 +6,7 @@
 #include "algorithms/scan.hpp"
 #include "gridwright/detail/reduction.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 template <class Sum>
@@ -237,4 +237,4 @@ void scan_on_gpu(call_context& work, const scan_task& task) {
   with_sum_type(task.output.type, [&](auto sum) { scan_lines<decltype(sum)>(work, task); });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -5,7 +5,7 @@
 #include "algorithms/sort.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 /// Whether the values can ride through the GPU's sort, which saves a gather.
@@ -93,4 +93,4 @@ void sort_numbers(const char* operation, const context& where, const sort_arrays
   });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -4,7 +4,7 @@
 #include "algorithms/keys.hpp"
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 template <class Key>
 struct sort_task {
@@ -30,4 +30,4 @@ void sort_on_this_thread(Record* records, index_t count);
 template <class Key>
 void sort_lines(call_context& work, const sort_task<Key>& task);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -10,7 +10,7 @@
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 template <class Record>
 void sort_on_this_thread(Record* records, index_t count) {
@@ -196,4 +196,4 @@ void sort_on_cpu(call_context& work, const sort_task<Key>& task) {
 template void sort_on_cpu(call_context&, const sort_task<std::uint32_t>&);
 template void sort_on_cpu(call_context&, const sort_task<std::uint64_t>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -6,7 +6,7 @@
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/block.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 namespace {
 
 constexpr int sort_threads = 256;
@@ -209,4 +209,4 @@ void sort_on_gpu(call_context& work, const sort_task<Key>& task) {
 template void sort_on_gpu(call_context&, const sort_task<std::uint32_t>&);
 template void sort_on_gpu(call_context&, const sort_task<std::uint64_t>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -7,7 +7,7 @@
 #include "banded/shared_factor.hpp"
 #include "gridwright/executor.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 template <class T>
 class banded_backend {
@@ -35,4 +35,4 @@ template <class T>
 std::unique_ptr<banded_backend<T>> banded_on_gpu(const executor& where,
                                                  const banded_problem<T>& like, bool shared);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -8,7 +8,7 @@
 #include "core/host.hpp"
 #include "gridwright/detail/scratch.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 namespace {
 
 template <class T>
@@ -116,4 +116,4 @@ std::unique_ptr<banded_backend<T>> banded_on_cpu(const executor& where, bool sha
 template std::unique_ptr<banded_backend<float>> banded_on_cpu(const executor&, bool);
 template std::unique_ptr<banded_backend<double>> banded_on_cpu(const executor&, bool);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

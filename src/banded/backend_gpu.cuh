@@ -10,7 +10,7 @@
 #include "core/host.hpp"
 #include "gridwright/detail/scratch.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 template <class T>
 class gpu_banded_backend final : public banded_backend<T> {
@@ -155,4 +155,4 @@ std::unique_ptr<banded_backend<T>> banded_on_gpu(const executor& where,
   return std::make_unique<gpu_banded_backend<T>>(where, like, shared);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -4,7 +4,7 @@
 #include "banded/panel_cpu.hpp"
 #include "banded/pivoted.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 namespace {
 
 /// The values that a panel keeps for each unknown, besides z.
@@ -239,4 +239,4 @@ template index_t solve_batch_panel(const banded_problem<float>&, const panel<flo
 template index_t solve_batch_panel(const banded_problem<double>&, const panel<double>&, simd_level,
                                    double*);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -7,7 +7,7 @@
 // The narrow fences came with PTX 8.6.
 #define GRIDWRIGHT_NARROW_FENCES (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208)
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 __device__ __forceinline__ void cluster_arrive() {
 #if __CUDA_ARCH__ >= 900 && GRIDWRIGHT_NARROW_FENCES
@@ -35,4 +35,4 @@ __device__ __forceinline__ T* in_block(T* own, [[maybe_unused]] int rank) {
 #endif
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

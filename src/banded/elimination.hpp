@@ -11,7 +11,7 @@
 
 #include "banded/problem.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// An equation's right side, and two probes. These are a rounding error in every row, carried
 /// through the elimination of the matrix and of its transpose. They show when a pivot of any size
@@ -230,4 +230,4 @@ struct segmentation {
   index_t count;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

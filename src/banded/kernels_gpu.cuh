@@ -6,7 +6,7 @@
 #include "banded/pivoted.hpp"
 #include "banded/tile_gpu.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 template <class System>
 __global__ void __launch_bounds__(banded_tiling::most_threads, System::blocks_per_sm)
@@ -91,4 +91,4 @@ __global__ void banded_pivoting_kernel(const __grid_constant__ pivoting_params<T
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -8,7 +8,7 @@
 #include "banded/problem.hpp"
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 template <class T>
 inline constexpr int per_line = cache_line / sizeof(T);
@@ -185,4 +185,4 @@ template <class T>
 index_t solve_batch_panel(const banded_problem<T>& problem, const panel<T>& lines, simd_level level,
                           T* scratch);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -8,7 +8,7 @@
 
 #include "banded/problem.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 template <class T>
 std::string singular_reason(const banded_problem<T>& problem) {
@@ -203,4 +203,4 @@ class pivoted_line {
   spaced<T> work_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

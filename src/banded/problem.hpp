@@ -7,7 +7,7 @@
 
 #include "gridwright/detail/host_device.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// A system's place among the two axes that it does not run along.
 struct line_place {
@@ -180,4 +180,4 @@ void with_band_shape(const banded_problem<T>& problem, const Body& body) {
                           : with_width(std::integral_constant<int, 2>{});
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -2,7 +2,7 @@
 #include "banded/panel_cpu.hpp"
 #include "banded/shared_factor.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 namespace {
 
 template <class Set, class T, int K>
@@ -136,4 +136,4 @@ template void solve_shared_panel(const banded_problem<float>&, const panel<float
 template void solve_shared_panel(const banded_problem<double>&, const panel<double>&, simd_level,
                                  const double*, double*);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -7,7 +7,7 @@
 #include "gridwright/detail/simd.hpp"
 #include "gridwright/error.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 namespace {
 
 /// Eliminates scaled rows, and records the steps for right sides that are not scaled.
@@ -139,4 +139,4 @@ template void factor_shared(const banded_problem<float>&, const segmentation&,
 template void factor_shared(const banded_problem<double>&, const segmentation&,
                             shared_factor<double>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -5,7 +5,7 @@
 
 #include "banded/elimination.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// One unknown's part. Forward, g[i] -= lower[i] * g; back, x = g * inverse - sum of upper[i] *
 /// x[i].
@@ -61,4 +61,4 @@ template <class T>
 void factor_shared(const banded_problem<T>& problem, const segmentation& segments,
                    shared_factor<T>& factor);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

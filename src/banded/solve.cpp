@@ -14,7 +14,7 @@
 #include "gridwright/detail/scratch.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::banded {
 
 template <class T>
 class banded_solver {
@@ -186,12 +186,13 @@ class banded_solver {
   scratch<T> kept_;
 };
 
-}  // namespace detail
+}  // namespace detail::banded
 
 template <class T>
 banded_factor<T>::banded_factor(const executor& where, const bands<T>& matrix, view<const T> like,
                                 const banded_options& options)
-    : solver_(std::make_unique<detail::banded_solver<T>>(where, matrix, like, options, true)) {
+    : solver_(
+          std::make_unique<detail::banded::banded_solver<T>>(where, matrix, like, options, true)) {
   refactor(matrix);
 }
 
@@ -220,7 +221,8 @@ void banded_factor<T>::check() {
 template <class T>
 solve_banded_plan<T>::solve_banded_plan(const executor& where, const bands<T>& matrix,
                                         view<const T> like, const banded_options& options)
-    : solver_(std::make_unique<detail::banded_solver<T>>(where, matrix, like, options, false)) {}
+    : solver_(std::make_unique<detail::banded::banded_solver<T>>(where, matrix, like, options,
+                                                                 false)) {}
 
 template <class T>
 solve_banded_plan<T>::solve_banded_plan(solve_banded_plan&&) noexcept = default;

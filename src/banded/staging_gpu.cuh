@@ -6,7 +6,7 @@
 #include "banded/tiling.hpp"
 #include "gridwright/detail/cuda.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// The arrays of a `tile_layout`.
 template <class T, int K, int Diagonals>
@@ -222,4 +222,4 @@ class staged_tile {
   int rows_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -14,7 +14,7 @@
 
 #include "banded/shared_factor.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// A thread's rows of the right side in shared memory.
 template <class T>
@@ -169,7 +169,7 @@ struct shared_system {
                                           T (&x)[3 * K]) const {
     GRIDWRIGHT_UNROLL
     for (int p = K - 1; p >= 0; --p) {
-      x[K + p] = detail::substitute<K>(factors.pivots[p].upper, record.g[p], x, K + p);
+      x[K + p] = detail::banded::substitute<K>(factors.pivots[p].upper, record.g[p], x, K + p);
     }
   }
 
@@ -216,7 +216,7 @@ struct batch_system {
       before[r] = read(r - K);
       first[r] = read(r);
     }
-    detail::sweep<T, K> state;
+    detail::banded::sweep<T, K> state;
     state.start(before, first, problem.risk);
     read_ahead(
         segment.count - K, [&](int i) { return read(i + K); },
@@ -234,7 +234,7 @@ struct batch_system {
   __device__ __forceinline__ node merge(const banded_problem<T>& problem, prepared, summary& left,
                                         const summary& right) const {
     pivot<T, 3 * K> pivots[K];
-    detail::merge<T, K>(left, right, problem.risk, pivots);
+    detail::banded::merge<T, K>(left, right, problem.risk, pivots);
     node record;
     GRIDWRIGHT_UNROLL
     for (int p = 0; p < K; ++p) {
@@ -253,7 +253,7 @@ struct batch_system {
   __device__ __forceinline__ void recover(prepared, const node& record, T (&x)[3 * K]) const {
     GRIDWRIGHT_UNROLL
     for (int p = K - 1; p >= 0; --p) {
-      x[K + p] = detail::substitute<K>(record.row[p], record.z[p], x, K + p);
+      x[K + p] = detail::banded::substitute<K>(record.row[p], record.z[p], x, K + p);
     }
   }
 
@@ -262,4 +262,4 @@ struct batch_system {
   }
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

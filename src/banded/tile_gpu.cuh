@@ -5,7 +5,7 @@
 #include "banded/staging_gpu.cuh"
 #include "banded/systems_gpu.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 enum class banded_pass { only, first, second };
 
@@ -243,4 +243,4 @@ class banded_tile {
   int segment_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 namespace {
 
 constexpr int tile_bits = std::countr_zero(unsigned{banded_tiling::most_threads});
@@ -147,4 +147,4 @@ class tiling_search {
 
 banded_tiling choose_tiling(const tiling_request& request) { return tiling_search(request).best(); }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -4,7 +4,7 @@
 
 #include "banded/elimination.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::banded {
 
 /// The values that sum up a segment or a tile: its right sides and, unless shared, its matrix.
 GRIDWRIGHT_INLINE constexpr int summary_size(int half_width, bool shared) {
@@ -89,4 +89,4 @@ struct tiling_request {
 
 banded_tiling choose_tiling(const tiling_request& request);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::banded

@@ -9,7 +9,7 @@
 
 #include "core/numbers.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 inline constexpr int number_limbs = 69;
 inline constexpr int unit_limb = 35;
@@ -201,4 +201,4 @@ struct sum_window {
   double lower = 0;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "gridwright/algorithms/fill.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 namespace {
 
 std::vector<argument> arguments_of(const number_view& labels, const label_fields& fields) {
@@ -180,4 +180,4 @@ void refuse_integer_sum(const char* operation, const number_type& type, std::uin
                        " does not fit in int64");
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

@@ -7,7 +7,7 @@
 #include "gridwright/labels.hpp"
 #include "labels/rows.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 /// Slots are counted in 32 bits.
 inline constexpr index_t most_slots = INT32_MAX;
@@ -73,4 +73,4 @@ void check_same_columns(const char* operation, std::span<const std::uint8_t> fou
 [[noreturn]] void refuse_integer_sum(const char* operation, const number_type& type,
                                      std::uint64_t label_bits, index_t column);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

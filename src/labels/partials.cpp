@@ -5,7 +5,7 @@
 #include "core/fail.hpp"
 #include "labels/call.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 namespace {
 
 constexpr const char* operation = "label_partials";
@@ -147,4 +147,4 @@ wide_totals round_partial_sums(const partial_words& words) {
   return totals;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

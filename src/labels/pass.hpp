@@ -4,7 +4,7 @@
 #include "gridwright/detail/call_context.hpp"
 #include "labels/table.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 /// An array over the pass's three axes.
 struct grid_array {
@@ -50,4 +50,4 @@ void run_pass_on_gpu(call_context& work, const label_pass& pass);
 /// Every accumulator's `carry`. A pass calls it after each `cells_between_carries`, but the last.
 void carry_all(const call_context& work, const label_table& table);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

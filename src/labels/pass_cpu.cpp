@@ -11,7 +11,7 @@
 #include "gridwright/detail/simd.hpp"
 #include "labels/pass.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 namespace {
 
 /// How many cells of a row are taken at a time.
@@ -294,4 +294,4 @@ void run_pass_on_cpu(call_context& work, const label_pass& pass) {
   run_pass<8>(work, pass);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

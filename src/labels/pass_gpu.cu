@@ -7,7 +7,7 @@
 #include "gridwright/neighbourhood.hpp"
 #include "labels/pass.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 namespace {
 
 constexpr int tile_rows = 16;
@@ -328,4 +328,4 @@ void run_pass_on_gpu(call_context& work, const label_pass& pass) {
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

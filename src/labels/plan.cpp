@@ -5,7 +5,7 @@
 #include "gridwright/algorithms/fill.hpp"
 #include "labels/call.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 class label_summer {
  public:
@@ -147,4 +147,4 @@ void label_plan::check() { summer_->check(); }
 label_plan::results label_plan::where_it_runs() const { return summer_->results(); }
 wide_totals label_plan::totals() { return summer_->totals(); }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

@@ -3,7 +3,10 @@
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/for_each.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
+
+// The rows are ordered by the array algorithms' sort.
+using namespace algorithms;
 
 /// An accumulator takes about as long as so many plain elements.
 constexpr index_t accumulator_cost = 256;
@@ -133,4 +136,4 @@ void clear_labels(const call_context& work, const flat_numbers& labels, std::uin
   for_each(work, labels.layout.size, label_clearer{labels, background, status});
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

@@ -3,7 +3,7 @@
 
 #include "labels/pass.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 /// How a run ended.
 struct label_outcome {
@@ -42,4 +42,4 @@ void export_rows(call_context& work, const label_table& table, int label_bits, s
 void clear_labels(const call_context& work, const flat_numbers& labels, std::uint64_t background,
                   const label_status* status);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

@@ -6,7 +6,7 @@
 #include "core/atomic.hpp"
 #include "labels/accumulator.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::labels {
 
 /// A hash table from a label's bits to its slot, which is its place in the order of arrival. Its
 /// memory starts as zero bytes. Relaxed atomics suffice: a word of an entry is set once, and
@@ -94,4 +94,4 @@ struct label_table {
   }
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::labels

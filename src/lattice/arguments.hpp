@@ -9,7 +9,10 @@
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
+
+// The lattice checks its boundaries and spacing as the stencils do.
+using namespace stencil;
 
 /// A call's outputs with their names.
 template <class T>
@@ -45,4 +48,4 @@ inline void check_three_axes(const char* operation, const argument& grid) {
   fail(operation, grid, " has shape ", grid.array.extents, ", expected three axes");
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

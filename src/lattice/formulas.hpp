@@ -7,7 +7,10 @@
 #include "gridwright/lattice.hpp"
 #include "gridwright/neighbourhood.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
+
+// The lattice is built on the stencils' fields, boundaries and kernel.
+using namespace stencil;
 
 /// With d(e) = f(e) - f(-e), a pair gives d(e) to the central gradient, (4 d(e) - d(2e)) / 2 to the
 /// biased one and (6 d(e) - d(2e)) / 4 to the mixed one.
@@ -91,4 +94,4 @@ void with_gradient_formula(const lattice_options& options, const Body& body) {
   body(gradient_formula<T, 2>(options));
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

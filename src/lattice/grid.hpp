@@ -5,7 +5,7 @@
 #include "lattice/arguments.hpp"
 #include "lattice/formulas.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
 
 template <class T, class Formula>
 void apply_on_grid(const char* operation, const executor& where, const Formula& formula,
@@ -35,4 +35,4 @@ void laplacian_on_grid(const executor& where, view<const T> phi, view<T> laplaci
                    options);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

@@ -9,7 +9,7 @@
 #include "stencil/three_axes.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::lattice {
 namespace {
 
 /// The field with its boundaries, and the cells whose neighbours it can give.
@@ -116,16 +116,16 @@ void lbpm_scalar(view<const int> map, view<const double> phi, view<double> outpu
                  even_formula<double, 2>{4.5 / 36});
 }
 
-}  // namespace detail
+}  // namespace detail::lattice
 
 template <class T>
 lattice_gradient_plan<T>::lattice_gradient_plan(const executor& where, view<const T> like,
                                                 const site_view& sites,
                                                 const lattice_options& options)
-    : sites_(
-          std::make_shared<detail::kept_sites>("lattice_gradient", where, like, sites, options)) {
-  detail::with_gradient_formula<T>(options, [&](const auto& formula) {
-    detail::check_scale("lattice_gradient", formula.scale, options);
+    : sites_(std::make_shared<detail::lattice::kept_sites>("lattice_gradient", where, like, sites,
+                                                           options)) {
+  detail::lattice::with_gradient_formula<T>(options, [&](const auto& formula) {
+    detail::lattice::check_scale("lattice_gradient", formula.scale, options);
   });
 }
 
@@ -139,10 +139,11 @@ template <class T>
 lattice_laplacian_plan<T>::lattice_laplacian_plan(const executor& where, view<const T> like,
                                                   const site_view& sites,
                                                   const lattice_options& options)
-    : sites_(std::make_shared<detail::kept_sites>(
+    : sites_(std::make_shared<detail::lattice::kept_sites>(
           "lattice_laplacian", where, like, sites,
           lattice_options{lattice_scheme::central, options.boundary, options.spacing})) {
-  detail::check_scale("lattice_laplacian", detail::laplacian_formula<T>(options).scale, options);
+  detail::lattice::check_scale("lattice_laplacian",
+                               detail::lattice::laplacian_formula<T>(options).scale, options);
 }
 
 template <class T>

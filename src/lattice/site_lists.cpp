@@ -4,7 +4,7 @@
 #include "lattice/sites.hpp"
 #include "stencil/prepare.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
 
 /// Finds the first entry whose site lies outside a region.
 struct stray_site_reduction {
@@ -141,4 +141,4 @@ site_list list_sites(const executor& where, const number_view& volume, const voi
   return sites;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

@@ -6,7 +6,7 @@
 #include "gridwright/detail/stencil_problem.hpp"
 #include "lattice/formulas.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
 
 /// The coordinates of a position in C order.
 GRIDWRIGHT_INLINE position coordinates_of(index_t site, index_t rows, index_t columns) {
@@ -102,4 +102,4 @@ void copy_sites(const call_context& work, const flat_numbers& sites, const flat_
 /// What `ScaLBL_D3Q19_MixedGradient` computes, where the arrays live. It throws.
 void lbpm_scalar(view<const int> map, view<const double> phi, view<double> output, index_t begin);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

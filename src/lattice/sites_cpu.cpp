@@ -3,7 +3,7 @@
 #include "gridwright/detail/simd.hpp"
 #include "lattice/sites.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
 namespace {
 
 constexpr int longest_run = 64;
@@ -76,4 +76,4 @@ template void apply_at_sites_on_cpu(const executor&, const site_task<double>&,
 template void apply_at_sites_on_cpu(const executor&, const site_task<double>&,
                                     const even_formula<double, 2>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

@@ -5,7 +5,7 @@
 #include "gridwright/detail/cuda.cuh"
 #include "lattice/sites.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::lattice {
 namespace {
 
 // On an H200, 8 sites a thread and 4 blocks per SM beat 2, 16 or 32 sites and 2, 3 or 6
@@ -79,4 +79,4 @@ template void apply_at_sites_on_gpu(const executor&, const site_task<double>&,
 template void apply_at_sites_on_gpu(const executor&, const site_task<double>&,
                                     const even_formula<double, 2>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::lattice

@@ -7,7 +7,11 @@
 #include "mpi/offset.hpp"
 #include "mpi/ranks.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
+
+using namespace algorithms;
+using namespace labels;
+
 namespace {
 
 void agree_on_type(const char* operation, ranks& all, const number_type& type) {
@@ -147,4 +151,4 @@ wide_totals total_labels_across(ranks& all, const executor& where, const label_a
   return totals;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

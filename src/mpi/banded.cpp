@@ -9,7 +9,10 @@
 #include "stencil/three_axes.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::distributed {
+
+using stencil::with_three_axes;
+
 namespace {
 
 constexpr const char* operation = "mpi::banded_factor";
@@ -238,7 +241,7 @@ void split_solver<T>::solve(view<const T> b, view<T> x, const addends<T>& plus) 
 template class split_solver<float>;
 template class split_solver<double>;
 
-}  // namespace detail
+}  // namespace detail::distributed
 
 namespace mpi {
 
@@ -246,7 +249,8 @@ template <class T>
 banded_factor<T>::banded_factor(const executor& where, const split& grid, const bands<T>& matrix,
                                 view<const T> like, const banded_options& options) {
   grid.ranks().together([&] {
-    solver_ = std::make_unique<detail::split_solver<T>>(where, grid, matrix, like, options);
+    solver_ =
+        std::make_unique<detail::distributed::split_solver<T>>(where, grid, matrix, like, options);
   });
 }
 

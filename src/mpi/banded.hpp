@@ -8,7 +8,7 @@
 #include "mpi/channel.hpp"
 #include "mpi/spikes.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 template <class T>
 class split_solver {
@@ -57,4 +57,4 @@ class split_solver {
   channel channel_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

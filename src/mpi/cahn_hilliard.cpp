@@ -43,7 +43,7 @@ class split_fields final : public model::fields<T> {
 
   void together(double argument, const std::function<void()>& call) override {
     all_.together([&] {
-      all_.agree_on(operation, "the time to reach", detail::fingerprint(argument));
+      all_.agree_on(operation, "the time to reach", detail::distributed::fingerprint(argument));
       call();
     });
   }
@@ -118,12 +118,12 @@ class split_fields final : public model::fields<T> {
   }
 
   executor where_;
-  detail::ranks& all_;
+  detail::distributed::ranks& all_;
   cahn_hilliard::settings settings_;
-  detail::halo_exchange halo_;
+  detail::distributed::halo_exchange halo_;
   model::operators<T> operators_;
   level current_, previous_, next_;
-  std::deque<detail::split_solver<T>> factors_;
+  std::deque<detail::distributed::split_solver<T>> factors_;
 };
 
 template <class T>
@@ -150,10 +150,10 @@ cahn_hilliard::solver<T> make_solver(const executor& asked, const split& grid,
     detail::access::internals(grid.ranks())
         .agree_on(
             operation, "the settings or the state",
-            detail::fingerprint(sizeof(T), given.length, given.periodic, given.mobility,
-                                given.kappa, given.barrier, given.wells, given.step.value_or(0),
-                                state.has_value(), from.time, from.last_step, from.next_step,
-                                from.energy, from.energy_time, from.steps));
+            detail::distributed::fingerprint(
+                sizeof(T), given.length, given.periodic, given.mobility, given.kappa, given.barrier,
+                given.wells, given.step.value_or(0), state.has_value(), from.time, from.last_step,
+                from.next_step, from.energy, from.energy_time, from.steps));
     const executor where =
         asked.is_automatic() ? detail::place(operation, asked, {"the field", current}) : asked;
     made = detail::access::make<cahn_hilliard::solver<T>>(

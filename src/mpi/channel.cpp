@@ -1,7 +1,7 @@
 #include "mpi/channel.hpp"
 #include "gridwright/detail/profile_range.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 namespace {
 
 index_t end_of(std::span<const route> routes) {
@@ -68,4 +68,4 @@ void channel::transfer(std::span<const route> sends, std::span<const route> rece
   ranks::wait(requests);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

@@ -6,7 +6,7 @@
 #include "gridwright/detail/scratch.hpp"
 #include "mpi/ranks.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 /// A stretch of a buffer, in items, and the rank that it goes to or comes from.
 struct route {
@@ -53,4 +53,4 @@ class channel {
   std::optional<gpu::event> packed_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

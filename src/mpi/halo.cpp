@@ -3,7 +3,12 @@
 #include "stencil/prepare.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::distributed {
+
+using stencil::check_axis_count;
+using stencil::check_boundaries;
+using stencil::halo_side;
+
 namespace {
 
 constexpr const char* operation = "mpi::halo_plan";
@@ -209,13 +214,14 @@ void halo_exchange::apply(std::span<const raw_view> arrays,
   for (const mpi::piece& part : rim_) compute(part);
 }
 
-}  // namespace detail
+}  // namespace detail::distributed
 
 namespace mpi {
 
 halo_plan::halo_plan(const executor& where, const split& grid, const halo_options& options) {
-  grid.ranks().together(
-      [&] { exchange_ = std::make_unique<detail::halo_exchange>(where, grid, options); });
+  grid.ranks().together([&] {
+    exchange_ = std::make_unique<detail::distributed::halo_exchange>(where, grid, options);
+  });
 }
 
 halo_plan::halo_plan(halo_plan&&) noexcept = default;

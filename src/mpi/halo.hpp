@@ -4,7 +4,7 @@
 #include "gridwright/mpi/halo.hpp"
 #include "mpi/channel.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 using cell_offsets = std::array<index_t, max_rank>;
 
@@ -60,4 +60,4 @@ class halo_exchange {
   channel channel_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

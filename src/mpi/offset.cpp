@@ -2,7 +2,7 @@
 
 #include "gridwright/detail/for_each.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 struct offset_adder {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
@@ -18,4 +18,4 @@ void add_offset(const call_context& work, const flat_numbers& array, std::uint64
   for_each(work, array.layout.size, offset_adder{array, bits});
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

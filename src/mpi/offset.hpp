@@ -4,7 +4,7 @@
 #include "core/numbers.hpp"
 #include "gridwright/detail/call_context.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 /// The sum of two numbers of a type, all three as their bits. Integers wrap round.
 GRIDWRIGHT_INLINE std::uint64_t add_bits(const number_type& type, std::uint64_t a,
@@ -16,4 +16,4 @@ GRIDWRIGHT_INLINE std::uint64_t add_bits(const number_type& type, std::uint64_t 
 
 void add_offset(const call_context& work, const flat_numbers& array, std::uint64_t bits);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

@@ -16,7 +16,10 @@
 #endif
 
 namespace gridwright {
-namespace detail {
+namespace detail::distributed {
+
+using algorithms::scramble;
+
 namespace {
 
 constexpr index_t longest_message = 1 << 30;
@@ -255,12 +258,12 @@ void ranks::wait(std::vector<MPI_Request>& requests) {
   requests.clear();
 }
 
-}  // namespace detail
+}  // namespace detail::distributed
 
 namespace mpi {
 
 communicator::communicator(MPI_Comm parent, const communicator_options& options)
-    : ranks_(std::make_shared<detail::ranks>(parent, options)) {}
+    : ranks_(std::make_shared<detail::distributed::ranks>(parent, options)) {}
 
 int communicator::rank() const { return ranks_->rank; }
 int communicator::size() const { return ranks_->size; }

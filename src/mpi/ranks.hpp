@@ -12,7 +12,7 @@
 
 #include "gridwright/mpi/communicator.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 
 /// Throws unless the code is success. By default MPI ends the program instead of returning.
 void check_mpi(int code, const char* action);
@@ -104,4 +104,4 @@ class ranks {
   int depth_ = 0;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

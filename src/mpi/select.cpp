@@ -6,7 +6,10 @@
 #include "select/requests.hpp"
 #include "select/results.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
+
+using namespace selection;
+
 namespace {
 
 class shared_selection {
@@ -96,4 +99,4 @@ std::vector<double> quantiles_across(const char* operation, ranks& all, const co
   return values;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

@@ -6,7 +6,9 @@
 
 #include "gridwright/detail/for_each.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
+
+using stencil::box;
 
 template <class T>
 struct coupling_writer {
@@ -243,4 +245,4 @@ template void solve_tips(const call_context&, const tip_systems<double>&);
 template void subtract_spikes(const call_context&, const block_lines&, const spike_set<double>&,
                               const double*, const strided<double>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

@@ -10,7 +10,9 @@
 #include "gridwright/detail/call_context.hpp"
 #include "gridwright/detail/stencil_problem.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
+
+using stencil::strided;
 
 inline constexpr int most_tips = 4;
 
@@ -83,4 +85,4 @@ template <class T>
 void subtract_spikes(const call_context& work, const block_lines& block, const spike_set<T>& spikes,
                      const T* unknowns, const strided<T>& x);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::distributed

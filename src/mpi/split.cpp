@@ -17,7 +17,7 @@ constexpr const char* operation = "mpi::split";
 /// Deals the prime factors of what is left, greatest first, each to the axis whose blocks are
 /// longest. The last axis counts for a sixteenth.
 std::array<int, max_rank> choose_blocks(const shape& whole, int ranks, const per_axis<int>& asked) {
-  detail::check_axis_count(operation, "blocks", asked, whole.rank());
+  detail::stencil::check_axis_count(operation, "blocks", asked, whole.rank());
   std::array<int, max_rank> blocks{1, 1, 1};
   std::vector<int> free;
   int left = ranks;
@@ -48,9 +48,11 @@ std::array<int, max_rank> choose_blocks(const shape& whole, int ranks, const per
   return blocks;
 }
 
-void agree_on_grid(detail::ranks& all, const shape& whole, std::array<int, max_rank> blocks) {
-  all.agree_on(operation, "the grid or its blocks",
-               detail::fingerprint(whole.rank(), whole[0], whole[1], whole[2], blocks));
+void agree_on_grid(detail::distributed::ranks& all, const shape& whole,
+                   std::array<int, max_rank> blocks) {
+  all.agree_on(
+      operation, "the grid or its blocks",
+      detail::distributed::fingerprint(whole.rank(), whole[0], whole[1], whole[2], blocks));
 }
 
 /// Throws unless the blocks are what some cuts along each axis leave.

@@ -70,7 +70,7 @@ class field_server {
   }
 
   const mpi::split& grid_;
-  detail::ranks& all_;
+  detail::distributed::ranks& all_;
   buffer<T> levels_[2];
 };
 
@@ -95,7 +95,7 @@ template <class T>
 cahn_hilliard::progress simulate_as(const executor& where, const mpi::split& grid,
                                     const simulation_case& given, const io::path& path,
                                     std::optional<run_folder>& folder, const run_hooks& hooks) {
-  detail::ranks& all = detail::access::internals(grid.ranks());
+  detail::distributed::ranks& all = detail::access::internals(grid.ranks());
   std::optional<run_record> earlier;
   if (all.sum(folder && folder->earlier() ? 1 : 0) > 0) earlier = read_saved_record(path, given);
   check_memory(where, grid.whole(), grid.own().extents, sizeof(T), all.local_size);
@@ -132,7 +132,7 @@ cahn_hilliard::progress simulate_split(const mpi::communicator& all, const execu
     all.together([&] {
       detail::access::internals(all).agree_on(
           "cahn-hilliard", "the case or the folder (GRIDWRIGHT_MPI=0 runs them apart)",
-          detail::fingerprint(given.text, folder.string(), resume));
+          detail::distributed::fingerprint(given.text, folder.string(), resume));
       const mpi::split grid(all, given.settings.cells);
       if (all.rank() == 0) target.emplace(folder, given, resume);
       reached = given.single_precision

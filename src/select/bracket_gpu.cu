@@ -3,7 +3,7 @@
 #include "select/counting.cuh"
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 namespace {
 
 constexpr int pass_threads = 256;
@@ -110,4 +110,4 @@ void pass_bracket_on_gpu(call_context& work, const search_task<Key>& task) {
 template void pass_bracket_on_gpu(call_context&, const search_task<std::uint32_t>&);
 template void pass_bracket_on_gpu(call_context&, const search_task<std::uint64_t>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

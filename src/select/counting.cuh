@@ -5,7 +5,9 @@
 #include "core/atomic.hpp"
 #include "gridwright/detail/block.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
+
+using algorithms::last_key;
 
 /// Adds every lane's count to a total, with one atomic for the warp.
 __device__ __forceinline__ void add_from_warp(index_t* total, int count) {
@@ -26,4 +28,4 @@ __device__ __forceinline__ int count_nans(const Key (&keys)[Items], int padded) 
   return count;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -4,7 +4,7 @@
 #include "algorithms/sort.hpp"
 #include "core/gpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 template <class Key>
 struct sampler {
@@ -226,4 +226,4 @@ template void draw_sample(const call_context&, const key_source<u64>&, index_t, 
 template const index_t* upload(call_context&, std::span<const index_t>);
 template const double* upload(call_context&, std::span<const double>);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -3,7 +3,7 @@
 
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 /// The results are in the call's memory: the keys of each line in turn, and each line's NaN count.
 template <class Key>
@@ -27,4 +27,4 @@ inline index_t bracket_samples(index_t length) { return min<index_t>(1 << 16, le
 template <class T>
 const T* upload(call_context& work, std::span<const T> values);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

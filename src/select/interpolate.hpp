@@ -6,7 +6,7 @@
 #include "core/numbers.hpp"
 #include "gridwright/select.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 /// A midpoint is the mean. Other points take NumPy's formula where that stays finite, so that the
 /// last bit agrees too. The weight is in (0, 1).
@@ -50,4 +50,4 @@ GRIDWRIGHT_INLINE double between(const number_type& type, std::uint64_t low, std
   return between_reals(from, to, weight, method);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

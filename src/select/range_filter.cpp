@@ -7,7 +7,11 @@
 #include "core/flags.hpp"
 #include "gridwright/detail/simd.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
+
+using algorithms::key_chunk;
+using algorithms::last_key;
+
 namespace {
 
 /// Tests 64 keys without a branch, and then visits the hits.
@@ -85,4 +89,4 @@ template filter_counts range_filter(const std::uint32_t*, int, std::uint32_t, st
 template filter_counts range_filter(const std::uint64_t*, int, std::uint64_t, std::uint64_t,
                                     std::uint64_t*);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -1,7 +1,7 @@
 // The CPU's inner loop: picks the few keys of a chunk that lie in a range.
 #pragma once
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 struct filter_counts {
   int below;
@@ -13,4 +13,4 @@ struct filter_counts {
 template <class Key>
 filter_counts range_filter(const Key* keys, int count, Key low, Key span, Key* out);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -5,7 +5,7 @@
 #include "core/fail.hpp"
 #include "select/find.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 targets rank_targets(call_context& work, std::span<const index_t> ranks, index_t length) {
   const auto [least, most] = std::ranges::minmax(ranks);
@@ -36,4 +36,4 @@ targets quantile_targets(call_context& work, std::span<const double> fractions,
           .counts_nans = input.is_floating()};
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -5,7 +5,7 @@
 #include "gridwright/detail/call_context.hpp"
 #include "select/targets.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 /// There is at least one. The list must outlive the call's use of the targets.
 targets rank_targets(call_context& work, std::span<const index_t> ranks, index_t length);
@@ -13,4 +13,4 @@ targets rank_targets(call_context& work, std::span<const index_t> ranks, index_t
 targets quantile_targets(call_context& work, std::span<const double> fractions,
                          const number_type& input, const quantile_options& options);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -2,7 +2,7 @@
 
 #include "select/interpolate.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 template <class Key>
 struct value_writer {
@@ -70,4 +70,4 @@ template void write_quantiles(const call_context&, const findings<u32>&, const k
 template void write_quantiles(const call_context&, const findings<u64>&, const key_source<u64>&,
                               const line_set&, const targets&, const flat_numbers&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

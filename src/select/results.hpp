@@ -3,7 +3,7 @@
 
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 template <class Key>
 void write_values(const call_context& work, const Key* keys, const ordering<Key>& order,
@@ -20,4 +20,4 @@ template <class Key>
 void write_true_ranks(call_context& work, const key_source<Key>& source, const Key* keys,
                       const targets& wanted, const flat_numbers& ranks);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -3,7 +3,7 @@
 #include "select/counting.cuh"
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 namespace {
 
 constexpr int round_threads = 1024;
@@ -254,4 +254,4 @@ template void run_rounds_on_gpu(call_context&, const search_task<std::uint32_t>&
 template void run_rounds_on_gpu(call_context&, const search_task<std::uint64_t>&,
                                 const counter_sum&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

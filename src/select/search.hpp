@@ -12,7 +12,7 @@
 #include "algorithms/keys.hpp"
 #include "select/targets.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 inline constexpr int most_targets = 256;
 
@@ -223,4 +223,4 @@ GRIDWRIGHT_INLINE Key key_of_sorted(const Key* sorted, index_t length, const tar
   return rank < 0 ? 0 : rank >= length ? last_key<Key> : sorted[rank];
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -8,7 +8,7 @@
 #include "select/range_filter.hpp"
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 namespace {
 
 template <class Key>
@@ -227,4 +227,4 @@ template void search_short_lines_on_cpu(call_context&, const key_source<u32>&, c
 template void search_short_lines_on_cpu(call_context&, const key_source<u64>&, const line_set&,
                                         const targets&, const findings<u64>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -6,7 +6,7 @@
 #include "select/requests.hpp"
 #include "select/results.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 namespace {
 
 /// A selection's call, with its input as lines and its outputs checked.
@@ -160,4 +160,4 @@ void select_from_sample(const context& where, const number_view& input,
   call.finish();
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

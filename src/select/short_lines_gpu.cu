@@ -5,7 +5,7 @@
 #include "gridwright/detail/reduction.hpp"
 #include "select/search.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 namespace {
 
 constexpr int most_digit_bits = 12;
@@ -136,4 +136,4 @@ template void search_short_lines_on_gpu(call_context&, const key_source<std::uin
                                         const line_set&, const targets&,
                                         const findings<std::uint64_t>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -5,7 +5,10 @@
 
 #include "gridwright/select.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
+
+// Selection is built on the array algorithms' keys, lines and sorts.
+using namespace algorithms;
 
 /// Quantile q of n values lies `weight` of the way from rank `below` to the next.
 struct quantile_place {
@@ -73,4 +76,4 @@ struct targets {
   index_t margin = 0;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

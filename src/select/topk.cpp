@@ -7,7 +7,7 @@
 #include "core/fail.hpp"
 #include "select/find.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 /// What a warp loads at once.
 template <class Key>
@@ -198,4 +198,4 @@ void select_top(const context& where, const number_view& input, index_t k, const
   });
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -7,7 +7,7 @@
 #include "core/atomic.hpp"
 #include "select/results.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::selection {
 
 template <class Key>
 struct key_bins {
@@ -135,4 +135,4 @@ template void write_true_ranks(call_context&, const key_source<std::uint32_t>&,
 template void write_true_ranks(call_context&, const key_source<std::uint64_t>&,
                                const std::uint64_t*, const targets&, const flat_numbers&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::selection

@@ -7,7 +7,7 @@
 #include "stencil/taps.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::stencil {
 
 template <class T>
 stencil_runner<T> taps_runner(const stencil_problem<T>& problem, const tap_list<T>& taps) {
@@ -107,22 +107,22 @@ void correlate_in_slabs(const executor& asked, view<const T> input, view<const T
 }
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::stencil
 
 template <class T>
 struct correlate_plan<T>::state {
   state(const executor& asked, view<const T> like, view<const T> weights,
         const correlate_options& options)
       : stencil("correlate", asked, like.rank(), weights, options), extents(like.shape()) {
-    const auto problem = detail::prepare_stencil(stencil.call(asked, {like}, {}));
+    const auto problem = detail::stencil::prepare_stencil(stencil.call(asked, {like}, {}));
     where = problem.where;
-    run = detail::taps_runner(problem, stencil.taps());
+    run = detail::stencil::taps_runner(problem, stencil.taps());
   }
 
-  detail::correlation<T> stencil;
+  detail::stencil::correlation<T> stencil;
   shape extents;
   executor where;
-  detail::stencil_runner<T> run;
+  detail::stencil::stencil_runner<T> run;
 };
 
 template <class T>
@@ -134,7 +134,8 @@ template <class T>
 void correlate_plan<T>::run(view<const T> input, view<T> output) const {
   const detail::profile_range traced("correlate");
   detail::check_shape("correlate", {"input", input}, state_->extents);
-  state_->run(detail::prepare_stencil(state_->stencil.call(state_->where, {input}, {&output, 1})));
+  state_->run(
+      detail::stencil::prepare_stencil(state_->stencil.call(state_->where, {input}, {&output, 1})));
 }
 
 template class correlate_plan<float>;
@@ -152,12 +153,12 @@ void correlate(const executor& where, view<const double> input, view<const doubl
 
 void correlate_streamed(const executor& where, view<const float> input, view<const float> weights,
                         view<float> output, const correlate_options& options) {
-  detail::correlate_in_slabs(where, input, weights, output, options);
+  detail::stencil::correlate_in_slabs(where, input, weights, output, options);
 }
 
 void correlate_streamed(const executor& where, view<const double> input, view<const double> weights,
                         view<double> output, const correlate_options& options) {
-  detail::correlate_in_slabs(where, input, weights, output, options);
+  detail::stencil::correlate_in_slabs(where, input, weights, output, options);
 }
 
 }  // namespace gridwright

@@ -16,7 +16,7 @@
 #include "stencil/taps.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::stencil {
 namespace {
 
 using kind = boundary::kind;
@@ -366,41 +366,44 @@ class difference {
   stencil_runner<T> from_tables_;
 };
 
-}  // namespace detail
+}  // namespace detail::stencil
 
 template <class T>
 derivative_plan<T>::derivative_plan(const executor& where, view<const T> like,
                                     const derivative_options& options) {
   const int axis = detail::checked_axis("derivative", options.axis, like.rank());
-  detail::check_range("derivative", "order", options.order, 0, 64);
-  detail::operator_term term{1, {}};
+  detail::stencil::check_range("derivative", "order", options.order, 0, 64);
+  detail::stencil::operator_term term{1, {}};
   term.order[axis] = options.order;
   laplacian_options grid{options.accuracy, options.boundary, options.spacing};
   grid.coordinates[axis] = options.coordinates;
-  state_ =
-      std::make_shared<detail::difference<T>>("derivative", where, like, std::vector{term}, grid);
+  state_ = std::make_shared<detail::stencil::difference<T>>("derivative", where, like,
+                                                            std::vector{term}, grid);
 }
 
 template <class T>
 laplacian_plan<T>::laplacian_plan(const executor& where, view<const T> like,
                                   const laplacian_options& options) {
-  std::vector<detail::operator_term> terms(like.rank(), {1, {}});
+  std::vector<detail::stencil::operator_term> terms(like.rank(), {1, {}});
   for (int axis = 0; axis < like.rank(); ++axis) terms[axis].order[axis] = 2;
-  state_ = std::make_shared<detail::difference<T>>("laplacian", where, like, terms, options);
+  state_ =
+      std::make_shared<detail::stencil::difference<T>>("laplacian", where, like, terms, options);
 }
 
 template <class T>
 biharmonic_plan<T>::biharmonic_plan(const executor& where, view<const T> like,
                                     const laplacian_options& options) {
-  std::vector<detail::operator_term> terms;
+  std::vector<detail::stencil::operator_term> terms;
   for (int first = 0; first < like.rank(); ++first) {
     for (int second = first; second < like.rank(); ++second) {
-      auto& term = terms.emplace_back(detail::operator_term{first == second ? 1.0 : 2.0, {}});
+      auto& term =
+          terms.emplace_back(detail::stencil::operator_term{first == second ? 1.0 : 2.0, {}});
       term.order[first] += 2;
       term.order[second] += 2;
     }
   }
-  state_ = std::make_shared<detail::difference<T>>("biharmonic", where, like, terms, options);
+  state_ =
+      std::make_shared<detail::stencil::difference<T>>("biharmonic", where, like, terms, options);
 }
 
 template <class T>

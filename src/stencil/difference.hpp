@@ -3,7 +3,7 @@
 
 #include "gridwright/detail/stencil_problem.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// The values that one position's formula reads along an axis.
 template <class T>
@@ -84,4 +84,4 @@ template <class T, class Real>
 void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& params,
                            const box& region);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

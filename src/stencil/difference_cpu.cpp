@@ -2,7 +2,7 @@
 #include "gridwright/detail/simd.hpp"
 #include "stencil/difference.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 constexpr index_t run_length = 512;
@@ -93,4 +93,4 @@ template void run_difference_on_cpu(const executor&, const varying_difference<fl
 template void run_difference_on_cpu(const executor&, const varying_difference<double, double>&,
                                     const box&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

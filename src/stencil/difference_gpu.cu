@@ -1,7 +1,7 @@
 #include "gridwright/detail/cuda.cuh"
 #include "stencil/difference.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 constexpr int threads = 256;
@@ -38,4 +38,4 @@ template void run_difference_on_gpu(const executor&, const varying_difference<fl
 template void run_difference_on_gpu(const executor&, const varying_difference<double, double>&,
                                     const box&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

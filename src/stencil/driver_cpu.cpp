@@ -9,7 +9,7 @@
 #include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 template <class T>
@@ -310,4 +310,4 @@ template void run_stencil_on_cpu(const stencil_problem<float>&, const row_kernel
 template void run_stencil_on_cpu(const stencil_problem<double>&, const row_kernel<double>&,
                                  const sum_target*);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

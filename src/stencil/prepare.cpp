@@ -17,7 +17,7 @@ boundaries boundaries::with(int axis, boundary low, boundary high) const {
   return changed;
 }
 
-namespace detail {
+namespace detail::stencil {
 namespace {
 
 using kind = boundary::kind;
@@ -167,5 +167,5 @@ template stencil_problem<double> describe_stencil(const stencil_call<double>&);
 template stencil_problem<float> prepare_stencil(const stencil_call<float>&);
 template stencil_problem<double> prepare_stencil(const stencil_call<double>&);
 
-}  // namespace detail
+}  // namespace detail::stencil
 }  // namespace gridwright

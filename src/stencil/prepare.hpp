@@ -5,7 +5,7 @@
 #include "core/fail.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// Makes every check but that of where the arrays live.
 template <class T>
@@ -51,4 +51,4 @@ void check_spacing(const char* operation, const per_axis<double>& spacing, int r
 void check_boundaries(const char* operation, const boundaries& sides, int rank,
                       bool allows_one_sided);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

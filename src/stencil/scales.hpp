@@ -10,7 +10,7 @@
 #include "core/fail.hpp"
 #include "gridwright/boundary.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T>
 inline constexpr const char* float_name = std::is_same_v<T, float> ? "float32" : "float64";
@@ -53,4 +53,4 @@ void check_no_side_underflows(const char* operation, const boundaries& sides,
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -8,7 +8,7 @@
 #include "gridwright/detail/stencil_gpu.cuh"
 #include "stencil/taps.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// The offsets within Radius on each axis, at most Distance steps away, off at most Axes axes.
 template <class T, int Rank, int Radius, int Distance, int Axes>
@@ -113,4 +113,4 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
   return {};
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -9,7 +9,7 @@
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/prepare.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 constexpr int turns = 3;
@@ -256,4 +256,4 @@ void stream_stencil(const stencil_call<T>& call, const stencil_runner<T>& run) {
 template void stream_stencil(const stencil_call<float>&, const stencil_runner<float>&);
 template void stream_stencil(const stencil_call<double>&, const stencil_runner<double>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -2,7 +2,7 @@
 #include "core/gpu.hpp"
 #include "gridwright/stencil_function.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 sum_workspace::sum_workspace(const executor& where, const raw_view& like)
     : where_(place("sum_stencil", where, {"input", like})),
@@ -21,4 +21,4 @@ void sum_workspace::clear() const {
   }
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -6,7 +6,7 @@
 
 #include "gridwright/detail/stencil_call.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T>
 struct tap {
@@ -35,4 +35,4 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
 template <class T>
 stencil_runner<T> taps_runner(const stencil_problem<T>& problem, const tap_list<T>& taps);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -6,7 +6,7 @@
 #include "gridwright/detail/stencil_cpu.hpp"
 #include "stencil/taps.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 // sum += weight * from[0...], fused. Left to itself, GCC vectorises the loop over taps instead.
@@ -94,4 +94,4 @@ stencil_runner<T> taps_on_cpu(const tap_list<T>& taps) {
 template stencil_runner<float> taps_on_cpu(const tap_list<float>&);
 template stencil_runner<double> taps_on_cpu(const tap_list<double>&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

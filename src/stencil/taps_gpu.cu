@@ -11,7 +11,7 @@
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/taps.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 namespace {
 
 constexpr int threads = 256;
@@ -263,4 +263,4 @@ template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<f
 template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&,
                                                 const box&);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

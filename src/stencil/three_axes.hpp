@@ -4,7 +4,7 @@
 #include "gridwright/detail/stencil_problem.hpp"
 #include "gridwright/view.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// The axes that the view lacks come first, with a stride of 0.
 template <class T>
@@ -16,4 +16,4 @@ strided<T> with_three_axes(const view<T>& array) {
   return result;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -7,7 +7,7 @@
 #include "stencil/scales.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::stencil {
 
 /// Speeds over spacings, and the sum over the axes, are `Real`.
 template <class T, int Rank, class Real>
@@ -61,15 +61,15 @@ struct weno_function {
 
 namespace {
 
-enum class residence { resident, streamed };
+enum class call_kind { resident, streamed };
 
-const char* operation_on(residence arrays) {
-  return arrays == residence::streamed ? "weno_advection_streamed" : "weno_advection";
+const char* operation_on(call_kind arrays) {
+  return arrays == call_kind::streamed ? "weno_advection_streamed" : "weno_advection";
 }
 
 template <class Real, class Footprint, class T, class... Speed>
 void advect_in(const executor& where, view<const T> phi, view<T> output,
-               const stencil_options& options, residence arrays, Speed... speeds) {
+               const stencil_options& options, call_kind arrays, Speed... speeds) {
   weno_function<T, Footprint::rank, Real> function{};
   for (int axis = 0; axis < Footprint::rank; ++axis) {
     function.per_spacing[axis] = static_cast<Real>(1 / options.spacing[axis]);
@@ -77,14 +77,14 @@ void advect_in(const executor& where, view<const T> phi, view<T> output,
   const auto fields = inputs(phi, pointwise(speeds)...);
   const bound_stencil<Footprint, decltype(function), decltype(fields)> stencil(operation_on(arrays),
                                                                                function, fields);
-  if (arrays == residence::streamed)
+  if (arrays == call_kind::streamed)
     return stencil.stream(stencil.call(stencil.streaming_executor(where), {&output, 1}, options));
   stencil.run(prepare_stencil(stencil.call(where, {&output, 1}, options)));
 }
 
 template <class T, class Footprint, class... Speed>
 void advect(const executor& where, view<const T> phi, view<T> output,
-            const stencil_options& options, residence arrays, Speed... speeds) {
+            const stencil_options& options, call_kind arrays, Speed... speeds) {
   const char* operation = operation_on(arrays);
   check_spacing(operation, options.spacing, Footprint::rank);
   double gain = 0;
@@ -104,7 +104,7 @@ void advect(const executor& where, view<const T> phi, view<T> output,
 template <class T>
 void advect(const executor& where, view<const T> phi, const vector_view<const T>& velocity,
             view<T> output, const stencil_options& options,
-            residence arrays = residence::resident) {
+            call_kind arrays = call_kind::resident) {
   const char* operation = operation_on(arrays);
   const argument components[] = {
       {"velocity.x", velocity.x}, {"velocity.y", velocity.y}, {"velocity.z", velocity.z}};
@@ -122,30 +122,32 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
 }
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::stencil
 
 void weno_advection(const executor& where, view<const float> phi,
                     const vector_view<const float>& velocity, view<float> output,
                     const stencil_options& options) {
-  detail::advect(where, phi, velocity, output, options);
+  detail::stencil::advect(where, phi, velocity, output, options);
 }
 
 void weno_advection(const executor& where, view<const double> phi,
                     const vector_view<const double>& velocity, view<double> output,
                     const stencil_options& options) {
-  detail::advect(where, phi, velocity, output, options);
+  detail::stencil::advect(where, phi, velocity, output, options);
 }
 
 void weno_advection_streamed(const executor& where, view<const float> phi,
                              const vector_view<const float>& velocity, view<float> output,
                              const stencil_options& options) {
-  detail::advect(where, phi, velocity, output, options, detail::residence::streamed);
+  detail::stencil::advect(where, phi, velocity, output, options,
+                          detail::stencil::call_kind::streamed);
 }
 
 void weno_advection_streamed(const executor& where, view<const double> phi,
                              const vector_view<const double>& velocity, view<double> output,
                              const stencil_options& options) {
-  detail::advect(where, phi, velocity, output, options, detail::residence::streamed);
+  detail::stencil::advect(where, phi, velocity, output, options,
+                          detail::stencil::call_kind::streamed);
 }
 
 }  // namespace gridwright

@@ -71,7 +71,7 @@ outcome differentiate(const executor& where, const gradient_request& given,
   }
   site_list sites;
   if (const io::any_array moved = moved_to(where, std::move(volume)); !given.everywhere)
-    sites = detail::list_sites(where, moved.view(), solid.view().data, {.reach = 0});
+    sites = detail::lattice::list_sites(where, moved.view(), solid.view().data, {.reach = 0});
   if (given.field) inputs.read(1).convert_to(phi.data());
   if (where.is_gpu()) phi = to_buffer(where, phi);
 

@@ -70,7 +70,7 @@ std::string header(const input_set& inputs, std::size_t fields) {
   return line + "\n";
 }
 
-std::string table(const input_set& inputs, const detail::wide_totals& totals) {
+std::string table(const input_set& inputs, const detail::labels::wide_totals& totals) {
   std::string csv = header(inputs, totals.columns);
   const bool is_unsigned = inputs.type(0).kind == io::number_kind::unsigned_integer;
   for (index_t row = 0; row < totals.rows(); ++row) {
@@ -109,8 +109,9 @@ outcome sum_labels(const executor& where, const label_request& given, const prog
   for (std::size_t i = 1; i < names.size(); ++i)
     fields.add(held.emplace_back(moved_to(where, inputs.read(i))).view());
   show("Summing on " + where.description(), {});
-  return {table(inputs, detail::total_labels(where, {labels.view(), false}, fields, options)),
-          inputs.notes(where)};
+  return {
+      table(inputs, detail::labels::total_labels(where, {labels.view(), false}, fields, options)),
+      inputs.notes(where)};
 }
 
 }  // namespace gridwright::volume

@@ -25,8 +25,9 @@ outcome find_quantiles(const executor& where, const quantile_request& given, con
   const bool keeps_type = !type.is_floating() && method != linear && method != midpoint;
   const io::number_type result_type = keeps_type ? type : detail::type_of<double>();
   const io::any_array found(where, fractions.size(), result_type);
-  detail::select_quantiles("quantile", where, values.view(), fractions, found.view(),
-                           {{}, method, given.skip_nan}, detail::destination::beside_input);
+  detail::selection::select_quantiles("quantile", where, values.view(), fractions, found.view(),
+                                      {{}, method, given.skip_nan},
+                                      detail::selection::destination::beside_input);
   const io::any_array on_host(executor::cpu(), fractions.size(), result_type);
   detail::copy_raw(where, found.view(), on_host.view());
 

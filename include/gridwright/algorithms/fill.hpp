@@ -7,7 +7,7 @@
 #include "gridwright/detail/for_each.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::algorithms {
 
 // The values are on the host, and of the output's type.
 void fill_items(const context& where, const raw_view& output, const void* value);
@@ -36,7 +36,7 @@ struct sequence_writer {
   T step;
 };
 
-}  // namespace detail
+}  // namespace detail::algorithms
 
 /// output[i] = value
 template <class Output,
@@ -44,7 +44,7 @@ template <class Output,
 void fill(const context& where, Output&& output, const Value& value) {
   static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
   const auto element = detail::as_element<detail::value_of<Output>>("fill", "value", value);
-  detail::fill_items(where, detail::to_write(output), &element);
+  detail::algorithms::fill_items(where, detail::to_write(output), &element);
 }
 
 /// output[indices[i]] = value. An index out of range is an `argument_error`, and nothing is
@@ -54,7 +54,8 @@ template <class Output, detail::integer_array Indices,
 void fill_at(const context& where, Output&& output, const Indices& indices, const Value& value) {
   static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
   const auto element = detail::as_element<detail::value_of<Output>>("fill_at", "value", value);
-  detail::fill_items_at(where, detail::to_write(output), detail::to_read(indices), &element);
+  detail::algorithms::fill_items_at(where, detail::to_write(output), detail::to_read(indices),
+                                    &element);
 }
 
 /// output[i] = start + step * i. Integers wrap round; floats are worked out in double.
@@ -64,7 +65,7 @@ void fill_sequence(const context& where, Output&& output, Start start = 0, Step 
   static_assert(!std::same_as<T, bool>, "gridwright: a bool holds no sequence");
   const T first = detail::as_element<T>("fill_sequence", "start", start);
   const T stride = detail::as_step<T>("fill_sequence", step);
-  detail::fill_number_sequence(where, detail::to_write(output), &first, &stride);
+  detail::algorithms::fill_number_sequence(where, detail::to_write(output), &first, &stride);
 }
 
 inline namespace GRIDWRIGHT_COMPILER {
@@ -75,10 +76,10 @@ void fill_sequence(const context& where, Output&& output, const detail::value_of
                    const detail::value_of<Output>& step) {
   const auto array = detail::to_write(output);
   const detail::call_context work("fill_sequence", where, {{"output", array}});
-  detail::check_output(work, array);
-  detail::for_each(
-      work, array.size(),
-      detail::sequence_writer<detail::value_of<Output>>{detail::flat_view(array), start, step});
+  detail::algorithms::check_output(work, array);
+  detail::for_each(work, array.size(),
+                   detail::algorithms::sequence_writer<detail::value_of<Output>>{
+                       detail::flat_view(array), start, step});
 }
 
 }  // namespace GRIDWRIGHT_COMPILER

@@ -8,7 +8,7 @@
 #include "gridwright/workspace.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::algorithms {
 
 struct raw_transfer {
   raw_view source;
@@ -22,7 +22,7 @@ index_t compact_items(const context& where, const number_view& flags,
 void compact_items(const context& where, const number_view& flags,
                    std::span<const raw_transfer> arrays, view<index_t> count);
 
-}  // namespace detail
+}  // namespace detail::algorithms
 
 /// An array of any trivially copyable type, and where its elements go: `{source, target}`.
 class transfer {
@@ -37,7 +37,7 @@ class transfer {
  private:
   friend class transfers;
 
-  detail::raw_transfer arrays_;
+  detail::algorithms::raw_transfer arrays_;
 };
 
 /// An array that is its own target. The call takes room for a copy of it.
@@ -64,9 +64,11 @@ class transfers {
     for (const transfer& each : list) list_.push_back(each.arrays_);
   }
 
-  [[nodiscard]] std::span<const detail::raw_transfer> internals() const { return list_; }
+  [[nodiscard]] std::span<const detail::algorithms::raw_transfer> internals() const {
+    return list_;
+  }
 
-  std::vector<detail::raw_transfer> list_;
+  std::vector<detail::algorithms::raw_transfer> list_;
 };
 
 /// target[i] = source[indices[i]] for each array. The sources have one size, and the targets as
@@ -74,7 +76,8 @@ class transfers {
 /// written. Without a workspace, it waits.
 template <detail::integer_array Indices>
 void gather(const context& where, const Indices& indices, const transfers& arrays) {
-  detail::gather_items(where, detail::to_read(indices), detail::access::internals(arrays));
+  detail::algorithms::gather_items(where, detail::to_read(indices),
+                                   detail::access::internals(arrays));
 }
 
 /// Copies the elements whose flag is not zero to the front of each target, in order, and returns
@@ -82,7 +85,8 @@ void gather(const context& where, const Indices& indices, const transfers& array
 /// nothing is written. It waits, and checks the workspace if there is one.
 template <detail::integer_array Flags>
 index_t compact(const context& where, const Flags& flags, const transfers& arrays) {
-  return detail::compact_items(where, detail::to_read(flags), detail::access::internals(arrays));
+  return detail::algorithms::compact_items(where, detail::to_read(flags),
+                                           detail::access::internals(arrays));
 }
 
 /// The same, with the number left in `count`. With a workspace it does not wait, and a
@@ -90,7 +94,8 @@ index_t compact(const context& where, const Flags& flags, const transfers& array
 template <detail::integer_array Flags>
 void compact(const context& where, const Flags& flags, const transfers& arrays,
              view<index_t> count) {
-  detail::compact_items(where, detail::to_read(flags), detail::access::internals(arrays), count);
+  detail::algorithms::compact_items(where, detail::to_read(flags),
+                                    detail::access::internals(arrays), count);
 }
 
 }  // namespace gridwright

@@ -49,7 +49,7 @@ struct extreme_views {
   view<index_t> argmax = {};
 };
 
-namespace detail {
+namespace detail::algorithms {
 
 struct extreme_outputs {
   raw_view minimum, maximum, argmin, argmax;
@@ -73,14 +73,14 @@ concept order_for = std::predicate < const Less&,
 /// Stands for the library's order on numbers, and for `operator<` on any other type.
 struct default_order : operator_less {};
 
-}  // namespace detail
+}  // namespace detail::algorithms
 
 /// How many elements equal a value. As with `==`, -0 equals +0 and NaN equals nothing. It waits.
 template <detail::number_array Input, detail::number Value>
 index_t count(const context& where, const Input& input, Value value,
               const count_options& options = {}) {
   const auto element = detail::as_element<detail::value_of<Input>>("count", "value", value);
-  return detail::count_numbers(where, detail::to_read(input), &element, options);
+  return detail::algorithms::count_numbers(where, detail::to_read(input), &element, options);
 }
 
 /// The same without waiting. `counts` has one element, or one for each line along the axis.
@@ -88,7 +88,7 @@ template <detail::number_array Input, detail::number Value>
 void count(const context& where, const Input& input, Value value, view<index_t> counts,
            const count_options& options = {}) {
   const auto element = detail::as_element<detail::value_of<Input>>("count", "value", value);
-  detail::count_numbers(where, detail::to_read(input), &element, counts, options);
+  detail::algorithms::count_numbers(where, detail::to_read(input), &element, counts, options);
 }
 
 /// The minimum, the maximum and their positions, without waiting. Each output has one element, or
@@ -97,9 +97,9 @@ template <detail::number_array Input>
 void extremes(const context& where, const Input& input,
               const extreme_views<detail::value_of<Input>>& outputs,
               const axis_options& options = {}) {
-  detail::find_extremes(where, detail::to_read(input),
-                        {outputs.minimum, outputs.maximum, outputs.argmin, outputs.argmax},
-                        options);
+  detail::algorithms::find_extremes(
+      where, detail::to_read(input),
+      {outputs.minimum, outputs.maximum, outputs.argmin, outputs.argmax}, options);
 }
 
 inline namespace GRIDWRIGHT_COMPILER {
@@ -109,32 +109,33 @@ template <class Input, std::predicate<const detail::value_of<Input>&> Test>
 index_t count_if(const context& where, const Input& input, Test test) {
   const auto array = detail::to_read(input);
   detail::call_context work("count_if", where, {{"input", array}});
-  return detail::reduce_whole<Test>(work, detail::count_if_reduction<detail::value_of<Input>, Test>{
-                                              detail::flat_view(array), test, nullptr});
+  return detail::algorithms::reduce_whole<Test>(
+      work, detail::algorithms::count_if_reduction<detail::value_of<Input>, Test>{
+                detail::flat_view(array), test, nullptr});
 }
 
 /// How many elements satisfy `equal(element, value)`. It waits.
-template <class Input, detail::order_for<Input> Equal>
+template <class Input, detail::algorithms::order_for<Input> Equal>
 index_t count(const context& where, const Input& input, const detail::value_of<Input>& value,
               Equal equal) {
   detail::require_gpu_code<Equal, detail::value_of<Input>, detail::value_of<Input>>();
-  using test = detail::equal_to_value<detail::value_of<Input>, Equal>;
+  using test = detail::algorithms::equal_to_value<detail::value_of<Input>, Equal>;
   const auto array = detail::to_read(input);
   detail::call_context work("count", where, {{"input", array}});
-  return detail::reduce_whole<Equal>(work,
-                                     detail::count_if_reduction<detail::value_of<Input>, test>{
-                                         detail::flat_view(array), {value, equal}, nullptr});
+  return detail::algorithms::reduce_whole<Equal>(
+      work, detail::algorithms::count_if_reduction<detail::value_of<Input>, test>{
+                detail::flat_view(array), {value, equal}, nullptr});
 }
 
 /// For a user's type, with its `operator==`.
 template <detail::users_array Input>
 index_t count(const context& where, const Input& input, const detail::value_of<Input>& value) {
-  return count(where, input, value, detail::operator_equal{});
+  return count(where, input, value, detail::algorithms::operator_equal{});
 }
 
 }  // namespace GRIDWRIGHT_COMPILER
 
-namespace detail {
+namespace detail::algorithms {
 inline namespace GRIDWRIGHT_COMPILER {
 
 template <class T, class Less>
@@ -157,7 +158,7 @@ extreme_values<T> extremes_by(const char* operation, const context& where, view<
 }
 
 }  // namespace GRIDWRIGHT_COMPILER
-}  // namespace detail
+}  // namespace detail::algorithms
 
 inline namespace GRIDWRIGHT_COMPILER {
 
@@ -165,33 +166,38 @@ inline namespace GRIDWRIGHT_COMPILER {
 // both the minimum and the maximum.
 
 /// The minimum, the maximum and their positions in one read, as `extreme_values`.
-template <class Input, detail::order_for<Input> Less = detail::default_order>
+template <class Input,
+          detail::algorithms::order_for<Input> Less = detail::algorithms::default_order>
 auto extremes(const context& where, const Input& input, Less less = {}) {
-  return detail::extremes_by("extremes", where, detail::to_read(input), less);
+  return detail::algorithms::extremes_by("extremes", where, detail::to_read(input), less);
 }
 
 /// The least element.
-template <class Input, detail::order_for<Input> Less = detail::default_order>
+template <class Input,
+          detail::algorithms::order_for<Input> Less = detail::algorithms::default_order>
 auto minimum(const context& where, const Input& input, Less less = {}) {
-  return detail::extremes_by("minimum", where, detail::to_read(input), less).minimum;
+  return detail::algorithms::extremes_by("minimum", where, detail::to_read(input), less).minimum;
 }
 
 /// The greatest element.
-template <class Input, detail::order_for<Input> Less = detail::default_order>
+template <class Input,
+          detail::algorithms::order_for<Input> Less = detail::algorithms::default_order>
 auto maximum(const context& where, const Input& input, Less less = {}) {
-  return detail::extremes_by("maximum", where, detail::to_read(input), less).maximum;
+  return detail::algorithms::extremes_by("maximum", where, detail::to_read(input), less).maximum;
 }
 
 /// The position of the first least element.
-template <class Input, detail::order_for<Input> Less = detail::default_order>
+template <class Input,
+          detail::algorithms::order_for<Input> Less = detail::algorithms::default_order>
 index_t argmin(const context& where, const Input& input, Less less = {}) {
-  return detail::extremes_by("argmin", where, detail::to_read(input), less).argmin;
+  return detail::algorithms::extremes_by("argmin", where, detail::to_read(input), less).argmin;
 }
 
 /// The position of the first greatest element.
-template <class Input, detail::order_for<Input> Less = detail::default_order>
+template <class Input,
+          detail::algorithms::order_for<Input> Less = detail::algorithms::default_order>
 index_t argmax(const context& where, const Input& input, Less less = {}) {
-  return detail::extremes_by("argmax", where, detail::to_read(input), less).argmax;
+  return detail::algorithms::extremes_by("argmax", where, detail::to_read(input), less).argmax;
 }
 
 }  // namespace GRIDWRIGHT_COMPILER

@@ -8,7 +8,7 @@
 #include "gridwright/algorithms/reduce.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::algorithms {
 
 template <class Array>
 concept sum_array = number_array<Array> && !std::same_as<value_of<Array>, bool>;
@@ -16,20 +16,22 @@ concept sum_array = number_array<Array> && !std::same_as<value_of<Array>, bool>;
 void scan_numbers(const context& where, const number_view& input, const number_view& output,
                   bool inclusive, const axis_options& options);
 
-}  // namespace detail
+}  // namespace detail::algorithms
 
 /// output[i] = input[0] + ... + input[i]
-template <detail::number_array Input, detail::sum_array Output>
+template <detail::number_array Input, detail::algorithms::sum_array Output>
 void inclusive_scan(const context& where, const Input& input, Output&& output,
                     const axis_options& options = {}) {
-  detail::scan_numbers(where, detail::to_read(input), detail::to_write(output), true, options);
+  detail::algorithms::scan_numbers(where, detail::to_read(input), detail::to_write(output), true,
+                                   options);
 }
 
 /// output[i] = input[0] + ... + input[i - 1], and output[0] = 0
-template <detail::number_array Input, detail::sum_array Output>
+template <detail::number_array Input, detail::algorithms::sum_array Output>
 void exclusive_scan(const context& where, const Input& input, Output&& output,
                     const axis_options& options = {}) {
-  detail::scan_numbers(where, detail::to_read(input), detail::to_write(output), false, options);
+  detail::algorithms::scan_numbers(where, detail::to_read(input), detail::to_write(output), false,
+                                   options);
 }
 
 }  // namespace gridwright

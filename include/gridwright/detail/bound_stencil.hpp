@@ -15,7 +15,7 @@
 #include "gridwright/detail/stencil_gpu.cuh"
 #endif
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T, bool... Pointwise>
 struct input_list {
@@ -158,4 +158,4 @@ class sum_workspace {
   sum_target target_;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

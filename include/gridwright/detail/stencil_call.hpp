@@ -8,7 +8,7 @@
 #include "gridwright/detail/stencil_problem.hpp"
 #include "gridwright/view.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T>
 struct stencil_input {
@@ -42,4 +42,4 @@ using stencil_runner = std::function<void(const stencil_problem<T>&)>;
 template <class T>
 void stream_stencil(const stencil_call<T>& call, const stencil_runner<T>& run);
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -7,7 +7,7 @@
 #include "gridwright/detail/simd.hpp"
 #include "gridwright/detail/stencil_problem.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// A row is computed in chunks of four cache lines. A function of several neighbourhoods has many
 /// addresses to set up for each, and takes twice that.
@@ -158,4 +158,4 @@ class function_row {
 };
 
 }  // namespace GRIDWRIGHT_COMPILER
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -7,7 +7,7 @@
 #include "gridwright/detail/boundary_kind.hpp"
 #include "gridwright/neighbourhood.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 inline constexpr int max_fields = 8;
 
@@ -219,4 +219,4 @@ struct signature {
   }
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

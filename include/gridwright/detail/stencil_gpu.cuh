@@ -8,7 +8,7 @@
 #include "gridwright/detail/stencil_problem.hpp"
 #include "gridwright/detail/stencil_tiling.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// Each architecture's code is compiled with its own policy, and the host asks which code a GPU
 /// runs. That code may run on a later GPU with less shared memory, such as Hopper's on an RTX card.
@@ -83,4 +83,4 @@ void sum_stencil_on_gpu(const stencil_problem<typename Signature::value_type>& p
                                  std::make_integer_sequence<int, Signature::inputs>{});
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

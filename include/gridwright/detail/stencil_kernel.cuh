@@ -9,7 +9,7 @@
 
 #include "gridwright/detail/stencil_ring.cuh"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T, int Inputs>
 struct tiled_inputs {
@@ -223,4 +223,4 @@ __launch_bounds__(Tuning::policy.threads_x* Tuning::policy.threads_y) stencil_ke
   sink.template finish<policy.threads()>(state);
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -5,7 +5,7 @@
 #include "gridwright/detail/stencil_field.hpp"
 #include "gridwright/executor.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 template <class T>
 struct stencil_problem {
@@ -19,4 +19,4 @@ struct stencil_problem {
   strided<T> outputs[max_fields];
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

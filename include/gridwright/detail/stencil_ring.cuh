@@ -10,7 +10,7 @@
 #include "gridwright/detail/stencil_field.hpp"
 #include "gridwright/detail/stencil_tuning.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// The first output of a block's tile, and how many planes it marches through.
 struct tile_place {
@@ -263,4 +263,4 @@ class ring {
   int write_slot_ = 0;
 };
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -7,7 +7,7 @@
 #include "gridwright/detail/stencil_tuning.hpp"
 #include "gridwright/error.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// `bytes` is a block's shared memory. Throws if the GPU has less.
 inline tile_grid tile_region(const box& region, const tile_policy& policy, int bytes, int device) {
@@ -41,4 +41,4 @@ inline tile_grid tile_region(const box& region, const tile_policy& policy, int b
           planes_per_block};
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

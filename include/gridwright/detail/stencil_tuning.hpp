@@ -3,7 +3,7 @@
 
 #include "gridwright/detail/stencil_field.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::stencil {
 
 /// A block computes a tile of width() by height() outputs in each plane, and steps through planes.
 /// x runs along a row, y from row to row, and z from plane to plane.
@@ -130,4 +130,4 @@ constexpr tile_policy fitted_policy(int budget, bool constant_offsets) {
   return policy;
 }
 
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::stencil

@@ -3,7 +3,7 @@
 
 #include "gridwright/detail/reduction.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 struct operator_less {
   template <class T>
@@ -120,4 +120,4 @@ typename Reduction::state reduce_whole(call_context& work, Reduction reduction) 
 }
 
 }  // namespace GRIDWRIGHT_COMPILER
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

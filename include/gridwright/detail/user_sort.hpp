@@ -11,7 +11,7 @@
 #include <cub/device/device_merge_sort.cuh>
 #endif
 
-namespace gridwright::detail {
+namespace gridwright::detail::algorithms {
 
 /// What a sort reads, and the outputs that are wanted.
 struct sort_arrays {
@@ -133,4 +133,4 @@ void sort_by(const char* operation, const context& where, const sort_arrays& arr
 }
 
 }  // namespace GRIDWRIGHT_COMPILER
-}  // namespace gridwright::detail
+}  // namespace gridwright::detail::algorithms

@@ -10,7 +10,7 @@
 #include "gridwright/select.hpp"
 
 namespace gridwright {
-namespace detail {
+namespace detail::distributed {
 
 // Pointers are to host values of the input's type.
 void select_across(ranks& all, const context& where, const number_view& input,
@@ -20,33 +20,35 @@ std::vector<double> quantiles_across(const char* operation, ranks& all, const co
                                      const quantile_options& options);
 index_t count_across(ranks& all, const std::function<index_t()>& own_count, double value = 0,
                      double tolerance = 0);
-extreme_positions extremes_across(const char* operation, ranks& all, const context& where,
-                                  const number_view& input, void* results);
+algorithms::extreme_positions extremes_across(const char* operation, ranks& all,
+                                              const context& where, const number_view& input,
+                                              void* results);
 void scan_across(ranks& all, const context& where, const number_view& input,
                  const number_view& output, bool inclusive);
-wide_totals total_labels_across(ranks& all, const executor& where, const label_array& labels,
-                                const label_fields& fields, const label_options& options);
+labels::wide_totals total_labels_across(ranks& all, const executor& where,
+                                        const labels::label_array& labels,
+                                        const label_fields& fields, const label_options& options);
 
 template <class T>
 extreme_values<T> extremes_across(const char* operation, ranks& all, const context& where,
                                   view<const T> input) {
   T found[2];
-  const extreme_positions at = extremes_across(operation, all, where, input, found);
+  const algorithms::extreme_positions at = extremes_across(operation, all, where, input, found);
   return {found[0], found[1], at.least, at.most};
 }
 
-}  // namespace detail
+}  // namespace detail::distributed
 
 namespace mpi {
 
 /// The values at some ranks in sorted order, which every process gives alike.
 template <detail::number_array Input>
 auto select(const context& where, const communicator& all, const Input& input,
-            const detail::host_list<index_t>& ranks) {
+            const detail::selection::host_list<index_t>& ranks) {
   const std::span<const index_t> wanted = ranks;
   std::vector<detail::value_of<Input>> values(wanted.size());
-  detail::select_across(detail::access::internals(all), where, detail::to_read(input), wanted,
-                        values.data());
+  detail::distributed::select_across(detail::access::internals(all), where, detail::to_read(input),
+                                     wanted, values.data());
   return values;
 }
 
@@ -54,23 +56,24 @@ auto select(const context& where, const communicator& all, const Input& input,
 template <detail::number_array Input>
 auto select(const context& where, const communicator& all, const Input& input,
             std::integral auto rank) {
-  return mpi::select(where, all, input, detail::host_list<index_t>(rank))[0];
+  return mpi::select(where, all, input, detail::selection::host_list<index_t>(rank))[0];
 }
 
 /// It takes no axis.
 template <detail::number_array Input>
 std::vector<double> quantile(const context& where, const communicator& all, const Input& input,
-                             const detail::host_list<double>& fractions,
+                             const detail::selection::host_list<double>& fractions,
                              const quantile_options& options = {}) {
-  return detail::quantiles_across("mpi::quantile", detail::access::internals(all), where,
-                                  detail::to_read(input), fractions, options);
+  return detail::distributed::quantiles_across("mpi::quantile", detail::access::internals(all),
+                                               where, detail::to_read(input), fractions, options);
 }
 
 /// One quantile.
 template <detail::number_array Input>
 double quantile(const context& where, const communicator& all, const Input& input,
                 detail::number auto fraction, const quantile_options& options = {}) {
-  return mpi::quantile(where, all, input, detail::host_list<double>(fraction), options)[0];
+  return mpi::quantile(where, all, input, detail::selection::host_list<double>(fraction),
+                       options)[0];
 }
 
 /// As `gridwright::median`, over all ranks.
@@ -78,16 +81,16 @@ template <detail::number_array Input>
 double median(const context& where, const communicator& all, const Input& input,
               const median_options& options = {}) {
   const double half = 0.5;
-  return detail::quantiles_across("mpi::median", detail::access::internals(all), where,
-                                  detail::to_read(input), {&half, 1},
-                                  {options.axis, quantile_method::midpoint, options.skip_nan})[0];
+  return detail::distributed::quantiles_across(
+      "mpi::median", detail::access::internals(all), where, detail::to_read(input), {&half, 1},
+      {options.axis, quantile_method::midpoint, options.skip_nan})[0];
 }
 
 /// As `gridwright::count`, over all ranks.
 template <detail::number_array Input, detail::number Value>
 index_t count(const context& where, const communicator& all, const Input& input, Value value,
               const count_options& options = {}) {
-  return detail::count_across(
+  return detail::distributed::count_across(
       detail::access::internals(all),
       [&] { return gridwright::count(where, input, value, options); }, static_cast<double>(value),
       options.tolerance);
@@ -98,8 +101,8 @@ inline namespace GRIDWRIGHT_COMPILER {
 /// As `gridwright::count_if`, over all ranks.
 template <class Input, std::predicate<const detail::value_of<Input>&> Test>
 index_t count_if(const context& where, const communicator& all, const Input& input, Test test) {
-  return detail::count_across(detail::access::internals(all),
-                              [&] { return gridwright::count_if(where, input, test); });
+  return detail::distributed::count_across(
+      detail::access::internals(all), [&] { return gridwright::count_if(where, input, test); });
 }
 
 }  // namespace GRIDWRIGHT_COMPILER
@@ -107,40 +110,40 @@ index_t count_if(const context& where, const communicator& all, const Input& inp
 /// As `gridwright::extremes`, over all ranks.
 template <detail::number_array Input>
 auto extremes(const context& where, const communicator& all, const Input& input) {
-  return detail::extremes_across("mpi::extremes", detail::access::internals(all), where,
-                                 detail::to_read(input));
+  return detail::distributed::extremes_across("mpi::extremes", detail::access::internals(all),
+                                              where, detail::to_read(input));
 }
 
 /// As `gridwright::minimum`, over all ranks.
 template <detail::number_array Input>
 auto minimum(const context& where, const communicator& all, const Input& input) {
-  return detail::extremes_across("mpi::minimum", detail::access::internals(all), where,
-                                 detail::to_read(input))
+  return detail::distributed::extremes_across("mpi::minimum", detail::access::internals(all), where,
+                                              detail::to_read(input))
       .minimum;
 }
 
 /// As `gridwright::maximum`, over all ranks.
 template <detail::number_array Input>
 auto maximum(const context& where, const communicator& all, const Input& input) {
-  return detail::extremes_across("mpi::maximum", detail::access::internals(all), where,
-                                 detail::to_read(input))
+  return detail::distributed::extremes_across("mpi::maximum", detail::access::internals(all), where,
+                                              detail::to_read(input))
       .maximum;
 }
 
 /// As `gridwright::inclusive_scan`, over all ranks.
-template <detail::number_array Input, detail::sum_array Output>
+template <detail::number_array Input, detail::algorithms::sum_array Output>
 void inclusive_scan(const context& where, const communicator& all, const Input& input,
                     Output&& output) {
-  detail::scan_across(detail::access::internals(all), where, detail::to_read(input),
-                      detail::to_write(output), true);
+  detail::distributed::scan_across(detail::access::internals(all), where, detail::to_read(input),
+                                   detail::to_write(output), true);
 }
 
 /// As `gridwright::exclusive_scan`, over all ranks.
-template <detail::number_array Input, detail::sum_array Output>
+template <detail::number_array Input, detail::algorithms::sum_array Output>
 void exclusive_scan(const context& where, const communicator& all, const Input& input,
                     Output&& output) {
-  detail::scan_across(detail::access::internals(all), where, detail::to_read(input),
-                      detail::to_write(output), false);
+  detail::distributed::scan_across(detail::access::internals(all), where, detail::to_read(input),
+                                   detail::to_write(output), false);
 }
 
 /// A row for each label that is present on any rank.
@@ -148,8 +151,10 @@ template <detail::integer_array Labels>
 label_totals<detail::value_of<Labels>> sum_by_label(const executor& where, const communicator& all,
                                                     Labels&& labels, const label_fields& fields,
                                                     const label_options& options = {}) {
-  return detail::narrowed<detail::value_of<Labels>>(detail::total_labels_across(
-      detail::access::internals(all), where, detail::label_array::of(labels), fields, options));
+  return detail::labels::narrowed<detail::value_of<Labels>>(
+      detail::distributed::total_labels_across(detail::access::internals(all), where,
+                                               detail::labels::label_array::of(labels), fields,
+                                               options));
 }
 
 }  // namespace mpi

@@ -5,7 +5,7 @@
 #include "gridwright/banded.hpp"
 #include "gridwright/mpi/split.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 template <class T>
 class split_solver;
 }
@@ -35,7 +35,7 @@ class banded_factor {
   void solve(view<const T> b, view<T> x, const addends<T>& plus = {});
 
  private:
-  std::unique_ptr<detail::split_solver<T>> solver_;
+  std::unique_ptr<detail::distributed::split_solver<T>> solver_;
 };
 
 template <class Array>

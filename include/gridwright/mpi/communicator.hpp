@@ -11,7 +11,7 @@
 #include "gridwright/executor.hpp"
 #include "gridwright/portable.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 class ranks;
 }
 
@@ -63,9 +63,9 @@ class communicator {
  private:
   friend struct detail::access;
 
-  [[nodiscard]] detail::ranks& internals() const { return *ranks_; }
+  [[nodiscard]] detail::distributed::ranks& internals() const { return *ranks_; }
 
-  std::shared_ptr<detail::ranks> ranks_;
+  std::shared_ptr<detail::distributed::ranks> ranks_;
 };
 
 }  // namespace gridwright::mpi

@@ -4,7 +4,7 @@
 #include "gridwright/buffer.hpp"
 #include "gridwright/mpi/split.hpp"
 
-namespace gridwright::detail {
+namespace gridwright::detail::distributed {
 class halo_exchange;
 }
 
@@ -72,7 +72,7 @@ class halo_plan {
   void apply(const fields& inputs, const std::function<void(const piece&)>& compute);
 
  private:
-  std::unique_ptr<detail::halo_exchange> exchange_;
+  std::unique_ptr<detail::distributed::halo_exchange> exchange_;
 };
 
 }  // namespace gridwright::mpi

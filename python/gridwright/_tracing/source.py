@@ -5,7 +5,7 @@ from .tracer import Trace
 _FUNCTION = """
 using T = {type};
 using neighbourhood = gridwright::neighbourhood<T, {rank}>;
-using signature = gridwright::detail::signature<T, gridwright::footprint<{axes}>, {pointwise}>;
+using signature = gridwright::detail::stencil::signature<T, gridwright::footprint<{axes}>, {pointwise}>;
 
 GRIDWRIGHT_INLINE T centre(const neighbourhood& field) {{ return field.centre(); }}
 GRIDWRIGHT_INLINE T centre(T value) {{ return value; }}
@@ -31,8 +31,8 @@ namespace {{
 }}
 
 extern "C" void gridwright_row(const void* parameters, gridwright::detail::simd_level level,
-                               const gridwright::detail::row_task<T>& task) {{
-  gridwright::detail::function_row<signature, function>::run(parameters, level, task);
+                               const gridwright::detail::stencil::row_task<T>& task) {{
+  gridwright::detail::stencil::function_row<signature, function>::run(parameters, level, task);
 }}
 """
 
@@ -43,17 +43,17 @@ namespace detail = gridwright::detail;
 
 struct tuning {{
   // Holding a column of several fields would spill registers.
-  static constexpr detail::tile_policy policy = detail::fitted_policy<signature>(
-      detail::shared_budget(__CUDA_ARCH__), signature::neighbourhoods == 1);
+  static constexpr detail::stencil::tile_policy policy = detail::stencil::fitted_policy<signature>(
+      detail::stencil::shared_budget(__CUDA_ARCH__), signature::neighbourhoods == 1);
 }};
 
 struct tiles {{
-  detail::tile_policy policy;
+  detail::stencil::tile_policy policy;
   int shared_bytes;
 }};
 
 __device__ tiles gridwright_tiles{{
-    tuning::policy, detail::shared_bytes_for<signature>(tuning::policy)}};
+    tuning::policy, detail::stencil::shared_bytes_for<signature>(tuning::policy)}};
 """
 
 
@@ -88,8 +88,8 @@ class Source:
     def for_gpu(self) -> tuple[str, str]:
         """The source, and the kernel's name in C++."""
         inputs = ", ".join(map(str, range(len(self.pointwise))))
-        sink = f"gridwright::detail::store_sink<T, {self.outputs}>"
+        sink = f"gridwright::detail::stencil::store_sink<T, {self.outputs}>"
         kernel = (
-            f"gridwright::detail::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
+            f"gridwright::detail::stencil::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
         )
         return _GPU.format(function=self._function), kernel
