@@ -1,22 +1,7 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-# Sets `group` to one file that includes all the given sources, since parsing the same headers is
-# most of their compile time. CMake's own unity builds leave out CUDA before 3.31. The sanitized
-# build keeps the sources apart, for clang-tidy and to show that each compiles alone.
-function(compile_together group)
-  if(GRIDWRIGHT_SANITIZE)
-    set(${group} ${ARGN} PARENT_SCOPE)
-    return()
-  endif()
-  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\1\"\n"
-    OUTPUT_VARIABLE lines)
-  list(JOIN lines "" text)
-  file(CONFIGURE OUTPUT ${group}.cpp CONTENT "${text}" @ONLY)
-  set(${group} ${CMAKE_CURRENT_BINARY_DIR}/${group}.cpp PARENT_SCOPE)
-endfunction()
-
 # The cases only set up, call and check. No loop of theirs is timed, so they take -O1.
-compile_together(cases
+gridwright_compile_together(cases
   algorithm_cases.cpp
   banded_cases.cpp
   cahn_hilliard_cases.cpp
@@ -26,8 +11,8 @@ compile_together(cases
   stencil_cases.cpp)
 set_source_files_properties(${cases} cusparse_peer.cpp mpi_cases.cpp PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
-compile_together(timed_on_host harness.cpp lapack_peer.cpp sized_work.cpp)
-compile_together(kernels
+gridwright_compile_together(timed_on_host harness.cpp lapack_peer.cpp sized_work.cpp)
+gridwright_compile_together(kernels
   array_data.cpp
   array_peers.cpp
   functions.cpp

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(gridwright_command bench.cpp cahn_hilliard.cpp main.cpp progress.cpp volumes.cpp)
+gridwright_compile_together(command bench.cpp cahn_hilliard.cpp main.cpp progress.cpp volumes.cpp)
+add_executable(gridwright_command ${command})
 gridwright_configure(gridwright_command)
 set_target_properties(gridwright_command PROPERTIES OUTPUT_NAME gridwright)
 target_compile_definitions(gridwright_command PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")

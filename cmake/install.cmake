@@ -9,6 +9,14 @@ set_target_properties(gridwright_lbpm PROPERTIES EXPORT_NAME lbpm INSTALL_RPATH_
 install(TARGETS gridwright gridwright_lbpm EXPORT kernels INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT kernels NAMESPACE gridwright:: DESTINATION ${package_folder})
 
+if(GRIDWRIGHT_SHARED)
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(gridwright_lbpm PROPERTIES INSTALL_RPATH $ORIGIN)
+  if(GRIDWRIGHT_COMMAND)
+    set_target_properties(gridwright_command PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+  endif()
+endif()
+
 # A file of its own, so that only those who ask for it need MPI.
 if(TARGET gridwright_mpi)
   set_target_properties(gridwright_mpi PROPERTIES EXPORT_NAME mpi)

@@ -5,17 +5,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS
-  native/algorithms.cpp
-  native/banded.cpp
-  native/cahn_hilliard.cpp
-  native/fork.cpp
-  native/labels.cpp
-  native/lattice.cpp
-  native/module.cpp
-  native/select.cpp
-  native/stencils.cpp
-  native/traced.cpp)
+gridwright_compile_together(bindings
+  native/algorithms.cpp native/banded.cpp native/cahn_hilliard.cpp native/fork.cpp native/labels.cpp
+  native/lattice.cpp native/module.cpp native/select.cpp native/stencils.cpp native/traced.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${bindings})
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

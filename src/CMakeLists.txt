@@ -2,74 +2,73 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(hwy 1.0 CONFIG REQUIRED)
 
-add_library(gridwright STATIC
-  algorithms/gather.cpp
-  algorithms/keys.cpp
-  algorithms/lines.cpp
-  algorithms/move_cpu.cpp
-  algorithms/reduce.cpp
-  algorithms/reduce_cpu.cpp
-  algorithms/scan.cpp
-  algorithms/scan_cpu.cpp
-  algorithms/sort.cpp
-  algorithms/sort_cpu.cpp
-  banded/backend_cpu.cpp
-  banded/batch_cpu.cpp
-  banded/shared_cpu.cpp
-  banded/shared_factor.cpp
-  banded/solve.cpp
-  cahn_hilliard/accuracy.cpp
-  cahn_hilliard/controller.cpp
-  cahn_hilliard/scales.cpp
-  cahn_hilliard/solver.cpp
-  core/buffer.cpp
-  core/checks.cpp
-  core/copy.cpp
-  core/executor.cpp
-  core/flat.cpp
-  core/host.cpp
-  core/call_context.cpp
-  core/profile_range.cpp
-  core/scratch.cpp
-  core/view.cpp
-  labels/call.cpp
-  labels/partials.cpp
-  labels/pass_cpu.cpp
-  labels/plan.cpp
-  lattice/plan.cpp
-  lattice/sites_cpu.cpp
-  select/requests.cpp
-  select/search_cpu.cpp
-  select/select.cpp
-  select/range_filter.cpp
-  stencil/correlate.cpp
-  stencil/difference.cpp
-  stencil/difference_cpu.cpp
-  stencil/driver_cpu.cpp
-  stencil/fd_weights.cpp
-  stencil/prepare.cpp
-  stencil/streamed.cpp
-  stencil/sum_workspace.cpp
-  stencil/taps_cpu.cpp)
-gridwright_portable_sources(gridwright
-  algorithms/fill.cpp
-  algorithms/positions.cpp
-  algorithms/reductions.cpp
-  cahn_hilliard/operators.cpp
-  labels/rows.cpp
-  lattice/grid_double.cpp
-  lattice/grid_float.cpp
-  lattice/site_lists.cpp
-  select/find.cpp
-  select/results.cpp
-  select/topk.cpp
-  select/true_ranks.cpp
-  stencil/weno.cpp)
-# These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
-set_source_files_properties(
+# Each family has a group for the host's compiler, and one for nvcc if that is there.
+if(GRIDWRIGHT_HAS_CUDA)
+  set(gpu_runtime core/gpu_cuda.cpp)
+  set(banded_tiling banded/tiling.cpp)
+else()
+  set(gpu_runtime core/gpu_absent.cpp)
+endif()
+gridwright_compile_together(core_host
+  core/buffer.cpp core/call_context.cpp core/checks.cpp core/copy.cpp core/executor.cpp core/flat.cpp
+  core/host.cpp core/profile_range.cpp core/scratch.cpp core/view.cpp ${gpu_runtime})
+gridwright_compile_together(core_kernels core/copy_gpu.cu core/gpu_devices.cu)
+
+gridwright_compile_together(algorithms_host
+  algorithms/gather.cpp algorithms/keys.cpp algorithms/lines.cpp algorithms/move_cpu.cpp
+  algorithms/reduce.cpp algorithms/reduce_cpu.cpp algorithms/scan.cpp algorithms/scan_cpu.cpp
+  algorithms/sort.cpp algorithms/sort_cpu.cpp)
+gridwright_compile_together(algorithms_kernels
+  algorithms/fill.cpp algorithms/move_gpu.cu algorithms/positions.cpp algorithms/radix_gpu.cu
+  algorithms/reductions.cpp algorithms/scan_gpu.cu algorithms/sort_gpu.cu)
+
+gridwright_compile_together(banded_host
   banded/backend_cpu.cpp banded/batch_cpu.cpp banded/shared_cpu.cpp banded/shared_factor.cpp
-  PROPERTIES COMPILE_OPTIONS
+  banded/solve.cpp ${banded_tiling})
+gridwright_compile_together(banded_kernels banded/backend_gpu.cu)
+# These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
+set_source_files_properties(${banded_host} PROPERTIES COMPILE_OPTIONS
   "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>;$<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>")
+
+gridwright_compile_together(labels_host
+  labels/call.cpp labels/partials.cpp labels/pass_cpu.cpp labels/plan.cpp)
+gridwright_compile_together(labels_kernels labels/pass_gpu.cu labels/rows.cpp)
+
+gridwright_compile_together(lattice_host lattice/plan.cpp lattice/sites_cpu.cpp)
+gridwright_compile_together(lattice_kernels lattice/grid.cpp lattice/site_lists.cpp lattice/sites_gpu.cu)
+
+gridwright_compile_together(select_host
+  select/range_filter.cpp select/requests.cpp select/search_cpu.cpp select/select.cpp)
+gridwright_compile_together(select_kernels
+  select/bracket_gpu.cu select/find.cpp select/results.cpp select/rounds_gpu.cu
+  select/short_lines_gpu.cu select/topk.cpp select/true_ranks.cpp)
+
+gridwright_compile_together(stencil_host
+  stencil/correlate.cpp stencil/difference.cpp stencil/difference_cpu.cpp stencil/driver_cpu.cpp
+  stencil/fd_weights.cpp stencil/prepare.cpp stencil/streamed.cpp stencil/sum_workspace.cpp
+  stencil/taps_cpu.cpp)
+gridwright_compile_together(stencil_kernels
+  stencil/difference_gpu.cu stencil/shaped_taps.cu stencil/taps_gpu.cu)
+
+if(GRIDWRIGHT_SHARED)
+  add_library(gridwright SHARED)
+  set_target_properties(gridwright PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  add_library(gridwright STATIC)
+endif()
+foreach(family core algorithms banded labels lattice select stencil)
+  target_sources(gridwright PRIVATE ${${family}_host})
+  gridwright_portable_sources(gridwright ${${family}_kernels})
+endforeach()
+gridwright_portable_sources(gridwright stencil/weno.cpp)
+if(GRIDWRIGHT_MODEL)
+  gridwright_compile_together(model_host
+    cahn_hilliard/accuracy.cpp cahn_hilliard/controller.cpp cahn_hilliard/scales.cpp
+    cahn_hilliard/solver.cpp)
+  target_sources(gridwright PRIVATE ${model_host})
+  gridwright_portable_sources(gridwright cahn_hilliard/operators.cpp)
+endif()
 add_library(gridwright::gridwright ALIAS gridwright)
 gridwright_configure(gridwright)
 target_include_directories(gridwright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -81,32 +80,10 @@ target_compile_options(gridwright PUBLIC
   "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-fopenmp-simd>")
 
 if(GRIDWRIGHT_HAS_CUDA)
-  target_sources(gridwright PRIVATE
-    algorithms/move_gpu.cu
-    algorithms/radix_gpu.cu
-    algorithms/scan_gpu.cu
-    algorithms/sort_gpu.cu
-    banded/backend_gpu_double.cu
-    banded/backend_gpu_float.cu
-    banded/tiling.cpp
-    core/copy_gpu.cu
-    core/gpu_cuda.cpp
-    core/gpu_devices.cu
-    labels/pass_gpu.cu
-    lattice/sites_gpu.cu
-    select/bracket_gpu.cu
-    select/rounds_gpu.cu
-    select/short_lines_gpu.cu
-    stencil/difference_gpu.cu
-    stencil/shaped_taps_double.cu
-    stencil/shaped_taps_float.cu
-    stencil/taps_gpu.cu)
   target_link_libraries(gridwright PRIVATE CUDA::cudart_static)
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  set_source_files_properties(core/gpu_devices.cu PROPERTIES
+  set_source_files_properties(${core_kernels} PROPERTIES
     COMPILE_DEFINITIONS "GRIDWRIGHT_ARCHITECTURES=\"${architectures}\"")
-else()
-  target_sources(gridwright PRIVATE core/gpu_absent.cpp)
 endif()
 
 # LBPM's function. It is shared and exports nothing else, so that it links in place of theirs.
@@ -118,6 +95,7 @@ target_link_libraries(gridwright_lbpm PRIVATE gridwright)
 target_link_options(gridwright_lbpm PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lbpm/exports.map LINKER:--as-needed)
 set_target_properties(gridwright_lbpm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+gridwright_build_on_demand(gridwright_lbpm)
 
 if(GRIDWRIGHT_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
@@ -127,16 +105,16 @@ if(GRIDWRIGHT_MPI)
   endif()
 endif()
 if(GRIDWRIGHT_MPI AND MPI_FOUND)
-  add_library(gridwright_mpi STATIC
-    mpi/algorithms.cpp
-    mpi/banded.cpp
-    mpi/cahn_hilliard.cpp
-    mpi/channel.cpp
-    mpi/halo.cpp
-    mpi/ranks.cpp
-    mpi/select.cpp
-    mpi/split.cpp)
-  gridwright_portable_sources(gridwright_mpi mpi/offset.cpp mpi/spikes.cpp)
+  if(GRIDWRIGHT_MODEL)
+    set(split_model mpi/cahn_hilliard.cpp)
+  endif()
+  gridwright_compile_together(mpi_host
+    mpi/algorithms.cpp mpi/banded.cpp mpi/channel.cpp mpi/halo.cpp mpi/ranks.cpp mpi/select.cpp
+    mpi/split.cpp ${split_model})
+  gridwright_compile_together(mpi_kernels mpi/offset.cpp mpi/spikes.cpp)
+  add_library(gridwright_mpi STATIC ${mpi_host})
+  gridwright_portable_sources(gridwright_mpi ${mpi_kernels})
+  gridwright_build_on_demand(gridwright_mpi)
   add_library(gridwright::mpi ALIAS gridwright_mpi)
   gridwright_configure(gridwright_mpi)
   target_compile_options(gridwright_mpi PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -157,38 +135,21 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(pugixml 1.11 REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
+gridwright_compile_together(hdf5_sources
+  io/hdf5_attributes.cpp io/hdf5_contents.cpp io/hdf5_dataset.cpp io/hdf5_file.cpp
+  io/hdf5_library.cpp io/hdf5_mappings.cpp io/hdf5_volume.cpp)
+gridwright_compile_together(tiff_sources
+  io/tiff_dialects.cpp io/tiff_marks.cpp io/tiff_ome.cpp io/tiff_pages.cpp io/tiff_stack.cpp)
+gridwright_compile_together(io_sources
+  io/files.cpp io/format.cpp io/npy.cpp io/packed.cpp io/picture.cpp io/slices.cpp
+  io/volume_file.cpp)
+gridwright_compile_together(run_sources
+  run/case.cpp run/folder.cpp run/simulate.cpp run/start.cpp run/steps.cpp run/xdmf.cpp)
+gridwright_compile_together(volume_sources
+  volume/gradient.cpp volume/gradient_files.cpp volume/inputs.cpp volume/label_sums.cpp
+  volume/options.cpp volume/quantile.cpp)
 add_library(gridwright_run STATIC
-  io/files.cpp
-  io/format.cpp
-  io/hdf5_attributes.cpp
-  io/hdf5_contents.cpp
-  io/hdf5_dataset.cpp
-  io/hdf5_file.cpp
-  io/hdf5_library.cpp
-  io/hdf5_mappings.cpp
-  io/hdf5_volume.cpp
-  io/npy.cpp
-  io/packed.cpp
-  io/picture.cpp
-  io/slices.cpp
-  io/tiff_dialects.cpp
-  io/tiff_marks.cpp
-  io/tiff_ome.cpp
-  io/tiff_pages.cpp
-  io/tiff_stack.cpp
-  io/volume_file.cpp
-  run/case.cpp
-  run/folder.cpp
-  run/simulate.cpp
-  run/start.cpp
-  run/steps.cpp
-  run/xdmf.cpp
-  volume/gradient.cpp
-  volume/gradient_files.cpp
-  volume/inputs.cpp
-  volume/label_sums.cpp
-  volume/options.cpp
-  volume/quantile.cpp)
+  ${hdf5_sources} ${tiff_sources} ${io_sources} ${run_sources} ${volume_sources})
 gridwright_configure(gridwright_run)
 target_compile_options(gridwright_run PRIVATE -O1)
 target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
@@ -198,7 +159,8 @@ target_link_libraries(gridwright_run
           pugixml::pugixml)
 
 if(TARGET gridwright_mpi)
-  target_sources(gridwright_run PRIVATE run/processes_mpi.cpp run/simulate_split.cpp)
+  gridwright_compile_together(split_run_sources run/processes_mpi.cpp run/simulate_split.cpp)
+  target_sources(gridwright_run PRIVATE ${split_run_sources})
   target_link_libraries(gridwright_run PRIVATE gridwright::mpi)
 else()
   target_sources(gridwright_run PRIVATE run/processes_absent.cpp)

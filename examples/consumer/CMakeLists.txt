@@ -15,6 +15,7 @@ if(WITH_CUDA)
 endif()
 
 if(GRIDWRIGHT_URL)
+  set(GRIDWRIGHT_MODEL OFF)  # Only the kernels are needed.
   include(FetchContent)
   FetchContent_Declare(gridwright GIT_REPOSITORY ${GRIDWRIGHT_URL} GIT_TAG ${GRIDWRIGHT_TAG})
   FetchContent_MakeAvailable(gridwright)

@@ -139,7 +139,8 @@ const device_limits& limits_of(int device) {
   return all[device];
 }
 
-int compiled_architecture(const void* kernel, int device) {
+int compiled_architecture(const void* kernel, int device,
+                          cudaError_t (*query)(cudaFuncAttributes*, const void*)) {
   static std::mutex mutex;
   static auto& known = *new std::map<std::pair<const void*, int>, int>;
   const std::lock_guard lock(mutex);
@@ -147,7 +148,7 @@ int compiled_architecture(const void* kernel, int device) {
   if (architecture == 0) {
     const device_scope scope(device);
     cudaFuncAttributes attributes{};
-    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+    check_cuda(query(&attributes, kernel), "loading a kernel");
     architecture = 10 * attributes.ptxVersion;
   }
   return architecture;

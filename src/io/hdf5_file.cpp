@@ -24,10 +24,6 @@ std::vector<hsize_t> dimensions_of(const shape& extents) {
   return dimensions;
 }
 
-hid_t space_of(const std::vector<hsize_t>& dimensions) {
-  return H5Screate_simple(static_cast<int>(dimensions.size()), dimensions.data(), nullptr);
-}
-
 herr_t select_part(hid_t space, const corner& begin, const shape& extents) {
   const std::vector<hsize_t> start(begin.begin(), begin.end());
   return H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr,

@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include <vector>
+
 #include "io/files.hpp"
 
 namespace gridwright::io {
@@ -58,5 +60,11 @@ hdf5_extents extents_of(hid_t space);
 
 /// The folders that one of HDF5's environment variables lists. It may name `origin` as ${ORIGIN}.
 std::vector<path> hdf5_prefixes(const char* variable, const path& origin);
+
+/// A dataspace with these extents, which is a scalar if there are none.
+inline hdf5_handle space_of(const std::vector<hsize_t>& extents) {
+  if (extents.empty()) return H5Screate(H5S_SCALAR);
+  return H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr);
+}
 
 }  // namespace gridwright::io

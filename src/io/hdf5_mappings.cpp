@@ -11,11 +11,6 @@ hsize_t product(const hdf5_extents& extents) {
   return std::accumulate(extents.begin(), extents.end(), hsize_t{1}, std::multiplies());
 }
 
-handle space_of(const hdf5_extents& extents) {
-  if (extents.empty()) return H5Screate(H5S_SCALAR);
-  return H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr);
-}
-
 /// Combines a selection with the box from the origin to these extents.
 void select_box(hid_t space, H5S_seloper_t how, const hdf5_extents& extents) {
   const hdf5_extents origin(extents.size(), 0), once(extents.size(), 1);

@@ -69,9 +69,11 @@ __device__ __forceinline__ void load_cells(const grid_array& array, const tiling
       };
       bits[i] = cell < 0 ? 0 : __ldg(first + (at.z * step(0) + at.y * step(1) + at.x * step(2)));
     }
-    if (sizeof(word) > 1 || !array.type.is_boolean()) return;
+    if constexpr (sizeof(word) == 1) {
+      if (!array.type.is_boolean()) return;
 #pragma unroll
-    for (Bits& each : bits) each = each != 0;
+      for (Bits& each : bits) each = each != 0;
+    }
   };
   if constexpr (sizeof(Bits) == 8) {
     if (array.type.size == 8) return load_as(std::uint64_t{});

@@ -16,7 +16,7 @@ namespace {
 
 namespace model = cahn_hilliard::detail;
 
-constexpr const char* operation = "cahn-hilliard";
+constexpr const char* model_operation = "cahn-hilliard";
 
 halo_options halo_for(const split& grid, const cahn_hilliard::settings& given) {
   const auto width = [&](int axis) { return grid.ranks_along(axis).size() > 1 ? 2 : 0; };
@@ -43,7 +43,8 @@ class split_fields final : public model::fields<T> {
 
   void together(double argument, const std::function<void()>& call) override {
     all_.together([&] {
-      all_.agree_on(operation, "the time to reach", detail::distributed::fingerprint(argument));
+      all_.agree_on(model_operation, "the time to reach",
+                    detail::distributed::fingerprint(argument));
       call();
     });
   }
@@ -136,26 +137,27 @@ cahn_hilliard::solver<T> make_solver(const executor& asked, const split& grid,
     cahn_hilliard::check(given);
     const shape& own = grid.own().extents;
     if (given.cells != grid.whole()) {
-      detail::fail(operation, "the grid has shape ", given.cells, ", expected the split's ",
+      detail::fail(model_operation, "the grid has shape ", given.cells, ", expected the split's ",
                    grid.whole());
     }
     for (int axis = 0; axis < own.rank(); ++axis) {
       if (own[axis] >= 2) continue;
-      detail::fail(operation, "a rank's block has shape ", own,
+      detail::fail(model_operation, "a rank's block has shape ", own,
                    ", expected at least 2 cells a side; use fewer ranks");
     }
-    detail::check_shape(operation, {"the field", current}, own);
-    detail::check_shape(operation, {"the previous field", previous}, own);
+    detail::check_shape(model_operation, {"the field", current}, own);
+    detail::check_shape(model_operation, {"the previous field", previous}, own);
     const cahn_hilliard::progress from = state.value_or(cahn_hilliard::progress{});
     detail::access::internals(grid.ranks())
         .agree_on(
-            operation, "the settings or the state",
+            model_operation, "the settings or the state",
             detail::distributed::fingerprint(
                 sizeof(T), given.length, given.periodic, given.mobility, given.kappa, given.barrier,
                 given.wells, given.step.value_or(0), state.has_value(), from.time, from.last_step,
                 from.next_step, from.energy, from.energy_time, from.steps));
-    const executor where =
-        asked.is_automatic() ? detail::place(operation, asked, {"the field", current}) : asked;
+    const executor where = asked.is_automatic()
+                               ? detail::place(model_operation, asked, {"the field", current})
+                               : asked;
     made = detail::access::make<cahn_hilliard::solver<T>>(
         std::make_unique<split_fields<T>>(where, grid, given, current, previous), given, state);
   });

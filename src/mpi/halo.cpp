@@ -11,7 +11,7 @@ using stencil::halo_side;
 
 namespace {
 
-constexpr const char* operation = "mpi::halo_plan";
+constexpr const char* halo_operation = "mpi::halo_plan";
 
 shape shape_of(const cell_offsets& extents, int rank) {
   return shape(std::span(extents).first(rank));
@@ -67,19 +67,21 @@ halo_exchange::halo_exchange(const executor& where, const mpi::split& its_grid,
       sides_(options.boundary),
       channel_(detail::access::internals(grid.ranks()), where) {
   const int rank = grid.whole().rank();
-  if (where.is_automatic()) fail(operation, "the executor is automatic, expected a CPU or a GPU");
-  check_axis_count(operation, "width", options.width, rank);
-  check_boundaries(operation, sides_, rank, true);
+  if (where.is_automatic())
+    fail(halo_operation, "the executor is automatic, expected a CPU or a GPU");
+  check_axis_count(halo_operation, "width", options.width, rank);
+  check_boundaries(halo_operation, sides_, rank, true);
   fingerprint print;
   cell_offsets sizes{};
   for (int axis = 0; axis < rank; ++axis) {
     width_[axis] = options.width[axis];
-    if (width_[axis] < 0) fail(operation, "width is ", width_[axis], ", expected 0 or more");
+    if (width_[axis] < 0) fail(halo_operation, "width is ", width_[axis], ", expected 0 or more");
     extents[axis] = grid.own().extents[axis];
     sizes[axis] = extents[axis] + 2 * width_[axis];
     print.add(width_[axis]).add(sides_.low(axis).mode).add(sides_.high(axis).mode);
   }
-  detail::access::internals(grid.ranks()).agree_on(operation, "the width or the boundary", print);
+  detail::access::internals(grid.ranks())
+      .agree_on(halo_operation, "the width or the boundary", print);
   padded = shape_of(sizes, rank);
   own = piece_of({}, extents, {}, {});
   whole = piece_of({}, extents, width_, width_);
@@ -180,16 +182,17 @@ void halo_exchange::for_each_overlap(
 }
 
 void halo_exchange::check(std::span<const raw_view> arrays) const {
-  placement places(operation, where_);
+  placement places(halo_operation, where_);
   fingerprint print;
   for (int i = 0; i < std::ssize(arrays); ++i) {
     const argument named{"field", arrays[i], i};
-    check_shape(operation, named, padded);
-    check_writable(operation, named);
+    check_shape(halo_operation, named, padded);
+    check_writable(halo_operation, named);
     places.add(named);
     print.add(arrays[i].item_size);
   }
-  detail::access::internals(grid.ranks()).agree_on(operation, "the fields' number or types", print);
+  detail::access::internals(grid.ranks())
+      .agree_on(halo_operation, "the fields' number or types", print);
 }
 
 void halo_exchange::exchange(std::span<const raw_view> arrays,

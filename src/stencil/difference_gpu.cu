@@ -4,13 +4,13 @@
 namespace gridwright::detail::stencil {
 namespace {
 
-constexpr int threads = 256;
+constexpr int difference_threads = 256;
 
 template <class T, class Real, class Index>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(difference_threads)
     difference_kernel(const __grid_constant__ varying_difference<T, Real> params,
                       const box region) {
-  const Index at = Index{blockIdx.x} * threads + threadIdx.x;
+  const Index at = Index{blockIdx.x} * difference_threads + threadIdx.x;
   if (at >= region.size()) return;
   const Index line = at / static_cast<Index>(region.extent(2));
   const Index layer = line / static_cast<Index>(region.extent(1));
@@ -28,7 +28,8 @@ void run_difference_on_gpu(const executor& where, const varying_difference<T, Re
   launch(where,
          region.size() >> 31 == 0 ? difference_kernel<T, Real, unsigned>
                                   : difference_kernel<T, Real, index_t>,
-         {ceil_div<index_t>(region.size(), threads), threads}, params, region);
+         {ceil_div<index_t>(region.size(), difference_threads), difference_threads}, params,
+         region);
 }
 
 template void run_difference_on_gpu(const executor&, const varying_difference<float, float>&,

@@ -41,7 +41,10 @@ const device_limits& limits_of(int device);
 
 /// The `__CUDA_ARCH__` of the code that a GPU runs for a kernel, such as 900. That is the best of
 /// the build's architectures that the GPU can run, and may be older than its own.
-int compiled_architecture(const void* kernel, int device);
+/// A shared library has its own CUDA runtime, which does not know a user's kernels, so the caller
+/// gives its own `query`.
+int compiled_architecture(const void* kernel, int device,
+                          cudaError_t (*query)(cudaFuncAttributes*, const void*));
 
 struct launch_shape {
   long long blocks;
@@ -55,7 +58,8 @@ struct launch_shape {
 
 template <class... Parameters>
 int compiled_architecture(void (*kernel)(Parameters...), int device) {
-  return compiled_architecture(reinterpret_cast<const void*>(kernel), device);
+  return compiled_architecture(reinterpret_cast<const void*>(kernel), device,
+                               cudaFuncGetAttributes);
 }
 
 /// Queues a kernel on the executor's stream.

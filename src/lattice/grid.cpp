@@ -1,6 +1,4 @@
 // Differences over a whole grid are stencil functions.
-#pragma once
-
 #include "gridwright/stencil_function.hpp"
 #include "lattice/arguments.hpp"
 #include "lattice/formulas.hpp"
@@ -36,3 +34,27 @@ void laplacian_on_grid(const executor& where, view<const T> phi, view<T> laplaci
 }
 
 }  // namespace gridwright::detail::lattice
+
+namespace gridwright {
+
+void lattice_gradient(const executor& where, view<const float> phi,
+                      const vector_view<float>& gradient, const lattice_options& options) {
+  detail::lattice::gradient_on_grid(where, phi, gradient, options);
+}
+
+void lattice_laplacian(const executor& where, view<const float> phi, view<float> laplacian,
+                       const lattice_options& options) {
+  detail::lattice::laplacian_on_grid(where, phi, laplacian, options);
+}
+
+void lattice_gradient(const executor& where, view<const double> phi,
+                      const vector_view<double>& gradient, const lattice_options& options) {
+  detail::lattice::gradient_on_grid(where, phi, gradient, options);
+}
+
+void lattice_laplacian(const executor& where, view<const double> phi, view<double> laplacian,
+                       const lattice_options& options) {
+  detail::lattice::laplacian_on_grid(where, phi, laplacian, options);
+}
+
+}  // namespace gridwright

@@ -1,7 +1,5 @@
 // Weights on a common footprint, as a function for the stencil kernel. The weights travel as kernel
 // arguments, and the places without one cost nothing.
-#pragma once
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -112,5 +110,8 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
   }
   return {};
 }
+
+template stencil_runner<float> shaped_taps_on_gpu(const tap_list<float>&, int);
+template stencil_runner<double> shaped_taps_on_gpu(const tap_list<double>&, int);
 
 }  // namespace gridwright::detail::stencil

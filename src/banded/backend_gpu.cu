@@ -1,6 +1,4 @@
 // The scratch memory and the launches of a banded plan on the GPU.
-#pragma once
-
 #include <algorithm>
 #include <bit>
 
@@ -154,5 +152,10 @@ std::unique_ptr<banded_backend<T>> banded_on_gpu(const executor& where,
                                                  const banded_problem<T>& like, bool shared) {
   return std::make_unique<gpu_banded_backend<T>>(where, like, shared);
 }
+
+template std::unique_ptr<banded_backend<float>> banded_on_gpu(const executor&,
+                                                              const banded_problem<float>&, bool);
+template std::unique_ptr<banded_backend<double>> banded_on_gpu(const executor&,
+                                                               const banded_problem<double>&, bool);
 
 }  // namespace gridwright::detail::banded
