@@ -62,6 +62,7 @@ def energies(starts, periodic, times, longest_step=0.125):
         of_b = force(half * v + q * of_a)
         of_c = force(half * a + q * (2 * of_b - of_v))
         v = half * half * v + first * of_v + 2 * middle * (of_a + of_b) + last * of_c
+        v = forward(back(v))  # Rounding breaks the symmetry of a real field, and that would grow.
         time += step
         if time == times[len(found)]:
             found.append(free_energy(back(v) + mean, periodic))
