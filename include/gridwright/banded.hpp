@@ -14,9 +14,10 @@ namespace gridwright {
 /// diagonal d places above the main one is A(i, i + d). In a periodic system the column wraps
 /// round; otherwise entries outside the matrix are ignored.
 ///
-/// Diagonals of one axis give a matrix that all lines share, and may live on the host or the GPU.
-/// Diagonals of the right side's shape give a matrix per system, and live where it does.
-/// Like a view, it does not own them.
+/// A line is the run of elements along the solve's axis, and is the right side of one system.
+/// One-dimensional diagonals give a matrix that all lines share, and may live on the host or the
+/// GPU. Diagonals of the right side's shape give a matrix per system, and live where it does. Like
+/// a view, it does not own them.
 template <class T>
 class bands {
  public:
@@ -37,7 +38,8 @@ class bands {
 };
 
 enum class pivoting {
-  /// Watches each elimination, and solves again with row exchanges if it was unsafe.
+  /// Eliminates without row exchanges, and solves a system again with partial pivoting if its
+  /// entries grew too much or a pivot was lost in rounding error.
   automatic,
   /// The caller knows that none is needed, as for a diagonally dominant or positive definite
   /// matrix. Only a zero or non-finite pivot is reported.
@@ -78,7 +80,8 @@ template <class T>
 class banded_solver;
 }
 
-/// A matrix, or a batch of them, kept for many solves. The caller's may change or go afterwards.
+/// A matrix, or a batch of them, kept for many solves. The caller's diagonals may be changed or
+/// freed afterwards.
 ///
 /// `like` gives the right sides' shape and, to an automatic executor, where they live. A shared
 /// matrix is factored on the host, and a singular one throws `singular_error` at once. One object
@@ -92,8 +95,9 @@ class banded_factor {
   banded_factor& operator=(banded_factor&&) noexcept;
   ~banded_factor();
 
-  /// Takes new values of a matrix of the same shape, in the order of the stream. A graph that
-  /// captured `solve` stays valid, unless a shared matrix starts or stops needing to pivot.
+  /// Takes new values of a matrix of the same shape, after the work already queued on the stream. A
+  /// CUDA graph that captured `solve` stays valid, unless a shared matrix starts or stops needing
+  /// to pivot.
   void refactor(const bands<T>& matrix);
 
   /// x = inverse(A) b + the addends. To solve in place, pass one view as b and x. It neither waits
@@ -122,7 +126,8 @@ class solve_banded_plan {
   solve_banded_plan& operator=(solve_banded_plan&&) noexcept;
   ~solve_banded_plan();
 
-  /// Factors and solves, as `banded_factor::solve`. A shared matrix is first factored on the host.
+  /// Factors and solves, as `banded_factor::solve`. A shared matrix is first factored on the host,
+  /// so with one the call may wait and allocate.
   void run(const bands<T>& matrix, view<const T> b, view<T> x, const addends<T>& plus = {});
 
   /// Waits, and throws `singular_error` if a run since the last check met a singular system.

@@ -11,8 +11,8 @@
 
 namespace gridwright {
 
-/// One side of one axis. The sketches show the values a b c d with the left side extended.
-/// A wall lies half a cell beyond the last value.
+/// What a stencil reads beyond one side of one axis. The sketches show the values a b c d with the
+/// ghost cells to their left. The domain's wall lies half a cell beyond the last value.
 struct boundary {
   using kind = detail::boundary_kind;
 
@@ -30,9 +30,9 @@ struct boundary {
   static constexpr boundary value(double v) { return {kind::value, v}; }
   /// `b+3gh a+gh | a b c d`: the derivative along the outward normal is g, at spacing h.
   static constexpr boundary gradient(double g) { return {kind::gradient, g}; }
-  /// Outputs whose footprint would cross this side are left untouched.
+  /// Outputs that would read beyond this side are left untouched.
   static constexpr boundary interior() { return {kind::interior}; }
-  /// Derivatives alone: near this side the formula shifts inward and keeps its accuracy.
+  /// For finite differences only: near this side the formula shifts inward and keeps its accuracy.
   static constexpr boundary one_sided() { return {kind::one_sided}; }
 
   kind mode = kind::reflect;
@@ -70,7 +70,7 @@ class per_axis {
   per_axis(T first, T second) : values_{first, second}, count_(2) {}
   per_axis(T first, T second, T third) : values_{first, second, third}, count_(3) {}
 
-  /// It would lose its fraction.
+  /// An integer option refuses a floating-point value, which would lose its fraction.
   template <std::floating_point Real>
   requires std::integral<T> per_axis(Real)
   = delete;
@@ -83,13 +83,13 @@ class per_axis {
   int count_ = 1;
 };
 
-/// Those of a stencil function, and of WENO.
+/// The options of `apply_stencil`, `sum_stencil` and `weno_advection`.
 struct stencil_options {
   boundaries boundary = {};
   /// Only WENO and `boundary::gradient` use it.
   per_axis<double> spacing = 1.0;
-  /// Only a streamed call takes it: the most bytes of slabs on the GPU. 0 allows half of those
-  /// free.
+  /// Only a streamed call takes it: the most GPU memory, in bytes, that its slabs of the arrays may
+  /// fill. 0 allows half of what is free.
   std::size_t memory_cap = 0;
 };
 

@@ -26,7 +26,7 @@ void copy_raw(const executor& where, const raw_view& source, const raw_view& tar
 
 }  // namespace detail
 
-/// A packed array that frees itself. Its values start undefined.
+/// An array in C order with no gaps, which frees itself. Its values start undefined.
 template <class T>
 class buffer {
   static_assert(std::is_trivially_copyable_v<T>, "gridwright::buffer holds plain values");
@@ -56,8 +56,8 @@ class buffer {
   gridwright::shape shape_;
 };
 
-/// Copies between two arrays of one shape, wherever each lives, in the order of the executor's
-/// stream. It waits if either is host memory. They must not overlap.
+/// Copies between two arrays of one shape, wherever each lives, after the work already queued on
+/// the executor's stream. It waits if either is host memory. They must not overlap.
 template <class Source, class Target>
 void copy(const executor& where, const Source& source, Target&& target) {
   using value = detail::value_of<Source>;

@@ -23,14 +23,15 @@ struct settings {
   shape cells;
   /// The domain's sides, slowest axis first.
   std::array<double, max_rank> length = {};
-  /// Otherwise nothing flows through the walls.
+  /// Whether every axis wraps round. If not, nothing flows through the walls.
   bool periodic = false;
   double mobility = 1;
   double kappa = 1;
   double barrier = 1;
-  /// a and b.
+  /// The minima a < b of the free energy density, barrier (c - a)^2 (b - c)^2.
   std::array<double, 2> wells = {-1, 1};
-  /// The time step that the run grows to. Without one, steps are chosen automatically.
+  /// A fixed time step. The run starts with shorter ones, and grows them to this. Without one,
+  /// steps are chosen automatically.
   std::optional<double> step = {};
 };
 
@@ -40,8 +41,9 @@ void check(const settings& given);
 /// The time in which an interface settles. A fixed step beyond about 32 of these is inaccurate.
 double relaxation_time(const settings& given);
 
-/// With the two time levels, all that a run needs in order to go on with the same bits.
-/// A member that a later release adds may be left at its default by those who saved only these.
+/// Together with the field at the last two steps, all that a run needs in order to go on with the
+/// same bits. A member that a later release adds may be left at its default by those who saved only
+/// these.
 struct progress {
   double time = 0;
   double last_step = 0;  ///< 0 before the first
@@ -66,14 +68,15 @@ template <class T>
 class fields;
 }
 
-/// Holds three fields in the executor's memory. One object serves one host thread at a time.
+/// Steps the Cahn-Hilliard equation in time. It holds three arrays of the grid's shape in the
+/// executor's memory. One object serves one host thread at a time.
 template <class T>
 class solver {
  public:
-  /// Starts at time 0. The field may live anywhere; an automatic executor follows it.
+  /// Starts at time 0. The field may live anywhere; an automatic executor runs where it lives.
   solver(const executor& where, const settings& given, view<const T> start);
 
-  /// Goes on from what `concentration`, `previous` and `state` gave.
+  /// Resumes a run from what `concentration`, `previous` and `state` gave.
   solver(const executor& where, const settings& given, view<const T> current,
          view<const T> previous, const progress& state);
 
@@ -82,10 +85,10 @@ class solver {
   ~solver();
 
   /// Takes one step towards a later time, shortened if need be to land on it exactly. Throws
-  /// `unstable_error` soon after a run blows up, and always on landing.
+  /// `unstable_error` soon after a run blows up, and at the latest on the step that reaches `time`.
   void step_towards(double time);
 
-  /// Steps until then.
+  /// Takes steps until it reaches that time exactly.
   void advance_to(double time);
 
   /// The present free energy. It waits, and throws `unstable_error` if the run has blown up.
@@ -97,7 +100,8 @@ class solver {
   /// what to change. Each is one line. Steps may add to the list, and never remove from it.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
-  /// These live in the executor's memory, and hold until the next step.
+  /// The field now and one step earlier. Both live in the executor's memory, and are valid until
+  /// the next step.
   [[nodiscard]] view<const T> concentration() const;
   [[nodiscard]] view<const T> previous() const;
 

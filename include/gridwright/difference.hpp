@@ -13,7 +13,7 @@
 namespace gridwright {
 
 /// The weights w for which the sum of w[k] f(offsets[k]) is the derivative of that order at 0, for
-/// every polynomial of a degree below their number. The offsets must differ; at most 128.
+/// every polynomial of a degree below the number of offsets. The offsets must differ; at most 128.
 std::vector<double> fd_weights(int order, std::span<const double> offsets);
 
 struct derivative_options {

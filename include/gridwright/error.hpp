@@ -8,7 +8,8 @@
 
 namespace gridwright {
 
-/// The base of them all. A message is one line: the operation, what came, what was expected.
+/// The base of the library's exceptions. A message is one line, which names the operation, what it
+/// was given and what it expected.
 class error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -32,7 +33,8 @@ class memory_error : public error {
   using error::error;
 };
 
-/// A result does not fit: an integer sum in its type, or the labels in a plan.
+/// An integer sum does not fit in its type, or a `sum_by_label_plan` met more labels than it has
+/// room for.
 class overflow_error : public error {
  public:
   using error::error;

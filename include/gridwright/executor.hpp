@@ -17,10 +17,11 @@ using stream_t = CUstream_st*;
 /// The number of GPUs: 0 without a driver, or if the build has code for none of them.
 int gpu_count();
 
-/// CPU threads, or a GPU and a stream. A small value: copy it freely.
+/// Where a call runs: on CPU threads, or on a GPU and a stream. A small value: copy it freely.
 class executor {
  public:
-  /// Runs each call where its arrays live. Managed memory alone goes to the GPU.
+  /// The automatic executor, which runs each call where its arrays live. If they are all in managed
+  /// memory, that is the GPU.
   executor() = default;
 
   /// With 0 threads, OpenMP's default applies (`OMP_NUM_THREADS`).
@@ -44,7 +45,7 @@ class executor {
   /// Waits for the work queued on the stream. An automatic executor waits for the default stream.
   void synchronize() const;
 
-  /// The bytes that can still be allocated there.
+  /// The bytes that can still be allocated in this executor's memory.
   [[nodiscard]] std::size_t available_memory() const;
 
   /// Such as "GPU 0 (NVIDIA H100)" or "CPU (16 threads, AVX-512)".
@@ -62,7 +63,7 @@ class executor {
   stream_t stream_ = nullptr;
 };
 
-/// Owns a stream that runs beside every other, the default stream included.
+/// Owns a non-blocking CUDA stream, which does not synchronise even with the default stream.
 class gpu_stream {
  public:
   explicit gpu_stream(int device = 0);

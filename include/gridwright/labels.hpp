@@ -65,8 +65,8 @@ class label_fields {
 struct label_options {
   /// Cells with this label are skipped. With `std::nullopt`, none is.
   std::optional<index_t> background = 0;
-  /// Afterwards sets every label to the background, or to 0 if there is none. A call that fails
-  /// clears nothing.
+  /// After summing, overwrites every element of the labels with the background, or with 0 if there
+  /// is none. A call that fails clears nothing.
   bool clear_labels = false;
 };
 
@@ -84,9 +84,9 @@ struct label_totals {
   index_t columns = 0;
   std::vector<Label> labels;
   std::vector<index_t> counts;
-  /// Row after row. Those of integer columns are here too, rounded once.
+  /// The sums, row after row. Those of integer columns are here too, rounded once to double.
   std::vector<double> sums;
-  /// The same layout, with 0 in floating columns.
+  /// The exact sums of integer columns, in the same layout, with 0 in floating columns.
   std::vector<std::int64_t> integer_sums;
 };
 
@@ -161,8 +161,9 @@ label_totals<detail::value_of<Labels>> sum_by_label(const executor& where, Label
       detail::total_labels(where, detail::label_array::of(labels), fields, options));
 }
 
-/// For a time loop. The labels and fields given here show the types and where they live; a run's
-/// may have any shape. One object serves one host thread at a time.
+/// `sum_by_label` for a time loop, with room for `most_labels` distinct labels. The constructor
+/// takes only the types and the place in memory from its labels and fields, so those of a run may
+/// have any shape. One object serves one host thread at a time.
 template <std::integral Label>
 class sum_by_label_plan {
  public:
@@ -181,7 +182,7 @@ class sum_by_label_plan {
   /// labels, or an integer sum that does not fit. Such a run leaves no rows, and clears nothing.
   void check() { plan_.check(); }
 
-  /// Checks, and copies the last run's rows to the host.
+  /// Calls `check`, and copies the last run's rows to the host.
   [[nodiscard]] label_totals<Label> totals() { return detail::narrowed<Label>(plan_.totals()); }
 
   // The last run's results, where it ran. `rows` has one element: how many of the `most_labels`
@@ -209,15 +210,17 @@ sum_by_label_plan(const executor&, const Labels&, const label_fields&, index_t,
 template <std::integral Label>
 class label_partials {
  public:
-  /// Of no cells.
+  /// The sums of no cells, to merge others into.
   label_partials() = default;
 
-  /// From the `words` of another, such as one in another process. Throws if they are not those.
+  /// From the `words` of another, such as one in another process. Throws if they are not valid
+  /// partial sums for this label type.
   explicit label_partials(std::vector<std::int64_t> words) : words_(std::move(words)) {
     detail::check_partial_sums(words_, detail::type_of<Label>());
   }
 
-  /// Throws unless both have the same columns, integer or floating, or one has no rows.
+  /// Adds another part's sums exactly. Throws unless both have the same integer and floating
+  /// columns, or one has no rows.
   void merge(const label_partials& other) {
     words_ = detail::merge_partial_sums(words_, other.words_);
   }
@@ -233,7 +236,7 @@ class label_partials {
   std::vector<std::int64_t> words_;
 };
 
-/// As `sum_by_label`, but the sums are left exact.
+/// As `sum_by_label`, but the sums are not rounded, so that they can be merged with others.
 template <detail::integer_array Labels>
 label_partials<detail::value_of<Labels>> partial_sums_by_label(const executor& where,
                                                                Labels&& labels,

@@ -22,8 +22,8 @@ enum class lattice_scheme { central, biased, mixed };
 struct lattice_options {
   /// A Laplacian ignores it.
   lattice_scheme scheme = lattice_scheme::mixed;
-  /// By default the array holds its own halo: a grid's outer cells get no output, and a listed
-  /// site among them is an error.
+  /// By default the array's outer layers, as many as the scheme reads to each side, are a halo:
+  /// they are read but get no output, and a listed site among them is an error.
   boundaries boundary = boundary::interior();
   double spacing = 1;
 };
@@ -47,7 +47,8 @@ struct site_range {
   std::optional<index_t> end = {};
 };
 
-/// What `lattice_sites` gives.
+/// What `lattice_sites` gives: a list of sites, which are cells given by their flat index in C
+/// order. With a large enough `site_options::reach`, the interior ones read no halo cell.
 struct site_list {
   [[nodiscard]] site_range interior() const { return {0, interior_count}; }
   [[nodiscard]] site_range near_faces() const { return {interior_count, positions.size()}; }
@@ -57,7 +58,8 @@ struct site_list {
   index_t interior_count = 0;
 };
 
-/// Positions in a grid, counted in C order, as 32- or 64-bit integers. It does not own them.
+/// A list of sites: cells of a grid, given by their flat index in C order, as 32- or 64-bit
+/// integers. It does not own them.
 class site_view {
  public:
   template <detail::integer_array Sites>
@@ -81,8 +83,9 @@ class kept_sites;
 /// executor, where it lives.
 ///
 /// An output of one axis is compact: it has an element for each site of the whole list. One of the
-/// grid's shape is scattered. Either way only the range's sites are written, with the same bits as
-/// the call on the whole grid gives. A run neither waits nor allocates.
+/// grid's shape is scattered: each result goes to its site's cell. Either way only the range's
+/// sites are written, with the same bits as the call on the whole grid gives. A run neither waits
+/// nor allocates.
 template <class T>
 class lattice_gradient_plan {
  public:
@@ -130,9 +133,9 @@ void lattice_laplacian(const executor& where, view<const double> phi, const site
                        view<double> laplacian, const lattice_options& options = {});
 
 struct site_options {
-  /// The outer layers, which hold no sites.
+  /// How many outer layers on each side to leave out of the list.
   per_axis<int> halo = 0;
-  /// Sites in so many layers within the halo count as near a face, and come last.
+  /// Sites in this many layers next to the halo count as near a face, and come last in the list.
   per_axis<int> reach = 0;
 };
 
@@ -142,7 +145,8 @@ site_list list_sites(const executor& where, const number_view& volume, const voi
                      const site_options& options);
 }  // namespace detail
 
-/// The cells of a segmented volume whose value is not `solid`, listed where it lives. It waits.
+/// The cells of a segmented volume whose value is not `solid`, listed on the device that holds the
+/// volume. It waits.
 template <detail::number_array Volume, detail::number Value>
 site_list lattice_sites(const executor& where, const Volume& volume, Value solid,
                         const site_options& options = {}) {

@@ -20,7 +20,7 @@ namespace gridwright {
 enum class quantile_method { linear, lower, higher, nearest, midpoint };
 
 struct quantile_options {
-  /// Only the form that writes to an array takes one.
+  /// Treats each line along this axis by itself. Only the form that writes to an array takes one.
   optional_axis axis = {};
   quantile_method method = quantile_method::linear;
   /// Leaves NaNs out, and gives NaN only if nothing is left. Otherwise any NaN gives NaN.
@@ -35,7 +35,7 @@ struct median_options {
 
 struct topk_options {
   optional_axis axis = {};
-  /// Otherwise it takes the k smallest, in ascending order.
+  /// If false, the call takes the k smallest, in ascending order.
   bool largest = true;
   /// Ranks by absolute value. The values keep their signs.
   bool magnitude = false;
@@ -53,7 +53,8 @@ struct approximate_options {
 template <class T>
 struct ranked_value {
   T value;
-  /// The true rank. Of those that equal values share, it is the nearest to the one asked for.
+  /// The value's true rank. If it occurs several times, this is the one of its ranks that is
+  /// nearest to the rank asked for.
   index_t rank;
 };
 
@@ -108,7 +109,8 @@ void select_from_sample(const context& where, const number_view& input,
 
 }  // namespace detail
 
-/// The values at some ranks, which may come in any order and number.
+/// The values at some ranks, which are positions in ascending order, counted from 0. There may be
+/// any number of ranks, in any order.
 template <detail::number_array Input>
 void select(const context& where, const Input& input, const detail::host_list<index_t>& ranks,
             view<detail::value_of<Input>> values, const axis_options& options = {}) {
@@ -125,7 +127,7 @@ auto select(const context& where, const Input& input, std::integral auto rank) {
   return value;
 }
 
-/// Selects among the absolute values, and gives those.
+/// As `select`, but it ranks the elements' absolute values, and writes absolute values.
 template <detail::number_array Input>
 void select_magnitude(const context& where, const Input& input,
                       const detail::host_list<index_t>& ranks,
@@ -135,7 +137,7 @@ void select_magnitude(const context& where, const Input& input,
                        detail::destination::beside_input);
 }
 
-/// The absolute value at one rank among them.
+/// The absolute value at one rank among the absolute values.
 template <detail::number_array Input>
 auto select_magnitude(const context& where, const Input& input, std::integral auto rank) {
   magnitude_t<detail::value_of<Input>> value{};
@@ -144,8 +146,9 @@ auto select_magnitude(const context& where, const Input& input, std::integral au
   return value;
 }
 
-/// Each fraction lies in [0, 1]. The values are float or double; with `lower`, `higher` or
-/// `nearest` they may have the input's own type, which keeps every bit of a 64-bit integer.
+/// The quantiles at some fractions, each in [0, 1]. The values are float or double; with `lower`,
+/// `higher` or `nearest` they may have the input's own type, which keeps every bit of a 64-bit
+/// integer.
 template <detail::number_array Input, detail::number_array Values>
 void quantile(const context& where, const Input& input, const detail::host_list<double>& fractions,
               Values&& values, const quantile_options& options = {}) {
@@ -163,7 +166,7 @@ double quantile(const context& where, const Input& input, double fraction,
   return value;
 }
 
-/// The values are float or double.
+/// Writes the median, or one for each line along the axis. The values are float or double.
 template <detail::number_array Input, detail::number_array Values>
 void median(const context& where, const Input& input, Values&& values,
             const median_options& options = {}) {
@@ -194,7 +197,7 @@ void topk(const context& where, const Input& input, std::integral auto k,
   detail::select_top(where, detail::to_read(input), k, values, detail::to_write(indices), options);
 }
 
-/// Elements of about the given ranks, from a sample alone.
+/// Elements whose ranks are near the given ones, found from a random sample alone.
 template <detail::number_array Input>
 void select_approximate(const context& where, const Input& input,
                         const detail::host_list<index_t>& ranks,
@@ -204,7 +207,7 @@ void select_approximate(const context& where, const Input& input,
                              detail::destination::beside_input);
 }
 
-/// An element of about one rank.
+/// An element whose rank is near the given one.
 template <detail::number_array Input>
 auto select_approximate(const context& where, const Input& input, std::integral auto rank,
                         const approximate_options& options = {}) {
@@ -214,8 +217,8 @@ auto select_approximate(const context& where, const Input& input, std::integral 
   return value;
 }
 
-/// The same elements with their true ranks, which cost one pass over the input. It takes up to
-/// 2048 ranks.
+/// The elements that `select_approximate` gives, with their true ranks, which cost one pass over
+/// the input. It takes up to 2048 ranks.
 template <detail::number_array Input>
 void select_counted(const context& where, const Input& input,
                     const detail::host_list<index_t>& ranks, view<detail::value_of<Input>> values,
@@ -224,7 +227,7 @@ void select_counted(const context& where, const Input& input,
                              detail::destination::beside_input);
 }
 
-/// That element with its true rank, as a `ranked_value`.
+/// An element whose rank is near the given one, with its true rank, as a `ranked_value`.
 template <detail::number_array Input>
 auto select_counted(const context& where, const Input& input, std::integral auto rank,
                     const approximate_options& options = {}) {

@@ -16,8 +16,8 @@ struct correlate_options {
   per_axis<double> spacing = 1.0;
   /// Moves the weights' centre from `extent / 2` to `extent / 2 + origin`, as in SciPy.
   per_axis<int> origin = 0;
-  /// Only the streamed call takes it: the most bytes of slabs on the GPU. 0 allows half of those
-  /// free.
+  /// Only the streamed call takes it: the most GPU memory, in bytes, that its slabs of the arrays
+  /// may fill. 0 allows half of what is free.
   std::size_t memory_cap = 0;
 };
 
@@ -42,9 +42,10 @@ correlate_plan(const executor&, const Array&, view<const detail::value_of<Array>
 
 /// output[i] = sum over k of weights[k] * input[i + k - centre], as `scipy.ndimage.correlate`.
 ///
-/// The weights have the input's rank, and any extents. Zero weights are skipped. The rest are added
-/// in C order with fused multiply-adds, so every device gives the same bits. The output must not
-/// overlap the input. The call does not wait for a GPU if the weights are in pageable memory.
+/// The weights have as many axes as the input, and any extents. Zero weights are skipped. The rest
+/// are added in C order with fused multiply-adds, so every device gives the same bits. The output
+/// must not overlap the input. The call does not wait for a GPU if the weights are in pageable
+/// memory.
 void correlate(const executor& where, view<const float> input, view<const float> weights,
                view<float> output, const correlate_options& options = {});
 void correlate(const executor& where, view<const double> input, view<const double> weights,

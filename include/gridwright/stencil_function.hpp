@@ -25,14 +25,15 @@ detail::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outputs(First&
   return {{target(first), target(rest)...}};
 }
 
-/// An input that the function takes as a plain value, at the output's own position. It needs no
-/// halo, and may be the same view as an output.
+/// An input that the function takes as a plain value, at the output's own position. None of its
+/// neighbours are read, so it may be the same view as an output.
 template <class Array>
 detail::input_list<detail::value_of<Array>, true> pointwise(const Array& array) {
   return {{detail::stencil_input<detail::value_of<Array>>{array, true}}};
 }
 
-/// An input with boundaries of its own. Only the call's can be `interior`.
+/// An input with boundaries of its own. They cannot be `interior`, which only the call's options
+/// may ask for.
 template <class Array>
 detail::input_list<detail::value_of<Array>, false> with_boundary(const Array& array,
                                                                  const boundaries& own) {
@@ -83,8 +84,8 @@ inline namespace GRIDWRIGHT_COMPILER {
 /// pure: it may be called more than once at a point. To run on a GPU it needs
 /// `GRIDWRIGHT_FUNCTION`, and a file that nvcc compiles. An output may overlap no input, except a
 /// `pointwise` one that is the same view. The call neither waits for a GPU nor allocates on it, so
-/// it needs no plan. On a GPU it throws if the footprint's halo does not fit in a block's shared
-/// memory.
+/// it needs no plan. On a GPU it throws if a tile of each input, with the cells around it that the
+/// footprint reads, does not fit in a thread block's shared memory.
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil(const executor& where, footprint<Axes...>, const Function& function,
                    const Inputs& in, Outputs&& out, const stencil_options& options = {}) {

@@ -189,8 +189,8 @@ class view {
   gridwright::strides strides_{1};
 };
 
-/// A vector field: one view per named component, so that any layout fits. x runs along the last
-/// axis. Components that the grid lacks stay empty.
+/// A vector field: one view per named component, so that they may be separate arrays or interleaved
+/// in one. x runs along the last axis. Components that the grid lacks stay empty.
 template <class T>
 struct vector_view {
   template <std::same_as<const T> Constant>

@@ -12,9 +12,9 @@ class arena;
 class job;
 }  // namespace detail
 
-/// Pass one in place of an executor. It grows to fit the calls it serves, so a repeated call
-/// allocates nothing, and only a call that returns a value waits. One object serves one host
-/// thread at a time.
+/// Scratch memory that array algorithms and selection keep between calls. Pass one in place of an
+/// executor. It grows to fit the calls it serves, so a repeated call allocates nothing, and only a
+/// call that returns a value waits. One object serves one host thread at a time.
 class workspace {
  public:
   explicit workspace(const executor& where = {});
@@ -22,11 +22,11 @@ class workspace {
   workspace& operator=(workspace&&) noexcept;
   ~workspace();
 
-  /// Waits, and throws the first fault since the last check that depended on the data, such as an
-  /// index out of range. The call that met it left its arrays as they were.
+  /// Waits, and throws the first fault since the last check. A fault is an error that shows only in
+  /// the data, such as an index out of range. The call that met it left its arrays as they were.
   void check();
 
-  /// The scratch memory that it holds.
+  /// The bytes of scratch memory that it holds.
   [[nodiscard]] std::size_t bytes() const;
 
  private:

@@ -69,7 +69,7 @@ void fill_sequence(const context& where, Output&& output, Start start = 0, Step 
 
 inline namespace GRIDWRIGHT_COMPILER {
 
-/// For a user's type, with its `+` and `*`.
+/// output[i] = start + step * i for a user's type, with its `+` and `*`.
 template <detail::users_array Output>
 void fill_sequence(const context& where, Output&& output, const detail::value_of<Output>& start,
                    const detail::value_of<Output>& step) {

@@ -40,7 +40,7 @@ class transfer {
   detail::raw_transfer arrays_;
 };
 
-/// An array that is its own target. The call takes room for a copy of it.
+/// An array that is its own target. The call takes scratch memory for a copy of it.
 template <class Array>
 transfer in_place(Array&& array) {
   return {array, array};
@@ -78,15 +78,16 @@ void gather(const context& where, const Indices& indices, const transfers& array
 }
 
 /// Copies the elements whose flag is not zero to the front of each target, in order, and returns
-/// their number. The rest of a target is left alone. One too short is an `argument_error`, and
-/// nothing is written. It waits, and checks the workspace if there is one.
+/// their number. The rest of a target is left alone. A target that is too short is an
+/// `argument_error`, and nothing is written. It waits, and calls the workspace's `check` if there
+/// is one.
 template <detail::integer_array Flags>
 index_t compact(const context& where, const Flags& flags, const transfers& arrays) {
   return detail::compact_items(where, detail::to_read(flags), detail::access::internals(arrays));
 }
 
-/// The same, with the number left in `count`. With a workspace it does not wait, and a
-/// fault leaves 0.
+/// The same, with the number left in `count`. With a workspace it does not wait, and a target that
+/// is too short leaves a count of 0 and an error for the workspace's `check`.
 template <detail::integer_array Flags>
 void compact(const context& where, const Flags& flags, const transfers& arrays,
              view<index_t> count) {

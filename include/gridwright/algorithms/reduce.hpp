@@ -8,7 +8,8 @@
 
 namespace gridwright {
 
-/// An axis, or none. It takes no bool or float, which would be another option out of its place.
+/// An axis, or none. It takes no bool or float, since that would be another option given in the
+/// wrong place.
 class optional_axis : public std::optional<int> {
  public:
   optional_axis() = default;
@@ -20,12 +21,13 @@ class optional_axis : public std::optional<int> {
 };
 
 struct axis_options {
-  /// Treats each line along this axis by itself. A negative one counts from the end.
+  /// Treats each line along this axis, such as each row, by itself. A negative axis counts from the
+  /// end.
   optional_axis axis = {};
 };
 
 struct count_options {
-  /// Only the form that writes to an array takes one.
+  /// Counts each line along this axis by itself. Only the form that writes to an array takes one.
   optional_axis axis = {};
   /// Counts the elements with |element - value| <= tolerance, the difference rounded as the
   /// array's type rounds it. For integers it is exact.
@@ -162,7 +164,7 @@ inline namespace GRIDWRIGHT_COMPILER {
 // These wait, and throw for an empty array. Among numbers in the default order, the first NaN is
 // both the minimum and the maximum.
 
-/// The minimum, the maximum and their positions in one read, as `extreme_values`.
+/// The minimum, the maximum and their positions in one pass over the input, as `extreme_values`.
 template <class Input, detail::order_for<Input> Less = detail::default_order>
 auto extremes(const context& where, const Input& input, Less less = {}) {
   return detail::extremes_by("extremes", where, detail::to_read(input), less);

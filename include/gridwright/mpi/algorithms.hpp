@@ -39,7 +39,8 @@ extreme_values<T> extremes_across(const char* operation, ranks& all, const conte
 
 namespace mpi {
 
-/// The values at some ranks in sorted order, which every process gives alike.
+/// The values at some positions in the sorted order of all processes' elements. Here `ranks` are
+/// those positions, not MPI ranks, and every process must pass the same ones.
 template <detail::number_array Input>
 auto select(const context& where, const communicator& all, const Input& input,
             const detail::host_list<index_t>& ranks) {
@@ -50,14 +51,14 @@ auto select(const context& where, const communicator& all, const Input& input,
   return values;
 }
 
-/// The value at one such rank.
+/// The value at one position in that sorted order.
 template <detail::number_array Input>
 auto select(const context& where, const communicator& all, const Input& input,
             std::integral auto rank) {
   return mpi::select(where, all, input, detail::host_list<index_t>(rank))[0];
 }
 
-/// It takes no axis.
+/// As `gridwright::quantile`, over all ranks. It takes no axis.
 template <detail::number_array Input>
 std::vector<double> quantile(const context& where, const communicator& all, const Input& input,
                              const detail::host_list<double>& fractions,
@@ -143,7 +144,7 @@ void exclusive_scan(const context& where, const communicator& all, const Input& 
                       detail::to_write(output), false);
 }
 
-/// A row for each label that is present on any rank.
+/// As `gridwright::sum_by_label`, with a row for each label that is present on any rank.
 template <detail::integer_array Labels>
 label_totals<detail::value_of<Labels>> sum_by_label(const executor& where, const communicator& all,
                                                     Labels&& labels, const label_fields& fields,

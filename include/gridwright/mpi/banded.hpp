@@ -15,9 +15,9 @@ namespace gridwright::mpi {
 /// As `gridwright::banded_factor`, with each rank giving its own rows: diagonals as long as its
 /// block, or of the block's shape. `like` has that shape, without padding.
 ///
-/// A block has at least as many rows as there are diagonals to a side. No row is exchanged between
-/// blocks, so each block's own matrix must be regular, as it is if the whole is diagonally dominant
-/// or positive definite.
+/// Along the axis, a block needs at least one cell for three diagonals, and two for five. Pivoting
+/// never exchanges rows between blocks, so each block's own matrix must be non-singular, as it is
+/// if the whole is diagonally dominant or positive definite.
 template <class T>
 class banded_factor {
  public:
@@ -27,11 +27,12 @@ class banded_factor {
   banded_factor& operator=(banded_factor&&) noexcept;
   ~banded_factor();
 
-  /// It waits, and throws `singular_error` as the constructor does.
+  /// Takes new values of the matrix. It waits, and like the constructor throws `singular_error` for
+  /// a singular system.
   void refactor(const bands<T>& matrix);
 
-  /// x = inverse(A) b + the addends. Along a cut axis it waits for the stream before each of its
-  /// two exchanges.
+  /// x = inverse(A) b + the addends. If the axis is split among ranks, it waits for the stream
+  /// before each of its two exchanges.
   void solve(view<const T> b, view<T> x, const addends<T>& plus = {});
 
  private:

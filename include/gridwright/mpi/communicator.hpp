@@ -18,8 +18,9 @@ class ranks;
 namespace gridwright::mpi {
 
 struct communicator_options {
-  /// Whether MPI takes a GPU's memory. Otherwise messages pass through pinned memory. Left out, it
-  /// is what Open MPI 5 or later says of itself, and false for any other.
+  /// Whether MPI is CUDA-aware, and so takes pointers to GPU memory. If not, messages pass through
+  /// pinned host memory. By default it is what Open MPI 5 or later reports, and false for any other
+  /// MPI.
   std::optional<bool> device_buffers = {};
 };
 
@@ -27,12 +28,12 @@ struct communicator_options {
 struct traffic {
   index_t messages = 0;
   index_t bytes = 0;
-  /// Reductions, gathers and broadcasts, whose messages are MPI's own affair.
+  /// Reductions, gathers and broadcasts, whose messages and bytes are not counted above.
   index_t collectives = 0;
 };
 
-/// Joins the caller's communicator through a duplicate, so that no message is mistaken for theirs.
-/// Copies share it.
+/// Holds a duplicate of the caller's MPI communicator, so that the library's messages are never
+/// mistaken for the caller's. Copies share the duplicate.
 class communicator {
  public:
   explicit communicator(MPI_Comm parent, const communicator_options& options = {});
@@ -40,22 +41,23 @@ class communicator {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
-  /// Among the ranks that share this one's memory.
+  /// This rank's number among those on its node, which share its memory.
   [[nodiscard]] int local_rank() const;
   [[nodiscard]] int local_size() const;
 
-  /// The node's GPUs that the build has code for, in turn by local rank. Throws `device_error` on
-  /// this rank if there is none, or if it does not work.
+  /// This rank's GPU. The node's GPUs that the build has code for are dealt out in turn by local
+  /// rank. Throws `device_error` on this rank if there is none, or if it does not work.
   [[nodiscard]] executor gpu() const;
 
   /// This rank's even share of the cores that it may run on.
   [[nodiscard]] executor cpu() const;
 
-  /// That GPU if it works, or else the CPU.
+  /// `gpu()` if that works, or else `cpu()`.
   [[nodiscard]] executor best() const;
 
-  /// Runs a step on each rank. If any throws, all throw the lowest such rank's error, which names
-  /// it. The step may make this library's collective calls on this communicator, but no others.
+  /// Runs a step on each rank. If any throws, all throw the error of the lowest rank that failed,
+  /// with that rank's number in its message. The step may make this library's collective calls on
+  /// this communicator, but no others.
   void together(const std::function<void()>& step) const;
 
   [[nodiscard]] traffic sent() const;

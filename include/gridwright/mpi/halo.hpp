@@ -13,12 +13,12 @@ namespace gridwright::mpi {
 struct halo_options {
   /// How far the stencil reaches to each side. Arrays are padded by so many cells on both.
   per_axis<int> width = 1;
-  /// Those of the whole grid.
+  /// The boundaries of the whole grid, not of this rank's block.
   boundaries boundary = {};
 };
 
 /// A part of a rank's work. Make the usual call on `part(array)` of each padded array, with this
-/// boundary: it is `interior` where the grid goes on, and the grid's own at a wall.
+/// boundary: it is `interior` where the grid goes on, and the whole grid's boundary at its edge.
 struct piece {
   template <class Padded>
   auto operator()(Padded&& padded) const {
@@ -31,12 +31,13 @@ struct piece {
   std::array<index_t, max_rank> origin;
 };
 
-/// Fills the halos of a rank's padded arrays from the blocks around it, corners included. A halo
-/// may be wider than a block. Padding beyond a wall, or along an axis with one block, is not used.
+/// Fills the halos of a rank's arrays, the padding around its block, with the values of the
+/// neighbouring blocks, corners included. A halo may be wider than a block. Padding beyond a wall,
+/// or along an axis with one block, is not used.
 class halo_plan {
  public:
-  /// The executor is not automatic. With a GPU, MPI is called only once the stream's earlier work
-  /// is done.
+  /// The executor must name the CPU or a GPU: an automatic one is refused. With a GPU, MPI is
+  /// called only once the stream's earlier work is done.
   halo_plan(const executor& where, const split& grid, const halo_options& options = {});
   halo_plan(halo_plan&&) noexcept;
   halo_plan& operator=(halo_plan&&) noexcept;
@@ -63,12 +64,14 @@ class halo_plan {
     std::vector<detail::raw_view> list_;
   };
 
-  /// Runs `meanwhile`, which must neither use the halos nor call MPI, while they travel.
+  /// Fills the arrays' halos. While the messages travel it runs `meanwhile`, which must neither use
+  /// the halos nor call MPI.
   void exchange(const fields& arrays, const std::function<void()>& meanwhile = {});
 
-  /// Calls `compute` on the block's core while the halos travel, and then on the pieces around it.
-  /// Between them they give each of the block's cells its output. Some may get it twice, if the
-  /// stencil reaches less than the width, or a block is within that of a wall.
+  /// Fills the inputs' halos. While they travel it calls `compute` on the block's core, which reads
+  /// no halo, and then on the pieces around it. Between them they give each of the block's cells
+  /// its output. Some may get it twice, if the stencil reaches less than the width, or a block is
+  /// within that of a wall.
   void apply(const fields& inputs, const std::function<void(const piece&)>& compute);
 
  private:

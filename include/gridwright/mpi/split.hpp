@@ -11,7 +11,7 @@ namespace gridwright::mpi {
 
 /// A box of a grid's cells. It may be empty.
 struct block {
-  /// That part of an array of the whole grid.
+  /// The view of this box within an array of the whole grid.
   template <class T>
   [[nodiscard]] view<T> of(view<T> whole) const {
     for (int axis = 0; axis < extents.rank(); ++axis) {
@@ -40,7 +40,7 @@ struct split_options {
   per_axis<int> blocks = 0;
 };
 
-/// Every cut runs through the whole grid.
+/// A grid cut into one block for each rank. Every cut runs through the whole grid.
 class split {
  public:
   /// Blocks as even as the extents allow. Ranks take them in C order, as `MPI_Cart_create` does.
@@ -54,7 +54,8 @@ class split {
   [[nodiscard]] const block& own() const { return blocks_[ranks_.rank()]; }
   [[nodiscard]] const block& block_of(int rank) const;
 
-  /// The ranks whose blocks lie in line with this one's along an axis, in order, and with it.
+  /// The ranks whose blocks lie in line with this one's along an axis, in order, this rank
+  /// included.
   [[nodiscard]] const std::vector<int>& ranks_along(int axis) const;
 
  private:
