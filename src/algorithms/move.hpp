@@ -12,7 +12,7 @@ struct position_list {
   /// Without data, the positions are 0, 1, 2 and so on.
   flat_numbers indices;
   index_t count;
-  /// If given, a lesser count that only the device knows.
+  /// If not null, the true length, which is at most `count` and is known only on the device.
   const index_t* usable = nullptr;
 
   [[nodiscard]] GRIDWRIGHT_INLINE index_t length() const { return usable ? *usable : count; }

@@ -1,4 +1,4 @@
-// Lists of positions whose length is settled on the device.
+// Lists of positions whose length is worked out on the device, so that the host need not wait.
 #include "algorithms/move.hpp"
 #include "algorithms/reduce.hpp"
 #include "core/compaction.hpp"

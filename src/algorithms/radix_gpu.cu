@@ -30,7 +30,7 @@ void radix_sort(call_context& work, double_buffer<Key>& keys, index_t count, int
   run_cub_sort(work, sort, keys);
 }
 
-/// The items' type can count them, and CUB is quicker with a 32-bit count.
+/// The count is passed as an Item, which can hold it, since CUB is quicker with a 32-bit count.
 template <class Key, class Item>
 void radix_sort(call_context& work, double_buffer<Key>& keys, double_buffer<Item>& items,
                 index_t count, int bits) {

@@ -9,7 +9,8 @@
 namespace gridwright::detail::algorithms {
 namespace {
 
-/// The keys of the values within a tolerance of one. They follow on, as rounding keeps order.
+/// The keys of the values within `tolerance` of the one with these bits. They form a single range,
+/// because rounding a difference preserves order.
 template <class Key>
 key_range<Key> keys_near(const ordering<Key>& order, Key bits, double tolerance) {
   const Key centre = order.encode(bits);

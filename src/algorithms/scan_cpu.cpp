@@ -80,7 +80,8 @@ void scan_lines(call_context& work, const scan_task& task) {
       }
     });
   }
-  // OpenMP's ordered section would hold the turn through the store as well.
+  // Threads take blocks in order, and wait their turn only to add to the total. OpenMP's ordered
+  // section would make the next thread wait through the store as well.
   Sum total = 0;
   alignas(64) std::atomic<index_t> next = 0;
   alignas(64) std::atomic<index_t> turn = 0;

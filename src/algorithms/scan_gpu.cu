@@ -1,6 +1,6 @@
 // CUB scans in one pass, but adds in an order that timing decides, so it serves integers alone.
-// The rest take two: sum each part of a line, then scan it from the sum of the parts before. That
-// moves one and a half copies, in an order that depends on the shape alone.
+// Other scans take two passes: sum each part of a line, then scan it from the sum of the parts
+// before. That is two reads and a write, and the order of addition depends on the shape alone.
 #include <cub/device/device_scan.cuh>
 
 #include "algorithms/scan.hpp"

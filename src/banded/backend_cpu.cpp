@@ -45,9 +45,9 @@ class cpu_backend final : public banded_backend<T> {
   std::optional<index_t> collect_singular() override { return std::exchange(singular_, {}); }
 
  private:
-  /// Lines side by side in memory want a wide panel, for long runs in each row. Contiguous lines
-  /// want a narrow one and long blocks. Factors per line make a panel much larger, so then it
-  /// narrows towards the cache.
+  /// Interleaved lines suit a wide panel, since each of its rows is then a long run of memory.
+  /// Contiguous lines suit a narrow panel with many rows to a block. With a matrix per line the
+  /// panel also holds factors, so a wide one is halved if it would crowd the L2 cache.
   [[nodiscard]] panel<T> choose_panel(const banded_problem<T>& problem) const {
     const bool contiguous = problem.b.along == 1;
     int lanes = !contiguous ? most_lanes<T> : shared_ ? 2 * per_line<T> : per_line<T>;

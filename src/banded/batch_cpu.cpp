@@ -156,7 +156,9 @@ class batch_panel {
     for (index_t lane = 0; lane < lanes; ++lane) advance(lane);
   }
 
-  /// An unsafe line gets its unknowns as z and no factors, and so passes through what follows.
+  /// Solves each line's last node, and gives the first singular line or -1. An unsafe line is
+  /// solved here with pivoting. Its unknowns go in z and its factors become 0, so that back
+  /// substitution leaves them as they are.
   index_t solve_last_nodes() const {
     const index_t length = problem_.length;
     index_t singular = -1;

@@ -13,9 +13,10 @@
 
 namespace gridwright::detail::banded {
 
-/// An equation's right side, and two probes. These are a rounding error in every row, carried
-/// through the elimination of the matrix and of its transpose. They show when a pivot of any size
-/// is made of earlier roundings, as the last pivot of a singular matrix is.
+/// An equation's right side (its load, as in finite elements), and two estimates of its rounding
+/// error. Each starts as one rounding in every row. `down` is then eliminated as a right side of
+/// the matrix, and `across` as one of its transpose. A pivot no larger than they are is made of
+/// earlier roundings, as the last pivot of a singular matrix is.
 template <class T>
 struct load {
   GRIDWRIGHT_INLINE load operator+(const load& other) const {
@@ -27,6 +28,8 @@ struct load {
   T across;
 };
 
+/// The small system a x = g. `risk` is the worst ratio so far of an update or a pivot to its limit
+/// in `risk_scale`. At 1 or more, the elimination is unsafe without row exchanges.
 template <class T, int N>
 struct dense {
   T a[N][N];
@@ -43,7 +46,8 @@ struct pivot {
   T z;
 };
 
-/// Unknowns are eliminated in order from `First`, so these are left once p is gone.
+/// Whether unknown i is still in the system once p is eliminated. Elimination goes in order from
+/// `First`, and keeps the unknowns before that.
 template <int First>
 GRIDWRIGHT_INLINE constexpr bool remains(int i, int p) {
   return i < First || i > p;
@@ -125,7 +129,7 @@ struct sweep {
     }
   }
 
-  /// Takes the next scaled row, and eliminates the oldest of the newest unknowns.
+  /// Adds the next scaled row, and eliminates the first of the K newest unknowns.
   template <bool Flush = false>
   GRIDWRIGHT_INLINE pivot<T, L + K + 1> advance(const band_row<T, K>& next,
                                                 const risk_scale<T>& scale) {

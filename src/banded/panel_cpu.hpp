@@ -81,7 +81,8 @@ GRIDWRIGHT_INLINE void gather(const line_array<const T>& array, const panel<T>& 
   }
 }
 
-/// Asks for share r of a block, so that a sweep spreads the next block's fetches over its rows.
+/// Prefetches the r-th share of the block of rows at `first_row`. A sweep calls it once per row,
+/// which spreads the next block's loads over this block's work.
 template <class T, class Element>
 GRIDWRIGHT_INLINE void prefetch_share(const line_array<Element>& array, const panel<T>& lines,
                                       index_t first_row, int r) {
@@ -134,7 +135,7 @@ GRIDWRIGHT_INLINE void store_run(const banded_problem<T>& problem, const line_pl
   }
 }
 
-/// `spare` holds a block.
+/// Stores a block of solved rows in x, with their addends. `spare` is room to transpose a block.
 template <class Set, class T>
 GRIDWRIGHT_INLINE void scatter(const banded_problem<T>& problem, const panel<T>& lines,
                                index_t first_row, int rows, const T* from, T* spare) {

@@ -119,7 +119,8 @@ class pivoted_line {
     return i;
   }
 
-  /// The scaled row at position k, from a column on. On a very short ring, entries add up.
+  /// The scaled row at position k, from a column on. On a very short periodic line, several
+  /// diagonals wrap to the same column, and their entries add up.
   GRIDWRIGHT_INLINE void load_row(const line_place& at, index_t k, index_t first_column,
                                   T (&entries)[width]) const {
     GRIDWRIGHT_UNROLL

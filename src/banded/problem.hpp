@@ -115,8 +115,9 @@ GRIDWRIGHT_INLINE band_row<T, K> scaled(const band_row<T, K>& row) {
 template <class T>
 inline constexpr T epsilon = static_cast<T>(sizeof(T) == 8 ? 0x1p-52 : 0x1p-23);
 
-/// When an elimination without row exchanges counts as unsafe. On scaled rows, no update may reach
-/// 1 / per_growth, and no pivot may fall to `least_pivot` or to what `rounding` has grown to there.
+/// The limits past which elimination without row exchanges is unsafe, for rows scaled by
+/// `row_scale`. No update of an entry may reach 1 / per_growth. No pivot may fall to `least_pivot`,
+/// or to the error that has built up in its row from `rounding` in every row (see `load`).
 template <class T>
 struct risk_scale {
   T per_growth;
@@ -144,7 +145,7 @@ struct banded_problem {
     return result;
   }
 
-  /// Stores one unknown with its addends.
+  /// Stores one unknown, plus each addend (an array that the caller wants added) times its scale.
   GRIDWRIGHT_INLINE void store(const line_place& at, index_t i, T value) const {
     for (int k = 0; k < addend_count; ++k) {
       value = std::fma(scales[k], addends[k].line(at)[i * addends[k].along], value);

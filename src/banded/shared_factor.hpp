@@ -7,8 +7,8 @@
 
 namespace gridwright::detail::banded {
 
-/// One unknown's part. Forward, g[i] -= lower[i] * g; back, x = g * inverse - sum of upper[i] *
-/// x[i].
+/// The factors of one unknown, whose right side is g. The forward sweep does g[i] -= lower[i] * g,
+/// and back substitution gives x = g * inverse - sum of upper[i] * x[i].
 template <class T, int N>
 struct shared_pivot {
   T lower[N];

@@ -88,7 +88,9 @@ class banded_solver {
  private:
   static constexpr const char* operation = "solve_banded";
 
-  /// A single system is either kind. Used once, it is best eliminated where it lies.
+  /// Whether one matrix serves every line, and so is factored on the host. A lone system could be
+  /// taken either way. If it is solved once, it counts as shared only if its diagonals are not on
+  /// the device that solves it.
   [[nodiscard]] bool is_shared(const bands<T>& matrix, bool keeps_matrix) const {
     const view<const T>& first = matrix.diagonals()[0];
     if (first.rank() > 1 || extents_.rank() > 1) return first.rank() == 1;
@@ -120,8 +122,9 @@ class banded_solver {
     problem.half_width = static_cast<int>(diagonal_count_ / 2);
     problem.periodic = options.periodic;
     problem.may_pivot = options.pivoting == pivoting::automatic;
-    // No update of a scaled dominant or definite matrix passes 4. A singular one leaves a pivot of
-    // about one rounding error per row.
+    // With scaled rows, elimination of a diagonally dominant or positive definite matrix changes no
+    // entry by more than 4, so the limit is 8. A singular matrix leaves a pivot of about one
+    // rounding error per row.
     const T rounding = std::min<T>(8 * static_cast<T>(problem.length) * epsilon<T>, 0x1p-10);
     constexpr T vanishing = epsilon<T> * epsilon<T> * epsilon<T>;
     problem.risk = problem.may_pivot ? risk_scale<T>{0.125, rounding, 4 * epsilon<T>}

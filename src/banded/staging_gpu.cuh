@@ -8,7 +8,7 @@
 
 namespace gridwright::detail::banded {
 
-/// The arrays of a `tile_layout`.
+/// A tile's right side and diagonals in shared memory, placed as `tile_layout` describes.
 template <class T, int K, int Diagonals>
 class staged_tile {
  public:
@@ -41,10 +41,10 @@ class staged_tile {
            (tiling_.front + row) * tiling_.row_pitch;
   }
 
-  /// Ends with a barrier.
+  /// Copies the tile into shared memory, and ends with a block barrier.
   __device__ __forceinline__ void load() const {
-    // Only a copy of 16 bytes passes by the first-level cache, of which the tiles leave too little
-    // to keep enough loads in flight.
+    // Only 16-byte asynchronous copies bypass the L1 cache. The tiles leave too little of it to
+    // keep enough smaller loads in flight.
     is_in_words() ? fetch<word>() : fetch<1>();
     if (Diagonals > 0 && first_row == 0) fetch_last_rows();
     __pipeline_commit();
@@ -181,7 +181,8 @@ class staged_tile {
     }
   }
 
-  // An addend may be the output, so the compiler cannot move its loads ahead of stores by itself.
+  // Loads a batch of addends before it stores any result. An addend may alias the output, so the
+  // compiler cannot move those loads ahead by itself.
   template <int Addends, int Batch>
   __device__ __forceinline__ void store_line(const line_place& place, const T* from,
                                              const share& own) const {

@@ -20,7 +20,9 @@ template <class System>
 struct banded_params {
   using T = typename System::value_type;
 
-  /// Gives a line's verdict. An unsafe line that may not pivot is reported and becomes NaN.
+  /// Solves for a line's last node, and says whether to store the line. An unsafe one is
+  /// flagged for the pivoting kernel instead. If pivoting is off, it is reported as singular
+  /// and stored as NaN.
   __device__ __forceinline__ bool close(index_t line, const typename System::prepared& factors,
                                         const typename System::summary& whole,
                                         T (&x)[System::K]) const {
@@ -66,7 +68,8 @@ class banded_tile {
         segment_(thread_number(params.tiling) >> params.tiling.line_bits) {}
 
   __device__ __forceinline__ void run(banded_pass pass) const {
-    // Loads return in order, so one made later would wait behind other blocks' whole tiles.
+    // The shared factors are asked for first. Loads return in order, so one made during the solve
+    // would wait behind other blocks' whole tiles.
     const int segments = tile_.segments;
     const int tiles =
         params_.tiling.clustered ? static_cast<int>(params_.tiling.tiles_per_line) : 0;

@@ -29,8 +29,8 @@ class tiling_search {
         least_rows_(wants_long_segments(request) ? 264 / request.item_size : 17) {}
 
   [[nodiscard]] banded_tiling best() const {
-    // Neighbouring lines share a shared matrix's factors, and cache lines unless each is
-    // contiguous.
+    // A tile gains from holding several lines if they use the same factors, or if they are
+    // interleaved and so share cache lines.
     const bool alone = request_.contiguous && !request_.shared;
     const int wide_bits =
         alone ? 0 : line_bits_of(request_.shared ? 128 : 128 / request_.half_width);
@@ -58,8 +58,8 @@ class tiling_search {
   }
 
   /// Segments have an odd number of rows, and lines a pitch that continues their pattern, so that
-  /// the threads of a warp fall in different banks. That is moot if one row of the tile fills them
-  /// all.
+  /// the threads of a warp fall in different shared-memory banks. Any number will do if one row of
+  /// the tile already spans all the banks.
   [[nodiscard]] banded_tiling make(int line_bits, int segment_bits, index_t rows) const {
     const int k = request_.half_width;
     const bool any_length =
@@ -93,7 +93,7 @@ class tiling_search {
         round_up<index_t>(layout.tail_at(tiling.array_pitch) +
                               layout.tail_size(line_bits, tiling.segments_per_tile()),
                           word);
-    // They arrive in whole words, from the one before their first to the one after their last.
+    // The factors are copied in aligned 16-byte words, so allow one more word at each end.
     const index_t factors = request_.shared ? layout.factors_per_row * tile_rows + 2 * word : 0;
     tiling.factors_at = static_cast<int>(factors_at);
     tiling.shared_bytes = (factors_at + factors) * request_.item_size;

@@ -38,7 +38,8 @@ class step_sums {
     terms_[i] = {step, most};
   }
 
-  /// Whether a sum lies in [low, high]. It says yes if the search grows long.
+  /// Whether a sum lies in [low, high]. A search that runs past its budget says yes, so that the
+  /// views are refused.
   bool reaches(index_t low, index_t high, int first = 0) {
     index_t rest = 0;
     index_t divisor = 0;

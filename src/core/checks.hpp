@@ -9,7 +9,8 @@ namespace gridwright::detail {
 
 std::ostream& operator<<(std::ostream& stream, const argument& named);
 
-/// Settles where a call runs, and throws unless every array can be reached from there.
+/// Decides where a call runs. `add` each array, which throws if the call could not reach it, and
+/// then `settle` gives the executor. An automatic one follows the arrays' memory.
 class placement {
  public:
   placement(const char* operation, const executor& requested)

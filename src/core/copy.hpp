@@ -6,7 +6,8 @@
 
 namespace gridwright::detail {
 
-/// A copy as three nested loops, with steps in bytes. Axes that follow on in both views are merged.
+/// A copy as three nested loops, with steps in bytes. Neighbouring axes are merged where one stride
+/// serves both, in the source and the target alike.
 struct copy_loops {
   copy_loops(const raw_view& from, const raw_view& to);
 

@@ -9,8 +9,8 @@
 namespace gridwright::detail::gpu {
 namespace {
 
-/// Frees an object with the GPU that made it current, as the runtime would otherwise make a context
-/// on another.
+/// Makes an object's GPU current while it is freed. The runtime would otherwise make a context on
+/// whichever GPU the thread has current.
 template <class Device, class Release>
 void release_on(const Device& device, const Release& release) noexcept {
   try {

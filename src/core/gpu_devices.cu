@@ -29,7 +29,7 @@ const census& devices() {
   return found;
 }
 
-/// It loads wherever the library's other kernels do.
+/// Never launched. If it loads on a GPU, so do the library's other kernels.
 __global__ void probe_kernel() {}
 
 /// Whether an entry of CMAKE_CUDA_ARCHITECTURES gives code for a compute capability. Machine code

@@ -98,9 +98,9 @@ class accumulator {
   }
 
  private:
-  /// The double nearest to a mantissa whose top bit is set and weighs 2^exponent. Its last bit
-  /// stands for all below it. It uses integers alone, so the caller's floating-point mode has no
-  /// say.
+  /// The double nearest to a mantissa whose top bit is set and weighs 2^exponent. Its last bit is a
+  /// sticky bit, set if anything lay below it. The rounding is done in integers, so the caller's
+  /// floating-point mode cannot affect it.
   GRIDWRIGHT_INLINE static double nearest(std::uint64_t mantissa, int exponent) {
     if (exponent > 1023) return HUGE_VAL;
     // A subnormal sum has too few bits to need rounding.
@@ -151,11 +151,11 @@ class accumulator {
   index_t sector_step_;
 };
 
-/// Adds doubles of like size exactly, in two doubles, at six additions each.
+/// A window: adds doubles of like size exactly, in two doubles, at six additions each.
 ///
-/// Adding and then subtracting 1.5 * 2^k rounds a value to a multiple of 2^(k - 52), with no error
-/// in what is left. Two such steps take the 80 bits below an anchor, and leave each total 12 bits
-/// of room.
+/// Adding and then subtracting a splitter, 1.5 * 2^k, rounds a value to a multiple of 2^(k - 52),
+/// with no error in what is left. Two such steps take the 80 bits below the anchor, which is the
+/// greatest exponent that the window accepts. Each total has 12 spare bits, for `most_values`.
 struct sum_window {
   static constexpr int most_values = 4096;
   static constexpr int level_bits = 40;

@@ -16,7 +16,8 @@ inline std::uint64_t sign_bit(const number_type& label) {
   return label.is_signed_integer() ? std::uint64_t{1} << (8 * label.size - 1) : 0;
 }
 
-/// The host would hand out more memory than it has, and then end the process for using it.
+/// Throws if the table would not fit in the host's memory. Linux overcommits, so the allocation
+/// itself would succeed, and the process would be killed on using it.
 void check_host_room(const char* operation, index_t labels, index_t columns);
 
 /// Owns a `label_table`'s memory.
@@ -45,7 +46,8 @@ class label_call {
 
   void add_to(const label_table& table);
 
-  /// If the options ask for it. With a status, only if its last run was fine.
+  /// Sets every label to the background, if the options ask for it. Given a status, it does so only
+  /// if that shows no failure in the last run.
   void clear(const label_status* status);
 
   call_context work;

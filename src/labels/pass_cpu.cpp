@@ -1,6 +1,7 @@
-// A thread keeps a window for each label that it meets, with a vector lane for each column. It adds
-// a run of cells with no test, checks once that nothing was lost, and otherwise adds it again with
-// care. Windows go to the shared table when they are full, and at the end.
+// A thread keeps a `sum_window` (an exact sum in two doubles) for each label that it meets, with a
+// vector lane for each column. It adds a run of cells with no test, and then checks that no bit was
+// lost. If one was, it adds the run again value by value. Windows are added to the shared table
+// when they are full, and at the end.
 #include <algorithm>
 #include <bit>
 #include <cfenv>
@@ -158,7 +159,7 @@ class thread_adder {
     const index_t offset = column.offset(z, y, x);
     if (column.type == type_of<double>() && column.step[2] == 1) {
       const double* values = static_cast<const double*>(column.data) + offset;
-      // A body's next row lies under this one.
+      // A labelled region usually continues in the next row, so prefetch the same columns there.
       for (const run& each : std::span(runs_, min(runs, 64))) {
         prefetch(values + column.step[1] + each.begin);
         prefetch(values + column.step[1] + each.end - 1);
@@ -238,8 +239,8 @@ class thread_adder {
   double converted_[Lanes][stretch];
 };
 
-/// A program linked with -ffast-math flushes subnormal numbers to zero, which the windows cannot
-/// bear.
+/// Sets the default floating-point mode for a scope. A program linked with -ffast-math flushes
+/// subnormal numbers to zero, which would make a `sum_window` inexact.
 class default_floating_point {
  public:
   default_floating_point() {
@@ -254,8 +255,8 @@ class default_floating_point {
   std::fenv_t callers_{};
 };
 
-/// Each thread indexes every slot, and may open a window for each. That must outweigh neither its
-/// share of the cells nor the memory that there is.
+/// Each thread needs an index entry, and perhaps a window, for every slot of the table. So fewer
+/// threads are used if that would outweigh their share of the cells, or not fit in memory.
 int threads_for_pass(const call_context& work, index_t cells, index_t capacity,
                      index_t window_bytes) {
   index_t threads = min<index_t>(work.threads_for(4 * cells), 4 * cells / (capacity + 1) + 1);

@@ -1,6 +1,7 @@
 // A warp takes a tile of 512 cells, and deals with its labels one after another. It lists a label's
-// cells, and a group of lanes for each column adds them in a window, which goes to the table when
-// the label changes. A tile of labels with few cells each sends its values straight there.
+// cells, and a group of lanes for each column adds them in a `sum_window` (an exact sum in two
+// doubles). That is added to the table when the label changes. If the labels have few cells each,
+// their values go straight to the table.
 #include <bit>
 
 #include "gridwright/detail/block.cuh"

@@ -38,7 +38,7 @@ GRIDWRIGHT_INLINE index_t partial_row_words(index_t columns) { return 2 + column
 /// The table must be exactly full.
 void export_rows(call_context& work, const label_table& table, int label_bits, std::int64_t* words);
 
-/// With a status, only if its last run was fine.
+/// Sets every label to the background. Given a status, it does so only if the last run succeeded.
 void clear_labels(const call_context& work, const flat_numbers& labels, std::uint64_t background,
                   const label_status* status);
 

@@ -8,8 +8,7 @@
 namespace gridwright::detail::lattice {
 namespace {
 
-// On an H200, 8 sites a thread and 4 blocks per SM beat 2, 16 or 32 sites and 2, 3 or 6
-// blocks.
+// On an H200, 8 sites per thread beat 2, 16 and 32, and 4 blocks per SM beat 2, 3 and 6.
 constexpr int site_threads = 256;
 constexpr int most_per_thread = 8;
 

@@ -221,7 +221,8 @@ void split_solver<T>::check(view<const T> b, view<T> x, const addends<T>& plus) 
 template <class T>
 void split_solver<T>::solve(view<const T> b, view<T> x, const addends<T>& plus) {
   if (!is_cut()) return local_->solve(b, x, plus);
-  // The addends go in as the block's own solve stores, so their tips are taken out again.
+  // The small systems need the first and last rows (the tips) of the block's own solution. The
+  // local solve stores that with the addends already added, so their part is subtracted.
   const call_context work(operation, where_, {});
   auto* out = reinterpret_cast<T*>(channel_.outgoing());
   const auto* in = reinterpret_cast<const T*>(channel_.incoming());

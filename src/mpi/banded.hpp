@@ -1,7 +1,7 @@
-// A banded factor along an axis of a split grid. Its calls belong within a `together`.
+// A banded factor along an axis of a split grid. Call it only inside `ranks::together`.
 //
-// The ranks along a line share out its small systems, so each sends and receives a few values for
-// each of its lines, however many ranks there are.
+// Each line has a small system that couples its blocks (spikes.hpp). The ranks along the axis each
+// solve a share of those, so a rank sends and receives a few values per line, at any rank count.
 #pragma once
 
 #include "gridwright/mpi/banded.hpp"
@@ -44,7 +44,8 @@ class split_solver {
   block_lines block_{};
   index_t first_line_ = 0;  ///< of this rank's share
   index_t share_ = 0;
-  /// In lines: from this block to each rank's share, and from each block to this rank's.
+  /// Routes, counted in lines. `by_block_` cuts this block's lines by the rank that solves their
+  /// small systems. `by_share_` holds this rank's share of the lines, once for each block.
   std::vector<route> by_block_;
   std::vector<route> by_share_;
   std::optional<banded_factor<T>> local_;

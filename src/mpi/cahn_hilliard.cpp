@@ -1,5 +1,5 @@
-// A step on a split grid sends the newest level's halo once, and the tips of each cut axis's solve
-// out and back.
+// The Cahn-Hilliard fields on a split grid. A step exchanges the newest field's halo once. The
+// solve along each split axis also sends its lines' end values out, and gets corrections back.
 #include "gridwright/mpi/cahn_hilliard.hpp"
 
 #include <deque>
@@ -95,7 +95,7 @@ class split_fields final : public model::fields<T> {
     bool has_halo = false;
   };
 
-  /// The caller is about to fill them.
+  /// The arrays whose halos are out of date. It marks them as filled, so the caller must do that.
   static std::vector<detail::raw_view> without_halos(std::initializer_list<level*> levels) {
     std::vector<detail::raw_view> stale;
     for (level* each : levels) {

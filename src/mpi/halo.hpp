@@ -1,4 +1,4 @@
-// A halo plan's work. Its calls belong within a `together`.
+// The implementation of `mpi::halo_plan`. Call it only inside `ranks::together`.
 #pragma once
 
 #include "gridwright/mpi/halo.hpp"
@@ -55,6 +55,8 @@ class halo_exchange {
   cell_offsets width_{};
   parcels outgoing_;
   parcels incoming_;
+  /// The core needs no halo, so it is computed while messages travel. The rim is the slabs around
+  /// it, which must wait for them.
   std::optional<mpi::piece> core_;
   std::vector<mpi::piece> rim_;
   channel channel_;

@@ -181,7 +181,8 @@ void ranks::agree_on(const char* operation, const char* what, const fingerprint&
 
 ranks::verdict ranks::settle(const std::exception_ptr& failure, std::int64_t print,
                              std::int64_t depth) {
-  // The least of each: a failed rank, a sound one, and the rest.
+  // One MPI_MIN finds the first rank that failed, the first that did not, the least and greatest
+  // fingerprints, and the greatest depth.
   std::int64_t least[] = {failure ? rank : size, failure ? size : rank, print, -print, -depth};
   ++sent.collectives;
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, least, std::size(least), MPI_INT64_T, MPI_MIN, handle_),

@@ -1,9 +1,9 @@
 // A communicator's state, and the rule that keeps a failure on one rank from hanging the others.
 //
-// A collective call is a `together`. Before each exchange within it, the ranks `agree` that none
-// has failed. A rank that fails goes straight to the `together`'s end, which meets whichever
-// `agree` the others reach next and makes it throw. It waits there until they have all unwound as
-// far.
+// Every collective call runs inside `together`. Before each exchange within it the ranks call
+// `agree`, an all-reduce that tells whether any has failed. A rank that throws skips to the end of
+// `together`, which makes the same all-reduce. That pairs with the others' next `agree`, which then
+// throws too. Calls may nest, so the rank repeats it until the others have unwound to its depth.
 #pragma once
 
 #include <exception>
@@ -60,7 +60,7 @@ class ranks {
   /// Also throws unless every rank has the same fingerprint of `what`.
   void agree_on(const char* operation, const char* what, const fingerprint& own);
 
-  // These agree first. The values are on the host.
+  // These call `agree` first. The values are on the host.
   void add_up(std::span<index_t> values);
   [[nodiscard]] index_t sum(index_t own);
 
@@ -72,7 +72,7 @@ class ranks {
     return all;
   }
 
-  // These do not agree. They take any number of bytes, in pieces that MPI can count.
+  // These do not call `agree`. They take any number of bytes, in pieces that MPI can count.
   void start_send(int to, const void* data, index_t bytes, std::vector<MPI_Request>& requests);
   void start_receive(int from, void* data, index_t bytes, std::vector<MPI_Request>& requests);
   void send(int to, const void* data, index_t bytes);
@@ -95,7 +95,8 @@ class ranks {
     std::int64_t deepest;
   };
 
-  /// `depth` is that of the `together` that is ending, or else more than any.
+  /// The all-reduce behind `agree` and the end of `together`. `print` is a fingerprint's value.
+  /// `depth` is the nesting depth of the `together` that is ending, or INT32_MAX from `agree`.
   verdict settle(const std::exception_ptr& failure, std::int64_t print, std::int64_t depth);
   void share_cores(MPI_Comm node);
   void gather_bytes(const void* own, void* all, int bytes);

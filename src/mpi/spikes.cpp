@@ -44,8 +44,8 @@ struct tip_adder {
   int step;
 };
 
-/// K unknowns, each as a constant plus multiples of two other sets: the next block's first tips,
-/// and the unknowns below the first block, which close a ring.
+/// K unknowns, each as a constant plus multiples of two other sets of K. `next` is the next block's
+/// first rows. `ring` is the unknowns below the first block, to which a periodic line wraps round.
 template <int K>
 struct tip_form {
   static constexpr int width = 1 + 2 * K;
@@ -90,8 +90,9 @@ struct tip_form {
   double at[K][width];
 };
 
-/// Eliminates a line's blocks in order, closes the ring, and goes back. Without a ring the first
-/// and last spikes are zero, and the same steps serve.
+/// Solves one line's small system: eliminates its blocks in order, solves for the unknowns that
+/// wrap round, and substitutes back. If the line is not periodic, the spikes at its two ends are
+/// zero, and the same steps serve.
 template <class T, int K>
 struct tip_solver {
   using form = tip_form<K>;

@@ -1,5 +1,4 @@
-// The kernels of a banded solve along a split axis, by the partition method, which is also known
-// as SPIKE.
+// The kernels of a banded solve along a split axis, by the partition method (SPIKE).
 //
 // With k diagonals to a side, a block solved alone gives y, and the true solution is y less the sum
 // of 2k spikes, each times one unknown next to the block: the k below it, and then the k above. A
@@ -42,7 +41,7 @@ struct block_lines {
   int side;  ///< k
 };
 
-/// A shared matrix's have a stride of 0 across the lines.
+/// A block's spikes. With a shared matrix all lines have the same, so the stride across lines is 0.
 template <class T>
 struct spike_set {
   strided<const T> each[most_tips];
@@ -72,7 +71,7 @@ struct tip_systems {
   const T* tips;      ///< [tip]; if null, the systems are only checked
   T* unknowns;        ///< [unknown]
   double* forms;      ///< scratch of `form_values` for each
-  index_t* singular;  ///< set to a line that is
+  index_t* singular;  ///< set to the number of a singular line, if any
 
   static constexpr int form_values = 20;
 };

@@ -14,8 +14,9 @@ using detail::fail;
 
 constexpr const char* operation = "mpi::split";
 
-/// Deals the prime factors of what is left, greatest first, each to the axis whose blocks are
-/// longest. The last axis counts for a sixteenth.
+/// Fills in the block counts that the caller left as 0. Each prime factor of the remaining ranks,
+/// greatest first, goes to the axis whose blocks are longest. The last axis counts as a sixteenth
+/// of its length, so that rows stay long.
 std::array<int, max_rank> choose_blocks(const shape& whole, int ranks, const per_axis<int>& asked) {
   detail::stencil::check_axis_count(operation, "blocks", asked, whole.rank());
   std::array<int, max_rank> blocks{1, 1, 1};

@@ -1,5 +1,6 @@
-// The pass over a bracket. Each thread queues its keys within it in a column of shared memory,
-// which costs an element one predicated store. A warp empties its queues with one atomic.
+// One pass that keeps the keys within a bracket, the narrow range that a sample chose (search.hpp).
+// Each thread queues such keys in its own column of shared memory, at one predicated store per
+// element. A warp empties its queues with one atomic.
 #include "select/counting.cuh"
 #include "select/search.hpp"
 

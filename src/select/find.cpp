@@ -34,7 +34,8 @@ struct sorted_reader {
   findings<Key> found;
 };
 
-/// A kernel's argument travels in the stream's order, and a graph keeps it.
+/// Uploads a short list as a kernel's argument. Unlike a copy from host memory, that is captured by
+/// value in a CUDA graph.
 template <class T>
 struct short_list_writer {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const { target[i] = values[i]; }
@@ -104,8 +105,8 @@ void search_line(call_context& work, const key_source<Key>& source, index_t begi
                  const targets& wanted, const findings<Key>& found, index_t whole_length,
                  const counter_sum& add_up = {}) {
   const call_context::scope temporary(work);
-  // Processes must count the same digits whatever their devices, and every GPU has room for 13
-  // bits.
+  // Processes that share a line must use digits of one width, whatever their devices. Every GPU's
+  // shared memory has room for 2^13 counters.
   int counter_bits = add_up ? 13 : 15;
   if constexpr (has_cuda) {
     if (work.on_gpu()) counter_bits = min(counter_bits, counter_bits_on_gpu(work.where().device()));

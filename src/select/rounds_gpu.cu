@@ -1,5 +1,6 @@
-// A round as one kernel: each block counts in shared memory, and the last to finish picks. The host
-// queues as many as the widest search needs, and those not needed return at once.
+// A round of the radix select (search.hpp) as one kernel. Each block builds a histogram of the next
+// digit in shared memory, and the last block to finish picks each target's digit. The host queues
+// as many rounds as the worst data needs, and those not needed return at once.
 #include "select/counting.cuh"
 #include "select/search.hpp"
 
@@ -8,7 +9,8 @@ namespace {
 
 constexpr int round_threads = 1024;
 
-/// The counters follow it. While picking, their place holds the sum before each thread's run.
+/// The start of a block's shared memory, which the histogram follows. `pick` reuses the histogram's
+/// room for a prefix sum: the total of the counters before each thread's run of them.
 template <class Key>
 struct alignas(16) round_memory {
   slot_table<Key> table;
@@ -192,7 +194,8 @@ class round_on_gpu {
   unsigned* const counters_ = reinterpret_cast<unsigned*>(&shared_ + 1);
 };
 
-/// Processes that share a line add up their counts between the two.
+/// What a launch does. Processes that share a line launch `count` and `pick` separately, and add up
+/// their counters in between.
 enum class round_steps { both, count, pick };
 
 /// The line's keys and the kept ones, so that the kernel can choose without copying either.

@@ -59,8 +59,9 @@ struct digit_plan {
   int later;
 };
 
-/// The keys that a round looks at: those from `low` on whose distance from it has `bits` bits left
-/// undecided. Any beyond the true range rank after all within it, so they do no harm.
+/// The range of keys that the rounds search. A key is treated as its distance from `low`, of which
+/// the lowest `bits` bits are still undecided. The range is a power of two, so it may reach past
+/// the bracket. The extra keys rank after every target, and do no harm.
 template <class Key>
 struct key_window {
   GRIDWRIGHT_INLINE static key_window whole(int width) { return {0, width}; }
@@ -75,7 +76,7 @@ struct key_window {
   bool reads_kept = false;
 };
 
-/// It starts as zero bytes.
+/// The state of one line's search, in the memory of the device that runs it. It starts zeroed.
 template <class Key>
 struct search {
   static constexpr int solved = -1;
@@ -87,7 +88,9 @@ struct search {
     if (slot[target] == solved) found[target] = its_rank < 0 ? 0 : last_key<Key>;
   }
 
-  /// After the pass over a bracket: solves the targets at its ends, and sets up the rounds.
+  /// Turns the counts of the pass over a bracket into the rounds' starting state. A target equal to
+  /// an end of the bracket is solved at once. The rounds read the kept keys, or the whole line if
+  /// those overflowed `capacity` or a target lies outside the bracket.
   GRIDWRIGHT_INLINE void settle(const targets& wanted, index_t length, int width, Key low, Key high,
                                 index_t capacity, const findings<Key>& found) {
     *found.nans = nans;
@@ -172,7 +175,7 @@ struct search_task {
   index_t capacity = 0;
 };
 
-/// The most that a block's shared memory holds.
+/// The base-2 logarithm of the most counters that fit in a block's shared memory.
 int counter_bits_on_gpu(int device);
 
 /// Adds up counters in the call's memory, in place, over the processes that share a line.
@@ -185,13 +188,14 @@ void add_up_round(const search_task<Key>& task, bool opening, const counter_sum&
   add_up(task.counters, task.digits.counters(!opening));
 }
 
-/// Counts, keeps and settles.
+/// Reads the line once: fills `bracket_counts`, copies the keys strictly inside the bracket to
+/// `kept`, and calls `search::settle`.
 template <class Key>
 void pass_bracket_on_cpu(call_context& work, const search_task<Key>& task);
 template <class Key>
 void pass_bracket_on_gpu(call_context& work, const search_task<Key>& task);
 
-/// Without a bracket, the first round also counts the NaNs and aims at the targets.
+/// Without a bracket, the first round also counts the NaNs, and then works out the targets' ranks.
 template <class Key>
 void run_rounds_on_cpu(call_context& work, const search_task<Key>& task, const counter_sum& add_up);
 template <class Key>

@@ -1,4 +1,5 @@
-// The ranks that a selection looks for. With NaNs to skip, only the device can work them out.
+// The targets of a selection, which are the ranks that it looks for. If NaNs are skipped, a
+// quantile's rank depends on their number, so only the device can work it out.
 #pragma once
 
 #include <cmath>
@@ -66,7 +67,7 @@ struct targets {
   /// The least and the greatest target, as fractions of a line.
   double low = 0;
   double high = 0;
-  /// Where the call runs. A single rank or fraction needs no list.
+  /// These lists are in the memory of the call's device. A single rank or fraction needs none.
   const index_t* ranks = nullptr;
   const double* fractions = nullptr;
   index_t only_rank = 0;

@@ -154,7 +154,8 @@ struct term_formulas {
   const axis_formulas* along[3];
 };
 
-/// A term that is tiny beside another is lost in that one's rounding, so the largest term counts.
+/// The range of the largest term's weights. A term that is tiny beside another is lost in that
+/// one's rounding, so it does not matter if its weights underflow.
 weight_range weight_range_of(const std::vector<term_formulas>& terms) {
   weight_range all{0, 0};
   for (const term_formulas& term : terms) {

@@ -26,8 +26,8 @@ inline bool has_amount(const boundary& side) {
   return side.mode == kind::constant || side.mode == kind::value || side.mode == kind::gradient;
 }
 
-/// The first side whose ghosts are too small for T, though weights as large as `gain` would make
-/// much of them. Other tiny ghosts just round as the field's own values do.
+/// The first boundary whose value underflows in T, and yet would show in the result once multiplied
+/// by `gain`, the largest weight. Other tiny values may round, as the field's own do.
 template <class T>
 std::optional<boundary> underflowing_side(const boundaries& sides, const per_axis<double>& spacing,
                                           int rank, double gain) {

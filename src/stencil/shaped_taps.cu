@@ -8,7 +8,8 @@
 
 namespace gridwright::detail::stencil {
 
-/// The offsets within Radius on each axis, at most Distance steps away, off at most Axes axes.
+/// The taps whose offsets are at most Radius on each axis, add up to at most Distance in magnitude,
+/// and are non-zero on at most Axes axes.
 template <class T, int Rank, int Radius, int Distance, int Axes>
 struct shaped_taps {
   using footprint_type =

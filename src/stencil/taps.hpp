@@ -1,4 +1,5 @@
-// Weights as a list of their non-zero taps, and the kernels that apply one.
+// Weights as a list of taps, and the kernels that apply such a list. A tap is one non-zero
+// weight with its offset.
 #pragma once
 
 #include <span>

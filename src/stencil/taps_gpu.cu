@@ -195,7 +195,8 @@ std::vector<tap_run> cut_into_runs(const tap_list<T>& taps, const tile_shape& ti
 
 index_t tiles_along(index_t extent, int bits) { return ceil_div(extent, index_t{1} << bits); }
 
-/// The tile that stages the fewest cells in all. Each row is charged for its part cache lines.
+/// The tile shape that stages the fewest cells in all. Each staged row counts 64 bytes more, for
+/// the cache lines that it only partly uses.
 template <class T>
 tile_shape choose_tile(const tap_list<T>& taps, const box& region) {
   tile_shape best{};

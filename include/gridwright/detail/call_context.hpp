@@ -61,13 +61,14 @@ class call_context {
     return __builtin_bit_cast(T, bytes);
   }
 
-  /// Where kernels record a fault. A call that asks for it ends with `report_faults`.
+  /// Where kernels record a fault: an error in the data, such as an index out of range. A call that
+  /// asks for this address must end with `report_faults`.
   fault* faults();
 
-  /// Waits, and throws the first.
+  /// Waits for the stream, and throws the first recorded fault, if any.
   void throw_faults();
 
-  /// The same, unless there is a workspace to keep them.
+  /// The same, unless the caller gave a workspace. That keeps the fault until its `check`.
   void report_faults();
 
   /// Tells a workspace's observer that a phase is queued. Benchmarks and tests set one.

@@ -84,7 +84,7 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(size.cluster), 1, 1};
   }
-  // Code for earlier GPUs does not wait for the kernel before it.
+  // Before Hopper `await_earlier_kernels` compiles to nothing, so such code must not start early.
   if (size.starts_early && compiled_architecture(kernel, where.device()) >= 900) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;

@@ -16,8 +16,8 @@ __device__ __forceinline__ void await_earlier_kernels() {
 #endif
 }
 
-/// Moves a pointer into global memory on by some bytes. Hiding its origin keeps the compiler from
-/// working each address of a walk out afresh, with 64-bit products.
+/// Advances a global-memory pointer by some bytes. The addition is in PTX, so that the compiler
+/// cannot work each address of a loop out afresh from its index, with 64-bit products.
 template <class T>
 __device__ __forceinline__ T* walk(T* pointer, long long bytes) {
   asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));

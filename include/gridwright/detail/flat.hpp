@@ -5,7 +5,8 @@
 
 namespace gridwright::detail {
 
-/// Where each position lies, in elements. Axes that follow on are merged.
+/// Maps a position in C order to an offset in elements. Neighbouring axes are merged where one
+/// stride serves both.
 struct flat_layout {
   flat_layout() = default;
   GRIDWRIGHT_INLINE explicit flat_layout(index_t count) : size(count), row(count) {}
@@ -86,7 +87,8 @@ struct line_set {
 
 /// Lines cut into parts, so that a few long ones still give every thread work.
 struct line_parts : line_set {
-  /// About `wanted` pieces in all, each a multiple of `grain` long but for a line's last.
+  /// A piece is one part of one line. There are about `wanted` in all, each a multiple of `grain`
+  /// long but for a line's last.
   line_parts(const line_set& lines, index_t wanted, index_t grain)
       : line_set(lines),
         part_length(round_up(

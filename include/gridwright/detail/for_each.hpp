@@ -48,8 +48,8 @@ void require_gpu_code() {
 #endif
 }
 
-/// Calls `visit(0)` to `visit(count - 1)` in any order, where the call runs. `cost` is that
-/// of a call, in elements of a plain loop.
+/// Calls `visit(0)` to `visit(count - 1)` in any order, on the call's device. One visit takes about
+/// as long as `cost` elements of a plain loop, which decides how many CPU threads to wake.
 template <class Visit>
 void for_each(const call_context& work, index_t count, const Visit& visit, index_t cost = 1) {
   if (work.on_gpu()) {

@@ -80,7 +80,8 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
-/// The fewest whole warps, up to `most` threads, that cover a length at so many items each.
+/// The smallest block, a power of two from one warp to `most` threads, that covers `length`
+/// elements with `items` for each thread.
 inline int threads_covering(index_t length, int items, int most) {
   int threads = warp_size;
   while (threads < most && index_t{threads} * items < length) threads *= 2;
@@ -110,8 +111,8 @@ void reduce_on_gpu(call_context& work, const line_set& lines, const Reduction& r
 
 inline namespace GRIDWRIGHT_COMPILER {
 
-/// Runs a reduction where the call runs. `Function` is the type of the user's function in it, if
-/// any.
+/// Runs a reduction on the call's device. `Function` is the type of any user's function that it
+/// calls, so that one with no GPU code is refused on a GPU.
 template <class Function = void, class Reduction>
 void reduce(call_context& work, const line_set& lines, const Reduction& reduction) {
   if (!work.on_gpu()) return reduce_on_cpu(work, lines, reduction);

@@ -55,7 +55,7 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
   const int head = streaming ? elements_to_line(outputs[0]) : 0;
   int last = min(head > 0 ? head + Chunk - line : Chunk, count);
   for (int done = 0; done < count; last = min(Chunk, count)) {
-    // Part chunks at the ends are computed whole, overlapping their neighbours.
+    // A partial chunk at either end is computed whole, overlapping its neighbour.
     const int x = max(min(done, count - Chunk), 0);
     const int first = done - x;
     GRIDWRIGHT_UNROLL

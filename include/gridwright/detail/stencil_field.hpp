@@ -11,7 +11,8 @@ namespace gridwright::detail::stencil {
 
 inline constexpr int max_fields = 8;
 
-/// Where the value at some position along an axis comes from: scale * array[source] + offset.
+/// A ghost is a cell beyond the array's edge. Along one axis, its boundary rule gives it the value
+/// scale * array[source] + offset. A cell inside the array is a plain copy of itself.
 template <class T>
 struct ghost {
   [[nodiscard]] GRIDWRIGHT_INLINE bool is_copy() const { return scale == 1 && offset == 0; }
@@ -31,7 +32,8 @@ struct ghost {
   T offset;
 };
 
-/// Within this many lengths of an axis, a position is folded back from wall to wall.
+/// A position within this many array lengths of the array is brought back one wall (edge) at a
+/// time. One further out first takes the shortcut of `skip_cycles`.
 inline constexpr int near_lengths = 8;
 
 template <class T>
@@ -80,9 +82,10 @@ struct axis_rule {
     found.source = low ? inward : size - 1 - inward;
   }
 
-  /// Four folds make a cycle: they bring a position a fixed distance nearer, keep its scale, and
-  /// add an offset that is linear in its depth. So many cycles add that many times what one at
-  /// their mean depth does. A halo's width fits in 32 bits, whose division is cheap on a GPU.
+  /// Skips most of a distant position's wall crossings. Four crossings make a cycle: they bring it
+  /// a fixed distance nearer, keep its scale, and add an offset that is linear in its distance from
+  /// the array. So n cycles add n times what one at their mean distance does. A halo's width fits
+  /// in 32 bits, whose division is cheap on a GPU.
   [[nodiscard]] GRIDWRIGHT_INLINE ghost<T> skip_cycles(index_t at) const {
     if (ends_folding(low_mode) || ends_folding(high_mode)) return {at, 1, 0};
     const int half = 2 * static_cast<int>(size) - int{low_mode == boundary_kind::mirror} -

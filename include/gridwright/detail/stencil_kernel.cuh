@@ -27,6 +27,9 @@ struct result_block {
   int rows;
 };
 
+// A sink is what the kernel does with its results. Each thread passes them to `consume`, with a
+// `state` of its own, and the whole block calls `finish` after its last tile.
+
 /// Writes each result to its output.
 template <class T, int Outputs>
 struct store_sink {

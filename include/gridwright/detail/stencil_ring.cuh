@@ -45,8 +45,9 @@ class ring {
   static_assert(held_rows == 0 || policy.items_x == 1);
   static constexpr int first_element = ring_elements<Signature>(policy, Input);
 
-  // A thread fetches the same cells of every plane. The body's come first, so that a warp reads
-  // whole cache lines, and then those of the columns to either side.
+  // A staged plane is the body, which is the tile's own columns, and the rim, which is the halo
+  // columns to either side. A thread fetches the same cells of every plane. The body's come first,
+  // so that a warp reads whole cache lines.
   static constexpr int body_cells = ceil_div(height * body_width, threads);
   static constexpr int cells = body_cells + ceil_div(height * rim_width, threads);
   static_assert(cells <= 64);
@@ -158,7 +159,8 @@ class ring {
     for (int p = 0; p < step; ++p) adjust(depth + p);
   }
 
-  /// Brings the held column up to a step's planes.
+  /// With `holds_column`, a thread keeps the values along z at its own outputs in registers. This
+  /// shifts them on by a step, and reads the new planes' from shared memory.
   __device__ __forceinline__ void hold(int step_number, int row, int column) {
     if constexpr (held_rows > 0) {
       const auto read = [&](int k) {

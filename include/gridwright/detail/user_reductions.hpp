@@ -111,7 +111,8 @@ struct extreme_positions_reduction {
   state* result;
 };
 
-/// Runs a reduction whose user's function has this type, and waits for its state.
+/// Reduces the whole input as one line, waits, and returns the final state. `Function` is the type
+/// of the user's function that the reduction calls.
 template <class Function, class Reduction>
 typename Reduction::state reduce_whole(call_context& work, Reduction reduction) {
   reduction.result = work.allocate<typename Reduction::state>(1);
