@@ -97,7 +97,8 @@ class solver {
   [[nodiscard]] const progress& state() const;
 
   /// Why the results may be off by more than 1%, such as a grid too coarse for the interface, and
-  /// what to change. Each is one line. Steps may add to the list, and never remove from it.
+  /// what to change. Each is one line. Steps may add to the list, and never remove from it. A
+  /// solver that goes on from a saved state starts a new list.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// The field now and one step earlier. Both live in the executor's memory, and are valid until

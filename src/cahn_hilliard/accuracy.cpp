@@ -52,15 +52,31 @@ void accuracy_monitor::inspect(const progress& state, const measures& found) {
          " the free energy is so near 0 that rounding decides its digits");
   }
   // Steps this short lose up to half a rounding each. A field at rest looks the same.
-  const bool has_pattern = found.spread > 4000 * rounding;
-  if (scales_.given().step && has_pattern &&
-      found.change<4 * rounding&& static_cast<double>(state.steps) * rounding> 0.01 *
-          found.spread) {
+  const bool has_pattern = found.spread > 4000 * rounding &&
+                           scales_.energy_of_ripples(found.spread) > 0.01 * found.energy;
+  const bool barely_moves = found.change < 4 * rounding;
+  const bool adds_up = static_cast<double>(state.steps) * rounding > 0.05 * found.spread;
+  if (scales_.given().step && has_pattern && barely_moves && adds_up) {
     note(cause::rounded_steps, "at t = ", state.time,
          " a step changes the field by little more than its rounding; unless the field is at rest, "
          "use ",
          scales_.in_float() ? "double precision or " : "", "a longer step");
   }
+}
+
+void accuracy_monitor::inspect_landing(const progress& before, double step, const measures& found) {
+  // Coarsening magnifies small errors, until a late event comes 1 or 2% of its time early or late.
+  // That shows in F where F falls faster than 1 / sqrt(t), as it does only among few domains.
+  const double time = before.time + step;
+  if (scales_.given().step || scales_.relative_size() >= 1 ||
+      time < 1024 * relaxation_time(scales_.given())) {
+    return;
+  }
+  const double fall = before.energy - found.energy - scales_.energy_rounding(found.energy, found);
+  if (fall / step * time <= found.energy / 2) return;
+  note(cause::late_event, "at t = ", time,
+       " the free energy falls steeply as one of a few domains changes, and its timing is "
+       "sensitive, so it may be off by several percent there; check it with a short fixed step");
 }
 
 void accuracy_monitor::inspect_growth(const progress& state, const measures& found,
@@ -80,7 +96,7 @@ void accuracy_monitor::inspect_growth(const progress& state, const measures& fou
   if (gathered <= tolerable_rounding * found.spread) return;
   note(cause::rounded_field, "at t = ", state.time, " the field's ripples of ", found.spread,
        " are too small for ", scales_.in_float() ? "float" : "double",
-       ", so rounding decides when and how the phases separate; start from larger noise",
+       ", so rounding may decide when and how the phases separate; start from larger noise",
        scales_.in_float() ? ", or use double precision" : "", fixed ? ", or a longer step" : "");
 }
 

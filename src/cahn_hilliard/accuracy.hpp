@@ -16,11 +16,21 @@ class accuracy_monitor {
   /// Looks at the step that has led to this state.
   void inspect(const progress& state, const measures& found);
 
+  /// Also looks at a step that lands on a time that the user asked for, before the state takes it.
+  void inspect_landing(const progress& before, double step, const measures& found);
+
   /// Each cause is noted once.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  enum class cause { coarse_grid, long_step, rounded_field, rounded_steps, rounded_energy };
+  enum class cause {
+    coarse_grid,
+    long_step,
+    rounded_field,
+    rounded_steps,
+    rounded_energy,
+    late_event
+  };
 
   void inspect_growth(const progress& state, const measures& found, const ripple_growth& growth);
 

@@ -16,9 +16,7 @@ constexpr index_t steps_between_checks = 32;
 /// The step aimed for, over the solution's own time scale. In a large box F is a sum over many
 /// domains, whose errors in timing average out. In a small one a single domain's end shows in F.
 double relative_tolerance(const scales& sizes) {
-  const settings& given = sizes.given();
-  const double room = sizes.volume() / std::pow(interface_length(given), given.cells.rank());
-  return 0.03 * std::clamp(std::pow(room / 4000, 0.25), 0.6, 1.0);
+  return 0.03 * std::clamp(std::pow(sizes.relative_size(), 0.25), 0.6, 1.0);
 }
 
 }  // namespace

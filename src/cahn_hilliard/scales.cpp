@@ -27,6 +27,14 @@ double scales::volume() const {
   return product;
 }
 
+double scales::relative_size() const {
+  return volume() / std::pow(interface_length(given_), given_.cells.rank()) / 4000;
+}
+
+double scales::energy_of_ripples(double size) const {
+  return stiffness(given_) / 2 * size * size * volume();
+}
+
 double scales::value_rounding(const measures& found) const {
   // A step stores c, and works on c less the middle of the wells.
   const double size = std::max(std::abs(found.mean), std::abs(found.mean - middle(given_)));
@@ -35,7 +43,7 @@ double scales::value_rounding(const measures& found) const {
 
 double scales::resting_energy(const measures& found) const {
   // Long steps barely damp the finest diagonal waves, which gather up to 2000 roundings.
-  return stiffness(given_) / 2 * std::pow(2000 * value_rounding(found), 2) * volume();
+  return energy_of_ripples(2000 * value_rounding(found));
 }
 
 double scales::energy_rounding(double energy, const measures& found) const {

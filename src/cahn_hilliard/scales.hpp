@@ -30,6 +30,12 @@ class scales {
   [[nodiscard]] double coarsest_spacing() const;
   [[nodiscard]] double volume() const;
 
+  /// The box's size, on a scale where 1 holds enough domains for their errors to average out.
+  [[nodiscard]] double relative_size() const;
+
+  /// The free energy of small ripples in a well, whose root mean square is `size`.
+  [[nodiscard]] double energy_of_ripples(double size) const;
+
   /// What one step's rounding does to a value: about one unit in its last place.
   [[nodiscard]] double value_rounding(const measures& found) const;
 

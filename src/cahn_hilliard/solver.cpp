@@ -163,6 +163,7 @@ class solver<T>::run {
       }
       if (!controller_.judge(state_, step, found)) continue;
 
+      if (lands && found) monitor_.inspect_landing(state_, step, *found);
       levels->accept();
       state_.time = lands ? target : state_.time + step;
       state_.last_step = step;

@@ -19,10 +19,12 @@ output = {times = [1, 2]}
 struct still_fields : cahn_hilliard::detail::fields<double> {
   using measures = cahn_hilliard::detail::measures;
 
-  void factor(double) override {}
+  void factor(const cahn_hilliard::detail::implicit_weights&) override {}
   void compute_next(const cahn_hilliard::detail::step_weights&) override {}
-  measures measure_next(double) override { return measure_current(); }
-  measures measure_current() override { return {1, 0.5, 0, 0}; }
+  measures measure_next(const cahn_hilliard::detail::baseline&) override {
+    return measure_current(0);
+  }
+  measures measure_current(double) override { return {.energy = 1, .mean = 0.5}; }
   void accept() override {}
   [[nodiscard]] view<const double> current() const override { return {}; }
   [[nodiscard]] view<const double> previous() const override { return {}; }

@@ -90,6 +90,21 @@ def run_to(time, start, **settings):
     return run
 
 
+@pytest.mark.filterwarnings("ignore::gridwright.AccuracyWarning")
+def test_late_coarsening_is_within_a_percent_or_says_why(device):
+    mixtures = (0.41, 0.2), (0.5, 0.01), (0.45, 0.05), (0.43, 0.3)
+    starts = np.array([noise((32, 32), *mixture) for mixture in mixtures])
+    times = list(range(20, 801, 20))
+    for start, truth in zip(starts, spectral.energies(starts, False, times, 0.25), strict=True):
+        run = gw.CahnHilliard(device.put(start), periodic=False, **PFHUB)
+        errors = []
+        for time, energy in zip(times, truth, strict=True):
+            run.advance_to(time)
+            errors.append(abs(run.free_energy() / energy - 1))
+            assert errors[-1] < 0.01 or "timing is sensitive" in " ".join(run.notes)
+        assert np.median(errors) < 0.002
+
+
 @pytest.mark.filterwarnings("ignore:.*so near 0")
 @pytest.mark.parametrize("mean", [0.3, 0.31, 0.7, 0.1])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -124,7 +139,7 @@ def test_narrow_wells_take_as_many_steps_in_float(device):
         (noise((16, 16), 0.5, 0.01), {"length": 160}, 0, "not resolved.*spacing of 1.1 would do"),
         (noise((16, 16), 0.5, 0.01), {"step": 1}, 20, "too long to follow"),
         (noise((16, 16), 0.35, 0.01), {"step": 6}, 0, "steps above 5 "),
-        ((0.3 + 0.4 * drop((24, 24), 7, 12)).astype("f4"), {"step": 1e-3}, 50, "its rounding"),
+        ((0.3 + 0.4 * drop((24, 24), 7, 12)).astype("f4"), {"step": 1e-3}, 160, "its rounding"),
         (noise((16, 16), 0.3, 1e-6, "f4"), {}, 1, "rounding decides its digits"),
     ],
 )
