@@ -13,7 +13,8 @@ allocation allocate(const executor& where, index_t count, index_t item_size, mem
   }
   bytes = std::max<index_t>(bytes, 1);
   if (kind == memory::local && !where.is_gpu()) return allocate_host(bytes);
-  return gpu::allocate(installed_gpu(where.device()).device(), bytes, kind);
+  const int device = where.is_gpu() ? where.device() : gpu::first_in_use();
+  return gpu::allocate(installed_gpu(device).device(), bytes, kind);
 }
 
 }  // namespace gridwright::detail

@@ -51,6 +51,10 @@ bool has_code_for(int device);
 /// Why the library's kernels do not run on a GPU, if they do not. It loads one there to find out.
 std::optional<std::string> obstacle(int device);
 
+/// The lowest GPU that an executor was made for, or else 0. Pinned and managed memory that names no
+/// GPU goes through it, so that no other gets a context.
+int first_in_use();
+
 /// Runs another library's calls with this GPU current.
 void with_device(int device, const std::function<void()>& work);
 

@@ -18,6 +18,7 @@ std::string absence() { return "this build was made without the CUDA toolkit"; }
 std::string name(int) { refuse(); }
 bool has_code_for(int) { refuse(); }
 std::optional<std::string> obstacle(int) { refuse(); }
+int first_in_use() { return 0; }
 void with_device(int, const std::function<void()>&) { refuse(); }
 std::size_t available_memory(int) { refuse(); }
 void synchronize(const executor&) { refuse(); }

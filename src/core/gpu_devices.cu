@@ -2,6 +2,7 @@
 // holds an array.
 // Nothing here makes a context on a GPU other than the one that it is asked about.
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -16,18 +17,42 @@
 namespace gridwright::detail {
 namespace {
 
+device_limits read_limits(int device) {
+  const auto read = [device](cudaDeviceAttr attribute) {
+    int value = 0;
+    check_cuda(cudaDeviceGetAttribute(&value, attribute, device), "reading a GPU's limits");
+    return value;
+  };
+  return {.sm_count = read(cudaDevAttrMultiProcessorCount),
+          .shared_bytes_per_block = read(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+          .shared_bytes_per_sm = read(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
+          .capability = 10 * read(cudaDevAttrComputeCapabilityMajor) +
+                        read(cudaDevAttrComputeCapabilityMinor),
+          .has_memory_pools = read(cudaDevAttrMemoryPoolsSupported) != 0};
+}
+
+/// Everything is looked up at once, since a child that is forked later could not.
 struct census {
-  int count = 0;
-  cudaError_t code = cudaGetDeviceCount(&count);
-  /// Looked up now, since a forked child could not.
-  decltype(&cuPointerGetAttributes) query_pointer =
-      code == cudaSuccess ? GRIDWRIGHT_DRIVER(cuPointerGetAttributes) : nullptr;
+  census() {
+    int count = 0;
+    code = cudaGetDeviceCount(&count);
+    if (code != cudaSuccess) return;
+    query_pointer = GRIDWRIGHT_DRIVER(cuPointerGetAttributes);
+    for (int device = 0; device < count; ++device) limits.push_back(read_limits(device));
+  }
+
+  cudaError_t code;
+  decltype(&cuPointerGetAttributes) query_pointer = nullptr;
+  std::vector<device_limits> limits;
 };
 
 const census& devices() {
-  static const census found;
+  static const census& found = *new census;  // Static arrays are freed through it.
   return found;
 }
+
+/// A bit for each of the first 64 GPUs on which a kernel has loaded.
+std::atomic<std::uint64_t> working_gpus{0};
 
 /// Never launched. If it loads on a GPU, so do the library's other kernels.
 __global__ void probe_kernel() {}
@@ -118,26 +143,7 @@ void device_scope::bind_context() const {
   if (!pushed_) check_cuda(cudaSetDevice(device_), "choosing a GPU");
 }
 
-const device_limits& limits_of(int device) {
-  static const std::vector<device_limits> all = [] {
-    std::vector<device_limits> found;
-    for (int each = 0; each < gpu::installed(); ++each) {
-      const auto read = [each](cudaDeviceAttr attribute) {
-        int value = 0;
-        check_cuda(cudaDeviceGetAttribute(&value, attribute, each), "reading a GPU's limits");
-        return value;
-      };
-      found.push_back({.sm_count = read(cudaDevAttrMultiProcessorCount),
-                       .shared_bytes_per_block = read(cudaDevAttrMaxSharedMemoryPerBlockOptin),
-                       .shared_bytes_per_sm = read(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
-                       .capability = 10 * read(cudaDevAttrComputeCapabilityMajor) +
-                                     read(cudaDevAttrComputeCapabilityMinor),
-                       .has_memory_pools = read(cudaDevAttrMemoryPoolsSupported) != 0});
-    }
-    return found;
-  }();
-  return all[device];
-}
+const device_limits& limits_of(int device) { return devices().limits[device]; }
 
 int compiled_architecture(const void* kernel, int device,
                           cudaError_t (*query)(cudaFuncAttributes*, const void*)) {
@@ -175,7 +181,7 @@ location locate(const void* address) {
 
 namespace gpu {
 
-int installed() { return devices().code == cudaSuccess ? devices().count : 0; }
+int installed() { return static_cast<int>(devices().limits.size()); }
 
 std::string absence() {
   if (devices().code == cudaErrorInsufficientDriver) {
@@ -199,9 +205,8 @@ bool has_code_for(int device) {
 }
 
 std::optional<std::string> obstacle(int device) {
-  static std::atomic<std::uint64_t> working{0};
   const std::uint64_t bit = device < 64 ? std::uint64_t{1} << device : 0;
-  if ((working & bit) != 0) return {};
+  if ((working_gpus & bit) != 0) return {};
   if (!has_code_for(device)) return missing_code(device);
   try {
     const device_scope scope(device);
@@ -216,10 +221,15 @@ std::optional<std::string> obstacle(int device) {
     check_cuda(code, "loading a kernel");
   } catch (const error& failure) {
     // Another process may hold it for now, so the next call asks again.
-    return message("GPU ", device, " (", name(device), ") cannot be used: ", failure.what());
+    return message("GPU ", device, " cannot be used: ", failure.what());
   }
-  working |= bit;
+  working_gpus |= bit;
   return {};
+}
+
+int first_in_use() {
+  const std::uint64_t working = working_gpus;
+  return working == 0 ? 0 : std::countr_zero(working);
 }
 
 void with_device(int device, const std::function<void()>& work) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/gpu.hpp"
 
 namespace gridwright::run {
 namespace {
@@ -32,8 +33,10 @@ void check_memory(const executor& where, const shape& grid, const shape& block,
         "a grid of shape {} needs {:.3g} GB of the {}'s memory, but {:.3g} GB is free",
         detail::message(grid), needed / 1e9, side.is_gpu() ? "GPU" : "host", available / 1e9));
   };
-  check(where, fields_on_device, where.is_gpu() ? detail::ceil_div(sharers, gpu_count()) : sharers);
-  if (where.is_gpu()) check(executor::cpu(), 2, sharers);
+  if (!where.is_gpu()) return check(where, fields_on_device, sharers);
+  const auto gpus = static_cast<int>(detail::gpus_with_code().size());
+  check(where, fields_on_device, detail::ceil_div(sharers, gpus));
+  check(executor::cpu(), 2, sharers);
 }
 
 template <class T>

@@ -89,7 +89,10 @@ void launch(const executor& where, void (*kernel)(Parameters...), const launch_s
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
   }
-  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  const cudaError_t code = cudaLaunchKernelEx(&config, kernel, arguments...);
+  // With a shared library, `check_cuda` clears only the error of the library's own CUDA runtime.
+  if (code != cudaSuccess) cudaGetLastError();
+  check_cuda(code, "launching a kernel");
 }
 
 #endif
