@@ -33,6 +33,26 @@ std::vector<double> numbers_in(hid_t object, const char* name) {
   return numbers;
 }
 
+void add_marks(hid_t object, std::vector<std::string>& marks) {
+  std::vector<std::string> names;
+  const auto list = [](hid_t, const char* name, const H5A_info_t*, void* found) {
+    static_cast<std::vector<std::string>*>(found)->emplace_back(name);
+    return herr_t{0};
+  };
+  H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, list, &names);
+  for (const std::string& name : names) {
+    const std::string key = fmt::to_string(fmt::join(split(lower_case(name), "_- "), ""));
+    const auto mark = neutral_marks.find(key);
+    if (mark == neutral_marks.end()) continue;
+    const std::vector<double> numbers = numbers_in(object, name.c_str());
+    // With a number for each axis, these give the voxels' size and place.
+    if (numbers.size() > 1 && (key == "scale" || key == "offset")) continue;
+    const auto is_neutral = [&](double each) { return each == mark->second || std::isnan(each); };
+    if (!std::ranges::all_of(numbers, is_neutral))
+      marks.push_back(fmt::format("{} = {:.10g}", name, fmt::join(numbers, " ")));
+  }
+}
+
 }  // namespace
 
 std::string text_attribute(hid_t object, const char* name) {
@@ -56,20 +76,15 @@ std::string text_attribute(hid_t object, const char* name) {
 }
 
 std::string marks_on_values(hid_t set) {
-  std::vector<std::string> names, marks;
-  const auto list = [](hid_t, const char* name, const H5A_info_t*, void* found) {
-    static_cast<std::vector<std::string>*>(found)->emplace_back(name);
-    return herr_t{0};
-  };
-  H5Aiterate2(set, H5_INDEX_NAME, H5_ITER_INC, nullptr, list, &names);
-  for (const std::string& name : names) {
-    const auto mark =
-        neutral_marks.find(fmt::to_string(fmt::join(split(lower_case(name), "_- "), "")));
-    if (mark == neutral_marks.end()) continue;
-    const std::vector<double> numbers = numbers_in(set, name.c_str());
-    const auto is_neutral = [&](double each) { return each == mark->second || std::isnan(each); };
-    if (!std::ranges::all_of(numbers, is_neutral))
-      marks.push_back(fmt::format("{} = {:.10g}", name, fmt::join(numbers, " ")));
+  std::vector<std::string> marks;
+  add_marks(set, marks);
+  // Some formats mark the dataset's group. Weather radars' ODIM marks a group "what" within that.
+  std::string folder(std::max<ssize_t>(H5Iget_name(set, nullptr, 0), 0), '\0');
+  H5Iget_name(set, folder.data(), folder.size() + 1);
+  folder.resize(folder.rfind('/') + 1);
+  for (const std::string& name : {folder, folder + "what"}) {
+    if (const handle group = H5Gopen2(set, name.c_str(), H5P_DEFAULT); group >= 0)
+      add_marks(group, marks);
   }
   if (lower_case(text_attribute(set, "_Unsigned")) == "true" &&
       H5Tget_sign(handle(H5Dget_type(set))) == H5T_SGN_2) {

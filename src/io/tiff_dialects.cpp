@@ -140,6 +140,15 @@ void dialect_reader::add_array(const std::string& description) {
       return place < axes.size() && place + 2 < claimed.size() ? claimed[place] : 1;
     };
     found_.set_axes(file_, extent('C'), extent('Z'), extent('T'));
+    // Q and I stand for an axis of unknown meaning.
+    for (const char axis : axes) {
+      if (std::isalpha(static_cast<unsigned char>(axis)) == 0 || extent(axis) < 2 ||
+          std::string_view("CZTQI").find(axis) != std::string_view::npos)
+        continue;
+      found_.notes.push_back(
+          message("says that its planes lie along an axis '", axis, "'; they were read as slices"));
+      break;
+    }
   }
   found_.planes = pages_ + planes;
   found_.may_be_unlisted = true;

@@ -270,6 +270,7 @@ def test_netcdf_coordinates_are_not_the_volume(volumes):
         ({"_Unsigned": np.bytes_("true")}, "_Unsigned = true"),
         ({"Rescale Slope": 2}, "Rescale Slope = 2"),
         ({"scale_factor": 1, "add_offset": 0, "_FillValue": np.nan, "units": "K"}, None),
+        ({"scale": [2, 1, 1], "offset": [0, 8, 8]}, None),
     ],
 )
 def test_marks_on_values_get_a_note(volumes, attributes, words):
@@ -277,3 +278,11 @@ def test_marks_on_values_get_a_note(volumes, attributes, words):
     for name in "a.h5", save_virtual("all.h5", VALUES.shape, [(..., source("a.h5"))]):
         volumes.assert_read_as(VALUES, name)
         assert f"a.h5:grey has {words};" in volumes.notes if words else "Note" not in volumes.notes
+
+
+@pytest.mark.parametrize("group", ["scan", "scan/what"])
+def test_marks_on_a_group_get_a_note(volumes, group):
+    with h5py.File(save("a.h5", VALUES, "scan/grey"), "a") as file:
+        file.require_group(group).attrs["gain"] = 0.5
+    volumes.assert_read_as(VALUES, "a.h5")
+    assert "has gain = 0.5;" in volumes.notes

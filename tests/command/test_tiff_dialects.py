@@ -62,6 +62,11 @@ def test_planes_along_another_axis_get_a_note(volumes, dialect, axis, words):
     assert words in said if words else not said
 
 
+@pytest.mark.parametrize(("axis", "is_noted"), [("E", True), ("R", True), ("Q", False)])
+def test_planes_along_a_rarer_axis_get_a_note(volumes, axis, is_noted):
+    assert (f"axis '{axis}'" in notes(volumes, save(metadata={"axes": axis + "YX"}))) == is_noted
+
+
 def test_a_page_may_lie_along_any_axes(volumes):
     assert not notes(volumes, save(metadata={"axes": "ZTX"}))
 
