@@ -4,8 +4,8 @@
 // zero is +0, and a returned NaN is `quiet_NaN()`. Results are the same on every device.
 //
 // Ranks and fractions are host values. A form that returns a value waits. One that writes to arrays
-// does not: they live where the input does, with one element per result or, given an axis, the
-// input's shape with that many along the axis.
+// does not, up to 256 ranks. The arrays live where the input does, with one element per result or,
+// given an axis, the input's shape with that many along the axis.
 #pragma once
 
 #include <cstdint>

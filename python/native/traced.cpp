@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include "core/gpu.hpp"
+#include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 #include "options.hpp"
@@ -46,6 +47,7 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
   const per_axis<double> spacing = as_per_axis(steps);
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers& parameters) {
+      const detail::profile_range traced("stencil");
       std::vector<detail::stencil::stencil_input<T>> inputs;
       std::vector<view<T>> outputs;
       for (std::size_t i = 0; i < given.size(); ++i) {

@@ -47,7 +47,8 @@ class cpu_backend final : public banded_backend<T> {
  private:
   /// Interleaved lines suit a wide panel, since each of its rows is then a long run of memory.
   /// Contiguous lines suit a narrow panel with many rows to a block. With a matrix per line the
-  /// panel also holds factors, so a wide one is halved if it would crowd the L2 cache.
+  /// panel also holds factors, so a wide one is halved if it would crowd the L2 cache. Other widths
+  /// and block lengths change the time by less than its noise.
   [[nodiscard]] panel<T> choose_panel(const banded_problem<T>& problem) const {
     const bool contiguous = problem.b.along == 1;
     int lanes = !contiguous ? most_lanes<T> : shared_ ? 2 * per_line<T> : per_line<T>;

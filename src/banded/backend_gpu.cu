@@ -19,9 +19,15 @@ class gpu_banded_backend final : public banded_backend<T> {
         too_short_(like.length < like.half_width),
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
-    tiling_ = choose_tiling({like.length, like.lines, like.half_width, sizeof(T), shared,
-                             like.b.along == 1, largest_cluster(), limits.sm_count,
-                             limits.shared_bytes_per_block});
+    tiling_ = choose_tiling({.length = like.length,
+                             .lines = like.lines,
+                             .half_width = like.half_width,
+                             .item_size = sizeof(T),
+                             .shared = shared,
+                             .contiguous = like.b.along == 1,
+                             .largest_cluster = largest_cluster(),
+                             .sm_count = limits.sm_count,
+                             .shared_bytes_per_block = limits.shared_bytes_per_block});
     clear_singular();
     if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
       const int k = like.half_width;
@@ -116,9 +122,11 @@ class gpu_banded_backend final : public banded_backend<T> {
         nodes_.data(),   unsafe_.data(),
         singular_.data()};
     const index_t tiles = tiling_.tiles_per_line;
-    const launch_shape size{ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
-                            tiling_.lines() << tiling_.segment_bits, tiling_.shared_bytes,
-                            tiling_.clustered ? static_cast<int>(tiles) : 1, true};
+    const launch_shape size{.blocks = ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
+                            .threads = tiling_.lines() << tiling_.segment_bits,
+                            .shared_bytes = tiling_.shared_bytes,
+                            .cluster = tiling_.clustered ? static_cast<int>(tiles) : 1,
+                            .starts_early = true};
     if (tiles == 1 || tiling_.clustered) {
       return launch(where_, banded_tile_kernel<System>, size, params, banded_pass::only);
     }

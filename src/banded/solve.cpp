@@ -127,8 +127,12 @@ class banded_solver {
     // rounding error per row.
     const T rounding = std::min<T>(8 * static_cast<T>(problem.length) * epsilon<T>, 0x1p-10);
     constexpr T vanishing = epsilon<T> * epsilon<T> * epsilon<T>;
-    problem.risk = problem.may_pivot ? risk_scale<T>{0.125, rounding, 4 * epsilon<T>}
-                                     : risk_scale<T>{vanishing, vanishing, 0};
+    problem.risk =
+        problem.may_pivot
+            ? risk_scale<T>{.per_growth = 0.125,
+                            .least_pivot = rounding,
+                            .rounding = 4 * epsilon<T>}
+            : risk_scale<T>{.per_growth = vanishing, .least_pivot = vanishing, .rounding = 0};
     return problem;
   }
 

@@ -38,6 +38,9 @@ class tiling_search {
       const auto tiling = one_pass(bits, 1);
       if (tiling && tiling->shared_bytes <= budget_ / 2) return spread(*tiling);
     }
+    // Lines of 4096 take clusters of eight blocks, of which an H200 holds 30. That leaves a tenth
+    // of its SMs' room unused, but narrower tiles, and two passes in place of a cluster, are
+    // slower.
     for (int bits = wide_bits; bits >= std::max(wide_bits - 1, 0); --bits) {
       for (int tiles = 1; tiles <= request_.largest_cluster; ++tiles) {
         if (const auto tiling = one_pass(bits, tiles))

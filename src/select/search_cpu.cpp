@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <atomic>
 #include <vector>
 
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
+#include "core/atomic.hpp"
 #include "gridwright/detail/simd.hpp"
 #include "select/range_filter.hpp"
 #include "select/search.hpp"
@@ -34,10 +34,10 @@ class bracket_reader {
     });
     flush();
     search<Key>& state = *task_.state;
-    std::atomic_ref(state.nans) += nans_;
-    std::atomic_ref(state.counts.below) += counts_.below;
-    std::atomic_ref(state.counts.at_low) += counts_.at_low;
-    std::atomic_ref(state.counts.at_high) += counts_.at_high;
+    atomic_add(&state.nans, nans_);
+    atomic_add(&state.counts.below, counts_.below);
+    atomic_add(&state.counts.at_low, counts_.at_low);
+    atomic_add(&state.counts.at_high, counts_.at_high);
   }
 
  private:
@@ -50,7 +50,7 @@ class bracket_reader {
     counts_.at_low += at_low;
     counts_.at_high += at_high;
     if (inside > 0) {
-      const index_t place = std::atomic_ref(task_.state->counts.inside).fetch_add(inside);
+      const index_t place = atomic_add(&task_.state->counts.inside, inside);
       if (place + inside <= task_.capacity) {
         std::copy_if(staged_, staged_ + staged_count_, task_.kept + place,
                      [this](Key key) { return key != low_ && key != high_; });
@@ -102,7 +102,7 @@ class round_on_cpu {
         if (opening_ && task_.wanted.counts_nans) nans += count_nans(keys, count);
         count_chunk(keys, count, counters.data());
       });
-      std::atomic_ref(state_.nans) += nans;
+      atomic_add(&state_.nans, nans);
       of_threads[thread] = std::move(counters);
     };
     parallel_for(threads, length, count_share);
