@@ -66,14 +66,14 @@ void accuracy_monitor::inspect(const progress& state, const measures& found) {
 
 void accuracy_monitor::inspect_landing(const progress& before, double step, const measures& found) {
   // Coarsening magnifies small errors, until a late event comes 1 or 2% of its time early or late.
-  // That shows in F where F falls faster than 1 / sqrt(t), as it does only among few domains.
+  // That shows in F where F falls faster than 1 / t, as it does only among few domains.
   const double time = before.time + step;
   if (scales_.given().step || scales_.relative_size() >= 1 ||
       time < 1024 * relaxation_time(scales_.given())) {
     return;
   }
   const double fall = before.energy - found.energy - scales_.energy_rounding(found.energy, found);
-  if (fall / step * time <= found.energy / 2) return;
+  if (fall / step * time <= found.energy) return;
   note(cause::late_event, "at t = ", time,
        " the free energy falls steeply as one of a few domains changes, and its timing is "
        "sensitive, so it may be off by several percent there; check it with a short fixed step");

@@ -31,7 +31,13 @@ GRIDWRIGHT_INLINE T atomic_load(T* word) {
 
 /// Returns the value before.
 GRIDWRIGHT_INLINE index_t atomic_add(index_t* word, index_t amount) {
+#ifdef __CUDA_ARCH__
+  // The compiler drops the intrinsic's reply where nothing reads it, but not that of `fetch_add`,
+  // which slows the sums of scattered labels by a sixth on an H200.
+  return atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
+#else
   return atomic_ref<index_t>(*word).fetch_add(amount, relaxed);
+#endif
 }
 
 /// Sets a word if it is 0, and returns the value before.

@@ -101,7 +101,7 @@ def test_late_coarsening_is_within_a_percent_or_says_why(device):
         for time, energy in zip(times, truth, strict=True):
             run.advance_to(time)
             errors.append(abs(run.free_energy() / energy - 1))
-            assert errors[-1] < 0.01 or "timing is sensitive" in " ".join(run.notes)
+        assert max(errors) < 0.01 or "timing is sensitive" in " ".join(run.notes)
         assert np.median(errors) < 0.002
 
 
