@@ -1,8 +1,8 @@
 #include <numeric>
 #include <set>
 
-#include "gridwright/stencil.hpp"
 #include "core/gpu.hpp"
+#include "gridwright/stencil.hpp"
 #include "support.hpp"
 
 namespace gridwright::testing {

@@ -1,51 +1,46 @@
-// Atomic access to a word that all of a call's threads share, on either device.
+// Atomic access to a word that all of a call's threads share, on either device. It orders no other
+// access.
+//
+// The GPU has intrinsics in place of `cuda::atomic_ref`, whose generic addresses and unread replies
+// slow the sums of scattered labels by a sixth on an H200.
 #pragma once
+
+#include <atomic>
 
 #include "gridwright/detail/host_device.hpp"
 
-#ifdef __CUDACC__
-#include <cuda/atomic>
-#else
-#include <atomic>
-#endif
-
 namespace gridwright::detail {
-inline namespace GRIDWRIGHT_COMPILER {
-
-#ifdef __CUDACC__
-template <class T>
-using atomic_ref = cuda::atomic_ref<T, cuda::thread_scope_device>;
-inline constexpr auto relaxed = cuda::memory_order_relaxed;
-#else
-template <class T>
-using atomic_ref = std::atomic_ref<T>;
-inline constexpr auto relaxed = std::memory_order_relaxed;
-#endif
-
-// These order no other access.
 
 template <class T>
 GRIDWRIGHT_INLINE T atomic_load(T* word) {
-  return atomic_ref<T>(*word).load(relaxed);
+  static_assert(sizeof(T) == 8);
+#ifdef __CUDA_ARCH__
+  T value;
+  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(word));
+  return value;
+#else
+  return std::atomic_ref(*word).load(std::memory_order_relaxed);
+#endif
 }
 
 /// Returns the value before.
 GRIDWRIGHT_INLINE index_t atomic_add(index_t* word, index_t amount) {
 #ifdef __CUDA_ARCH__
-  // The compiler drops the intrinsic's reply where nothing reads it, but not that of `fetch_add`,
-  // which slows the sums of scattered labels by a sixth on an H200.
   return atomicAdd(reinterpret_cast<unsigned long long*>(word), amount);
 #else
-  return atomic_ref<index_t>(*word).fetch_add(amount, relaxed);
+  return std::atomic_ref(*word).fetch_add(amount, std::memory_order_relaxed);
 #endif
 }
 
 /// Sets a word if it is 0, and returns the value before.
 GRIDWRIGHT_INLINE std::uint64_t atomic_claim(std::uint64_t* word, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(reinterpret_cast<unsigned long long*>(word), 0, value);
+#else
   std::uint64_t before = 0;
-  atomic_ref<std::uint64_t>(*word).compare_exchange_strong(before, value, relaxed);
+  std::atomic_ref(*word).compare_exchange_strong(before, value, std::memory_order_relaxed);
   return before;
+#endif
 }
 
-}  // namespace GRIDWRIGHT_COMPILER
 }  // namespace gridwright::detail

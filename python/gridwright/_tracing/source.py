@@ -5,7 +5,8 @@ from .tracer import Trace
 _FUNCTION = """
 using T = {type};
 using neighbourhood = gridwright::neighbourhood<T, {rank}>;
-using signature = gridwright::detail::stencil::signature<T, gridwright::footprint<{axes}>, {pointwise}>;
+using signature = gridwright::detail::stencil::signature<
+    T, gridwright::footprint<{axes}>, {pointwise}>;
 
 GRIDWRIGHT_INLINE T centre(const neighbourhood& field) {{ return field.centre(); }}
 GRIDWRIGHT_INLINE T centre(T value) {{ return value; }}
@@ -88,8 +89,7 @@ class Source:
     def for_gpu(self) -> tuple[str, str]:
         """The source, and the kernel's name in C++."""
         inputs = ", ".join(map(str, range(len(self.pointwise))))
-        sink = f"gridwright::detail::stencil::store_sink<T, {self.outputs}>"
-        kernel = (
-            f"gridwright::detail::stencil::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
-        )
+        family = "gridwright::detail::stencil"
+        sink = f"{family}::store_sink<T, {self.outputs}>"
+        kernel = f"{family}::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
         return _GPU.format(function=self._function), kernel
