@@ -30,7 +30,7 @@ struct timed_maximum {
 
 /// Takes the maximum of each block, and then searches the best block alone for the position.
 timed_maximum maximum_on_cpu(const executor& where, view<const float> values, maximum_form form) {
-  constexpr int block = 1 << 14, lanes = 32;
+  static constexpr int block = 1 << 14, lanes = 32;
   require(values.size() % block == 0, "the plain maximum takes whole blocks");
   std::vector<float> maxima(values.size() / block);
   const auto reduce_block = [from = values.data(), to = maxima.data()](index_t which) {

@@ -20,9 +20,9 @@ using launch_context = std::tuple<int, std::uintptr_t, bool>;
 
 inline executor executor_of(const launch_context& at) {
   const auto [device, stream, waits] = at;
+  if (device < 0) return executor::cpu();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): array libraries give streams as integers
-  return device < 0 ? executor::cpu()
-                    : detail::installed_gpu(device, reinterpret_cast<stream_t>(stream));
+  return detail::installed_gpu(device, reinterpret_cast<stream_t>(stream));
 }
 
 inline void wait_if_asked(const launch_context& at) {

@@ -2,7 +2,7 @@
 // access.
 //
 // The GPU has intrinsics in place of `cuda::atomic_ref`, whose generic addresses and unread replies
-// slow the sums of scattered labels by a sixth on an H200.
+// slow the sums of scattered labels by 7% on an H200.
 #pragma once
 
 #include <atomic>

@@ -32,7 +32,7 @@ profile_range::~profile_range() { nvtxDomainRangePop(nvtx_domain()); }
 #else
 
 profile_range::profile_range(const char*) {}
-profile_range::~profile_range() = default;
+profile_range::~profile_range() {}  // NOLINT(modernize-use-equals-default): as with NVTX
 
 #endif
 
