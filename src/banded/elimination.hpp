@@ -141,14 +141,19 @@ struct sweep {
       for (int j = 0; j < last; ++j) wide.a[i][j] = element.a[i][j];
       wide.g[i] = element.g[i];
     }
+    // The last row stands apart, or GCC 13 leaves a loop of one turn for K = 1 and so does not
+    // vectorise across the lines.
     GRIDWRIGHT_UNROLL
-    for (int r = 0; r < K; ++r) {
+    for (int r = 0; r + 1 < K; ++r) {
       wide.a[L + r][last] = ahead[r][0];
       wide.a[last][L + r] = next.entry[r];
       GRIDWRIGHT_UNROLL
-      for (int c = 0; c <= r; ++c)
-        ahead[r][c] = r + 1 < K ? ahead[r + 1][c + 1] : next.entry[K + 1 + c];
+      for (int c = 0; c <= r; ++c) ahead[r][c] = ahead[r + 1][c + 1];
     }
+    wide.a[last - 1][last] = ahead[K - 1][0];
+    wide.a[last][last - 1] = next.entry[K - 1];
+    GRIDWRIGHT_UNROLL
+    for (int c = 0; c < K; ++c) ahead[K - 1][c] = next.entry[K + 1 + c];
     wide.a[last][last] = next.entry[K];
     wide.g[last] = {next.right, scale.rounding, scale.rounding};
     wide.risk = element.risk;
