@@ -19,15 +19,16 @@ class gpu_banded_backend final : public banded_backend<T> {
         too_short_(like.length < like.half_width),
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
-    tiling_ = choose_tiling({.length = like.length,
-                             .lines = like.lines,
-                             .half_width = like.half_width,
-                             .item_size = sizeof(T),
-                             .shared = shared,
-                             .contiguous = like.b.along == 1,
-                             .largest_cluster = largest_cluster(),
-                             .sm_count = limits.sm_count,
-                             .shared_bytes_per_block = limits.shared_bytes_per_block});
+    tiling_ =
+        choose_tiling(tiling_request{.length = like.length,
+                                     .lines = like.lines,
+                                     .half_width = like.half_width,
+                                     .item_size = sizeof(T),
+                                     .shared = shared,
+                                     .contiguous = like.b.along == 1,
+                                     .largest_cluster = largest_cluster(),
+                                     .sm_count = limits.sm_count,
+                                     .shared_bytes_per_block = limits.shared_bytes_per_block});
     clear_singular();
     if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
       const int k = like.half_width;

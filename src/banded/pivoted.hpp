@@ -8,6 +8,13 @@
 
 #include "banded/problem.hpp"
 
+// CUDA 12.2's ptxas crashes for Hopper if `solve_work` is inlined. That of 12.4 does not.
+#if defined(__CUDA_ARCH__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204
+#define GRIDWRIGHT_OLD_NOINLINE __noinline__
+#else
+#define GRIDWRIGHT_OLD_NOINLINE
+#endif
+
 namespace gridwright::detail::banded {
 
 template <class T>
@@ -138,12 +145,7 @@ class pivoted_line {
     }
   }
 
-#if defined(__CUDA_ARCH__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204
-  // CUDA 12.2's ptxas crashes for Hopper if this is inlined. That of 12.4 does not.
-  __noinline__
-#endif
-      GRIDWRIGHT_FUNCTION void
-      solve_work() const {
+  GRIDWRIGHT_OLD_NOINLINE GRIDWRIGHT_FUNCTION void solve_work() const {
     T y[band + 1];
     GRIDWRIGHT_UNROLL
     for (int r = 0; r < band; ++r) y[r] = r < length_ ? work_[r] : 0;

@@ -326,8 +326,8 @@ void run_pass_on_gpu(call_context& work, const label_pass& pass) {
     const index_t end = min(begin + between_carries, tiles.count);
     const auto blocks = ceil_div<index_t>(end - begin, pass_warps * tiles_per_warp);
     launch(work.where(), kernel,
-           {.blocks = blocks, .threads = pass_warps * warp_size, .starts_early = true}, pass, tiles,
-           begin, end, tiles_per_warp);
+           launch_shape{.blocks = blocks, .threads = pass_warps * warp_size, .starts_early = true},
+           pass, tiles, begin, end, tiles_per_warp);
   }
 }
 

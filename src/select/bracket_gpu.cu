@@ -100,10 +100,10 @@ void pass_bracket_on_gpu(call_context& work, const search_task<Key>& task) {
   const index_t blocks =
       ceil_div<index_t>(task.length, tiles_per_block * pass_threads * key_source<Key>::items);
   launch(work.where(), bracket_kernel<Key>,
-         {.blocks = blocks,
-          .threads = pass_threads,
-          .shared_bytes = key_queue<Key>::bytes,
-          .starts_early = true},
+         launch_shape{.blocks = blocks,
+                      .threads = pass_threads,
+                      .shared_bytes = key_queue<Key>::bytes,
+                      .starts_early = true},
          task);
   for_each_on_gpu(work.where(), 1, settler<Key>{task});
 }

@@ -46,6 +46,7 @@ const device_limits& limits_of(int device);
 int compiled_architecture(const void* kernel, int device,
                           cudaError_t (*query)(cudaFuncAttributes*, const void*));
 
+/// In a template, name the type before designated initialisers, or nvcc 12.2 garbles them.
 struct launch_shape {
   long long blocks;
   int threads;

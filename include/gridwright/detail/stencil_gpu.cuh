@@ -56,10 +56,10 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
   const index_t blocks =
       Sink::one_tile_per_block ? tiles : min<index_t>(tiles, sum_target::most_parts);
   launch(problem.where, kernel,
-         {.blocks = blocks,
-          .threads = policy.threads(),
-          .shared_bytes = std::size_t(bytes),
-          .starts_early = true},
+         launch_shape{.blocks = blocks,
+                      .threads = policy.threads(),
+                      .shared_bytes = std::size_t(bytes),
+                      .starts_early = true},
          params, function, sink);
 }
 
