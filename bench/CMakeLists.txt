@@ -5,13 +5,15 @@ gridwright_compile_together(cases
   algorithm_cases.cpp
   banded_cases.cpp
   cahn_hilliard_cases.cpp
+  everyday.cpp
+  everyday_stencils.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp
   stencil_cases.cpp)
 set_source_files_properties(${cases} cusparse_peer.cpp mpi_cases.cpp PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
-gridwright_compile_together(timed_on_host harness.cpp lapack_peer.cpp sized_work.cpp)
+gridwright_compile_together(timed_on_host everyday_reductions.cpp everyday_selection.cpp harness.cpp lapack_peer.cpp sized_work.cpp)
 gridwright_compile_together(kernels
   array_data.cpp
   array_peers.cpp

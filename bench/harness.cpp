@@ -45,13 +45,14 @@ void streaming_copy(const executor& where, const char* from, char* to, index_t b
 
 }  // namespace
 
-std::vector<benchmark> all_benchmarks() {
+std::vector<benchmark> all_benchmarks(const everyday_settings& everyday) {
   std::vector<benchmark> all;
   for (const auto& family : {cahn_hilliard_benchmarks(), stencil_benchmarks(), banded_benchmarks(),
                              algorithm_benchmarks(), select_benchmarks(), lattice_benchmarks(),
                              label_benchmarks(), size_benchmarks()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
+  all.push_back(everyday_benchmark(everyday));
   if constexpr (GRIDWRIGHT_HAS_MPI) std::ranges::copy(mpi_benchmarks(), std::back_inserter(all));
   return all;
 }

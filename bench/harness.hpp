@@ -8,6 +8,7 @@
 
 #include "gridwright/buffer.hpp"
 #include "gridwright/cahn_hilliard.hpp"
+#include "gridwright/detail/argument.hpp"
 #include "gridwright/error.hpp"
 
 namespace gridwright::bench {
@@ -30,7 +31,15 @@ struct benchmark {
   bool needs_ranks = false;
 };
 
-std::vector<benchmark> all_benchmarks();
+struct everyday_settings {
+  std::uint64_t seed = 0;
+  int draws = 9;  ///< of each kind
+  bool lists_draws = false;
+  std::vector<std::string> kinds = {};  ///< all, if empty
+};
+
+std::vector<benchmark> all_benchmarks(const everyday_settings& everyday);
+benchmark everyday_benchmark(const everyday_settings& settings);
 std::vector<benchmark> cahn_hilliard_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
 std::vector<benchmark> banded_benchmarks();
@@ -79,6 +88,10 @@ GRIDWRIGHT_INLINE double noise(index_t z, index_t y, index_t x, int seed) {
 template <class T>
 void fill_noise(const executor& where, view<T> array, int seed, double offset = 0,
                 double scale = 1);
+
+/// For a packed array of any type. Floats get noise, and integers noise over at most 16 bits.
+void fill_stored_noise(const executor& where, void* data, const detail::number_type& type,
+                       index_t count, int seed);
 
 template <class T>
 double total(const executor& where, view<const T> array);

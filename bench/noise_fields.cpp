@@ -3,6 +3,7 @@
 
 #include "harness.hpp"
 #include "portable_loops.hpp"
+#include "stencil/stored.hpp"
 
 namespace gridwright::bench {
 
@@ -56,6 +57,25 @@ struct noise_writer {
   double offset;
   double scale;
 };
+
+struct stored_noise_writer {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    detail::stencil::store_stored(data, type, i, offset + scale * noise(0, 0, i, seed));
+  }
+
+  void* data;
+  detail::number_type type;
+  int seed;
+  double offset;
+  double scale;
+};
+
+void fill_stored_noise(const executor& where, void* data, const detail::number_type& type,
+                       index_t count, int seed) {
+  const double scale = type.is_floating() ? 1 : type.size == 1 ? 127 : 32767;
+  for_each_index(where, count,
+                 stored_noise_writer{data, type, seed, type.has_sign() ? 0 : scale, scale});
+}
 
 template <class T>
 struct share_adder {

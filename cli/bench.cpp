@@ -46,7 +46,7 @@ const char* unmet_need(const bench::benchmark& wanted, const executor& where, in
 }  // namespace
 
 int run_bench(const run::processes& ranks, const executor& where, const bench_arguments& given) {
-  const std::vector<bench::benchmark> all = bench::all_benchmarks();
+  const std::vector<bench::benchmark> all = bench::all_benchmarks(given.everyday);
   std::vector<bench::benchmark> chosen;
   for (const std::string& name : given.cases) {
     const auto found = std::ranges::find(all, name, &bench::benchmark::name);

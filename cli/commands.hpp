@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gridwright/executor.hpp"
+#include "harness.hpp"
 #include "run/processes.hpp"
 #include "volume/commands.hpp"
 
@@ -33,6 +34,7 @@ struct bench_arguments {
   std::string json;
   std::string sweep;
   bool list = false;
+  bench::everyday_settings everyday;
 };
 
 int run_bench(const run::processes& ranks, const executor& where, const bench_arguments& given);

@@ -137,6 +137,14 @@ int run(const processes& all, int count, char** words) {
   bench.add_option("--json", timing.json, "Also write the results to this file");
   bench.add_option("--sweep", timing.sweep, "Instead, sweep selection and write this CSV file")
       ->excludes("cases", "--json");
+  bench.add_option("--seed", timing.everyday.seed, "What the case everyday draws its calls from");
+  bench.add_option("--draws", timing.everyday.draws, "How many calls it draws of each kind")
+      ->check(CLI::Range(1, 10000));
+  bench
+      .add_option("--kind", timing.everyday.kinds,
+                  "Time this kind of everyday call alone; may be repeated")
+      ->allow_extra_args(false);
+  bench.add_flag("--list-draws", timing.everyday.lists_draws, "Report every drawn call");
   bench.add_flag("--list", timing.list, "Name the cases");
   device.add_to(bench);
   device.add_mpi_options_to(bench);

@@ -2,53 +2,12 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(hwy 1.0 CONFIG REQUIRED)
 
-# Each family has a group for the host's compiler, and one for nvcc if that is there.
-if(GRIDWRIGHT_HAS_CUDA)
-  set(gpu_runtime core/gpu_cuda.cpp)
-  set(banded_tiling banded/tiling.cpp)
-else()
-  set(gpu_runtime core/gpu_absent.cpp)
-endif()
-gridwright_compile_together(core_host
-  core/buffer.cpp core/call_context.cpp core/checks.cpp core/copy.cpp core/executor.cpp core/flat.cpp
-  core/host.cpp core/profile_range.cpp core/scratch.cpp core/view.cpp ${gpu_runtime})
-gridwright_compile_together(core_kernels core/copy_gpu.cu core/gpu_devices.cu)
-
-gridwright_compile_together(algorithms_host
-  algorithms/gather.cpp algorithms/keys.cpp algorithms/lines.cpp algorithms/move_cpu.cpp
-  algorithms/reduce.cpp algorithms/reduce_cpu.cpp algorithms/scan.cpp algorithms/scan_cpu.cpp
-  algorithms/sort.cpp algorithms/sort_cpu.cpp)
-gridwright_compile_together(algorithms_kernels
-  algorithms/fill.cpp algorithms/move_gpu.cu algorithms/positions.cpp algorithms/radix_gpu.cu
-  algorithms/reductions.cpp algorithms/scan_gpu.cu algorithms/sort_gpu.cu)
-
-gridwright_compile_together(banded_host
-  banded/backend_cpu.cpp banded/batch_cpu.cpp banded/shared_cpu.cpp banded/shared_factor.cpp
-  banded/solve.cpp ${banded_tiling})
-gridwright_compile_together(banded_kernels banded/backend_gpu.cu)
-# These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
-set_source_files_properties(${banded_host} PROPERTIES COMPILE_OPTIONS
-  "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>;$<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>")
-
-gridwright_compile_together(labels_host
-  labels/call.cpp labels/partials.cpp labels/pass_cpu.cpp labels/plan.cpp)
-gridwright_compile_together(labels_kernels labels/pass_gpu.cu labels/rows.cpp)
-
-gridwright_compile_together(lattice_host lattice/plan.cpp lattice/sites_cpu.cpp)
-gridwright_compile_together(lattice_kernels lattice/grid.cpp lattice/site_lists.cpp lattice/sites_gpu.cu)
-
-gridwright_compile_together(select_host
-  select/range_filter.cpp select/requests.cpp select/search_cpu.cpp select/select.cpp)
-gridwright_compile_together(select_kernels
-  select/bracket_gpu.cu select/find.cpp select/results.cpp select/rounds_gpu.cu
-  select/short_lines_gpu.cu select/topk.cpp select/true_ranks.cpp)
-
-gridwright_compile_together(stencil_host
-  stencil/correlate.cpp stencil/difference.cpp stencil/difference_cpu.cpp stencil/driver_cpu.cpp
-  stencil/fd_weights.cpp stencil/prepare.cpp stencil/streamed.cpp stencil/sum_workspace.cpp
-  stencil/taps_cpu.cpp)
-gridwright_compile_together(stencil_kernels
-  stencil/difference_gpu.cu stencil/shaped_taps.cu stencil/taps_gpu.cu)
+# A family lists a group of files for the host's compiler, and one for nvcc if that is there. Files
+# with Highway's loops include themselves once for each target, so they stand alone.
+foreach(list core/sources algorithms/sources algorithms/sort_sources banded/sources labels/sources
+             lattice/sources select/sources stencil/sources stencil/cpu_sources)
+  include(${list}.cmake)
+endforeach()
 
 if(GRIDWRIGHT_SHARED)
   add_library(gridwright SHARED)
@@ -57,11 +16,8 @@ if(GRIDWRIGHT_SHARED)
 else()
   add_library(gridwright STATIC)
 endif()
-foreach(family core algorithms banded labels lattice select stencil)
-  target_sources(gridwright PRIVATE ${${family}_host})
-  gridwright_portable_sources(gridwright ${${family}_kernels})
-endforeach()
-gridwright_portable_sources(gridwright stencil/weno.cpp)
+target_sources(gridwright PRIVATE ${host_sources})
+gridwright_portable_sources(gridwright ${kernel_sources})
 if(GRIDWRIGHT_MODEL)
   gridwright_compile_together(model_host
     cahn_hilliard/accuracy.cpp cahn_hilliard/controller.cpp cahn_hilliard/scales.cpp

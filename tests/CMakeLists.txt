@@ -27,6 +27,7 @@ add_executable(gridwright_tests
   cahn_hilliard_test.cpp
   core_test.cpp
   correlate_test.cpp
+  cpu_stencil_test.cpp
   difference_test.cpp
   faults_test.cpp
   labels_test.cpp
@@ -52,7 +53,7 @@ gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 # The default run takes the processor's best instruction set. These take the others.
 foreach(level baseline avx2)
   add_test(NAME simd_${level} COMMAND gridwright_tests
-    --gtest_filter=Correlate.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
+    --gtest_filter=Correlate.*/cpu:CpuStencil.*:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 

@@ -91,6 +91,9 @@ struct stencil_options {
   /// Only a streamed call takes it: the most GPU memory, in bytes, that its slabs of the arrays may
   /// fill. 0 allows half of what is free.
   std::size_t memory_cap = 0;
+  /// The one to three axes that form the grid, if not all do. Every other axis is a batch. The
+  /// footprint, the boundaries and the spacing count the axes of this list.
+  axis_list axes = {};
 };
 
 }  // namespace gridwright

@@ -12,6 +12,7 @@
 #include "gridwright/difference.hpp"
 #include "gridwright/error.hpp"
 #include "gridwright/executor.hpp"
+#include "gridwright/half.hpp"
 #include "gridwright/labels.hpp"
 #include "gridwright/lattice.hpp"
 #include "gridwright/select.hpp"

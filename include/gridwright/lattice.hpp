@@ -26,6 +26,8 @@ struct lattice_options {
   /// they are read but get no output, and a listed site among them is an error.
   boundaries boundary = boundary::interior();
   double spacing = 1;
+  /// The grid's z, y and x, if the array is a batch of grids. A list of sites takes no batch.
+  axis_list axes = {};
 };
 
 /// The gradient over the whole grid. The outputs have its shape. It does not wait.

@@ -68,6 +68,21 @@ GRIDWRIGHT_INLINE constexpr halo halo_of(footprint<Axes...>) {
   return result;
 }
 
+/// Kernels run along their last axis, the column. If another lies along memory, the two are
+/// swapped.
+GRIDWRIGHT_INLINE constexpr int swapped_axis(int axis, int swapped) {
+  return axis == 2 ? swapped : axis == swapped ? 2 : axis;
+}
+
+GRIDWRIGHT_INLINE constexpr halo swapped_halo(const halo& reach, int swapped) {
+  halo result{};
+  for (int axis = 0; axis < 3; ++axis) {
+    result.below[axis] = reach.below[swapped_axis(axis, swapped)];
+    result.above[axis] = reach.above[swapped_axis(axis, swapped)];
+  }
+  return result;
+}
+
 /// A place in a ring of staged planes, whose halos are already filled.
 template <class T>
 struct ring_cursor {
@@ -98,8 +113,8 @@ template <class T, int Rank>
 class neighbourhood {
  public:
   GRIDWRIGHT_INLINE neighbourhood(const detail::stencil::ring_cursor<T>& cursor,
-                                  const detail::stencil::halo& limits)
-      : cursor_(cursor), limits_(limits) {}
+                                  const detail::stencil::halo& limits, int swapped = 2)
+      : cursor_(cursor), limits_(limits), swapped_(swapped) {}
 
   GRIDWRIGHT_INLINE T operator()(int dx) const requires(Rank == 1) { return at(0, 0, dx); }
   GRIDWRIGHT_INLINE T operator()(int dy, int dx) const requires(Rank == 2) { return at(dy, 0, dx); }
@@ -116,8 +131,12 @@ class neighbourhood {
   [[nodiscard]] GRIDWRIGHT_INLINE T centre() const { return at(0, 0, 0); }
 
  private:
-  // The test costs nothing when the offsets are constants, or loop counters that unroll.
-  [[nodiscard]] GRIDWRIGHT_INLINE T at(int plane, int row, int column) const {
+  // The swap and the test cost nothing when the offsets are constants, or loop counters that
+  // unroll.
+  [[nodiscard]] GRIDWRIGHT_INLINE T at(int z, int y, int x) const {
+    const int plane = swapped_ == 0 ? x : z;
+    const int row = swapped_ == 1 ? x : y;
+    const int column = swapped_ == 0 ? z : swapped_ == 1 ? y : x;
     if (plane < -limits_.below[0] || plane > limits_.above[0] || row < -limits_.below[1] ||
         row > limits_.above[1] || column < -limits_.below[2] || column > limits_.above[2]) {
       return detail::not_a_number<T>();
@@ -132,6 +151,7 @@ class neighbourhood {
 
   detail::stencil::ring_cursor<T> cursor_;
   detail::stencil::halo limits_;
+  int swapped_;
 };
 
 }  // namespace gridwright

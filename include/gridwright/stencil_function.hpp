@@ -29,7 +29,7 @@ detail::stencil::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outpu
 /// neighbours are read, so it may be the same view as an output.
 template <class Array>
 detail::stencil::input_list<detail::value_of<Array>, true> pointwise(const Array& array) {
-  return {{detail::stencil::stencil_input<detail::value_of<Array>>{array, true}}};
+  return {{detail::stencil::stencil_input{detail::to_read(array), true}}};
 }
 
 /// An input with boundaries of its own. They cannot be `interior`, which only the call's options
@@ -37,7 +37,7 @@ detail::stencil::input_list<detail::value_of<Array>, true> pointwise(const Array
 template <class Array>
 detail::stencil::input_list<detail::value_of<Array>, false> with_boundary(const Array& array,
                                                                           const boundaries& own) {
-  return {{detail::stencil::stencil_input<detail::value_of<Array>>{array, false, own}}};
+  return {{detail::stencil::stencil_input{detail::to_read(array), false, own}}};
 }
 
 /// Adds a stencil function's results, rounded to the fields' type, over the grid in double. The
@@ -87,6 +87,10 @@ inline namespace GRIDWRIGHT_COMPILER {
 /// `pointwise` one that is the same view. The call neither waits for a GPU nor allocates on it, so
 /// it needs no plan. On a GPU it throws if a tile of each input, with the cells around it that the
 /// footprint reads, does not fit in a thread block's shared memory.
+///
+/// The function is compiled once for each of the grid's axes, so that any of them may lie along
+/// memory. A function object with `static constexpr bool for_c_order = true` is compiled for the
+/// last alone; other layouts then give the same results, slowly.
 template <class... Axes, class Function, class Inputs, class Outputs>
 void apply_stencil(const executor& where, footprint<Axes...>, const Function& function,
                    const Inputs& in, Outputs&& out, const stencil_options& options = {}) {

@@ -41,9 +41,9 @@ class column_bands {
     const index_t last = (lower_ + upper_) * pitch;
     if (d == 0 || (!periodic_ && shifted >= std::min<index_t>(last, 0) &&
                    shifted <= std::max<index_t>(last, 0))) {
-      return {first.data() + shifted, first.shape(), first.strides()};
+      return {first.data() + shifted, first.shape(), first.all_strides()};
     }
-    return rolled({first.data() + start, first.shape(), first.strides()}, d);
+    return rolled({first.data() + start, first.shape(), first.all_strides()}, d);
   }
 
   view<const T> rolled(const view<const T>& row, int d) {

@@ -13,7 +13,7 @@ template <class T>
 vector_view<T> as_components(const array& given) {
   const view<T> z = as_view<T>(given, 1);
   const auto after = [&](index_t count) {
-    return view<T>(z.data() + count * stride_of(given, 0), z.shape(), z.strides());
+    return view<T>(z.data() + count * stride_of(given, 0), z.shape(), z.all_strides());
   };
   return {after(2), after(1), z};
 }

@@ -33,7 +33,7 @@ view<T> as_view(const array& given, std::size_t first = 0) {
   T* data = static_cast<T*>(const_cast<void*>(given.data()));
   if (given.ndim() == first) return {data, {1}};
   const shape extents(std::span(given.shape_ptr() + first, given.ndim() - first));
-  strides steps{};
+  long_strides steps{};
   for (int axis = 0; axis < extents.rank(); ++axis) steps[axis] = stride_of(given, first + axis);
   return {data, extents, steps};
 }

@@ -48,13 +48,13 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers& parameters) {
       const detail::profile_range traced("stencil");
-      std::vector<detail::stencil::stencil_input<T>> inputs;
-      std::vector<view<T>> outputs;
+      std::vector<detail::stencil::stencil_input> inputs;
+      std::vector<detail::number_view> outputs;
       for (std::size_t i = 0; i < given.size(); ++i) {
         if (i < pointwise.size()) {
           inputs.push_back({as_view<const T>(given[i]), pointwise[i]});
         } else {
-          outputs.push_back(as_view<T>(given[i]));
+          outputs.emplace_back(as_view<T>(given[i]));
         }
       }
       code.run(detail::stencil::prepare_stencil<T>(

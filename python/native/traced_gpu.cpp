@@ -42,7 +42,8 @@ void loaded_stencil::launch(const detail::stencil::stencil_problem<T>& problem,
   using detail::stencil::field;
   using detail::stencil::tile_grid;
   const int device = problem.where.device();
-  const tile_grid grid = tile_region(problem.region, tiles_.policy, tiles_.shared_bytes, device);
+  const tile_grid grid =
+      tile_region(problem.region, problem.grids, tiles_.policy, tiles_.shared_bytes, device);
 
   // `tiled_inputs` for this many fields, and a `store_sink`, which is just the outputs.
   static_assert(sizeof(field<T>) % alignof(tile_grid) == 0);

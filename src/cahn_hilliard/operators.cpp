@@ -12,6 +12,8 @@ namespace gridwright::cahn_hilliard::detail {
 /// the model's own `units`.
 template <class T, int Rank>
 struct residual_function {
+  static constexpr bool for_c_order = true;
+
   using field = neighbourhood<T, Rank>;
 
   GRIDWRIGHT_INLINE T operator()(const field& c, const field& p) const {
@@ -68,6 +70,8 @@ struct residual_function {
 /// cell's far faces.
 template <class T, int Rank>
 struct measure_function {
+  static constexpr bool for_c_order = true;
+
   GRIDWRIGHT_INLINE values<T, 5> operator()(const neighbourhood<T, Rank>& next, T c, T p) const {
     const T own = next.centre();
     const T product = std::fma(scale, own, -wells[0]) * std::fma(-scale, own, wells[1]);

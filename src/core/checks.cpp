@@ -65,7 +65,7 @@ class step_sums {
     index_t most;
   };
 
-  std::array<term, 6> terms_{};
+  std::array<term, 2 * max_axes> terms_{};
   int count_ = 0;
   int budget_ = 100000;
 };
@@ -103,7 +103,14 @@ std::ostream& operator<<(std::ostream& stream, const argument& named) {
   return named.number < 0 ? stream : stream << ' ' << named.number;
 }
 
+void check_rank(const char* operation, const char* name, const shape& extents, int most_axes) {
+  if (extents.rank() > most_axes) {
+    fail(operation, name, " has shape ", extents, ", expected at most ", most_axes, " axes");
+  }
+}
+
 void placement::add(const argument& named) {
+  check_rank(operation_, named.name, named.array.extents, most_axes_);
   if (named.array.extents.size() == 0) return;
   const location found = locate(named.array.data);
   if (found.kind == residence::managed) {
@@ -124,8 +131,9 @@ executor placement::settle() const {
   return managed_device_ >= 0 ? choose_gpu(managed_device_) : executor::cpu();
 }
 
-executor place(const char* operation, const executor& requested, const argument& named) {
-  placement arrays(operation, requested);
+executor place(const char* operation, const executor& requested, const argument& named,
+               int most_axes) {
+  placement arrays(operation, requested, most_axes);
   arrays.add(named);
   return arrays.settle();
 }
@@ -183,6 +191,17 @@ int checked_axis(const char* operation, int axis, int rank) {
     fail(operation, "axis is ", axis, ", expected ", -rank, " to ", rank - 1);
   }
   return axis < 0 ? axis + rank : axis;
+}
+
+axis_list checked_axes(const char* operation, const axis_list& axes, int rank) {
+  std::array<int, max_axes> found{};
+  for (int i = 0; i < axes.size(); ++i) {
+    found[i] = checked_axis(operation, axes[i], rank);
+    if (std::count(found.begin(), found.begin() + i, found[i]) > 0) {
+      fail(operation, "axes names axis ", found[i], " twice, expected each at most once");
+    }
+  }
+  return axis_list(std::span(found).first(axes.size()));
 }
 
 }  // namespace gridwright::detail

@@ -13,8 +13,9 @@ std::ostream& operator<<(std::ostream& stream, const argument& named);
 /// then `settle` gives the executor. An automatic one follows the arrays' memory.
 class placement {
  public:
-  placement(const char* operation, const executor& requested)
-      : operation_(operation), where_(requested) {}
+  /// `add` also refuses an array with more than `most_axes`.
+  placement(const char* operation, const executor& requested, int most_axes = max_rank)
+      : operation_(operation), where_(requested), most_axes_(most_axes) {}
 
   void add(const argument& named);
   [[nodiscard]] executor settle() const;
@@ -22,11 +23,16 @@ class placement {
  private:
   const char* operation_;
   executor where_;
+  int most_axes_;
   int managed_device_ = -1;
 };
 
 /// Where a call on one array runs.
-executor place(const char* operation, const executor& requested, const argument& named);
+executor place(const char* operation, const executor& requested, const argument& named,
+               int most_axes = max_rank);
+
+void check_rank(const char* operation, const char* name, const shape& extents,
+                int most_axes = max_rank);
 
 /// Whether an automatic executor has ever sent work to this GPU.
 bool gpu_was_chosen(int device);
@@ -46,5 +52,8 @@ void check_apart_or_same(const char* operation, const argument& output, const ar
 
 /// Counts a negative axis from the end.
 int checked_axis(const char* operation, int axis, int rank);
+
+/// The same for each of a list. Refuses an axis that is named twice.
+axis_list checked_axes(const char* operation, const axis_list& axes, int rank);
 
 }  // namespace gridwright::detail

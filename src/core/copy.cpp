@@ -1,9 +1,13 @@
 #include "core/copy.hpp"
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 
+#include "core/axes.hpp"
 #include "core/checks.hpp"
+#include "core/fail.hpp"
 #include "core/gpu.hpp"
 #include "core/host.hpp"
 #include "gridwright/detail/profile_range.hpp"
@@ -51,7 +55,11 @@ copy_loops::copy_loops(const raw_view& from, const raw_view& to)
     const index_t to_step = to.steps[axis] * item_size;
     if (loop == 3 || from_step != source_step[loop] * count[loop] ||
         to_step != target_step[loop] * count[loop]) {
-      --loop;
+      if (--loop < 0) {
+        fail("array", "the shape is ", from.extents,
+             " with gaps or turns between more than three "
+             "of its axes, expected a packed array or fewer axes");
+      }
       source_step[loop] = from_step;
       target_step[loop] = to_step;
     }
@@ -68,9 +76,27 @@ bool copy_loops::has_packed_rows() const {
   return fits(source_step) && fits(target_step);
 }
 
-void copy_on_host(const executor& where, const raw_view& source, const raw_view& target) {
+void for_each_three_axes(const raw_view& source, const raw_view& target,
+                         const std::function<void(const raw_view&, const raw_view&)>& visit) {
+  raw_view pair[] = {target, source};
+  merge_axes_in_memory_order(pair);
+  auto& [to, from] = pair;
+  if (to.extents.rank() <= max_rank) return visit(from, to);
+  int shortest = 0;
+  for (int axis = 1; axis + 1 < to.extents.rank(); ++axis) {
+    if (to.extents[axis] < to.extents[shortest]) shortest = axis;
+  }
+  for (index_t i = 0; i < to.extents[shortest]; ++i) {
+    for_each_three_axes(slice_of(from, shortest, i, i + 1), slice_of(to, shortest, i, i + 1),
+                        visit);
+  }
+}
+
+namespace {
+
+void copy_three_axes_on_host(const executor& where, const raw_view& source,
+                             const raw_view& target) {
   const index_t size = source.extents.size();
-  if (size == 0) return;
   const copy_loops loops(source, target);
   const index_t item = loops.item_size;
   const bool packed = loops.source_step[2] == item && loops.target_step[2] == item;
@@ -94,6 +120,15 @@ void copy_on_host(const executor& where, const raw_view& source, const raw_view&
       }
       at += run;
     }
+  });
+}
+
+}  // namespace
+
+void copy_on_host(const executor& where, const raw_view& source, const raw_view& target) {
+  if (source.extents.size() == 0) return;
+  for_each_three_axes(source, target, [&where](const raw_view& from, const raw_view& to) {
+    copy_three_axes_on_host(where, from, to);
   });
 }
 
@@ -123,17 +158,19 @@ void copy_raw(const executor& where, const raw_view& source, const raw_view& tar
     return copy_on_host(where, source, target);
   }
   const raw_view& resident = from.kind == residence::device || to.on_host() ? source : target;
-  const executor queue = where.is_gpu() ? where : place("copy", {}, {"array", resident});
-  const copy_loops loops(source, target);
+  const executor queue = where.is_gpu() ? where : place("copy", {}, {"array", resident}, max_axes);
   const bool within_gpu = !from.on_host() && !to.on_host() && from.device == queue.device() &&
                           to.device == queue.device();
-  if (within_gpu && (loops.count[1] > 1 || !loops.has_packed_rows())) {
-    gpu::copy_strided(queue, source, target);
-  } else if (loops.has_packed_rows()) {
-    queue_transfer(queue, loops);
-  } else {
-    copy_through_packed(queue, source, from, target, to);
-  }
+  for_each_three_axes(source, target, [&](const raw_view& part, const raw_view& its_target) {
+    const copy_loops loops(part, its_target);
+    if (within_gpu && (loops.count[1] > 1 || !loops.has_packed_rows())) {
+      gpu::copy_strided(queue, part, its_target);
+    } else if (loops.has_packed_rows()) {
+      queue_transfer(queue, loops);
+    } else {
+      copy_through_packed(queue, part, from, its_target, to);
+    }
+  });
   if (!within_gpu || where.is_cpu()) queue.synchronize();
 }
 

@@ -1,13 +1,15 @@
 // Unchecked copies between views of one shape.
 #pragma once
 
+#include <functional>
+
 #include "gridwright/executor.hpp"
 #include "gridwright/view.hpp"
 
 namespace gridwright::detail {
 
 /// A copy as three nested loops, with steps in bytes. Neighbouring axes are merged where one stride
-/// serves both, in the source and the target alike.
+/// serves both, in the source and the target alike. It throws if more than three remain.
 struct copy_loops {
   copy_loops(const raw_view& from, const raw_view& to);
 
@@ -21,6 +23,10 @@ struct copy_loops {
   index_t source_step[3] = {};
   index_t target_step[3] = {};
 };
+
+/// Cuts a copy into parts of at most three axes, in the target's memory order.
+void for_each_three_axes(const raw_view& source, const raw_view& target,
+                         const std::function<void(const raw_view&, const raw_view&)>& visit);
 
 void copy_on_host(const executor& where, const raw_view& source, const raw_view& target);
 

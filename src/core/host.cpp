@@ -1,5 +1,6 @@
 #include "core/host.hpp"
 
+#include <hwy/targets.h>
 #include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,11 +33,9 @@ std::optional<std::size_t> read_number(const std::string& path, std::string_view
 simd_level detect_simd_level() {
   auto level = simd_level::baseline;
 #ifdef GRIDWRIGHT_X86
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) level = simd_level::avx2;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
-    level = simd_level::avx512;
-  }
+  const std::int64_t supported = hwy::SupportedTargets();
+  if ((supported & HWY_AVX2) != 0) level = simd_level::avx2;
+  if ((supported & HWY_AVX3) != 0) level = simd_level::avx512;
 #endif
   const char* setting = std::getenv("GRIDWRIGHT_SIMD");
   const std::string_view cap = setting != nullptr ? setting : "";

@@ -9,14 +9,6 @@
 
 namespace gridwright::detail {
 
-template <class To, class From>
-GRIDWRIGHT_INLINE To bits_as(From value) {
-  static_assert(sizeof(To) == sizeof(From));
-  To result;
-  memcpy(&result, &value, sizeof(To));
-  return result;
-}
-
 /// Calls `body(U{})` with the unsigned integer of that many bytes.
 template <class Body>
 decltype(auto) with_word(index_t size, const Body& body) {
@@ -38,6 +30,7 @@ decltype(auto) with_type(const number_type& type, const Body& body) {
 /// NumPy's name, such as "uint16".
 inline std::string name_of(const number_type& type) {
   if (type.is_boolean()) return "bool";
+  if (type.kind == number_kind::brain_floating) return "bfloat16";
   const char* kind = type.is_floating() ? "float" : type.is_signed_integer() ? "int" : "uint";
   return kind + std::to_string(8 * type.size);
 }

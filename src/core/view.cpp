@@ -3,16 +3,14 @@
 #include <algorithm>
 #include <ostream>
 
-#include <algorithm>
-
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 
 namespace gridwright {
 
 shape::shape(std::span<const index_t> extents) : rank_(static_cast<int>(extents.size())) {
-  if (extents.empty() || extents.size() > max_rank) {
-    detail::fail("shape", "there are ", extents.size(), " axes, expected 1 to ", max_rank);
+  if (extents.empty() || extents.size() > max_axes) {
+    detail::fail("shape", "there are ", extents.size(), " axes, expected 1 to ", max_axes);
   }
   std::ranges::copy(extents, extents_.begin());
   // The bound leaves room to count bytes in 64 bits.
@@ -24,6 +22,15 @@ shape::shape(std::span<const index_t> extents) : rank_(static_cast<int>(extents.
   }
   if (room == 0)
     detail::fail("shape", "the extents are ", *this, ", expected fewer than 2^59 elements");
+  size_ = 1;
+  for (const index_t extent : extents) size_ *= extent;
+}
+
+axis_list::axis_list(std::span<const int> axes) : size_(static_cast<int>(axes.size())) {
+  if (axes.size() > max_axes) {
+    detail::fail("axis_list", "there are ", axes.size(), " axes, expected at most ", max_axes);
+  }
+  std::ranges::copy(axes, axes_.begin());
 }
 
 shape shape::with(int axis, index_t extent) const {
@@ -38,11 +45,12 @@ std::ostream& operator<<(std::ostream& stream, const shape& extents) {
   return stream << ')';
 }
 
-strides detail::listed_strides(const shape& extents, std::span<const index_t> steps) {
-  if (std::ssize(steps) < extents.rank() || steps.size() > max_rank) {
+long_strides detail::listed_strides(const shape& extents, std::span<const index_t> steps) {
+  if (std::ssize(steps) < extents.rank() ||
+      std::ssize(steps) > std::max(extents.rank(), max_rank)) {
     fail("view", "there are ", steps.size(), " strides, expected one for each axis of ", extents);
   }
-  strides all{};
+  long_strides all{};
   std::ranges::copy(steps, all.begin());
   return all;
 }

@@ -9,13 +9,14 @@ template <class T, class Formula>
 void apply_on_grid(const char* operation, const executor& where, const Formula& formula,
                    view<const T> phi, const lattice_outputs<T>& outputs,
                    const lattice_options& options) {
-  check_three_axes(operation, {"phi", phi});
+  if (options.axes.empty()) check_three_axes(operation, {"phi", phi});
   outputs.check(operation, phi, phi.shape());
   check_scale(operation, formula.scale, options);
   using footprint = reach<Formula::reach, Formula::reach, Formula::reach>;
   const bound_stencil<footprint, Formula, view<const T>> stencil(operation, formula, phi);
-  const stencil_options edges{options.boundary, options.spacing};
-  stencil.run(prepare_stencil(stencil.call(where, outputs.views, edges)));
+  const stencil_options edges{options.boundary, options.spacing, 0, options.axes};
+  const std::vector<number_view> targets(outputs.views.begin(), outputs.views.end());
+  stencil.run(prepare_stencil(stencil.call(where, targets, edges)));
 }
 
 template <class T>

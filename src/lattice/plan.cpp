@@ -17,7 +17,7 @@ template <class T>
 stencil_problem<T> describe(const char* operation, view<const T> phi, int reach,
                             const lattice_options& options) {
   check_three_axes(operation, {"phi", phi});
-  const stencil_input<T> input{phi};
+  const stencil_input input{phi};
   const halo around{{reach, reach, reach}, {reach, reach, reach}};
   return describe_stencil<T>(
       {operation, {}, 3, around, {&input, 1}, {}, options.boundary, options.spacing});
@@ -47,6 +47,8 @@ class kept_sites {
       fail(operation, "sites has shape ", array.extents, " and type ", name_of(array.type()),
            ", expected a list of 32- or 64-bit positions, such as lattice_sites makes from a mask");
     }
+    if (!options.axes.empty())
+      fail(operation, "axes are given, expected none with a list of sites");
     const index_t count = array.extents.size();
     const box region = describe(operation, like, reach_of(options.scheme), options).region;
     check_sites(work, "sites", flat_numbers(array), 0, count, grid_, region);
@@ -141,7 +143,8 @@ lattice_laplacian_plan<T>::lattice_laplacian_plan(const executor& where, view<co
                                                   const lattice_options& options)
     : sites_(std::make_shared<detail::lattice::kept_sites>(
           "lattice_laplacian", where, like, sites,
-          lattice_options{lattice_scheme::central, options.boundary, options.spacing})) {
+          lattice_options{lattice_scheme::central, options.boundary, options.spacing,
+                          options.axes})) {
   detail::lattice::check_scale("lattice_laplacian",
                                detail::lattice::laplacian_formula<T>(options).scale, options);
 }

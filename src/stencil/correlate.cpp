@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "core/gpu.hpp"
 #include "gridwright/buffer.hpp"
 #include "gridwright/detail/profile_range.hpp"
 #include "gridwright/stencil.hpp"
+#include "stencil/parts.hpp"
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"
 #include "stencil/taps.hpp"
@@ -25,31 +28,39 @@ template stencil_runner<float> taps_runner(const stencil_problem<float>&, const 
 template stencil_runner<double> taps_runner(const stencil_problem<double>&,
                                             const tap_list<double>&);
 
-namespace {
-
 /// Checked weights and options.
 template <class T>
 class correlation {
  public:
-  correlation(const char* operation, const executor& where, int rank, view<const T> weights,
-              const correlate_options& options)
-      : operation_(operation), options_(options), rank_(rank) {
+  correlation(const char* operation, const executor& where, const shape& extents,
+              view<const T> weights, const correlate_options& options)
+      : operation_(operation),
+        where_(where),
+        extents_(extents),
+        options_(options),
+        grid_(grid_axes(operation, extents, options.axes)) {
+    const int rank = grid_.size();
     constexpr index_t most_weights = 1 << 24;
     if (weights.rank() != rank || weights.size() == 0 || weights.size() > most_weights) {
-      fail(operation, "weights has shape ", weights.shape(), ", expected the input's ", rank,
-           " axes and 1 to ", most_weights, " values");
+      fail(operation, "weights has shape ", weights.shape(), ", expected the ",
+           options.axes.empty() ? "input's " : "grid's ", rank, " axes and 1 to ", most_weights,
+           " values");
     }
     check_shape(operation, {"weights", weights}, weights.shape());
     check_axis_count(operation, "origin", options.origin, rank);
     for (int axis = 0; axis < rank; ++axis) {
-      const int extent = static_cast<int>(weights.extent(axis));
+      const auto own = static_cast<int>(
+          std::ranges::count_if(grid_, [&](int other) { return other < grid_[axis]; }));
+      const int extent = static_cast<int>(weights.extent(own));
       const int origin = options.origin[axis];
       if (origin < -(extent / 2) || origin > (extent - 1) / 2) {
-        fail(operation, "origin is ", origin, " on axis ", axis, ", expected ", -(extent / 2),
-             " to ", (extent - 1) / 2);
+        fail(operation, "origin is ", origin, " on axis ", grid_[axis], ", expected ",
+             -(extent / 2), " to ", (extent - 1) / 2);
       }
-      reach_.below[kernel_axis(axis, rank)] = extent / 2 + origin;
-      reach_.above[kernel_axis(axis, rank)] = (extent - 1) / 2 - origin;
+      const int k = kernel_axis(axis, rank);
+      axis_of_weights_[kernel_axis(own, rank)] = k;
+      reach_.below[k] = extent / 2 + origin;
+      reach_.above[k] = (extent - 1) / 2 - origin;
     }
     collect_taps(to_vector(
         locate(weights.data()).kind == residence::host ? executor::cpu(1) : where, weights));
@@ -58,88 +69,114 @@ class correlation {
     check_no_side_underflows<T>(operation, options.boundary, options.spacing, rank, gain);
   }
 
-  [[nodiscard]] stencil_call<T> call(const executor& where, const stencil_input<T>& input,
-                                     std::span<const view<T>> output) const {
-    return {operation_,
-            where,
-            rank_,
-            reach_,
-            {&input, 1},
-            output,
-            options_.boundary,
-            options_.spacing,
-            options_.memory_cap};
+  /// Settles where the calls run, and analyses the taps for that device.
+  void prepare(const field_view& like) {
+    const auto problem = prepare_stencil(call({like.parts}, {}, options_.boundary));
+    where_ = problem.where;
+    run_ = taps_runner(problem, taps_);
   }
 
-  [[nodiscard]] const tap_list<T>& taps() const { return taps_; }
+  void run(const field_view& input, const field_view& output) const {
+    for_each_call(input, output, [this](const stencil_call<T>& each) {
+      const stencil_problem<T> problem = prepare_stencil(each);
+      if (problem.region.size() > 0) run_(problem);
+    });
+  }
+
+  void stream(const field_view& input, const field_view& output) {
+    for_each_call(input, output, [this](const stencil_call<T>& each) {
+      stream_stencil<T>(each, [this](const stencil_problem<T>& slab) {
+        if (!run_) run_ = taps_runner(slab, taps_);
+        run_(slab);
+      });
+    });
+  }
 
  private:
+  [[nodiscard]] stencil_call<T> call(const stencil_input& input,
+                                     std::span<const number_view> output,
+                                     const boundaries& sides) const {
+    return {operation_, where_, grid_.size(),     reach_, {&input, 1},
+            output,     sides,  options_.spacing, grid_,  options_.memory_cap};
+  }
+
+  template <class Run>
+  void for_each_call(const field_view& input, const field_view& output, const Run& run) const {
+    for_each_part(operation_, extents_, input, output, options_.boundary, grid_.size(),
+                  [&](const number_view& from, const number_view& to, const boundaries& sides) {
+                    run(call({from}, {&to, 1}, sides));
+                  });
+  }
+
   void collect_taps(const std::vector<T>& weights) {
+    const auto [slow, middle, fast] = axis_of_weights_;
     auto weight = weights.begin();
-    for (int z = -reach_.below[0]; z <= reach_.above[0]; ++z) {
-      for (int y = -reach_.below[1]; y <= reach_.above[1]; ++y) {
-        for (int x = -reach_.below[2]; x <= reach_.above[2]; ++x, ++weight) {
-          if (*weight != 0) taps_.push_back({{z, y, x}, *weight});
+    tap<T> each{};
+    int* const at = each.offset;
+    for (at[slow] = -reach_.below[slow]; at[slow] <= reach_.above[slow]; ++at[slow]) {
+      for (at[middle] = -reach_.below[middle]; at[middle] <= reach_.above[middle]; ++at[middle]) {
+        for (at[fast] = -reach_.below[fast]; at[fast] <= reach_.above[fast]; ++at[fast]) {
+          each.weight = *weight++;
+          if (each.weight != 0) taps_.push_back(each);
         }
       }
     }
   }
 
   const char* operation_;
+  executor where_;
+  shape extents_;
   correlate_options options_;
-  int rank_;
+  axis_list grid_;
+  std::array<int, 3> axis_of_weights_{0, 1,
+                                      2};  ///< the grid's kernel axis for each of the weights'
   halo reach_{};
   tap_list<T> taps_;
+  stencil_runner<T> run_;
 };
 
 template <class T>
-void correlate_in_slabs(const executor& asked, view<const T> input, view<const T> weights,
-                        view<T> output, const correlate_options& options) {
+void correlate_in_slabs(const executor& where, const field_view& input, view<const T> weights,
+                        const field_view& output, const correlate_options& options) {
   const profile_range traced("correlate_streamed");
-  const executor where = asked.is_automatic() ? executor::best() : asked;
-  const correlation<T> stencil("correlate_streamed", where, input.rank(), weights, options);
-  stencil_runner<T> run;
-  stream_stencil<T>(stencil.call(where, {input}, {&output, 1}),
-                    [&](const stencil_problem<T>& slab) {
-                      if (!run) run = taps_runner(slab, stencil.taps());
-                      run(slab);
-                    });
+  correlation<T>("correlate_streamed", where.is_automatic() ? executor::best() : where,
+                 input.extents, weights, options)
+      .stream(input, output);
 }
 
-}  // namespace
+template <class T>
+std::shared_ptr<const correlation<T>> make_correlation(const executor& where,
+                                                       const field_view& like,
+                                                       view<const T> weights,
+                                                       const correlate_options& options) {
+  auto made = std::make_shared<correlation<T>>("correlate", where, like.extents, weights, options);
+  made->prepare(like);
+  return made;
+}
+
+template <class T>
+void run_correlation(const correlation<T>& made, const field_view& input,
+                     const field_view& output) {
+  const profile_range traced("correlate");
+  made.run(input, output);
+}
+
+template std::shared_ptr<const correlation<float>> make_correlation(const executor&,
+                                                                    const field_view&,
+                                                                    view<const float>,
+                                                                    const correlate_options&);
+template void run_correlation(const correlation<float>&, const field_view&, const field_view&);
+template std::shared_ptr<const correlation<double>> make_correlation(const executor&,
+                                                                     const field_view&,
+                                                                     view<const double>,
+                                                                     const correlate_options&);
+template void run_correlation(const correlation<double>&, const field_view&, const field_view&);
+template void correlate_in_slabs(const executor&, const field_view&, view<const float>,
+                                 const field_view&, const correlate_options&);
+template void correlate_in_slabs(const executor&, const field_view&, view<const double>,
+                                 const field_view&, const correlate_options&);
+
 }  // namespace detail::stencil
-
-template <class T>
-struct correlate_plan<T>::state {
-  state(const executor& asked, view<const T> like, view<const T> weights,
-        const correlate_options& options)
-      : stencil("correlate", asked, like.rank(), weights, options), extents(like.shape()) {
-    const auto problem = detail::stencil::prepare_stencil(stencil.call(asked, {like}, {}));
-    where = problem.where;
-    run = detail::stencil::taps_runner(problem, stencil.taps());
-  }
-
-  detail::stencil::correlation<T> stencil;
-  shape extents;
-  executor where;
-  detail::stencil::stencil_runner<T> run;
-};
-
-template <class T>
-correlate_plan<T>::correlate_plan(const executor& where, view<const T> like, view<const T> weights,
-                                  const correlate_options& options)
-    : state_(std::make_shared<const state>(where, like, weights, options)) {}
-
-template <class T>
-void correlate_plan<T>::run(view<const T> input, view<T> output) const {
-  const detail::profile_range traced("correlate");
-  detail::check_shape("correlate", {"input", input}, state_->extents);
-  state_->run(
-      detail::stencil::prepare_stencil(state_->stencil.call(state_->where, {input}, {&output, 1})));
-}
-
-template class correlate_plan<float>;
-template class correlate_plan<double>;
 
 void correlate(const executor& where, view<const float> input, view<const float> weights,
                view<float> output, const correlate_options& options) {

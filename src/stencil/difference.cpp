@@ -1,6 +1,6 @@
 // A difference operator is a sum of products of derivatives. Where its weights are the same from
 // place to place it runs as a correlation, and elsewhere from tables. Weights that float would
-// hardly hold run from tables of doubles.
+// hardly hold are applied in double.
 #include "gridwright/difference.hpp"
 
 #include <map>
@@ -11,6 +11,7 @@
 #include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/difference.hpp"
+#include "stencil/parts.hpp"
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"
 #include "stencil/taps.hpp"
@@ -23,7 +24,7 @@ using kind = boundary::kind;
 
 struct operator_term {
   double factor;
-  std::array<int, max_rank> order;  ///< by the array's axes
+  std::array<int, max_rank> order;  ///< by the grid's axes
 };
 
 /// Bounds, over all positions, on the largest weight of a formula.
@@ -37,7 +38,8 @@ struct weight_range {
 /// The formulas of one derivative along one axis, on the host.
 class axis_formulas {
  public:
-  axis_formulas(const char* operation, int axis, index_t size, int order,
+  /// `axis` counts the grid's, as the options do. Messages give the array's, `named`.
+  axis_formulas(const char* operation, int axis, int named, index_t size, int order,
                 const laplacian_options& options)
       : order_(order), spacing_(options.spacing[axis]) {
     const int accuracy = round_up(options.accuracy, 2);
@@ -54,10 +56,10 @@ class axis_formulas {
     table_.high = high == kind::one_sided ? above() : 0;
     table_.rows = table_.uneven ? size : table_.low + 1 + table_.high;
     if ((table_.low > 0 || table_.high > 0) && size < table_.edge_count) {
-      fail(operation, "axis ", axis, " has ", size, " values, expected at least ",
+      fail(operation, "axis ", named, " has ", size, " values, expected at least ",
            table_.edge_count, " for one-sided edges of this order and accuracy");
     }
-    if (table_.uneven) check_uneven(operation, axis, low, high);
+    if (table_.uneven) check_uneven(operation, named, low, high);
     tabulate();
   }
 
@@ -192,21 +194,14 @@ tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
   return taps;
 }
 
-/// Uploads the terms' tables, and gives a function that applies them in `Real` arithmetic.
-template <class T, class Real>
-stencil_runner<T> tables_runner(const executor& where, const shape& extents,
-                                const std::vector<term_formulas>& terms,
-                                const laplacian_options& options) {
-  varying_difference<T, Real> fixed{};
-  for (axis_rule<Real>& rule : fixed.input.rule) rule.size = 1;
-  for (int axis = 0; axis < extents.rank(); ++axis) {
-    fixed.input.rule[kernel_axis(axis, extents.rank())] =
-        rule_of<Real>(options.boundary, axis, extents[axis], options.spacing[axis]);
-  }
+/// Puts the terms' tables in the executor's memory.
+template <class Real>
+difference_terms<Real> upload_tables(const executor& where, const std::vector<term_formulas>& terms,
+                                     std::vector<scratch<Real>>& memory) {
+  difference_terms<Real> uploaded{};
   std::map<const axis_formulas*, formula_table<Real>> tables;
-  std::vector<scratch<Real>> memory;
   for (const auto& [factor, along] : terms) {
-    difference_term<Real>& term = fixed.terms[fixed.term_count++];
+    difference_term<Real>& term = uploaded.terms[uploaded.count++];
     term.factor = static_cast<Real>(factor);
     for (int k = 0; k < 3; ++k) {
       const auto [table, is_new] = tables.try_emplace(along[k]);
@@ -214,16 +209,7 @@ stencil_runner<T> tables_runner(const executor& where, const shape& extents,
       term.along[k] = table->second;
     }
   }
-  return [fixed, memory = std::move(memory)](const stencil_problem<T>& problem) {
-    varying_difference<T, Real> params = fixed;
-    static_cast<strided<const T>&>(params.input) = problem.inputs[0];
-    params.output = problem.outputs[0];
-    if (problem.where.is_cpu()) {
-      run_difference_on_cpu(problem.where, params, problem.region);
-    } else if constexpr (has_cuda) {
-      run_difference_on_gpu(problem.where, params, problem.region);
-    }
-  };
+  return uploaded;
 }
 
 void check_range(const char* operation, const char* name, int value, int least, int most) {
@@ -234,67 +220,89 @@ void check_range(const char* operation, const char* name, int value, int least, 
 
 }  // namespace
 
-template <class T>
 class difference {
  public:
-  difference(const char* operation, const executor& asked, view<const T> like,
+  /// `options.axes` are checked, and name the whole grid.
+  difference(const char* operation, const executor& asked, const field_view& like, arithmetic type,
              const std::vector<operator_term>& terms, const laplacian_options& options)
       : operation_(operation),
-        extents_(like.shape()),
+        extents_(like.extents),
+        grid_(options.axes),
         boundary_(options.boundary),
         spacing_(options.spacing),
         where_(asked) {
     check_range(operation, "accuracy", options.accuracy, 1, 64);
-    for (int axis = like.rank(); axis < max_rank; ++axis) {
+    for (int axis = grid_.size(); axis < max_rank; ++axis) {
       if (options.coordinates[axis].empty()) continue;
-      fail(operation, "coordinates name axis ", axis, ", expected 0 to ", like.rank() - 1);
+      fail(operation, "coordinates name axis ", axis, ", expected 0 to ", grid_.size() - 1);
     }
-    where_ = prepare(like, {}).where;
-    if (like.size() == 0) return;
+    const bool in_float = type == arithmetic::in_float;
+    where_ = in_float ? prepare<float>(like.parts, {}, boundary_).where
+                      : prepare<double>(like.parts, {}, boundary_).where;
+    if (extents_.size() == 0) return;
 
     formulas_by_axis_and_order formulas;
     std::vector<term_formulas> found;
     found.reserve(terms.size());
     for (const operator_term& term : terms) found.push_back(add_term(term, options, formulas));
-    stencil_problem<T> problem = prepare(like, {});
-    const bool widens = problem.region.size() > 0 && needs_double(weight_range_of(found));
-    const bool only_tables = uneven_ || widens;
-    split(problem.region, only_tables);
-    problem.region = middle_;
-    correlate_ = taps_runner(problem, only_tables ? tap_list<T>() : central_taps<T>(found));
-    from_tables_ =
-        (widens ? tables_runner<T, double> : tables_runner<T, T>)(where_, extents_, found, options);
+    const stencil_problem<double> problem = prepare<double>(like.parts, {}, boundary_);
+    if (problem.region.size() == 0) return;
+    if (needs_double(weight_range_of(found)) || !in_float) {
+      in_double_ = make_runner(problem, found);
+    } else {
+      in_float_ = make_runner(prepare<float>(like.parts, {}, boundary_), found);
+    }
   }
 
-  void run(view<const T> input, view<T> output) const {
+  void run(const field_view& input, const field_view& output) const {
     const profile_range traced(operation_);
-    check_shape(operation_, {"input", input}, extents_);
-    stencil_problem<T> problem = prepare(input, {&output, 1});
-    if (input.size() == 0) return;
-    problem.region = middle_;
-    correlate_(problem);
-    for (const box& region : rest_) {
-      problem.region = region;
-      from_tables_(problem);
-    }
+    for_each_part(operation_, extents_, input, output, boundary_, grid_.size(),
+                  [this](const number_view& from, const number_view& to, const boundaries& sides) {
+                    if (in_float_) return in_float_(prepare<float>(from, {&to, 1}, sides));
+                    const auto problem = prepare<double>(from, {&to, 1}, sides);
+                    if (in_double_) in_double_(problem);
+                  });
   }
 
  private:
   using formulas_by_axis_and_order = std::map<std::pair<int, int>, axis_formulas>;
 
-  [[nodiscard]] stencil_problem<T> prepare(view<const T> input,
-                                           std::span<const view<T>> output) const {
-    const stencil_input<T> only{input};
-    return prepare_stencil<T>({operation_,
-                               where_,
-                               extents_.rank(),
-                               reach_,
-                               {&only, 1},
-                               output,
-                               boundary_,
-                               spacing_,
-                               0,
-                               true});
+  template <class Real>
+  [[nodiscard]] stencil_problem<Real> prepare(const number_view& input,
+                                              std::span<const number_view> output,
+                                              const boundaries& sides) const {
+    const stencil_input only{input};
+    return prepare_stencil<Real>({operation_,
+                                  where_,
+                                  grid_.size(),
+                                  reach_,
+                                  {&only, 1},
+                                  output,
+                                  sides,
+                                  spacing_,
+                                  grid_,
+                                  0,
+                                  true});
+  }
+
+  template <class Real>
+  [[nodiscard]] stencil_runner<Real> make_runner(const stencil_problem<Real>& like,
+                                                 const std::vector<term_formulas>& terms) const {
+    std::vector<scratch<Real>> memory;
+    difference_operator<Real> formulas{upload_tables(where_, terms, memory), {}, {}, {like.region}};
+    if (!uneven_) {
+      formulas.central = central_taps<Real>(terms);
+      formulas.middle = like.region;
+      formulas.edges = peel_edges(formulas.middle);
+    }
+    stencil_runner<Real> run;
+    if (where_.is_cpu()) {
+      run = difference_on_cpu(formulas);
+    } else if constexpr (has_cuda) {
+      run = difference_on_gpu(like, formulas);
+    }
+    return [run = std::move(run),
+            memory = std::move(memory)](const stencil_problem<Real>& problem) { run(problem); };
   }
 
   /// Finds a term's formulas, and widens the footprint to hold them.
@@ -302,13 +310,16 @@ class difference {
                          formulas_by_axis_and_order& known) {
     term_formulas found{term.factor, {}};
     for (int k = 0; k < 3; ++k) {
-      const int rank = extents_.rank();
+      const int rank = grid_.size();
       const int axis = k == 2 ? rank - 1 : k;
       const bool present = k == 2 || k < rank - 1;
       const int order = present ? term.order[axis] : 0;
-      const index_t size = present ? extents_[axis] : 1;
+      const index_t size = present ? extents_[grid_[axis]] : 1;
       const axis_formulas& formulas =
-          known.try_emplace({k, order}, operation_, axis, size, order, options).first->second;
+          known
+              .try_emplace({k, order}, operation_, axis, present ? grid_[axis] : 0, size, order,
+                           options)
+              .first->second;
       reach_.below[k] = std::max(reach_.below[k], formulas.below());
       reach_.above[k] = std::max(reach_.above[k], formulas.above());
       uneven_ = uneven_ || formulas.uneven();
@@ -321,113 +332,100 @@ class difference {
   /// range. Throws if double would too.
   [[nodiscard]] bool needs_double(const weight_range& weights) const {
     using limits = std::numeric_limits<double>;
-    const int rank = extents_.rank();
+    const int rank = grid_.size();
     if (!weights.within(limits::min(), limits::max() / 16)) {
       fail(operation_, "the spacing gives weights beyond the range of float64; use other units");
     }
     check_no_side_underflows<double>(operation_, boundary_, spacing_, rank, weights.most);
-    return std::is_same_v<T, float> &&
-           (!weights.within(0x1p-96, 0x1p96) ||
-            underflowing_side<float>(boundary_, spacing_, rank, weights.most));
+    return !weights.within(0x1p-96, 0x1p96) ||
+           underflowing_side<float>(boundary_, spacing_, rank, weights.most);
   }
 
-  /// Peels the one-sided edges off the region, and leaves the middle to the correlation.
-  void split(const box& region, bool only_tables) {
-    middle_ = region;
-    const auto keep = [this](const box& part) {
-      if (part.size() > 0) rest_.push_back(part);
+  /// Takes the one-sided edges off a region, and gives them.
+  std::vector<box> peel_edges(box& middle) const {
+    std::vector<box> edges;
+    const auto keep = [&edges](const box& part) {
+      if (part.size() > 0) edges.push_back(part);
     };
-    if (only_tables) return keep(std::exchange(middle_, {}));
-    for (int axis = 0; axis < extents_.rank(); ++axis) {
-      const int k = kernel_axis(axis, extents_.rank());
+    for (int axis = 0; axis < grid_.size(); ++axis) {
+      const int k = kernel_axis(axis, grid_.size());
       if (boundary_.low(axis).mode == boundary::kind::one_sided) {
-        box edge = middle_;
-        edge.end[k] = middle_.begin[k] = std::min<index_t>(reach_.below[k], middle_.end[k]);
+        box edge = middle;
+        edge.end[k] = middle.begin[k] = std::min<index_t>(reach_.below[k], middle.end[k]);
         keep(edge);
       }
       if (boundary_.high(axis).mode == boundary::kind::one_sided) {
-        box edge = middle_;
-        edge.begin[k] = middle_.end[k] =
-            std::max(extents_[axis] - reach_.above[k], middle_.begin[k]);
+        box edge = middle;
+        edge.begin[k] = middle.end[k] =
+            std::max(extents_[grid_[axis]] - reach_.above[k], middle.begin[k]);
         keep(edge);
       }
     }
+    return edges;
   }
 
   const char* operation_;
   shape extents_;
+  axis_list grid_;
   boundaries boundary_;
   per_axis<double> spacing_;
   executor where_;
   halo reach_{};
   bool uneven_ = false;
-  box middle_{};
-  std::vector<box> rest_;
-  stencil_runner<T> correlate_;
-  stencil_runner<T> from_tables_;
+  // One of these is set, unless there is no output to compute.
+  stencil_runner<float> in_float_;
+  stencil_runner<double> in_double_;
 };
 
-}  // namespace detail::stencil
-
-template <class T>
-derivative_plan<T>::derivative_plan(const executor& where, view<const T> like,
-                                    const derivative_options& options) {
-  const int axis = detail::checked_axis("derivative", options.axis, like.rank());
-  detail::stencil::check_range("derivative", "order", options.order, 0, 64);
-  detail::stencil::operator_term term{1, {}};
-  term.order[axis] = options.order;
-  laplacian_options grid{options.accuracy, options.boundary, options.spacing};
-  grid.coordinates[axis] = options.coordinates;
-  state_ = std::make_shared<detail::stencil::difference<T>>("derivative", where, like,
-                                                            std::vector{term}, grid);
+std::shared_ptr<const difference> make_derivative(const executor& where, const field_view& like,
+                                                  arithmetic type,
+                                                  const derivative_options& options) {
+  const int rank = like.extents.rank();
+  const int axis = checked_axis("derivative", options.axis, rank);
+  check_range("derivative", "order", options.order, 0, 64);
+  check_boundaries("derivative", options.boundary, rank > max_rank ? 1 : rank, true);
+  const int own = rank > max_rank ? 0 : axis;
+  const laplacian_options line{
+      options.accuracy,
+      boundaries().with(0, options.boundary.low(own), options.boundary.high(own)),
+      options.spacing,
+      {options.coordinates},
+      {axis}};
+  return std::make_shared<difference>("derivative", where, like, type,
+                                      std::vector<operator_term>{{1, {options.order}}}, line);
 }
 
-template <class T>
-laplacian_plan<T>::laplacian_plan(const executor& where, view<const T> like,
-                                  const laplacian_options& options) {
-  std::vector<detail::stencil::operator_term> terms(like.rank(), {1, {}});
-  for (int axis = 0; axis < like.rank(); ++axis) terms[axis].order[axis] = 2;
-  state_ =
-      std::make_shared<detail::stencil::difference<T>>("laplacian", where, like, terms, options);
+std::shared_ptr<const difference> make_laplacian(const executor& where, const field_view& like,
+                                                 arithmetic type,
+                                                 const laplacian_options& options) {
+  laplacian_options grid = options;
+  grid.axes = grid_axes("laplacian", like.extents, options.axes);
+  std::vector<operator_term> terms(grid.axes.size(), {1, {}});
+  for (int axis = 0; axis < grid.axes.size(); ++axis) terms[axis].order[axis] = 2;
+  return std::make_shared<difference>("laplacian", where, like, type, terms, grid);
 }
 
-template <class T>
-biharmonic_plan<T>::biharmonic_plan(const executor& where, view<const T> like,
-                                    const laplacian_options& options) {
-  std::vector<detail::stencil::operator_term> terms;
-  for (int first = 0; first < like.rank(); ++first) {
-    for (int second = first; second < like.rank(); ++second) {
-      auto& term =
-          terms.emplace_back(detail::stencil::operator_term{first == second ? 1.0 : 2.0, {}});
+std::shared_ptr<const difference> make_biharmonic(const executor& where, const field_view& like,
+                                                  arithmetic type,
+                                                  const laplacian_options& options) {
+  laplacian_options grid = options;
+  grid.axes = grid_axes("biharmonic", like.extents, options.axes);
+  std::vector<operator_term> terms;
+  for (int first = 0; first < grid.axes.size(); ++first) {
+    for (int second = first; second < grid.axes.size(); ++second) {
+      auto& term = terms.emplace_back(operator_term{first == second ? 1.0 : 2.0, {}});
       term.order[first] += 2;
       term.order[second] += 2;
     }
   }
-  state_ =
-      std::make_shared<detail::stencil::difference<T>>("biharmonic", where, like, terms, options);
+  return std::make_shared<difference>("biharmonic", where, like, type, terms, grid);
 }
 
-template <class T>
-void derivative_plan<T>::run(view<const T> input, view<T> output) const {
-  state_->run(input, output);
+void run_difference(const difference& made, const field_view& input, const field_view& output) {
+  made.run(input, output);
 }
 
-template <class T>
-void laplacian_plan<T>::run(view<const T> input, view<T> output) const {
-  state_->run(input, output);
-}
-
-template <class T>
-void biharmonic_plan<T>::run(view<const T> input, view<T> output) const {
-  state_->run(input, output);
-}
-
-template class derivative_plan<float>;
-template class derivative_plan<double>;
-template class laplacian_plan<float>;
-template class laplacian_plan<double>;
-template class biharmonic_plan<float>;
-template class biharmonic_plan<double>;
+}  // namespace detail::stencil
 
 void derivative(const executor& where, view<const float> input, view<float> output,
                 const derivative_options& options) {

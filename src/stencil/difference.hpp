@@ -1,7 +1,8 @@
 // Differences whose weights change from place to place: at one-sided edges, and on uneven grids.
 #pragma once
 
-#include "gridwright/detail/stencil_problem.hpp"
+#include "stencil/linear.hpp"
+#include "stencil/taps.hpp"
 
 namespace gridwright::detail::stencil {
 
@@ -41,47 +42,54 @@ struct difference_term {
   formula_table<T> along[3];
 };
 
-/// The arrays hold T, and the weights and the sums are `Real`.
-template <class T, class Real>
-struct varying_difference {
-  [[nodiscard]] GRIDWRIGHT_INLINE T at(index_t plane, index_t row, index_t column) const {
+/// A difference operator, with its tables in the memory of the device that runs it.
+template <class Real>
+struct difference_terms {
+  /// One output, term by term. This is slow.
+  [[nodiscard]] GRIDWRIGHT_INLINE Real at(const linear_problem<Real>& problem,
+                                          const linear_cell& cell) const {
     Real sum = 0;
-    for (int t = 0; t < term_count; ++t) {
+    for (int t = 0; t < count; ++t) {
       const auto& along = terms[t].along;
-      const formula<Real> z = along[0].at(plane);
-      const formula<Real> y = along[1].at(row);
-      const formula<Real> x = along[2].at(column);
-      const bool inside = is_inside(z, 0) && is_inside(y, 1) && is_inside(x, 2);
+      const formula<Real> z = along[0].at(cell.at[0]);
+      const formula<Real> y = along[1].at(cell.at[1]);
+      const formula<Real> x = along[2].at(cell.at[2]);
       for (int i = 0; i < z.count; ++i) {
         for (int j = 0; j < y.count; ++j) {
           const Real outer =
               terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
           for (int k = 0; k < x.count; ++k) {
-            const Real value = inside ? *input.at(z.first + i, y.first + j, x.first + k)
-                                      : input.sample(z.first + i, y.first + j, x.first + k);
-            sum = std::fma(outer * x.weights[k * along[2].rows], value, sum);
+            sum = std::fma(outer * x.weights[k * along[2].rows],
+                           problem.sample(cell, z.first + i, y.first + j, x.first + k), sum);
           }
         }
       }
     }
-    return static_cast<T>(sum);
+    return sum;
   }
 
-  [[nodiscard]] GRIDWRIGHT_INLINE bool is_inside(const formula<Real>& reads, int axis) const {
-    return reads.first >= 0 && reads.first + reads.count <= input.rule[axis].size;
-  }
-
-  field<T, Real> input;
-  strided<T> output;
-  int term_count;
+  int count;
   difference_term<Real> terms[6];
 };
 
-template <class T, class Real>
-void run_difference_on_cpu(const executor& where, const varying_difference<T, Real>& params,
-                           const box& region);
-template <class T, class Real>
-void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& params,
-                           const box& region);
+/// An operator in both of its forms. The cells of `middle` have central formulas on an even grid,
+/// so there it is a correlation; `edges` hold the rest of the region. On an uneven grid the middle
+/// is empty. On one device, a cell's bits may depend on which of the two it lies in, but on nothing
+/// else about the region, since ranks that share a grid must get the bits of the whole.
+template <class Real>
+struct difference_operator {
+  difference_terms<Real> tables;
+  tap_list<Real> central;
+  box middle;
+  std::vector<box> edges;
+};
+
+/// Each gives a function that applies the operator to a problem whose region is the middle and the
+/// edges together. That is not empty.
+template <class Real>
+stencil_runner<Real> difference_on_cpu(const difference_operator<Real>& formulas);
+template <class Real>
+stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
+                                       const difference_operator<Real>& formulas);
 
 }  // namespace gridwright::detail::stencil

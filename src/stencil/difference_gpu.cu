@@ -6,37 +6,40 @@ namespace {
 
 constexpr int difference_threads = 256;
 
-template <class T, class Real, class Index>
+template <class Real, class Index>
 __global__ void __launch_bounds__(difference_threads)
-    difference_kernel(const __grid_constant__ varying_difference<T, Real> params,
-                      const box region) {
-  const Index at = Index{blockIdx.x} * difference_threads + threadIdx.x;
-  if (at >= region.size()) return;
-  const Index line = at / static_cast<Index>(region.extent(2));
-  const Index layer = line / static_cast<Index>(region.extent(1));
-  const index_t plane = region.begin[0] + layer;
-  const index_t row = region.begin[1] + (line - layer * region.extent(1));
-  const index_t column = region.begin[2] + (at - line * region.extent(2));
-  *params.output.at(plane, row, column) = params.at(plane, row, column);
+    difference_kernel(const __grid_constant__ linear_problem<Real> problem,
+                      const __grid_constant__ difference_terms<Real> tables, Index count) {
+  const Index number = Index{blockIdx.x} * difference_threads + threadIdx.x;
+  if (number >= count) return;
+  const linear_cell cell = problem.cell(number);
+  store_stored(problem.output, problem.output_type, cell.output, tables.at(problem, cell));
 }
 
 }  // namespace
 
-template <class T, class Real>
-void run_difference_on_gpu(const executor& where, const varying_difference<T, Real>& params,
-                           const box& region) {
-  launch(where,
-         region.size() >> 31 == 0 ? difference_kernel<T, Real, unsigned>
-                                  : difference_kernel<T, Real, index_t>,
-         {ceil_div<index_t>(region.size(), difference_threads), difference_threads}, params,
-         region);
+template <class Real>
+stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
+                                       const difference_operator<Real>& formulas) {
+  stencil_problem<Real> middle = like;
+  middle.region = formulas.middle;
+  return
+      [formulas, correlate = taps_runner(middle, formulas.central)](stencil_problem<Real> problem) {
+        problem.region = formulas.middle;
+        correlate(problem);
+        for (const box& edge : formulas.edges) {
+          problem.region = edge;
+          const linear_problem<Real> linear = in_memory_order(problem);
+          launch(problem.where, difference_kernel<Real, index_t>,
+                 {ceil_div<index_t>(linear.size(), difference_threads), difference_threads}, linear,
+                 formulas.tables, linear.size());
+        }
+      };
 }
 
-template void run_difference_on_gpu(const executor&, const varying_difference<float, float>&,
-                                    const box&);
-template void run_difference_on_gpu(const executor&, const varying_difference<float, double>&,
-                                    const box&);
-template void run_difference_on_gpu(const executor&, const varying_difference<double, double>&,
-                                    const box&);
+template stencil_runner<float> difference_on_gpu(const stencil_problem<float>&,
+                                                 const difference_operator<float>&);
+template stencil_runner<double> difference_on_gpu(const stencil_problem<double>&,
+                                                  const difference_operator<double>&);
 
 }  // namespace gridwright::detail::stencil

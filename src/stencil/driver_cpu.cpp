@@ -90,7 +90,8 @@ class row_stager {
   row_stager(const field<T>& input, const ring_layout<T>& layout, T* ring)
       : input_(&input), layout_(layout), ring_(ring) {}
 
-  void start(const box& tile) {
+  void start(const box& tile, const unsigned (&grid)[2]) {
+    grid_offset_ = input_->of_grid(grid);
     tile_ = tile;
     plane_ = tile.begin[0] - layout_.reach.below[0];
     row_ = first_row();
@@ -135,7 +136,7 @@ class row_stager {
   void locate() {
     z_ = input_->rule[0].resolve(plane_);
     y_ = input_->rule[1].resolve(row_);
-    source_ = input_->at(z_.source, y_.source, 0);
+    source_ = input_->at(z_.source, y_.source, 0) + grid_offset_;
   }
 
   void stage() const {
@@ -152,13 +153,14 @@ class row_stager {
       std::copy(source_ + origin, source_ + inner_last, to);
     } else {
       for (index_t x = inner_first; x < inner_last; ++x) {
-        to[x - origin] = y_(z_(source_[x * stride]));
+        const T value = source_[x * stride];
+        to[x - origin] = input_->swapped == 0 ? z_(y_(value)) : y_(z_(value));
       }
     }
     const auto fill = [&](index_t from, index_t until) {
       for (index_t x = from; x < until; ++x) {
         const ghost<T> outside = rule.resolve(x);
-        to[x - origin] = outside.after(y_)(z_(source_[outside.source * stride]));
+        to[x - origin] = input_->extend(z_, y_, outside, source_[outside.source * stride]);
       }
     };
     fill(first, inner_first);
@@ -169,6 +171,7 @@ class row_stager {
   ring_layout<T> layout_;
   T* ring_ = nullptr;
   box tile_{};
+  index_t grid_offset_ = 0;
   index_t plane_ = 0;
   index_t row_ = 0;
   int slot_ = 0;
@@ -177,7 +180,7 @@ class row_stager {
   const T* source_ = nullptr;
 };
 
-/// One thread's walk through the work, which is numbered by tile and then by plane.
+/// One thread's walk through the work, which is numbered by grid, by tile and then by plane.
 template <class T>
 class tile_walker {
  public:
@@ -195,9 +198,11 @@ class tile_walker {
     }
     spare_rows_ = scratch;
     task_.sums = summing ? lanes_ : nullptr;
-    task_.streaming = !summing && problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
-                      std::all_of(problem.outputs, problem.outputs + problem.output_count,
-                                  [](const strided<T>& output) { return output.stride[2] == 1; });
+    task_.streaming =
+        !summing &&
+        problem.grids[0] * problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
+        std::all_of(problem.outputs, problem.outputs + problem.output_count,
+                    [](const strided<T>& output) { return output.stride[2] == 1; });
   }
 
   void run(index_t begin, index_t end) {
@@ -222,12 +227,17 @@ class tile_walker {
   void start_tile(index_t number, index_t plane) {
     const box& region = problem_.region;
     const index_t across = ceil_div(region.extent(2), size_.columns);
+    const index_t tiles = across * ceil_div(region.extent(1), size_.rows);
+    grid_[1] = static_cast<unsigned>(number % problem_.grids[1]);
+    number /= problem_.grids[1];
+    grid_[0] = static_cast<unsigned>(number / tiles);
+    number %= tiles;
     const index_t row = region.begin[1] + number / across * size_.rows;
     const index_t column = region.begin[2] + number % across * size_.columns;
     tile_ = {{plane, row, column},
              {region.end[0], std::min(row + size_.rows, region.end[1]),
               std::min(column + size_.columns, region.end[2])}};
-    for (int i = 0; i < problem_.input_count; ++i) stagers_[i].start(tile_);
+    for (int i = 0; i < problem_.input_count; ++i) stagers_[i].start(tile_, grid_);
     task_.start[2] = column;
     task_.count = static_cast<int>(tile_.extent(2));
   }
@@ -241,7 +251,7 @@ class tile_walker {
     }
     for (int i = 0; i < problem_.output_count; ++i) {
       const strided<T>& output = problem_.outputs[i];
-      T* first = output.at(plane, row, tile_.begin[2]);
+      T* first = output.at(plane, row, tile_.begin[2]) + output.of_grid(grid_);
       task_.outputs[i] = output.stride[2] == 1 ? first : spare_rows_ + i * size_.columns;
       if (task_.streaming) prefetch_part_lines(first + output.stride[problem_.rank == 3 ? 1 : 0]);
     }
@@ -250,7 +260,7 @@ class tile_walker {
       const strided<T>& output = problem_.outputs[i];
       if (output.stride[2] == 1) continue;
       for (int x = 0; x < task_.count; ++x) {
-        *output.at(plane, row, tile_.begin[2] + x) = task_.outputs[i][x];
+        output.at(plane, row, tile_.begin[2] + x)[output.of_grid(grid_)] = task_.outputs[i][x];
       }
     }
   }
@@ -269,6 +279,7 @@ class tile_walker {
   T* spare_rows_;
   row_task<T> task_{};
   box tile_{};
+  unsigned grid_[2] = {};
   index_t next_ = -1;
   alignas(cache_line) double lanes_[max_fields][long_chunk_size<T>] = {};
 };
@@ -282,12 +293,13 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
   if (region.size() == 0) return;
   const simd_level level = active_simd_level();
   const tile_size tile = choose_tile(problem);
-  const index_t work = region.extent(0) * ceil_div(region.extent(1), tile.rows) *
+  const index_t grids = problem.grids[0] * problem.grids[1];
+  const index_t work = grids * region.extent(0) * ceil_div(region.extent(1), tile.rows) *
                        ceil_div(region.extent(2), tile.columns);
   // The parts depend on the shape alone, so sums do not depend on the number of threads.
-  const index_t parts =
-      std::clamp<index_t>(region.size() / 2048, 1, std::min<index_t>(work, sum_target::most_parts));
-  const int threads = useful_threads(problem.where, parts, region.size());
+  const index_t parts = std::clamp<index_t>(grids * region.size() / 2048, 1,
+                                            std::min<index_t>(work, sum_target::most_parts));
+  const int threads = useful_threads(problem.where, parts, grids * region.size());
   const index_t each = tile_walker<T>::scratch_size(problem, tile);
   T* scratch = thread_scratch<T>(threads * each);
 
@@ -301,7 +313,7 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
   });
 
   if (sums == nullptr) return;
-  std::fill_n(sums->total, max_fields, 0.0);
+  if (!sums->adds) std::fill_n(sums->total, max_fields, 0.0);
   for (index_t i = 0; i < parts * max_fields; ++i) sums->total[i % max_fields] += sums->parts[i];
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/axes.hpp"
 #include "stencil/scales.hpp"
 
 namespace gridwright {
@@ -23,18 +24,59 @@ namespace {
 using kind = boundary::kind;
 
 template <class T>
-strided<T> in_kernel_axes(const view<T>& array) {
-  strided<T> result{array.data(), {}};
-  for (int axis = 0; axis < array.rank(); ++axis) {
-    result.stride[kernel_axis(axis, array.rank())] = array.stride(axis);
+strided<T> in_kernel_axes(const raw_view& array, const axis_list& grid) {
+  strided<T> result{static_cast<T*>(array.data), {}, {}};
+  for (int axis = 0; axis < grid.size(); ++axis) {
+    result.stride[kernel_axis(axis, grid.size())] = array.steps[grid[axis]];
   }
   return result;
 }
 
+/// Gives the problem the arrays' other axes.
 template <class T>
-field<T> make_field(const stencil_call<T>& call, const stencil_input<T>& input) {
+void add_batch(const stencil_call<T>& call, const axis_list& grid, stencil_problem<T>& problem) {
+  std::vector<int> others;
+  for (int axis = 0; axis < call.inputs[0].array.extents.rank(); ++axis) {
+    if (std::ranges::count(grid, axis) == 0) others.push_back(axis);
+  }
+  std::vector<raw_view> arrays;
+  for (const stencil_input& input : call.inputs)
+    arrays.push_back(with_axes(input.array, axis_list(others)));
+  for (const raw_view& output : call.outputs)
+    arrays.push_back(with_axes(output, axis_list(others)));
+  merge_axes_in_memory_order(arrays);
+  const shape& extents = arrays[0].extents;
+  if (extents.size() == 0) problem.region = {};
+  std::vector<batch_axis>& axes = problem.further;
+  for (int axis = 0; axis < extents.rank() && extents.size() > 1; ++axis) {
+    batch_axis& each = axes.emplace_back(batch_axis{extents[axis], {}, {}});
+    for (int i = 0; i < problem.input_count; ++i) each.input_stride[i] = arrays[i].steps[axis];
+    for (int i = 0; i < problem.output_count; ++i) {
+      each.output_stride[i] = arrays[problem.input_count + i].steps[axis];
+    }
+  }
+  const auto give_to_kernels = [&](int slot, auto axis) {
+    if (axis->extent >= index_t{1} << 31) return;
+    problem.grids[slot] = axis->extent;
+    for (int i = 0; i < max_fields; ++i) {
+      problem.inputs[i].batch_stride[slot] = axis->input_stride[i];
+      problem.outputs[i].batch_stride[slot] = axis->output_stride[i];
+    }
+    axes.erase(axis);
+  };
+  const index_t column_stride = problem.inputs[0].stride[contiguous_axis(problem)];
+  if (axes.size() > 1 ||
+      (axes.size() == 1 && std::abs(axes[0].input_stride[0]) < std::abs(column_stride))) {
+    give_to_kernels(1, axes.end() - 1);
+  }
+  if (!axes.empty()) give_to_kernels(0, std::ranges::max_element(axes, {}, &batch_axis::extent));
+}
+
+template <class T>
+field<T> make_field(const stencil_call<T>& call, const axis_list& grid,
+                    const stencil_input& input) {
   const boundaries& sides = input.own_boundary ? *input.own_boundary : call.boundary;
-  field<T> result{in_kernel_axes(input.array), {}, input.pointwise, true};
+  field<T> result{in_kernel_axes<const T>(input.array, grid), {}, input.pointwise, true, 2};
   for (axis_rule<T>& rule : result.rule) rule.size = 1;
   for (int axis = 0; axis < call.rank; ++axis) {
     const boundary low = sides.low(axis);
@@ -45,7 +87,7 @@ field<T> make_field(const stencil_call<T>& call, const stencil_input<T>& input) 
       fail(call.operation, "an input's own boundary is interior on axis ", axis,
            ", expected that only where the call's is");
     }
-    const auto rule = rule_of<T>(sides, axis, input.array.extent(axis), call.spacing[axis]);
+    const auto rule = rule_of<T>(sides, axis, input.array.extents[grid[axis]], call.spacing[axis]);
     for (const auto& [side, held] : {std::pair(low, rule.low_amount), {high, rule.high_amount}}) {
       if (!has_amount(side)) continue;
       result.only_copies = false;
@@ -60,7 +102,8 @@ field<T> make_field(const stencil_call<T>& call, const stencil_input<T>& input) 
 }
 
 template <class T>
-box region_of(const stencil_call<T>& call, const shape& extents) {
+box region_of(const stencil_call<T>& call, const axis_list& grid) {
+  const shape& extents = call.inputs[0].array.extents;
   box region{{0, 0, 0}, {1, 1, 1}};
   for (int axis = 0; axis < call.rank; ++axis) {
     const int k = kernel_axis(axis, call.rank);
@@ -75,7 +118,7 @@ box region_of(const stencil_call<T>& call, const shape& extents) {
     check_halo(call.boundary.high(axis), call.reach.above[k]);
     region.begin[k] = trim_low ? call.reach.below[k] : 0;
     region.end[k] =
-        std::max(region.begin[k], extents[axis] - (trim_high ? call.reach.above[k] : 0));
+        std::max(region.begin[k], extents[grid[axis]] - (trim_high ? call.reach.above[k] : 0));
   }
   return region;
 }
@@ -109,30 +152,59 @@ void check_boundaries(const char* operation, const boundaries& sides, int rank,
   }
 }
 
-template <class T>
-stencil_problem<T> describe_stencil(const stencil_call<T>& call) {
-  const char* operation = call.operation;
-  const shape& extents = call.inputs[0].array.shape();
-  if (extents.rank() != call.rank) {
-    fail(operation, "input has shape ", extents, ", expected the stencil's ", call.rank, " axes");
+axis_list grid_axes(const char* operation, const shape& extents, const axis_list& named) {
+  if (named.size() > max_rank) {
+    fail(operation, "axes names ", named.size(), " axes, expected at most ", max_rank);
   }
-  check_spacing(operation, call.spacing, call.rank);
-  check_boundaries(operation, call.boundary, call.rank, call.allows_one_sided);
+  if (!named.empty()) return checked_axes(operation, named, extents.rank());
+  if (extents.rank() > max_rank) {
+    fail(operation, "input has shape ", extents, ", expected at most ", max_rank,
+         " axes, or the option axes to name the grid's");
+  }
+  constexpr int all[] = {0, 1, 2};
+  return axis_list(std::span(all).first(extents.rank()));
+}
 
+template <class T>
+stencil_problem<T> lay_out_stencil(const stencil_call<T>& call, const axis_list& grid) {
   stencil_problem<T> problem{call.where,
                              call.rank,
                              call.reach,
-                             region_of(call, extents),
+                             region_of(call, grid),
                              static_cast<int>(call.inputs.size()),
                              static_cast<int>(call.outputs.size()),
                              {},
                              {}};
+  for (int i = 0; i < problem.input_count; ++i) {
+    problem.inputs[i] = make_field(call, grid, call.inputs[i]);
+  }
+  for (int i = 0; i < problem.output_count; ++i) {
+    problem.outputs[i] = in_kernel_axes<T>(call.outputs[i], grid);
+  }
+  problem.input_type = call.inputs[0].array.type();
+  if (problem.output_count > 0) problem.output_type = call.outputs[0].type();
+  if (call.inputs[0].array.extents.rank() > call.rank) add_batch(call, grid, problem);
+  return problem;
+}
+
+template <class T>
+stencil_problem<T> describe_stencil(const stencil_call<T>& call) {
+  const char* operation = call.operation;
+  const shape& extents = call.inputs[0].array.extents;
+  const axis_list grid = grid_axes(operation, extents, call.axes);
+  if (grid.size() != call.rank && call.axes.empty()) {
+    fail(operation, "input has shape ", extents, ", expected the stencil's ", call.rank, " axes");
+  }
+  if (grid.size() != call.rank) {
+    fail(operation, "axes names ", grid.size(), " axes, expected the stencil's ", call.rank);
+  }
+  check_spacing(operation, call.spacing, call.rank);
+  check_boundaries(operation, call.boundary, call.rank, call.allows_one_sided);
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     check_shape(operation, input_argument(call, i), extents);
     if (const auto& own = call.inputs[i].own_boundary) {
       check_boundaries(operation, *own, call.rank, false);
     }
-    problem.inputs[i] = make_field(call, call.inputs[i]);
   }
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     const argument output = output_argument(call, i);
@@ -143,9 +215,8 @@ stencil_problem<T> describe_stencil(const stencil_call<T>& call) {
       (call.inputs[j].pointwise ? check_apart_or_same : check_apart)(operation, output,
                                                                      input_argument(call, j));
     }
-    problem.outputs[i] = in_kernel_axes(call.outputs[i]);
   }
-  return problem;
+  return lay_out_stencil(call, grid);
 }
 
 template <class T>
@@ -155,13 +226,15 @@ stencil_problem<T> prepare_stencil(const stencil_call<T>& call) {
          ", expected 0 in a call that is not streamed");
   }
   stencil_problem<T> problem = describe_stencil(call);
-  placement arrays(call.operation, call.where);
+  placement arrays(call.operation, call.where, max_axes);
   for (std::size_t i = 0; i < call.inputs.size(); ++i) arrays.add(input_argument(call, i));
   for (std::size_t i = 0; i < call.outputs.size(); ++i) arrays.add(output_argument(call, i));
   problem.where = arrays.settle();
   return problem;
 }
 
+template stencil_problem<float> lay_out_stencil(const stencil_call<float>&, const axis_list&);
+template stencil_problem<double> lay_out_stencil(const stencil_call<double>&, const axis_list&);
 template stencil_problem<float> describe_stencil(const stencil_call<float>&);
 template stencil_problem<double> describe_stencil(const stencil_call<double>&);
 template stencil_problem<float> prepare_stencil(const stencil_call<float>&);

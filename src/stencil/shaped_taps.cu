@@ -14,7 +14,7 @@ template <class T, int Rank, int Radius, int Distance, int Axes>
 struct shaped_taps {
   using footprint_type =
       std::conditional_t<Rank == 2, reach<Radius, Radius>, reach<Radius, Radius, Radius>>;
-  using signature_type = signature<T, footprint_type, false>;
+  using signature_type = signature<T, footprint_type, 2, false>;
 
   /// Calls `visit(plane, row, column, number)` on each tap in C order, and gives their count.
   template <class Visit>

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gridwright/detail/stencil_cpu.hpp"
+#include "stencil/linear.hpp"
 #include "stencil/taps.hpp"
 
 namespace gridwright::detail::stencil {
@@ -87,7 +88,23 @@ void run_taps(const void* context, simd_level level, const row_task<T>& task) {
 template <class T>
 stencil_runner<T> taps_on_cpu(const tap_list<T>& taps) {
   return [taps](const stencil_problem<T>& problem) {
-    run_stencil_on_cpu<T>(problem, {run_taps<T>, &taps});
+    if (problem.input_type == type_of<T>() && problem.output_type == type_of<T>()) {
+      return for_each_launch<T>(problem, [&taps](const stencil_problem<T>& part) {
+        run_stencil_on_cpu<T>(part, {run_taps<T>, &taps});
+      });
+    }
+    const linear_problem<T> linear = in_memory_order(problem);
+    for (index_t i = 0; i < linear.size(); ++i) {
+      const linear_cell cell = linear.cell(i);
+      T sum = 0;
+      for (const auto& [offset, weight] : taps) {
+        sum = std::fma(weight,
+                       linear.sample(cell, cell.at[0] + offset[0], cell.at[1] + offset[1],
+                                     cell.at[2] + offset[2]),
+                       sum);
+      }
+      store_stored(linear.output, linear.output_type, cell.output, sum);
+    }
   };
 }
 

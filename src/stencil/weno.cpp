@@ -12,6 +12,9 @@ namespace detail::stencil {
 /// Speeds over spacings, and the sum over the axes, are `Real`.
 template <class T, int Rank, class Real>
 struct weno_function {
+  // The formula treats its axes alike, so `advect` puts them in memory order.
+  static constexpr bool for_c_order = true;
+
   /// Speeds come slowest axis first.
   template <class... Speed>
   requires(sizeof...(Speed) == Rank) GRIDWRIGHT_INLINE T operator()(
@@ -74,19 +77,19 @@ void advect_in(const executor& where, view<const T> phi, view<T> output,
   for (int axis = 0; axis < Footprint::rank; ++axis) {
     function.per_spacing[axis] = static_cast<Real>(1 / options.spacing[axis]);
   }
+  const number_view target = output;
   const auto fields = inputs(phi, pointwise(speeds)...);
   const bound_stencil<Footprint, decltype(function), decltype(fields)> stencil(operation_on(arrays),
                                                                                function, fields);
   if (arrays == call_kind::streamed)
-    return stencil.stream(stencil.call(stencil.streaming_executor(where), {&output, 1}, options));
-  stencil.run(prepare_stencil(stencil.call(where, {&output, 1}, options)));
+    return stencil.stream(stencil.call(stencil.streaming_executor(where), {&target, 1}, options));
+  stencil.run(prepare_stencil(stencil.call(where, {&target, 1}, options)));
 }
 
 template <class T, class Footprint, class... Speed>
 void advect(const executor& where, view<const T> phi, view<T> output,
             const stencil_options& options, call_kind arrays, Speed... speeds) {
   const char* operation = operation_on(arrays);
-  check_spacing(operation, options.spacing, Footprint::rank);
   double gain = 0;
   bool is_extreme = false;  // A float speed over such a spacing could leave float's range.
   for (int axis = 0; axis < Footprint::rank; ++axis) {
@@ -108,17 +111,49 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
   const char* operation = operation_on(arrays);
   const argument components[] = {
       {"velocity.x", velocity.x}, {"velocity.y", velocity.y}, {"velocity.z", velocity.z}};
+  const axis_list grid = grid_axes(operation, phi.shape(), options.axes);
+  const int rank = grid.size();
   for (int i = 0; i < max_rank; ++i) {
-    if (i < phi.rank()) {
+    if (i < rank) {
       check_shape(operation, components[i], phi.shape());
     } else if (components[i].array.extents.size() > 0) {
-      fail(operation, components[i], " is given, expected none for a phi of shape ", phi.shape());
+      fail(operation, components[i], " is given, expected none for a ",
+           options.axes.empty() ? message("phi of shape ", phi.shape())
+                                : message("grid of ", rank, " axes"));
     }
   }
-  const auto [x, y, z] = velocity;
-  if (phi.rank() == 1) advect<T, reach<3>>(where, phi, output, options, arrays, x);
-  if (phi.rank() == 2) advect<T, reach<3, 3>>(where, phi, output, options, arrays, y, x);
-  if (phi.rank() == 3) advect<T, reach<3, 3, 3>>(where, phi, output, options, arrays, z, y, x);
+  check_spacing(operation, options.spacing, rank);
+  check_boundaries(operation, options.boundary, rank, false);
+
+  std::array<int, max_rank> order{0, 1, 2};
+  const auto step = [&](int axis) { return std::abs(phi.stride(grid[axis])); };
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool lies_along_memory =
+        phi.extent(grid[axis]) > 1 && step(axis) > 0 && step(axis) < step(order[rank - 1]);
+    if (lies_along_memory) std::swap(order[axis], order[rank - 1]);
+  }
+  const view<const T> given[] = {velocity.x, velocity.y, velocity.z};
+  view<const T> speeds[max_rank];
+  std::array<int, max_rank> axes{};
+  std::array<double, max_rank> spacing{};
+  stencil_options turned = options;
+  for (int i = 0; i < rank; ++i) {
+    speeds[i] = given[rank - 1 - order[i]];
+    axes[i] = grid[order[i]];
+    spacing[i] = options.spacing[order[i]];
+    turned.boundary =
+        turned.boundary.with(i, options.boundary.low(order[i]), options.boundary.high(order[i]));
+  }
+  turned.axes = axis_list(std::span(axes).first(rank));
+  if (rank == 1) advect<T, reach<3>>(where, phi, output, turned, arrays, speeds[0]);
+  if (rank == 2) {
+    turned.spacing = {spacing[0], spacing[1]};
+    advect<T, reach<3, 3>>(where, phi, output, turned, arrays, speeds[0], speeds[1]);
+  }
+  if (rank == 3) {
+    turned.spacing = {spacing[0], spacing[1], spacing[2]};
+    advect<T, reach<3, 3, 3>>(where, phi, output, turned, arrays, speeds[0], speeds[1], speeds[2]);
+  }
 }
 
 }  // namespace

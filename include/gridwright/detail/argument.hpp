@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "gridwright/buffer.hpp"
+#include "gridwright/half.hpp"
 
 namespace gridwright::detail {
 
@@ -14,10 +15,13 @@ struct argument {
   int number = -1;  ///< which of several with that name
 };
 
-/// The types with precompiled kernels: float, double, and the integers of 8 to 64 bits.
 template <class T>
-concept number =
-    (std::integral<T> && sizeof(T) <= 8) || std::same_as<T, float> || std::same_as<T, double>;
+concept half_number = std::same_as<T, float16> || std::same_as<T, bfloat16>;
+
+/// The types with precompiled kernels: floats of 16 to 64 bits, and integers of 8 to 64.
+template <class T>
+concept number = (std::integral<T> && sizeof(T) <= 8) || std::same_as<T, float> ||
+                 std::same_as<T, double> || half_number<T>;
 
 template <class Array>
 concept number_array = number<value_of<Array>>;
@@ -26,13 +30,16 @@ template <class Array>
 concept integer_array = number_array<Array> && std::integral<value_of<Array>>;
 
 /// A boolean is a byte that counts as 1 unless it is 0. Pillow's masks, for one, hold 255.
-enum class number_kind { unsigned_integer, signed_integer, floating, boolean };
+enum class number_kind { unsigned_integer, signed_integer, floating, boolean, brain_floating };
 
 struct number_type {
   number_kind kind = number_kind::unsigned_integer;
   int size = 1;
 
-  [[nodiscard]] GRIDWRIGHT_INLINE bool is_floating() const { return kind == number_kind::floating; }
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_floating() const {
+    return kind == number_kind::floating || kind == number_kind::brain_floating;
+  }
+  [[nodiscard]] GRIDWRIGHT_INLINE bool is_half() const { return is_floating() && size == 2; }
   [[nodiscard]] GRIDWRIGHT_INLINE bool is_signed_integer() const {
     return kind == number_kind::signed_integer;
   }
@@ -61,10 +68,11 @@ struct number_type {
 
 template <number T>
 constexpr number_type type_of() {
-  return {std::floating_point<T>  ? number_kind::floating
-          : std::same_as<T, bool> ? number_kind::boolean
-          : std::is_signed_v<T>   ? number_kind::signed_integer
-                                  : number_kind::unsigned_integer,
+  return {std::same_as<T, bfloat16>                            ? number_kind::brain_floating
+          : std::floating_point<T> || std::same_as<T, float16> ? number_kind::floating
+          : std::same_as<T, bool>                              ? number_kind::boolean
+          : std::is_signed_v<T>                                ? number_kind::signed_integer
+                                                               : number_kind::unsigned_integer,
           sizeof(T)};
 }
 

@@ -21,14 +21,16 @@ template <class T, bool... Pointwise>
 struct input_list {
   using value_type = T;
   template <class Footprint>
-  using signature_for = signature<T, Footprint, Pointwise...>;
+  using signature_for = signature<T, Footprint, 2, Pointwise...>;
 
-  std::array<stencil_input<T>, sizeof...(Pointwise)> items;
+  std::array<stencil_input, sizeof...(Pointwise)> items;
 };
 
 template <class T, std::size_t N>
 struct output_list {
-  std::array<view<T>, N> items;
+  using value_type = T;
+
+  std::array<number_view, N> items;
 };
 
 template <class T, bool... Pointwise>
@@ -38,7 +40,7 @@ input_list<T, Pointwise...> as_inputs(const input_list<T, Pointwise...>& list) {
 
 template <class Array>
 input_list<value_of<Array>, false> as_inputs(const Array& array) {
-  return {{stencil_input<value_of<Array>>{array}}};
+  return {{stencil_input{to_read(array)}}};
 }
 
 template <class T, bool... Pointwise>
@@ -49,11 +51,18 @@ input_list<T, Pointwise...> join(const input_list<T, Pointwise>&... singles) {
 template <class T, class Outputs>
 auto as_outputs(Outputs&& given) {
   if constexpr (requires { given.items; }) {
+    static_assert(std::is_same_v<value_of<Outputs>, T>,
+                  "gridwright: a stencil function's inputs and outputs have one type");
     return given.items;
   } else {
-    return std::array<view<T>, 1>{view<T>(given)};
+    return std::array<number_view, 1>{view<T>(given)};
   }
 }
+
+template <class Function>
+concept is_for_c_order = requires {
+  requires Function::for_c_order;
+};
 
 inline namespace GRIDWRIGHT_COMPILER {
 
@@ -97,28 +106,26 @@ class bound_stencil {
     return arrays;
   }
 
-  [[nodiscard]] stencil_call<T> call(const executor& where, std::span<const view<T>> arrays,
+  [[nodiscard]] stencil_call<T> call(const executor& where, std::span<const number_view> arrays,
                                      const stencil_options& options) const {
     return {operation_,           where,           Footprint::rank,
             halo_of(Footprint{}), inputs_.items,   arrays,
-            options.boundary,     options.spacing, options.memory_cap};
+            options.boundary,     options.spacing, options.axes,
+            options.memory_cap};
   }
 
-  /// Stores the results, or adds them up if given a target for sums.
+  /// Stores the results, or adds them up if given a target for sums. The function is compiled once
+  /// for each axis that may lie along memory.
   template <class... Target>
   void run(const stencil_problem<T>& problem, const Target&... sums) const {
-    if (problem.where.is_cpu()) {
-      run_stencil_on_cpu<T>(problem, {function_row<signature, Function>::run, &function_},
-                            &sums...);
-    } else if constexpr (!has_gpu_code) {
-      refuse_host_function(operation_);
-#ifdef __CUDACC__
-    } else if constexpr (sizeof...(Target) == 0) {
-      if (problem.region.size() > 0) store_stencil_on_gpu<signature>(problem, function_);
-    } else {
-      sum_stencil_on_gpu<signature>(problem, function_, sums...);
-#endif
+    if constexpr (Footprint::rank > 1 && !is_for_c_order<Function>) {
+      const int axis = contiguous_axis(problem);
+      if (axis == 0) return run_swapped<0>(with_swap(problem, 0), sums...);
+      if constexpr (Footprint::rank == 3) {
+        if (axis == 1) return run_swapped<1>(with_swap(problem, 1), sums...);
+      }
     }
+    run_swapped<2>(problem, sums...);
   }
 
   void stream(const stencil_call<T>& checked) const {
@@ -132,6 +139,25 @@ class bound_stencil {
   }
 
  private:
+  template <int Axis, class... Target>
+  void run_swapped(const stencil_problem<T>& whole, Target... sums) const {
+    using swapped = typename signature::template with_swap<Axis>;
+    if (!has_gpu_code && whole.where.is_gpu()) refuse_host_function(operation_);
+    for_each_launch<T>(whole, [&](const stencil_problem<T>& problem) {
+      if (problem.where.is_cpu()) {
+        run_stencil_on_cpu<T>(problem, {function_row<swapped, Function>::run, &function_},
+                              &sums...);
+#ifdef __CUDACC__
+      } else if constexpr (has_gpu_code && sizeof...(Target) == 0) {
+        store_stencil_on_gpu<swapped>(problem, function_);
+      } else if constexpr (has_gpu_code) {
+        sum_stencil_on_gpu<swapped>(problem, function_, sums...);
+#endif
+      }
+      ((sums.adds = true), ...);
+    });
+  }
+
   profile_range traced_;
   const char* operation_;
   const Function& function_;

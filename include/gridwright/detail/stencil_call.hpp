@@ -1,7 +1,6 @@
 // The precompiled part of a stencil call: its checks, and streaming.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 
@@ -10,23 +9,24 @@
 
 namespace gridwright::detail::stencil {
 
-template <class T>
 struct stencil_input {
-  view<const T> array;
+  number_view array;
   bool pointwise = false;
   std::optional<boundaries> own_boundary = {};
 };
 
+/// T is the type of the arithmetic.
 template <class T>
 struct stencil_call {
   const char* operation;
   executor where;
   int rank;
   halo reach;
-  std::span<const stencil_input<T>> inputs;
-  std::span<const view<T>> outputs;
+  std::span<const stencil_input> inputs;
+  std::span<const number_view> outputs;
   const boundaries& boundary;
   const per_axis<double>& spacing;
+  axis_list axes = {};
   std::size_t memory_cap = 0;
   bool allows_one_sided = false;
 };
@@ -34,9 +34,6 @@ struct stencil_call {
 /// Checks a call on arrays that live where it runs.
 template <class T>
 stencil_problem<T> prepare_stencil(const stencil_call<T>& call);
-
-template <class T>
-using stencil_runner = std::function<void(const stencil_problem<T>&)>;
 
 /// Checks a call on host arrays, and runs it slab by slab on the executor's stream.
 template <class T>

@@ -145,7 +145,7 @@ class function_row {
       keep(function_(argument<Input>(x + i)...));
     } else {
       keep(function_(argument<Input>(x + i)...,
-                     position_of<Signature::rank>(start_[0], start_[1], start_[2] + x + i)));
+                     Signature::position_of(start_[0], start_[1], start_[2] + x + i)));
     }
   }
 

@@ -120,23 +120,31 @@ struct strided {
     return data + (plane * stride[0] + row * stride[1] + column * stride[2]);
   }
 
-  T* data;
-  index_t stride[3];
-};
-
-/// An input. Beyond a corner, it is as if the axes were extended one after another, slowest first.
-template <class T, class Real = T>
-struct field : strided<const T> {
-  [[nodiscard]] GRIDWRIGHT_INLINE Real sample(index_t plane, index_t row, index_t column) const {
-    const ghost<Real> z = rule[0].resolve_near(plane);
-    const ghost<Real> y = rule[1].resolve_near(row);
-    const ghost<Real> x = rule[2].resolve_near(column);
-    return x.after(y)(z(*this->at(z.source, y.source, x.source)));
+  /// The offset of one grid of the batch.
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t of_grid(const unsigned (&grid)[2]) const {
+    return grid[0] * batch_stride[0] + grid[1] * batch_stride[1];
   }
 
-  axis_rule<Real> rule[3];
+  T* data;
+  index_t stride[3];
+  index_t batch_stride[2];
+};
+
+/// An input, with its boundaries.
+template <class T>
+struct field : strided<const T> {
+  /// A cell's value, from its ghost along each axis and its source's value. Beyond a corner, it is
+  /// as if the grid's axes were extended one after another, in the caller's order.
+  [[nodiscard]] GRIDWRIGHT_INLINE T extend(const ghost<T>& z, const ghost<T>& y, const ghost<T>& x,
+                                           T value) const {
+    if (swapped == 0) return z(y.after(x)(value));
+    return (swapped == 1 ? y.after(x) : x.after(y))(z(value));
+  }
+
+  axis_rule<T> rule[3];
   bool pointwise;
   bool only_copies;  ///< no side gives a ghost a scale or an offset
+  int swapped;       ///< as in `swapped_axis`; 2 if none is
 };
 
 /// The outputs to compute.
@@ -155,12 +163,8 @@ struct sum_target {
   double* parts;      ///< most_parts by max_fields
   unsigned* arrived;  ///< counts a GPU's finished blocks, and is 0 between launches
   double* total;      ///< max_fields, which the host can read
+  bool adds;          ///< to the total that is there
 };
-
-template <int Rank>
-GRIDWRIGHT_INLINE position position_of(index_t plane, index_t row, index_t column) {
-  return Rank == 3 ? position{plane, row, column} : position{0, plane, column};
-}
 
 template <class Result>
 inline constexpr int result_count = 1;
@@ -176,11 +180,14 @@ GRIDWRIGHT_INLINE auto result_item(const Result& result, int i) {
   }
 }
 
-/// The compile-time side of a call: its type, its footprint, and which inputs are pointwise.
-template <class T, class Footprint, bool... Pointwise>
+/// The compile-time side of a call: its type, its footprint, the kernel axis that is swapped with
+/// the column, and which inputs are pointwise.
+template <class T, class Footprint, int Swapped, bool... Pointwise>
 struct signature {
   using value_type = T;
-  using footprint_type = Footprint;
+  template <int Axis>
+  using with_swap = signature<T, Footprint, Axis, Pointwise...>;
+  static constexpr int swapped = Swapped;
   static constexpr int rank = Footprint::rank;
   static constexpr int inputs = sizeof...(Pointwise);
   static constexpr int neighbourhoods = (0 + ... + int{!Pointwise});
@@ -207,8 +214,19 @@ struct signature {
     return flags[input];
   }
 
+  GRIDWRIGHT_INLINE static constexpr halo reach() {
+    return swapped_halo(halo_of(Footprint{}), Swapped);
+  }
+
   GRIDWRIGHT_INLINE static constexpr halo halo_for(int input) {
-    return is_pointwise(input) ? halo{} : halo_of(Footprint{});
+    return is_pointwise(input) ? halo{} : reach();
+  }
+
+  GRIDWRIGHT_INLINE static position position_of(index_t plane, index_t row, index_t column) {
+    const index_t first = Swapped == 0 ? column : plane;
+    const index_t last = Swapped == 0 ? plane : Swapped == 1 ? row : column;
+    return rank == 3 ? position{first, Swapped == 1 ? column : row, last}
+                     : position{0, first, last};
   }
 
   template <int Input>
@@ -217,7 +235,7 @@ struct signature {
       return *cursor.plane_at(0);
     } else {
       constexpr halo limits = halo_for(Input);
-      return neighbourhood<T, rank>(cursor, limits);
+      return neighbourhood<T, rank>(cursor, limits, Swapped);
     }
   }
 };

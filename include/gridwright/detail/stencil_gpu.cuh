@@ -51,7 +51,8 @@ void launch_tiles(const stencil_problem<typename Signature::value_type>& problem
     }
   }
   const tiled_inputs<typename Signature::value_type, Signature::inputs> params{
-      {problem.inputs[Input]...}, tile_region(problem.region, policy, bytes, device)};
+      {problem.inputs[Input]...},
+      tile_region(problem.region, problem.grids, policy, bytes, device)};
   const index_t tiles = params.grid.count();
   const index_t blocks =
       Sink::one_tile_per_block ? tiles : min<index_t>(tiles, sum_target::most_parts);

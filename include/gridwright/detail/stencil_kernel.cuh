@@ -22,6 +22,7 @@ template <class Result, int Planes, int Rows>
 struct result_block {
   Result at[Planes][Rows];
   index_t first[3];
+  unsigned grid[2];
   int skipped;
   int planes;
   int rows;
@@ -44,7 +45,8 @@ struct store_sink {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Outputs; ++i) {
         const strided<T>& output = outputs[i];
-        T* plane = output.at(block.first[0], block.first[1], block.first[2]);
+        T* plane =
+            output.at(block.first[0], block.first[1], block.first[2]) + output.of_grid(block.grid);
         GRIDWRIGHT_UNROLL
         for (int p = 0; p < Planes; ++p, plane = walk(plane, output.stride[0] * sizeof(T))) {
           T* to = plane;
@@ -91,7 +93,7 @@ struct sum_sink {
 
   template <int Threads>
   __device__ __forceinline__ void finish(state& own) const {
-    add_over_block<Threads>(own, target.parts + blockIdx.x * Outputs);
+    add_over_block<Threads>(own, target.parts + blockIdx.x * Outputs, false);
     __threadfence();
     __syncthreads();
     const bool last = threadIdx.x == 0 && atomicInc(target.arrived, gridDim.x - 1) == gridDim.x - 1;
@@ -102,11 +104,12 @@ struct sum_sink {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Outputs; ++i) own.sums[i] += __ldcg(target.parts + part * Outputs + i);
     }
-    add_over_block<Threads>(own, target.total);
+    add_over_block<Threads>(own, target.total, target.adds);
   }
 
   template <int Threads>
-  __device__ __forceinline__ static void add_over_block(const state& own, double* total) {
+  __device__ __forceinline__ static void add_over_block(const state& own, double* total,
+                                                        bool adds) {
     double* by_warp = shared_memory<double>();
     GRIDWRIGHT_UNROLL
     for (int i = 0; i < Outputs; ++i) {
@@ -121,7 +124,7 @@ struct sum_sink {
     for (int warp = 0; warp < Threads / warp_size; ++warp) {
       sum += by_warp[warp * Outputs + threadIdx.x];
     }
-    total[threadIdx.x] = sum;
+    total[threadIdx.x] = adds ? total[threadIdx.x] + sum : sum;
   }
 
   sum_target target;
@@ -138,6 +141,8 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
   const int column = threadIdx.x % policy.threads_x;
   (rings.hold(first_plane / policy.items_z, row, column), ...);
   result_block<typename Signature::template result<Function>, policy.items_z, policy.items_y> block;
+  block.grid[0] = tile.grid[0];
+  block.grid[1] = tile.grid[1];
   block.first[0] = tile.start[0] + first_plane;
   block.first[1] = Signature::rank < 3 ? 0 : tile.start[1] + row;
   block.skipped = static_cast<int>(max<index_t>(region.begin[0] - block.first[0], 0));
@@ -158,7 +163,7 @@ __device__ __forceinline__ void compute_step(const Function& function, const Sin
             return function(arguments...);
           } else {
             return function(arguments...,
-                            position_of<Signature::rank>(
+                            Signature::position_of(
                                 clamp(block.first[0] + p, region.begin[0], region.end[0] - 1),
                                 min(block.first[1] + j, region.end[1] - 1), block.first[2]));
           }
@@ -210,12 +215,20 @@ __launch_bounds__(Tuning::policy.threads_x* Tuning::policy.threads_y) stencil_ke
   typename Sink::state state{};
   for (unsigned number = blockIdx.x; Sink::one_tile_per_block || number < grid.count();
        number += gridDim.x) {
-    const unsigned line = number / grid.tiles[2];
+    unsigned in_grid = number, outer = 0, inner = 0;
+    if (grid.grids[0] * grid.grids[1] > 1) {
+      const unsigned tiles = grid.tiles[0] * grid.tiles[1] * grid.tiles[2];
+      inner = number % grid.grids[1];
+      outer = number / grid.grids[1] / tiles;
+      in_grid = number / grid.grids[1] % tiles;
+    }
+    const unsigned line = in_grid / grid.tiles[2];
     const unsigned layer =
         policy.height() == 1 && Signature::rank < 3 ? line : line / grid.tiles[1];
     tile_place tile{{grid.first_plane + index_t{layer} * grid.planes_per_block,
                      grid.region.begin[1] + index_t{line - layer * grid.tiles[1]} * policy.height(),
-                     grid.first_column + index_t{number - line * grid.tiles[2]} * policy.width()}};
+                     grid.first_column + index_t{in_grid - line * grid.tiles[2]} * policy.width()},
+                    {outer, inner}};
     tile.planes =
         static_cast<int>(min<index_t>(grid.region.end[0] - tile.start[0], grid.planes_per_block));
     march_tile(function, sink, state, grid.region, tile,

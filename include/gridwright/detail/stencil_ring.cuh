@@ -15,6 +15,7 @@ namespace gridwright::detail::stencil {
 /// The first output of a block's tile, and how many planes it marches through.
 struct tile_place {
   index_t start[3];
+  unsigned grid[2];
   int planes;
 };
 
@@ -61,7 +62,7 @@ class ring {
                   first_row + height <= min(input.rule[1].size, region.end[1] + rows_above))) &&
         first_column >= max<index_t>(region.begin[2] - columns_below, 0) &&
         first_column + width <= min(input.rule[2].size, region.end[2] + columns_above)) {
-      const T* corner = input.at(0, flat ? 0 : first_row, first_column);
+      const T* corner = input.at(0, flat ? 0 : first_row, first_column) + input.of_grid(tile.grid);
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
         const cell own = cell_of(k);
@@ -75,8 +76,8 @@ class ring {
       if (!own.exists) continue;
       const ghost<T> y = flat ? ghost<T>{0, 1, 0} : resolve(input.rule[1], row_of(own));
       const ghost<T> x = resolve(input.rule[2], column_of(own));
-      const ghost<T> both = x.after(y);
-      source_[k] = input.at(0, y.source, x.source);
+      const ghost<T> both = Signature::swapped == 2 ? x.after(y) : y.after(x);
+      source_[k] = input.at(0, y.source, x.source) + input.of_grid(tile.grid);
       offsets_[k] = both.offset;
       ghosts_ |= mask_t{!both.is_copy()} << k;
       negated_ |= mask_t{both.scale < 0} << k;
@@ -124,39 +125,9 @@ class ring {
     if (Signature::is_pointwise(Input) || input_.only_copies) return;
     // Counted from the oldest plane that the step reads.
     const int first = step_number == 0 ? 0 : depth;
-    const int oldest = step_number * step;
-    const index_t lowest = tile_.start[0] - planes_below + oldest;
-    if (lowest + first < 0 || lowest + depth + step > input_.rule[0].size) {
-#pragma unroll 1
-      for (int p = first; p < depth + step; ++p) {
-        const ghost<T> z = resolve(input_.rule[0], plane_of(oldest + p));
-        GRIDWRIGHT_UNROLL
-        for (int k = 0; k < cells; ++k) {
-          T* value = place(wrapped(read_slot_ + p), k);
-          if (cell_of(k).exists && !z.is_copy()) *value = z(*value);
-        }
-      }
-    }
-    if (ghosts_ == 0) return;
-    // All the reads come first, so that their latencies overlap.
-    const auto adjust = [this](int p) {
-      T* const plane = storage() + wrapped(read_slot_ + p) * (height * width);
-      T values[cells];
-      GRIDWRIGHT_UNROLL
-      for (int k = 0; k < cells; ++k) {
-        values[k] =
-            ((ghosts_ & ~replaced_) >> k & 1) != 0 ? plane[place(0, k) - storage()] : T{-0.0};
-      }
-      GRIDWRIGHT_UNROLL
-      for (int k = 0; k < cells; ++k) {
-        const T value = offsets_[k] + ((negated_ >> k & 1) != 0 ? -values[k] : values[k]);
-        if ((ghosts_ >> k & 1) != 0) plane[place(0, k) - storage()] = value;
-      }
-    };
-#pragma unroll 1
-    for (int p = first; p < depth; ++p) adjust(p);
-#pragma unroll 2
-    for (int p = 0; p < step; ++p) adjust(depth + p);
+    if constexpr (Signature::swapped != 0) adjust_planes(first, step_number * step);
+    adjust_cells(first);
+    if constexpr (Signature::swapped == 0) adjust_planes(first, step_number * step);
   }
 
   /// With `holds_column`, a thread keeps the values along z at its own outputs in registers. This
@@ -202,6 +173,44 @@ class ring {
     int column;
     bool exists;
   };
+
+  __device__ __forceinline__ void adjust_planes(int first, int oldest) const {
+    const index_t lowest = tile_.start[0] - planes_below + oldest;
+    if (lowest + first < 0 || lowest + depth + step > input_.rule[0].size) {
+#pragma unroll 1
+      for (int p = first; p < depth + step; ++p) {
+        const ghost<T> z = resolve(input_.rule[0], plane_of(oldest + p));
+        GRIDWRIGHT_UNROLL
+        for (int k = 0; k < cells; ++k) {
+          T* value = place(wrapped(read_slot_ + p), k);
+          if (cell_of(k).exists && !z.is_copy()) *value = z(*value);
+        }
+      }
+    }
+  }
+
+  __device__ __forceinline__ void adjust_cells(int first) const {
+    if (ghosts_ == 0) return;
+    // All the reads come first, so that their latencies overlap.
+    const auto adjust = [this](int p) {
+      T* const plane = storage() + wrapped(read_slot_ + p) * (height * width);
+      T values[cells];
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < cells; ++k) {
+        values[k] =
+            ((ghosts_ & ~replaced_) >> k & 1) != 0 ? plane[place(0, k) - storage()] : T{-0.0};
+      }
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < cells; ++k) {
+        const T value = offsets_[k] + ((negated_ >> k & 1) != 0 ? -values[k] : values[k]);
+        if ((ghosts_ >> k & 1) != 0) plane[place(0, k) - storage()] = value;
+      }
+    };
+#pragma unroll 1
+    for (int p = first; p < depth; ++p) adjust(p);
+#pragma unroll 2
+    for (int p = 0; p < step; ++p) adjust(depth + p);
+  }
 
   __device__ __forceinline__ static ghost<T> resolve(const axis_rule<T>& rule, index_t at) {
     constexpr bool near =

@@ -28,7 +28,9 @@ struct tile_policy {
 
 /// The tiles of one launch.
 struct tile_grid {
-  [[nodiscard]] GRIDWRIGHT_INLINE unsigned count() const { return tiles[0] * tiles[1] * tiles[2]; }
+  [[nodiscard]] GRIDWRIGHT_INLINE unsigned count() const {
+    return grids[0] * tiles[0] * tiles[1] * tiles[2] * grids[1];
+  }
 
   box region;
   /// The region's, rounded down to a whole step. The compiler may round each of a step's outputs
@@ -37,6 +39,7 @@ struct tile_grid {
   index_t first_column;  ///< the region's, rounded down so that tiles start on cache lines
   unsigned tiles[3];
   int planes_per_block;
+  unsigned grids[2];  ///< of the batch: blocks count through the first slowest, the second fastest
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.
@@ -80,7 +83,7 @@ constexpr int shared_budget(int architecture) {
 /// - A deep halo is loaded again by each block along z, so such blocks take more planes.
 template <class Signature>
 constexpr tile_policy preferred_policy(bool constant_offsets) {
-  constexpr halo reach = halo_of(typename Signature::footprint_type{});
+  constexpr halo reach = Signature::reach();
   constexpr bool is_deep = reach.below[0] + reach.above[0] > 2;
   constexpr bool is_float = sizeof(typename Signature::value_type) == 4;
   constexpr bool has_one_input = Signature::inputs == 1;

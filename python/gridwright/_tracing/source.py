@@ -6,7 +6,7 @@ _FUNCTION = """
 using T = {type};
 using neighbourhood = gridwright::neighbourhood<T, {rank}>;
 using signature = gridwright::detail::stencil::signature<
-    T, gridwright::footprint<{axes}>, {pointwise}>;
+    T, gridwright::footprint<{axes}>, 2, {pointwise}>;
 
 GRIDWRIGHT_INLINE T centre(const neighbourhood& field) {{ return field.centre(); }}
 GRIDWRIGHT_INLINE T centre(T value) {{ return value; }}

@@ -1,0 +1,5 @@
+"""Drawn calls of the reductions, beside the device's peers."""
+
+from everyday import Kind
+
+KINDS: dict[str, Kind] = {}
