@@ -90,9 +90,21 @@ void run_fill_sequence(workspace& space, const arrays& given) {
                                            given.at(2).data());
 }
 
+/// The same memory, which comes as 16-bit integers from a library that cannot export bfloat16.
+array as_bfloat16(const array& bits) {
+  if (bits.itemsize() != 2) throw nb::type_error("expected an array of 16-bit integers");
+  const std::vector<std::size_t> extents(bits.shape_ptr(), bits.shape_ptr() + bits.ndim());
+  const nb::capsule owner(new array(bits),
+                          [](void* held) noexcept { delete static_cast<array*>(held); });
+  const nb::dlpack::dtype type{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  return {bits.data(),       bits.ndim(), extents.data(),     owner,
+          bits.stride_ptr(), type,        bits.device_type(), bits.device_id()};
+}
+
 }  // namespace
 
 void define_algorithms(nb::module_& module) {
+  module.def("as_bfloat16", as_bfloat16);
   nb::class_<shared_workspace>(module, "Workspace", nb::is_weak_referenceable())
       .def(nb::init<const launch_context&, const nb::tuple&>());
   define_algorithm<run_count>(module, "count");

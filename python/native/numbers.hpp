@@ -14,31 +14,19 @@ using axis_t = std::optional<int>;
 
 /// A new array's memory, seen as packed in another shape.
 inline number_view as_packed(const array& given, const shape& extents) {
-  const auto code = static_cast<nb::dlpack::dtype_code>(given.dtype().code);
-  number_view result;
-  result.data = const_cast<void*>(given.data());
-  result.item_size = static_cast<index_t>(given.itemsize());
+  number_view result = as_numbers(given, given.ndim());
   result.extents = extents;
   result.steps = detail::packed_strides(extents);
-  if (code == nb::dlpack::dtype_code::Float) result.kind = number_kind::floating;
-  if (code == nb::dlpack::dtype_code::Int) result.kind = number_kind::signed_integer;
-  if (code == nb::dlpack::dtype_code::Bool) result.kind = number_kind::boolean;
   return result;
 }
 
-inline number_view as_packed(const array& given) { return as_packed(given, {given.size()}); }
-
-inline number_view as_numbers(const array& given) {
-  if (given.ndim() == 0) return as_packed(given);
-  number_view result = as_packed(given, shape(std::span(given.shape_ptr(), given.ndim())));
-  for (std::size_t axis = 0; axis < given.ndim(); ++axis)
-    result.steps[axis] = stride_of(given, axis);
-  return result;
+inline number_view as_packed(const array& given) {
+  return as_packed(given, {given.size() * (is_complex(given) ? 2 : 1)});
 }
 
 /// As the typed `as_output`.
 inline number_view as_output(const array& given, const shape& collapsed) {
-  return given.ndim() <= max_rank ? as_numbers(given) : as_packed(given, collapsed);
+  return is_viewed_collapsed(given, collapsed) ? as_packed(given, collapsed) : as_numbers(given);
 }
 
 /// A new array with `count` results for each line. NumPy has their axis first in memory.

@@ -35,14 +35,14 @@ void fill_listed(const call_context& work, const position_list& at, const raw_vi
 }  // namespace
 
 void fill_items(const context& where, const raw_view& output, const void* value) {
-  const call_context work("fill", where, {{"output", output}});
+  const call_context work("fill", where, {{"output", output}}, max_axes);
   check_output(work, output);
   fill_listed(work, {{}, output.extents.size()}, output, value);
 }
 
 void fill_items_at(const context& where, const raw_view& output, const number_view& indices,
                    const void* value) {
-  call_context work("fill_at", where, {{"output", output}, {"indices", indices}});
+  call_context work("fill_at", where, {{"output", output}, {"indices", indices}}, max_axes);
   check_output(work, output);
   check_apart("fill_at", {"output", output}, {"indices", indices});
   if (indices.extents.size() == 0) return;
@@ -52,7 +52,7 @@ void fill_items_at(const context& where, const raw_view& output, const number_vi
 
 void fill_number_sequence(const context& where, const number_view& output, const void* start,
                           const void* step) {
-  const call_context work("fill_sequence", where, {{"output", output}});
+  const call_context work("fill_sequence", where, {{"output", output}}, max_axes);
   check_output(work, output);
   number_sequence_writer writer{flat_numbers(output)};
   std::memcpy(&writer.start, start, output.item_size);

@@ -87,7 +87,7 @@ void move_items(const call_context& work, const position_list& from,
 void gather_items(const context& where, const number_view& indices,
                   std::span<const raw_transfer> list) {
   const argument named{"indices", indices};
-  call_context work("gather", where, with_transfers({named}, list));
+  call_context work("gather", where, with_transfers({named}, list), max_axes);
   check_transfers("gather", list, {&named, 1});
   if (list.empty()) return;
   const index_t limit = list[0].source.extents.size();
@@ -103,7 +103,7 @@ void gather_items(const context& where, const number_view& indices,
 
 index_t compact_items(const context& where, const number_view& flags,
                       std::span<const raw_transfer> arrays) {
-  call_context work("compact", where, with_transfers({{"flags", flags}}, arrays));
+  call_context work("compact", where, with_transfers({{"flags", flags}}, arrays), max_axes);
   check_transfers("compact", arrays, {});
   const index_t count = work.fetch(compact(work, flags, arrays));
   work.throw_faults();
@@ -113,7 +113,7 @@ index_t compact_items(const context& where, const number_view& flags,
 void compact_items(const context& where, const number_view& flags,
                    std::span<const raw_transfer> arrays, view<index_t> count) {
   const argument named{"count", count};
-  call_context work("compact", where, with_transfers({{"flags", flags}, named}, arrays));
+  call_context work("compact", where, with_transfers({{"flags", flags}, named}, arrays), max_axes);
   check_shape("compact", named, 1);
   check_transfers("compact", arrays, {&named, 1});
   copy(work.where(), view(compact(work, flags, arrays), 1), count);

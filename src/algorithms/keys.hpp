@@ -1,5 +1,5 @@
 // Numbers as unsigned keys whose order is the library's. Kernels that compare work on these, so
-// they are compiled for two widths and not for ten types.
+// they are compiled for two widths and not for twelve types.
 #pragma once
 
 #include "core/numbers.hpp"
@@ -15,7 +15,7 @@ decltype(auto) with_key(const number_type& type, const Body& body) {
 template <class Key>
 inline constexpr Key last_key = ~Key{0};
 
-/// Both zeros get one key, and every NaN gets the last.
+/// Both zeros get one key, and every NaN gets the last of its type's width.
 template <class Key>
 struct ordering {
   using real = std::conditional_t<sizeof(Key) == 8, double, float>;
@@ -33,7 +33,23 @@ struct ordering {
         boolean(type.is_boolean()),
         width(8 * type.size),
         sign(type.has_sign() ? Key{1} << (width - 1) : 0),
-        reverse(descending ? last_key<Key> >> (key_bits - width) : 0) {}
+        reverse(descending ? last_key<Key> >> (key_bits - width) : 0),
+        half_infinity(type.is_half() ? static_cast<Key>(detail::infinity_bits(type)) : 0) {}
+
+  /// The key of NaN, in an ascending order of a floating type.
+  [[nodiscard]] GRIDWRIGHT_INLINE Key nan_key() const {
+    return last_key<Key> >> (key_bits - width);
+  }
+
+  /// The bits of a floating type's positive infinity.
+  [[nodiscard]] GRIDWRIGHT_INLINE Key infinity_bits() const {
+    return half_infinity != 0 ? half_infinity : infinity;
+  }
+
+  /// The bits of the NaN that the library returns in a floating type.
+  [[nodiscard]] GRIDWRIGHT_INLINE Key nan_bits() const {
+    return infinity_bits() | infinity_bits() >> 1;
+  }
 
   [[nodiscard]] bool is_identity() const { return sign == 0 && reverse == 0; }
 
@@ -52,6 +68,15 @@ struct ordering {
   template <class Body>
   GRIDWRIGHT_INLINE void with_encoder(const Body& body) const {
     const Key flip = sign ^ reverse;
+    if constexpr (sizeof(Key) == 4) {
+      if (half_infinity != 0) {
+        return body([flip, most = half_infinity, kept = by_magnitude ? 0 : sign](Key bits) {
+          const Key size = bits & 0x7fff;
+          const Key below_zero = size != 0 && (bits & kept) != 0 ? 0xffff : 0;
+          return (size > most ? 0x7fff : size ^ below_zero) ^ flip;
+        });
+      }
+    }
     if (floating && by_magnitude) {
       body([=](Key bits) { return (canonical(bits) & ~top) ^ flip; });
     } else if (floating) {
@@ -80,7 +105,7 @@ struct ordering {
   [[nodiscard]] GRIDWRIGHT_INLINE Key decode(Key key) const {
     key ^= reverse;
     if (!floating) return by_magnitude ? key : key ^ sign;
-    return key == last_key<Key> ? quiet_nan : (key & top) != 0 ? key ^ top : ~key;
+    return key >= nan_key() ? nan_bits() : key ^ ((key & sign) != 0 ? sign : nan_key());
   }
 
   bool floating = false;
@@ -89,6 +114,7 @@ struct ordering {
   int width = key_bits;  ///< keys have no higher bit
   Key sign = 0;
   Key reverse = 0;
+  Key half_infinity = 0;  ///< 0 unless the type is float16 or bfloat16
 };
 
 /// How many keys a CPU loop takes at a time, into a buffer that stays in the first-level cache.

@@ -11,7 +11,8 @@ namespace {
 
 /// Turns the axes so that this one comes last, and keeps the first `rank` of them.
 raw_view with_axis_last(raw_view array, int axis, int rank) {
-  long_strides extents{array.extents[0], array.extents[1], array.extents[2]};
+  long_strides extents{};
+  for (int i = 0; i < array.extents.rank(); ++i) extents[i] = array.extents[i];
   for (auto* list : {&extents, &array.steps}) {
     std::rotate(list->begin() + axis, list->begin() + axis + 1,
                 list->begin() + array.extents.rank());

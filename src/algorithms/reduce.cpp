@@ -12,17 +12,19 @@ namespace {
 /// The keys of the values within `tolerance` of the one with these bits. They form a single range,
 /// because rounding a difference preserves order.
 template <class Key>
-key_range<Key> keys_near(const ordering<Key>& order, Key bits, double tolerance) {
+key_range<Key> keys_near(const number_type& type, Key bits, double tolerance) {
+  const ordering<Key> order(type);
   const Key centre = order.encode(bits);
   if (!order.floating) {
     const Key reach =
         tolerance >= std::ldexp(1.0, order.key_bits) ? last_key<Key> : static_cast<Key>(tolerance);
     return {centre - min(reach, centre), centre + min(reach, last_key<Key> - centre)};
   }
-  if (centre == last_key<Key>) return {1, 0};
-  using real = typename ordering<Key>::real;
+  if (centre == order.nan_key()) return {1, 0};
   const auto is_near = [&](Key key) {
-    return std::abs(bits_as<real>(order.decode(key)) - bits_as<real>(bits)) <= tolerance;
+    const double gap =
+        value_of_bits<double>(type, order.decode(key)) - value_of_bits<double>(type, bits);
+    return std::abs(value_of_bits<double>(type, bits_of_real(type, gap))) <= tolerance;
   };
   const auto farthest = [&](Key limit) {
     const bool up = limit > centre;
@@ -34,8 +36,8 @@ key_range<Key> keys_near(const ordering<Key>& order, Key bits, double tolerance)
     }
     return up ? centre + reach : centre - reach;
   };
-  return {farthest(order.encode(order.infinity | order.top)),
-          farthest(order.encode(order.infinity))};
+  return {farthest(order.encode(order.infinity_bits() | order.sign)),
+          farthest(order.encode(order.infinity_bits()))};
 }
 
 void count_lines(call_context& work, const lines_along& lines, const number_view& input,
@@ -44,7 +46,7 @@ void count_lines(call_context& work, const lines_along& lines, const number_view
   with_key(input.type(), [&]<class Key>(Key bits) {
     std::memcpy(&bits, value, input.item_size);
     const key_source<Key> source(lines.arrange(input));
-    count_in_lines(work, source, lines, keys_near(source.order, bits, tolerance), counts);
+    count_in_lines(work, source, lines, keys_near(input.type(), bits, tolerance), counts);
   });
 }
 
@@ -53,7 +55,7 @@ void count_lines(call_context& work, const lines_along& lines, const number_view
 index_t count_numbers(const context& where, const number_view& input, const void* value,
                       const count_options& options) {
   if (options.axis) fail("count", "an axis is given, expected an array for the counts with it");
-  call_context work("count", where, {{"input", input}});
+  call_context work("count", where, {{"input", input}}, max_axes);
   auto* count = work.allocate<index_t>(1);
   count_lines(work, {"count", input.extents, {}}, input, value, options.tolerance, {count, 1});
   return work.fetch(count);
@@ -61,7 +63,7 @@ index_t count_numbers(const context& where, const number_view& input, const void
 
 void count_numbers(const context& where, const number_view& input, const void* value,
                    view<index_t> counts, const count_options& options) {
-  call_context work("count", where, {{"input", input}, {"counts", counts}});
+  call_context work("count", where, {{"input", input}, {"counts", counts}}, max_axes);
   const lines_along lines("count", input.extents, options.axis);
   check_outputs_apart("count", {"input", input}, {{"counts", counts}});
   count_lines(work, lines, input, value, options.tolerance, lines.results("counts", counts, 1));
@@ -69,7 +71,7 @@ void count_numbers(const context& where, const number_view& input, const void* v
 
 extreme_positions find_extremes(const char* operation, const context& where,
                                 const number_view& input, void* results) {
-  call_context work(operation, where, {{"input", input}});
+  call_context work(operation, where, {{"input", input}}, max_axes);
   check_not_empty(operation, input);
   // Each result is widened to 64 bits.
   auto* slots = work.allocate<index_t>(4);
@@ -91,7 +93,7 @@ void find_extremes(const context& where, const number_view& input, const extreme
                             {"maximum", outputs.maximum},
                             {"argmin", outputs.argmin},
                             {"argmax", outputs.argmax}};
-  call_context work("extremes", where, named);
+  call_context work("extremes", where, named, max_axes);
   const lines_along lines("extremes", input.extents, options.axis);
   lines.check_not_empty();
   check_outputs_apart("extremes", named[0], {named[1], named[2], named[3], named[4]});

@@ -68,7 +68,7 @@ struct extremes_reduction {
   }
 
   GRIDWRIGHT_INLINE void store(index_t line, state found) const {
-    if (source.order.floating && found.most == last_key<Key>) {
+    if (source.order.floating && found.most == source.order.nan_key()) {
       found.least = found.most, found.least_at = found.most_at;
     }
     if (results.minimum) results.minimum.set_bits(line, source.order.decode(found.least));

@@ -21,7 +21,7 @@ void check_scan(const char* operation, const number_view& input, const number_vi
 void scan_numbers(const context& where, const number_view& input, const number_view& output,
                   bool inclusive, const axis_options& options) {
   const char* operation = inclusive ? "inclusive_scan" : "exclusive_scan";
-  call_context work(operation, where, {{"input", input}, {"output", output}});
+  call_context work(operation, where, {{"input", input}, {"output", output}}, max_axes);
   check_scan(operation, input, output);
   const lines_along lines(operation, input.extents, options.axis);
   if (lines.size() == 0) return;

@@ -13,10 +13,11 @@ struct scan_task {
   bool inclusive;
 };
 
-/// Calls `body(Sum{})` with the type to add in. A narrow integer keeps the low bits of 32.
+/// Calls `body(Sum{})` with the type to add in. A narrow integer keeps the low bits of 32, and
+/// a half type is added in float.
 template <class Body>
 void with_sum_type(const number_type& output, const Body& body) {
-  if (output.is_floating()) return output.size == 4 ? body(float{}) : body(double{});
+  if (output.is_floating()) return output.size == 8 ? body(double{}) : body(float{});
   return output.size == 8 ? body(std::uint64_t{}) : body(std::uint32_t{});
 }
 

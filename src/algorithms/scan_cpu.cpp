@@ -16,7 +16,7 @@ constexpr index_t scan_block = 1 << 16;
 template <class Sum>
 void sum_block(const flat_numbers& input, index_t begin, index_t end, Sum* sums) {
   sums[0] = 0;
-  with_type(input.type, [&]<class T>(T) {
+  with_any_type(input.type, [&]<class T>(T) {
     if constexpr (std::floating_point<Sum> || std::integral<T>) {
       input.layout.for_each_run(begin, end, [&](index_t at, index_t offset, index_t run) {
         const T* from = static_cast<const T*>(input.data) + offset;
@@ -51,6 +51,11 @@ void store_block(const flat_numbers& output, index_t begin, index_t end, Sum bef
       return store_block_as<std::uint8_t>(output, begin, end, before, sums);
     if (output.type.size == 2)
       return store_block_as<std::uint16_t>(output, begin, end, before, sums);
+  }
+  if constexpr (std::same_as<Sum, float>) {
+    if (output.type == type_of<float16>())
+      return store_block_as<float16>(output, begin, end, before, sums);
+    if (output.type.is_half()) return store_block_as<bfloat16>(output, begin, end, before, sums);
   }
   store_block_as<Sum>(output, begin, end, before, sums);
 }

@@ -20,6 +20,8 @@ template <class Sum>
 __device__ __forceinline__ void store_sum(const flat_numbers& output, index_t offset, Sum value) {
   if constexpr (std::same_as<Sum, std::uint32_t>) {
     output.set_bits_at_offset(offset, value);
+  } else if constexpr (std::same_as<Sum, float>) {
+    output.set_bits_at_offset(offset, bits_of_real(output.type, value));
   } else {
     static_cast<Sum*>(output.data)[offset] = value;
   }

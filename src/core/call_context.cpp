@@ -102,13 +102,13 @@ class arena {
 };
 
 call_context::call_context(const char* operation, const context& where,
-                           std::span<const argument> arrays)
+                           std::span<const argument> arrays, int most_axes)
     : traced_(operation),
       operation_(operation),
       own_(where.space_ == nullptr ? std::make_unique<arena>(where.where_) : nullptr),
       arena_(own_ ? own_.get() : where.space_->arena_.get()) {
   if (arena_ == nullptr) fail(operation, "the workspace has been moved from, expected a live one");
-  placement places(operation, arena_->requested);
+  placement places(operation, arena_->requested, most_axes);
   for (const argument& each : arrays) {
     check_shape(operation, each, each.array.extents);
     places.add(each);

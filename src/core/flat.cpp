@@ -1,17 +1,26 @@
 #include "gridwright/detail/flat.hpp"
 
-#include "core/copy.hpp"
-
 namespace gridwright::detail {
 
 flat_layout::flat_layout(const raw_view& array) : flat_layout(array.extents.size()) {
   if (size == 0) return;
-  const copy_loops loops(array, array);
-  row = loops.count[2];
-  rows = loops.count[1];
-  step = loops.source_step[2] / array.item_size;
-  row_step = loops.source_step[1] / array.item_size;
-  plane_step = loops.source_step[0] / array.item_size;
+  // The merged axes, fastest first.
+  long_strides extents{1, 1}, steps{1};
+  int count = 0;
+  for (int axis = array.extents.rank() - 1; axis >= 0; --axis) {
+    if (array.extents[axis] == 1) continue;
+    if (count == 0 || array.steps[axis] != steps[count - 1] * extents[count - 1]) {
+      extents[count] = 1;
+      steps[count++] = array.steps[axis];
+    }
+    extents[count - 1] *= array.extents[axis];
+  }
+  row = extents[0];
+  rows = extents[1];
+  step = steps[0];
+  row_step = steps[1];
+  for (int i = 2; i < count - 1; ++i) further[further_axes++] = {extents[i], steps[i]};
+  if (count > 2) slowest_step = steps[count - 1];
 }
 
 }  // namespace gridwright::detail

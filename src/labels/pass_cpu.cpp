@@ -166,7 +166,7 @@ class thread_adder {
       }
       return values;
     }
-    with_type(column.type, [&, to = converted_[lane]]<class T>(T) {
+    with_any_type(column.type, [&, to = converted_[lane]]<class T>(T) {
       const T* from = static_cast<const T*>(column.data) + offset;
       for (const run& each : std::span(runs_, runs)) {
         for (int i = each.begin; i < each.end; ++i) {
@@ -174,7 +174,7 @@ class thread_adder {
           if constexpr (std::integral<T> && sizeof(T) == 8) {
             to[i] = column.value(value);
           } else {
-            to[i] = value;
+            to[i] = static_cast<double>(value);
           }
         }
       }

@@ -107,7 +107,11 @@ void scan_across(ranks& all, const context& where, const number_view& input,
   const number_type type = output.type();
   all.together([&] {
     check_scan(operation, input, output);
-    const call_context work(operation, where, {{"input", input}, {"output", output}});
+    if (type.is_half()) {
+      fail(operation, "output has type ", name_of(type),
+           ", expected float32 or float64, since a rank's sums would be rounded twice");
+    }
+    const call_context work(operation, where, {{"input", input}, {"output", output}}, max_axes);
     // An exclusive scan's last sum lacks the last element, which a scan in place overwrites.
     std::uint64_t missing = 0;
     if (!inclusive) {

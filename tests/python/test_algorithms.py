@@ -146,3 +146,52 @@ def test_a_narrower_output_does_not_narrow_a_running_sum():
     assert gw.cumsum([1e8, 1, -1e8], out=np.empty(3, "f4"))[2] == 1
     with pytest.raises(TypeError, match="cumsum: output has dtype int64"):
         gw.cumsum([1.5, 2.5], out=np.empty(2, int))
+
+
+def _put_half(library, values, name):
+    """`values` in a half type, and a function that fetches such an array as float32."""
+    if library.name == "torch":
+        there = library.put(values).to(getattr(library.module, name))
+        return there, lambda found: library.get(found.float())
+    dtype = pytest.importorskip("ml_dtypes").bfloat16 if name == "bfloat16" else np.float16
+    return library.put(values.astype(dtype)), lambda found: library.get(found).astype("f4")
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_half_types_are_taken_as_stored(every, rng, name):
+    a = rng.integers(-8, 8, (5, 7)).astype("f4") / 4
+    a[1, 2], a[3, 3], a[4, 0] = np.nan, -np.inf, -0.0
+    there, get = _put_half(every, a, name)
+    for found, truth in (
+        (gw.max(there, 1), a.max(1)),
+        (gw.min(there.T, 1), a.min(0)),
+        (gw.sort(there), np.sort(a)),
+        (gw.cumsum(there, 0), a.cumsum(0)),
+        (gw.gather([4, 1], there)[0], a[[4, 1]]),
+        (gw.compact(every.put(a[:, 1] > 0), there)[0], a[a[:, 1] > 0]),
+    ):
+        assert found.dtype == there.dtype
+        assert_array_equal(get(found), truth)
+    assert_array_equal(every.get(gw.argmin(there, 0)), a.argmin(0))
+    assert_array_equal(every.get(gw.argsort(there, 0)), a.argsort(0, stable=True))
+    assert every.get(gw.count(there, 0.25, tolerance=0.5)) == np.sum(abs(a - 0.25) <= 0.5)
+    assert every.get(gw.count(there, there[0, 0])) == np.sum(a == a[0, 0])
+    _, _, sums = gw.sum_by_label(every.put(np.arange(7) % 2), there[0], background=None)
+    assert_array_equal(every.get(sums)[:, 0], [a[0, ::2].sum(), a[0, 1::2].sum()])
+    # In its own type, a sum of ones would stop at 2048 or at 256.
+    ones, _ = _put_half(every, np.ones(4096, "f4"), name)
+    assert get(gw.cumsum(ones))[-1] == 4096
+    if every.name != "jax":
+        gw.fill_sequence(there, -3, 0.5)
+        gw.fill(there, 257.5, [0])
+        first = 257.5 if name == "float16" else 258
+        assert_array_equal(get(there).ravel(), [first, *np.arange(1, 35) / 2 - 3])
+
+
+def test_results_keep_the_order_of_axes_in_memory(device, rng):
+    a = rng.integers(0, 9, (3, 4, 5, 6))
+    there, a = device.put(a).transpose(2, 0, 3, 1), a.transpose(2, 0, 3, 1)
+    found = gw.cumsum(there, 2)
+    assert found.strides == a.strides
+    assert_array_equal(device.get(found), a.cumsum(2))
+    assert gw.sort(there[0].T).strides == np.empty_like(a[0].T).strides

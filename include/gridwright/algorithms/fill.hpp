@@ -40,7 +40,7 @@ struct sequence_writer {
 
 /// output[i] = value
 template <class Output,
-          std::convertible_to<detail::value_of<Output>> Value = detail::value_of<Output>>
+          detail::element_for<detail::value_of<Output>> Value = detail::value_of<Output>>
 void fill(const context& where, Output&& output, const Value& value) {
   static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
   const auto element = detail::as_element<detail::value_of<Output>>("fill", "value", value);
@@ -50,7 +50,7 @@ void fill(const context& where, Output&& output, const Value& value) {
 /// output[indices[i]] = value. An index out of range is an `argument_error`, and nothing is
 /// written. Without a workspace, it waits.
 template <class Output, detail::integer_array Indices,
-          std::convertible_to<detail::value_of<Output>> Value = detail::value_of<Output>>
+          detail::element_for<detail::value_of<Output>> Value = detail::value_of<Output>>
 void fill_at(const context& where, Output&& output, const Indices& indices, const Value& value) {
   static_assert(std::is_trivially_copyable_v<detail::value_of<Output>>);
   const auto element = detail::as_element<detail::value_of<Output>>("fill_at", "value", value);
@@ -75,7 +75,7 @@ template <detail::users_array Output>
 void fill_sequence(const context& where, Output&& output, const detail::value_of<Output>& start,
                    const detail::value_of<Output>& step) {
   const auto array = detail::to_write(output);
-  const detail::call_context work("fill_sequence", where, {{"output", array}});
+  const detail::call_context work("fill_sequence", where, {{"output", array}}, max_axes);
   detail::algorithms::check_output(work, array);
   detail::for_each(work, array.size(),
                    detail::algorithms::sequence_writer<detail::value_of<Output>>{

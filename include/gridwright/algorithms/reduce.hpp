@@ -110,7 +110,7 @@ inline namespace GRIDWRIGHT_COMPILER {
 template <class Input, std::predicate<const detail::value_of<Input>&> Test>
 index_t count_if(const context& where, const Input& input, Test test) {
   const auto array = detail::to_read(input);
-  detail::call_context work("count_if", where, {{"input", array}});
+  detail::call_context work("count_if", where, {{"input", array}}, max_axes);
   return detail::algorithms::reduce_whole<Test>(
       work, detail::algorithms::count_if_reduction<detail::value_of<Input>, Test>{
                 detail::flat_view(array), test, nullptr});
@@ -123,7 +123,7 @@ index_t count(const context& where, const Input& input, const detail::value_of<I
   detail::require_gpu_code<Equal, detail::value_of<Input>, detail::value_of<Input>>();
   using test = detail::algorithms::equal_to_value<detail::value_of<Input>, Equal>;
   const auto array = detail::to_read(input);
-  detail::call_context work("count", where, {{"input", array}});
+  detail::call_context work("count", where, {{"input", array}}, max_axes);
   return detail::algorithms::reduce_whole<Equal>(
       work, detail::algorithms::count_if_reduction<detail::value_of<Input>, test>{
                 detail::flat_view(array), {value, equal}, nullptr});
@@ -149,7 +149,7 @@ extreme_values<T> extremes_by(const char* operation, const context& where, view<
     return {found[0], found[1], at.least, at.most};
   } else {
     require_gpu_code<Less, T, T>();
-    call_context work(operation, where, {{"input", input}});
+    call_context work(operation, where, {{"input", input}}, max_axes);
     check_not_empty(operation, input);
     const flat_view all(input);
     const auto at =

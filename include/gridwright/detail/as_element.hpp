@@ -10,6 +10,10 @@ namespace gridwright::detail {
 [[noreturn]] void refuse_element(const char* operation, const char* name, long double value,
                                  const number_type& type);
 
+/// What `as_element` takes. A half type converts from other numbers only explicitly.
+template <class Value, class T>
+concept element_for = std::convertible_to<Value, T> ||(half_number<T>&& number<Value>);
+
 /// It rounds to a floating type, but must be exact in an integer one.
 template <class T, class Value>
 T as_element(const char* operation, const char* name, const Value& value) {
@@ -20,7 +24,11 @@ T as_element(const char* operation, const char* name, const Value& value) {
       refuse_element(operation, name, wide, type_of<T>());
     }
   }
-  return static_cast<T>(value);
+  if constexpr (half_number<T> && number<Value>) {
+    return T(static_cast<double>(value));
+  } else {
+    return static_cast<T>(value);
+  }
 }
 
 /// The same, but an unsigned type may also step downward.

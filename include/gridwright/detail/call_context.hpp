@@ -16,10 +16,13 @@ struct fault;
 
 class call_context {
  public:
-  /// Throws unless every array is a valid view that can be reached from where the call runs.
-  call_context(const char* operation, const context& where, std::span<const argument> arrays);
-  call_context(const char* operation, const context& where, std::initializer_list<argument> arrays)
-      : call_context(operation, where, std::span(arrays.begin(), arrays.size())) {}
+  /// Throws unless every array is a valid view that can be reached from where the call runs, and
+  /// has at most `most_axes`.
+  call_context(const char* operation, const context& where, std::span<const argument> arrays,
+               int most_axes = max_rank);
+  call_context(const char* operation, const context& where, std::initializer_list<argument> arrays,
+               int most_axes = max_rank)
+      : call_context(operation, where, std::span(arrays.begin(), arrays.size()), most_axes) {}
   call_context(const call_context&) = delete;
   call_context& operator=(const call_context&) = delete;
   ~call_context();

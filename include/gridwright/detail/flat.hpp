@@ -18,7 +18,20 @@ struct flat_layout {
     if (row == size) return position * step;
     const index_t y = position / row;
     const index_t z = y / rows;
-    return z * plane_step + (y - z * rows) * row_step + (position - y * row) * step;
+    return plane_offset(z) + (y - z * rows) * row_step + (position - y * row) * step;
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t plane_offset(index_t plane) const {
+    index_t sum = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int i = 0; i < further_axes; ++i) {
+      const index_t slower = plane / further[i].extent;
+      sum += (plane - slower * further[i].extent) * further[i].step;
+      plane = slower;
+    }
+    return sum + plane * slowest_step;
   }
 
   /// Cuts positions [begin, end) at the ends of rows: `visit(first position, offset, count)`.
@@ -36,20 +49,25 @@ struct flat_layout {
   index_t rows = 1;  ///< rows in a plane
   index_t step = 1;
   index_t row_step = 0;
-  index_t plane_step = 0;
+  index_t slowest_step = 0;  ///< if more than two axes are left after merging
+  /// Those between the rows' and the slowest, fastest first.
+  int further_axes = 0;
+  struct {
+    index_t extent;
+    index_t step;
+  } further[max_axes - 3] = {};
 };
 
 /// Walks from one position to the next without dividing.
 struct flat_cursor {
   GRIDWRIGHT_INLINE flat_cursor(const flat_layout& layout, index_t position) : x(position) {
-    index_t z = 0;
     if (layout.row != layout.size) {
       const index_t row = position / layout.row;
       x -= row * layout.row;
       z = row / layout.rows;
       y = row - z * layout.rows;
     }
-    offset = z * layout.plane_step + y * layout.row_step + x * layout.step;
+    offset = layout.plane_offset(z) + y * layout.row_step + x * layout.step;
   }
 
   GRIDWRIGHT_INLINE void advance(const flat_layout& layout) {
@@ -59,11 +77,12 @@ struct flat_cursor {
     offset += layout.row_step - layout.row * layout.step;
     if (++y != layout.rows) return;
     y = 0;
-    offset += layout.plane_step - layout.rows * layout.row_step;
+    offset = layout.plane_offset(++z);
   }
 
   index_t x;
   index_t y = 0;
+  index_t z = 0;
   index_t offset;
 };
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT64, FLOATS, INDEX
+from .._runtime.arrays import FLOAT64, FLOATS, HALVES, INDEX
 from .._runtime.backends import Array, DType
 from .._runtime.calls import MAX_AXES, Call, DynamicResult, Operand, PlanSpec
 from .._runtime.dispatch import Plan, primitive
@@ -30,7 +30,7 @@ def sum_by_label(
     return found
 
 
-@primitive("sum_by_label", "labels", "a field")
+@primitive("sum_by_label", "labels", "a field", also=HALVES)
 def _totals(call: Call, background: int | None) -> PlanSpec:
     operands, dtype, options = _columns(call, background)
     labels = operands[0]
@@ -68,7 +68,7 @@ class SumByLabelPlan(Plan[tuple[Array, Array, Array, Array]]):
         self._fix(most_labels=most_labels, background=background, clear_labels=clear_labels)
 
 
-@primitive("SumByLabelPlan", "labels", "a field")
+@primitive("SumByLabelPlan", "labels", "a field", also=HALVES)
 def _padded(call: Call, background: int | None, most: int) -> PlanSpec:
     operands, dtype, options = _columns(call, background)
     labels, most = operands[0], parse.integer(call.name, "most_labels", most, 48)
@@ -81,7 +81,7 @@ def _padded(call: Call, background: int | None, most: int) -> PlanSpec:
         labels.empty((most, len(operands) - 1), dtype),
     )
     size = most * (600 * (len(operands) - 1) + 100)
-    types = (labels.dtype, *[column.dtype in FLOATS for column in operands[1:]])
+    types = (labels.dtype, *[column.dtype in FLOATS | HALVES for column in operands[1:]])
     return PlanSpec(
         _native.label_plan, (*options, most), (*operands, *results), results, size, types
     )
@@ -101,7 +101,7 @@ def _columns(call: Call, background: int | None) -> tuple[list[Operand], DType, 
             operands.append(field.require_shape(labels.shape))
     if not 1 <= labels.rank <= MAX_AXES:
         operands = [each.reshape((labels.size,)) for each in operands]
-    are_integers = bool(fields) and not any(field.dtype in FLOATS for field in fields)
+    are_integers = bool(fields) and not any(field.dtype in FLOATS | HALVES for field in fields)
     if background is not None:
         background = parse.integer(call.name, "background", background, 64)
     options = (len(operands) - 1, are_integers, background, bool(call.outputs))

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from .. import _native
-from .._runtime.arrays import to_array
+from .._runtime.arrays import HALVES, to_array
 from .._runtime.backends import Array
-from .._runtime.calls import MAX_AXES, Call, Operand, PlanSpec
+from .._runtime.calls import MAX_VIEW_AXES, Call, Operand, PlanSpec
 from .._runtime.dispatch import primitive
 from .._runtime.host_inputs import integers, one_value
 from .reductions import count
@@ -21,7 +21,7 @@ def sort_by_key(keys: Array, *arrays: Array) -> tuple[Array, ...]:
     return tuple(_sort_by_key.run((keys, *arrays)))
 
 
-@primitive("sort_by_key", "keys", "an array")
+@primitive("sort_by_key", "keys", "an array", also=HALVES)
 def _sort_by_key(call: Call) -> PlanSpec:
     keys, *arrays = call.inputs
     ordered = keys.require_1d().empty(keys.shape, keys.dtype)
@@ -39,7 +39,7 @@ def gather(indices: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     return tuple(_gather.run((array, indices, *arrays)))
 
 
-@primitive("gather", "an array", "indices", "an array")
+@primitive("gather", "an array", "indices", "an array", also=HALVES)
 def _gather(call: Call) -> PlanSpec:
     first, indices, *others = call.inputs
     indices = integers(indices).require_1d().on_device_of(first)
@@ -57,7 +57,7 @@ def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     return tuple(_compact.run((flags, array, *arrays), (dropped,)))
 
 
-@primitive("compact", "flags", "an array")
+@primitive("compact", "flags", "an array", also=HALVES)
 def _compact(call: Call, dropped: int) -> PlanSpec:
     flags, *arrays = call.inputs
     flags = integers(flags, or_flags=True).require_1d()
@@ -94,7 +94,7 @@ def fill(a: Array, value: float, indices: Array = None) -> None:
     _fill.run((a, value) if indices is None else (a, value, indices), (), (a,))
 
 
-@primitive("fill", "a", "value", "indices")
+@primitive("fill", "a", "value", "indices", also=HALVES)
 def _fill(call: Call) -> PlanSpec:
     array, value, *listed = call.inputs
     indices = [integers(each).require_1d().on_device_of(array) for each in listed]
@@ -113,7 +113,7 @@ def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
     _fill_sequence.run((a, start, step), (), (a,))
 
 
-@primitive("fill_sequence", "a", "start", "step")
+@primitive("fill_sequence", "a", "start", "step", also=HALVES)
 def _fill_sequence(call: Call) -> PlanSpec:
     array, *values = call.inputs
     if array.dtype == bool:
@@ -123,5 +123,5 @@ def _fill_sequence(call: Call) -> PlanSpec:
 
 
 def _target(call: Call) -> Operand:
-    target = call.output(call.inputs[0])
-    return target if target.rank <= MAX_AXES else target.reshape((target.size,))
+    target = call.output(call.inputs[0], max_axes=MAX_VIEW_AXES)
+    return target if target.rank <= MAX_VIEW_AXES else target.reshape((target.size,))

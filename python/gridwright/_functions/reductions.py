@@ -4,7 +4,7 @@ import functools
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import INDEX
+from .._runtime.arrays import HALVES, INDEX
 from .._runtime.axes import Axes, lines, nonempty_lines, one_axis
 from .._runtime.backends import Array
 from .._runtime.calls import Call, PlanSpec
@@ -27,7 +27,7 @@ def count(
     return _count.run((a, value), (axis, tolerance, keepdims))
 
 
-@primitive("count", "a", "value")
+@primitive("count", "a", "value", also=HALVES)
 def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> PlanSpec:
     array, value = call.inputs
     values, along, _, reduced_shape = lines(array, axis, keepdims)
@@ -97,7 +97,7 @@ def _find(wanted: tuple[int, ...], call: Call, axis: Axes, keepdims: bool) -> Pl
 
 
 def _finder(name: str, *wanted: int) -> Primitive:
-    return Primitive(name, functools.partial(_find, wanted), "a")
+    return Primitive(name, functools.partial(_find, wanted), "a", also=HALVES)
 
 
 _min, _max = _finder("min", _MINIMUM), _finder("max", _MAXIMUM)

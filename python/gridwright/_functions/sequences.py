@@ -8,13 +8,22 @@ from numpy.typing import DTypeLike
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOATS, INDEX, as_dtype
+from .._runtime.arrays import FLOAT32, FLOATS, HALVES, INDEX, as_dtype, listed
 from .._runtime.axes import one_axis
 from .._runtime.backends import Array, DType
-from .._runtime.calls import Call, Factory, Operand, PlanSpec, collapse_axes
+from .._runtime.calls import (
+    MAX_AXES,
+    MAX_VIEW_AXES,
+    Call,
+    Factory,
+    Operand,
+    PlanSpec,
+    collapse_axes,
+)
 from .._runtime.dispatch import as_outputs, primitive
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+_REALS = FLOATS | HALVES
 
 
 def sort(
@@ -33,7 +42,7 @@ def sort(
     return _sort.run((a,), (axis, kind), as_outputs(out))
 
 
-@primitive("sort", "a")
+@primitive("sort", "a", also=HALVES)
 def _sort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
     _check_kind(call, kind)
     return _along(call.inputs[0], _native.sort, axis, call.inputs[0].dtype)
@@ -50,7 +59,7 @@ def argsort(
     return _argsort.run((a,), (axis, kind))
 
 
-@primitive("argsort", "a")
+@primitive("argsort", "a", also=HALVES)
 def _argsort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
     _check_kind(call, kind)
     return _along(call.inputs[0], _native.argsort, axis, INDEX)
@@ -66,7 +75,8 @@ def cumsum(
 ) -> Array:
     """As `numpy.cumsum`. An `exclusive` sum leaves each element's own value out. `out` may be `a`.
 
-    Float sums have the same bits on every run, but are not added in NumPy's order.
+    Float sums have the same bits on every run, but are not added in NumPy's order. Those of
+    float16 and bfloat16 are added in float32, and each is then rounded.
 
     >>> gw.cumsum([1, 2, 3]), gw.cumsum([1, 2, 3], exclusive=True)
     (array([1, 3, 6]), array([0, 1, 3]))
@@ -74,23 +84,26 @@ def cumsum(
     return _cumsum.run((a,), (axis, dtype, exclusive), as_outputs(out))
 
 
-@primitive("cumsum", "a")
+@primitive("cumsum", "a", also=HALVES)
 def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSpec:
     (array,) = call.inputs
     if dtype is not None:
         dtype = as_dtype(dtype).newbyteorder("=")
     elif call.outputs:
         dtype = call.outputs[0].dtype
-        if FLOATS & {array.dtype, dtype}:
-            dtype = np.result_type(array.dtype, dtype)
+        if _REALS & {array.dtype, dtype}:
+            own, given = (FLOAT32 if each in HALVES else each for each in (array.dtype, dtype))
+            dtype = dtype if dtype in HALVES else np.result_type(own, given)
+    elif array.dtype in _REALS:
+        dtype = array.dtype
     else:
         dtype = np.cumsum(np.empty(0, array.dtype)).dtype
-    if dtype not in FLOATS and dtype.kind not in "iu":
-        raise TypeError(f"{call.name}: dtype is {dtype}, expected float32, float64 or integers")
+    if dtype not in _REALS and dtype.kind not in "iu":
+        raise TypeError(f"{call.name}: dtype is {dtype}, expected {listed(_REALS)} or integers")
     inclusive = not parse.flag(call.name, "exclusive", exclusive)
-    if array.dtype in FLOATS and dtype not in FLOATS:
+    if array.dtype in _REALS and dtype not in _REALS:
         array = array.as_type(dtype)
-    return _along(array, _native.scan, axis, dtype, inclusive)
+    return _along(array, _native.scan, axis, dtype, inclusive, max_axes=MAX_VIEW_AXES)
 
 
 def _check_kind(call: Call, kind: str | None) -> None:
@@ -99,12 +112,20 @@ def _check_kind(call: Call, kind: str | None) -> None:
 
 
 def _along(
-    array: Operand, factory: Factory, axis: int | None, dtype: DType, *options: object
+    array: Operand,
+    factory: Factory,
+    axis: int | None,
+    dtype: DType,
+    *options: object,
+    max_axes: int = MAX_AXES,
 ) -> PlanSpec:
     call, axis = array.call, one_axis(array, axis)
     if axis is None:
         array = array.reshape((array.size,))
-    shape, along = collapse_axes(array.shape, axis or 0)
-    result = call.output(dataclasses.replace(array, dtype=dtype))
+    shape, along = array.shape, axis or 0
+    if array.rank > max_axes:
+        shape, along = collapse_axes(shape, along)
+    like = dataclasses.replace(array, dtype=dtype)
+    result = call.output(like, max_axes=max_axes, keeps_order=True)
     operands = (array.reshape(shape), result)
     return PlanSpec(factory, (call.workspace(), *options, along), operands, result)

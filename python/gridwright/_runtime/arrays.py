@@ -3,7 +3,7 @@
 import functools
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,14 +21,18 @@ from .backends import (
     Shape,
     TorchBackend,
 )
+from .dtypes import BFLOAT16, cast, name_of
 
 ArraySpec: TypeAlias = tuple[Backend, DType, Shape]
 """An array without its values, like JAX's ShapeDtypeStruct. Prepared calls are cached by these."""
 
 FLOAT32, FLOAT64, INDEX = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
-FLOATS = frozenset({FLOAT32, FLOAT64})
-_SUPPORTED = FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
-_EXPECTED = "expected float32, float64 or integers"
+FLOATS: frozenset[DType] = frozenset({FLOAT32, FLOAT64})
+FLOAT16, COMPLEX64, COMPLEX128 = np.dtype("f2"), np.dtype("c8"), np.dtype("c16")
+HALVES: frozenset[DType] = frozenset({FLOAT16, BFLOAT16})
+COMPLEXES: frozenset[DType] = frozenset({COMPLEX64, COMPLEX128})
+_ALWAYS_TAKEN = FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
+_AT_MOST_SINGLE = HALVES | {FLOAT32, COMPLEX64}
 _NO_GRADIENTS = "which this call cannot carry: its detach() is accepted, but drops the gradient"
 _CANNOT_TRACE = "which cannot follow this call; make the call outside it"
 
@@ -40,9 +44,16 @@ _torch_backend = functools.cache(TorchBackend)
 _jax_backend = functools.cache(JaxBackend)
 
 
+class _UnknownDtypeError(TypeError):
+    """Holds a library's dtype that no call takes."""
+
+
 def _from_numpy(array: Any, backend: Backend = HOST) -> tuple[Array, ArraySpec]:
     dtype = array.dtype
-    if not (dtype.isnative and array.flags.aligned):
+    # DLPack counts strides in elements, and a complex number is aligned only as its parts are.
+    if not (dtype.isnative and array.flags.aligned) or (
+        dtype.kind == "c" and any(stride % dtype.itemsize for stride in array.strides)
+    ):
         dtype = dtype.newbyteorder("=")
         array = array.astype(dtype)
     return array, (backend, dtype, array.shape)
@@ -107,11 +118,13 @@ def _from_torch(tensor: Any) -> tuple[Array, ArraySpec]:
         _check_not_traced(backend.torch, tensor)
     dtype = backend.from_torch.get(tensor.dtype)
     if dtype is None:
-        raise TypeError(f"has dtype {tensor.dtype}, {_EXPECTED}")
+        raise _UnknownDtypeError(tensor.dtype)
     try:
         shape = tensor.shape
     except RuntimeError:
         raise TypeError("has no one shape, as a nested tensor, expected a dense one") from None
+    if dtype.kind == "c":
+        tensor = tensor.resolve_conj()
     return (tensor.resolve_neg() if tensor.is_neg() else tensor), (backend, dtype, shape)
 
 
@@ -180,27 +193,49 @@ CONVERTERS = _Converters({np.ndarray: _from_numpy})
 """The converter for each type. Its errors lack the argument's name, which `to_array` adds."""
 
 
-def to_array(operation: str, name: str, value: Any) -> tuple[Array, ArraySpec]:
-    """The argument as an array of its own library. Errors name the operation and the argument."""
+def to_array(
+    operation: str, name: str, value: Any, also: Set[DType] = frozenset()
+) -> tuple[Array, ArraySpec]:
+    """The argument as an array of its own library. Errors name the operation and the argument.
+
+    It may hold float32, float64, integers or booleans, and `also` those of `HALVES` and `COMPLEXES`
+    that are given.
+    """
     try:
         array, spec = CONVERTERS[type(value)](value)
+    except _UnknownDtypeError as error:
+        raise _dtype_error(operation, name, str(error), also) from None
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{operation}: {name} {error}") from None
-    if spec[1] not in _SUPPORTED:
-        raise TypeError(f"{operation}: {name} has dtype {spec[1]}, {_EXPECTED}")
+    if spec[1] not in _ALWAYS_TAKEN and spec[1] not in also:
+        raise _dtype_error(operation, name, name_of(spec[1]), also)
     return array, spec
+
+
+def _dtype_error(operation: str, name: str, found: str, also: Set[DType]) -> TypeError:
+    return TypeError(
+        f"{operation}: {name} has dtype {found}, expected {listed(FLOATS | also)} or integers"
+    )
+
+
+def listed(dtypes: Set[DType]) -> str:
+    """Their names, for a message."""
+    ordered = sorted(dtypes, key=lambda each: (each in COMPLEXES, each.itemsize, name_of(each)))
+    return ", ".join(map(name_of, ordered))
 
 
 def check_plain(operation: str, name: str, value: Any) -> None:
     """Refuses tracers, masked arrays and the like in an argument that skips `to_array`."""
     if CONVERTERS[type(value)] in _WRAPPER_CONVERTERS:
-        to_array(operation, name, value)
+        to_array(operation, name, value, HALVES)
 
 
 def host_values(operation: str, name: str, value: Any) -> NDArray[Any]:
-    array, (backend, _, _) = to_array(operation, name, value)
-    return backend.download(array)
+    """Half types come as float32, which holds them exactly."""
+    array, (backend, dtype, _) = to_array(operation, name, value, HALVES)
+    values = backend.download(array)
+    return cast(values, FLOAT32) if dtype in HALVES else values
 
 
 def is_dtype(value: Any) -> bool:
@@ -209,7 +244,9 @@ def is_dtype(value: Any) -> bool:
 
 def as_dtype(value: Any) -> DType:
     """A NumPy dtype, from anything that `numpy.dtype` accepts or from a PyTorch dtype."""
-    dtype: DType = np.dtype(str(value).removeprefix("torch.") if _is_torch_dtype(value) else value)
+    if _is_torch_dtype(value):
+        value = str(value).removeprefix("torch.")
+    dtype: DType = BFLOAT16 if isinstance(value, str) and value == "bfloat16" else np.dtype(value)
     return dtype
 
 
@@ -218,5 +255,10 @@ def _is_torch_dtype(value: Any) -> bool:
 
 
 def float_type(*dtypes: DType) -> DType:
-    """float32 if they all are, and otherwise float64."""
-    return FLOAT32 if all(dtype == FLOAT32 for dtype in dtypes) else FLOAT64
+    """float32 if all are floats or complex numbers of at most its precision, or else float64."""
+    return FLOAT32 if _AT_MOST_SINGLE.issuperset(dtypes) else FLOAT64
+
+
+def complex_type(*dtypes: DType) -> DType:
+    """The complex type whose parts are `float_type`'s."""
+    return COMPLEX64 if _AT_MOST_SINGLE.issuperset(dtypes) else COMPLEX128

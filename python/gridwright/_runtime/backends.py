@@ -1,9 +1,10 @@
 """What differs between NumPy, CuPy, PyTorch and JAX: allocation, copies, streams and DLPack.
 
-Only NumPy is imported. The others are found in `sys.modules` once one of their arrays arrives.
+Of these, only NumPy is imported. The others are found in `sys.modules` once an array arrives.
 """
 
 import functools
+import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .. import _native
+from .dtypes import BFLOAT16
 
 Array: TypeAlias = Any
 """A NumPy, CuPy, PyTorch or JAX array. An input may also be anything that NumPy converts."""
@@ -51,9 +55,38 @@ class Backend:
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
         return functools.partial(np.empty, shape, dtype)
 
-    def copy(self, array: Array, dtype: DType) -> Array:
-        """A new array of that dtype, in C order."""
-        return array.astype(dtype, order="C")
+    def allocator_like(
+        self, shape: Shape, dtype: DType, axes: Sequence[int]
+    ) -> Callable[[Array], Array]:
+        """Allocates with the axes in the order in which a given array has its `axes` in memory."""
+        in_c_order = self.allocator(shape, dtype)
+
+        def allocate(model: Array) -> Array:
+            strides = self.strides_unless_c_order(model)
+            if strides is None:
+                return in_c_order()
+            # A broadcast axis has no place in memory. Slowest suits a batch of equal arrays.
+            order = sorted(range(len(shape)), key=lambda i: -abs(strides[axes[i]] or math.inf))
+            if order == sorted(order):
+                return in_c_order()
+            permuted = self.allocator(tuple([shape[i] for i in order]), dtype)()
+            return self.permute(permuted, [order.index(i) for i in range(len(shape))])
+
+        return allocate
+
+    def strides_unless_c_order(self, array: Array) -> Sequence[int] | None:
+        return None if array.flags.c_contiguous else array.strides
+
+    def exporter(self, dtype: DType) -> Callable[[Array], object]:
+        """`export`, for arrays of that dtype. NumPy cannot describe bfloat16 to DLPack."""
+        export = self.export
+        if dtype != BFLOAT16:
+            return export
+        return lambda array: _native.as_bfloat16(export(array.view(np.uint16)))
+
+    def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
+        """A new array of that dtype, in C order unless it `keeps_order` of the axes in memory."""
+        return array.astype(dtype, order="K" if keeps_order else "C")
 
     def contiguous(self, array: Array) -> Array:
         """As `numpy.ascontiguousarray`: in C order, and a copy only if need be."""
@@ -104,9 +137,9 @@ class CupyBackend(Backend):
 
         return allocate
 
-    def copy(self, array: Array, dtype: DType) -> Array:
+    def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
         with array.device:
-            return array.astype(dtype, order="C")
+            return super().copy(array, dtype, keeps_order)
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())
@@ -126,9 +159,10 @@ class TorchBackend(Backend):
         super().__init__(device)
         torch = self.torch = sys.modules["torch"]
         self.target = torch.device("cpu") if device == CPU else torch.device("cuda", device)
-        names = ["bool", "float32", "float64"]
+        names = ["bool", "float16", "float32", "float64", "complex64", "complex128"]
         names += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
         self.to_torch = {np.dtype(name): getattr(torch, name) for name in names}
+        self.to_torch[BFLOAT16] = torch.bfloat16
         self.from_torch = {to_torch: from_torch for from_torch, to_torch in self.to_torch.items()}
         # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
         self.export = torch.utils.dlpack.to_dlpack
@@ -158,7 +192,15 @@ class TorchBackend(Backend):
             self.torch.empty, *extents, dtype=self.to_torch[dtype], device=self.target
         )
 
-    def copy(self, array: Array, dtype: DType) -> Array:
+    def strides_unless_c_order(self, array: Array) -> Sequence[int] | None:
+        return None if array.is_contiguous() else array.stride()
+
+    def exporter(self, dtype: DType) -> Callable[[Array], object]:
+        return self.export
+
+    def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
+        if keeps_order:
+            return self.torch.empty_like(array, dtype=self.to_torch[dtype]).copy_(array)
         return self.allocator(array.shape, dtype)().copy_(array)
 
     def contiguous(self, array: Array) -> Array:
@@ -168,9 +210,13 @@ class TorchBackend(Backend):
         return array.permute(axes)
 
     def download(self, array: Array) -> NDArray[Any]:
+        if array.dtype is self.torch.bfloat16:
+            return self.download(array.view(self.torch.int16)).view(BFLOAT16)
         return np.asarray(array.cpu().numpy())
 
     def upload(self, values: NDArray[Any]) -> Array:
+        if values.dtype == BFLOAT16:
+            return self.upload(values.view(np.int16)).view(self.torch.bfloat16)
         return self.torch.from_numpy(values.copy()).to(self.target)
 
     def claim_output(self, array: Array) -> bool:
@@ -217,7 +263,13 @@ class JaxBackend(Backend):
             compiled: Callable[[], Array] = allocate.lower().compile()
         return compiled
 
-    def copy(self, array: Array, dtype: DType) -> Array:
+    def strides_unless_c_order(self, array: Array) -> Sequence[int] | None:
+        return None
+
+    def exporter(self, dtype: DType) -> Callable[[Array], object]:
+        return self.export
+
+    def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
         with self.jax.enable_x64(True):
             return array.astype(dtype, copy=True)
 

@@ -7,14 +7,18 @@ calls with the same array specs and options only replay the steps.
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import _native
-from .arrays import FLOATS, ArraySpec, float_type
+from .arrays import COMPLEXES, FLOATS, ArraySpec, complex_type, float_type, listed
 from .backends import CPU, HOST, UNCOMMITTED, Array, Backend, DType, Shape
+from .dtypes import name_of
 
 MAX_AXES = 3
+"""The most axes of a grid."""
+MAX_VIEW_AXES = 16
+"""The most axes of an array that a kernel takes as it is."""
 Factory: TypeAlias = Callable[..., _native.Plan]
 Step: TypeAlias = tuple[Callable[..., Array], int | None]
 """A function that makes a new array, and the slot of its argument, or None if it has none."""
@@ -51,17 +55,33 @@ class Operand:
         slot = self.call.add(self.backend.allocator(shape, dtype), None)
         return Operand(self.call, "the result", slot, self.backend, dtype, shape)
 
-    def copy(self, dtype: DType) -> "Operand":
+    def empty_like(
+        self, dtype: DType, shape: Shape | None = None, axes: Sequence[int] | None = None
+    ) -> "Operand":
+        """As `empty`, with its axes in this array's order in memory. JAX has only C order.
+
+        The shape is this array's, unless one is given. If that has another rank, `axes` says which
+        of this array's axes each of its own stands for.
+        """
+        shape = self.shape if shape is None else shape
+        if sum(extent > 1 for extent in shape) < 2:
+            return self.empty(shape, dtype)
+        step = self.backend.allocator_like(shape, dtype, axes or range(self.rank))
+        return self.apply(step, name="the result", dtype=dtype, shape=shape)
+
+    def copy(self, dtype: DType, keeps_order: bool = False) -> "Operand":
+        """In C order, unless it `keeps_order` of the axes in memory."""
         backend = self.backend
-        return self.apply(lambda array: backend.copy(array, dtype), dtype=dtype)
+        return self.apply(lambda array: backend.copy(array, dtype, keeps_order), dtype=dtype)
 
     def as_type(self, dtype: DType) -> "Operand":
-        return self if dtype == self.dtype else self.copy(dtype)
+        return self if dtype == self.dtype else self.copy(dtype, keeps_order=True)
 
     def as_float(self, *others: "Operand") -> "Operand":
-        """As float32 if it, the others and the call's outputs all are, and otherwise as float64."""
+        """In the `float_type` of it, the others and the call's outputs. Complex stays complex."""
         operands = (*others, *self.call.outputs)
-        return self.as_type(float_type(self.dtype, *[each.dtype for each in operands]))
+        common = complex_type if self.dtype in COMPLEXES else float_type
+        return self.as_type(common(self.dtype, *[each.dtype for each in operands]))
 
     def as_grid(self, *others: "Operand") -> "Operand":
         if not 1 <= self.rank <= MAX_AXES:
@@ -165,26 +185,40 @@ class Call:
         return len(self.inputs) + len(self.outputs) + len(self.steps) - 1
 
     def output(
-        self, like: Operand, must_not_alias: Sequence[Operand] = (), max_axes: int = MAX_AXES
+        self,
+        like: Operand,
+        must_not_alias: Sequence[Operand] = (),
+        max_axes: int = MAX_AXES,
+        *,
+        dtypes: Set[DType] = frozenset(),
+        keeps_order: bool = False,
     ) -> Operand:
         """The caller's next output, or else a new array, of `like`'s shape and dtype.
 
-        If the caller's has another precision or too many axes, or is one of `must_not_alias`, the
-        kernel writes a temporary, which is copied to it afterwards.
+        The caller's may also have one of the `dtypes`, which the kernel must then write. If it has
+        another precision, more than `max_axes` axes, or is one of `must_not_alias`, the kernel
+        writes a temporary, which is copied to it afterwards.
+
+        A new array is in C order. With `keeps_order` and at most `max_axes` axes, it has them in
+        the order that `like`'s array has in memory.
         """
+        keeps_order = keeps_order and like.rank <= max_axes
         if not self.outputs:
-            return like.empty(like.shape, like.dtype)
+            dtype = like.dtype
+            return like.empty_like(dtype) if keeps_order else like.empty(like.shape, dtype)
         number = len(self.targets)
         own = self.outputs[number]
         if own.backend is UNCOMMITTED:
             raise own.error("is a list or a number, expected an array", TypeError)
-        if own.dtype != like.dtype and not {own.dtype, like.dtype} <= FLOATS:
-            wanted = "float32 or float64" if like.dtype in FLOATS else like.dtype
-            raise own.error(f"has dtype {own.dtype}, expected {wanted}", TypeError)
+        castable = next((each for each in (FLOATS, COMPLEXES) if like.dtype in each), {like.dtype})
+        if own.dtype not in dtypes and own.dtype not in castable:
+            wanted = " or ".join(listed({*castable, *dtypes}).rsplit(", ", 1))
+            raise own.error(f"has dtype {name_of(own.dtype)}, expected {wanted}", TypeError)
         own = own.on_device_of(like).require_shape(like.shape)
         clashes = any(each.slot in self._aliases[number] for each in must_not_alias)
-        if clashes or own.dtype != like.dtype or own.rank > max_axes:
-            own = own.copy(like.dtype)
+        dtype = own.dtype if own.dtype in dtypes else like.dtype
+        if clashes or own.dtype != dtype or own.rank > max_axes:
+            own = own.copy(dtype, keeps_order)
         self.targets.append(own.slot)
         return own
 

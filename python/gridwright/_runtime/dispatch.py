@@ -5,13 +5,13 @@ import marshal
 import operator
 import threading
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from .arrays import CONVERTERS, is_dtype, to_array
-from .backends import HOST, UNCOMMITTED, Array
+from .backends import HOST, UNCOMMITTED, Array, DType
 from .cache import CallCache, PreparedCall
 from .calls import Call, DynamicResult, Operand, PlanSpec, Step
 from .settings import FixedSettings
@@ -37,12 +37,19 @@ class Primitive:
 
     Options are static, as in `jax.jit`: each new value prepares the call again. A thread caches the
     `maxsize` latest prepared calls. The names are for errors, and the last also serves any further
-    inputs.
+    inputs. Its arrays may hold float32, float64, integers or booleans, and `also` those of `HALVES`
+    and `COMPLEXES` that are given.
     """
 
     def __init__(
-        self, name: str, prepare: Callable[..., PlanSpec], *inputs: str, maxsize: int = 64
+        self,
+        name: str,
+        prepare: Callable[..., PlanSpec],
+        *inputs: str,
+        maxsize: int = 64,
+        also: Set[DType] = frozenset(),
     ) -> None:
+        self._also = also
         self._name, self._prepare, self._inputs, self._maxsize = name, prepare, inputs, maxsize
 
     def run(
@@ -72,7 +79,7 @@ class Primitive:
             others = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
             home = max(others, key=operator.attrgetter("device"), default=HOST)
             if home is not HOST:
-                first = home.upload(to_array(self._name, self._inputs[0], slots[0])[0])
+                first = home.upload(to_array(self._name, self._inputs[0], slots[0], self._also)[0])
                 return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
         aliases = _aliases(inputs, outputs) if outputs else ()
         key = (backend.launch_context(), _cache_key(options), aliases, *specs)
@@ -114,13 +121,13 @@ class Primitive:
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
         names = [self._inputs[min(i, len(self._inputs) - 1)] for i in range(len(inputs))]
         named = zip(names + ["output"] * len(outputs), (*inputs, *outputs), strict=True)
-        return [(name, to_array(self._name, name, value)[1]) for name, value in named]
+        return [(name, to_array(self._name, name, value, self._also)[1]) for name, value in named]
 
 
 def primitive(
-    name: str, *inputs: str, maxsize: int = 64
+    name: str, *inputs: str, maxsize: int = 64, also: Set[DType] = frozenset()
 ) -> Callable[[Callable[..., PlanSpec]], Primitive]:
-    return lambda prepare: Primitive(name, prepare, *inputs, maxsize=maxsize)
+    return lambda prepare: Primitive(name, prepare, *inputs, maxsize=maxsize, also=also)
 
 
 def as_outputs(output: Array) -> tuple[Array, ...]:
@@ -165,7 +172,7 @@ def _make(call: Call, spec: PlanSpec, slots: list[Array], cache: CallCache) -> P
     """Makes the native plan. It replays the steps first, since a factory needs example arrays."""
     backend = call.inputs[0].backend
     _replay(call.steps, slots)
-    exports = [(each.backend.export, each.slot) for each in spec.operands]
+    exports = [(each.backend.exporter(each.dtype), each.slot) for each in spec.operands]
     like = [export(slots[slot]) for export, slot in exports]
     plan, size = cache.plan(spec, backend, like), cache.evictable_bytes(spec, backend)
     return PreparedCall(call.steps, exports, plan, call.targets, _result_getter(spec.result), size)

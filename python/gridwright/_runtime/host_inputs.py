@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import FLOATS, INDEX
+from .arrays import FLOAT32, FLOATS, HALVES, INDEX
 from .backends import HOST, DType
 from .calls import Operand
+from .dtypes import cast, name_of
 
 
 def integers(operand: Operand, or_flags: bool = False) -> Operand:
@@ -15,7 +16,7 @@ def integers(operand: Operand, or_flags: bool = False) -> Operand:
     if operand.size == 0 and operand.dtype in FLOATS:
         return operand.as_type(INDEX)
     if operand.dtype.kind not in ("iub" if or_flags else "iu"):
-        raise operand.error(f"has dtype {operand.dtype}, expected integers", TypeError)
+        raise operand.error(f"has dtype {name_of(operand.dtype)}, expected integers", TypeError)
     return operand
 
 
@@ -25,12 +26,13 @@ def host_list(operand: Operand, array: Operand, dtype: DType) -> Operand:
     if operand.dtype == dtype and operand.rank == 0:
         return operand
     download, start = operand.backend.download, f"{operand.call.name}: {operand.name}"
-    is_safe = dtype in FLOATS or np.can_cast(operand.dtype, dtype)
+    given = FLOAT32 if operand.dtype in HALVES else operand.dtype
+    is_safe = dtype in FLOATS | HALVES or np.can_cast(given, dtype)
 
     def convert(source: Any) -> NDArray[Any]:
-        values = download(source)
         if is_safe:
-            return np.asarray(values, dtype, order="C")
+            return cast(download(source), dtype)
+        values = cast(download(source), given)
         try:
             exact = np.array(values.tolist(), dtype)
         except (OverflowError, ValueError):
