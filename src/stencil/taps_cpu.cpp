@@ -1,110 +1,38 @@
-// Weights on the CPU. A core loads a vector for every tap whether or not the footprint is known at
-// compile time, so one loop over the list serves all shapes.
-#include <algorithm>
-#include <cmath>
-
-#include "gridwright/detail/stencil_cpu.hpp"
-#include "stencil/linear.hpp"
+// Weights on the CPU: every strip is one sum of the same taps.
 #include "stencil/taps.hpp"
+#include "stencil/walker_cpu.hpp"
 
 namespace gridwright::detail::stencil {
 namespace {
 
-// sum += weight * from[0...], fused. Left to itself, GCC vectorises the loop over taps instead.
-template <class Vector, class T>
-void multiply_add(baseline_set, Vector& sum, T weight, const T* from) {
-  for (std::size_t i = 0; i < sizeof(Vector) / sizeof(T); ++i)
-    sum[i] = std::fma(weight, from[i], sum[i]);
-}
-
-#ifdef GRIDWRIGHT_X86
-template <class Vector, class T>
-__attribute__((GRIDWRIGHT_AVX2)) void multiply_add(avx2_set, Vector& sum, T weight, const T* from) {
-  if constexpr (sizeof(T) == 8) {
-    sum = _mm256_fmadd_pd(_mm256_set1_pd(weight), _mm256_loadu_pd(from), sum);
-  } else {
-    sum = _mm256_fmadd_ps(_mm256_set1_ps(weight), _mm256_loadu_ps(from), sum);
-  }
-}
-
-template <class Vector, class T>
-__attribute__((GRIDWRIGHT_AVX512)) void multiply_add(avx512_set, Vector& sum, T weight,
-                                                     const T* from) {
-  if constexpr (sizeof(T) == 8) {
-    sum = _mm512_fmadd_pd(_mm512_set1_pd(weight), _mm512_loadu_pd(from), sum);
-  } else {
-    sum = _mm512_fmadd_ps(_mm512_set1_ps(weight), _mm512_loadu_ps(from), sum);
-  }
-}
-#endif
-
-template <class Set, class T>
-class tap_row {
+template <class Real>
+class correlator {
  public:
-  tap_row(std::span<const tap<T>> taps, const ring_cursor<T>& cursor)
-      : taps_(taps), cursor_(cursor), remembered_(std::min(taps.size(), most_remembered)) {
-    for (std::size_t k = 0; k < remembered_; ++k) sources_[k] = source(taps[k]);
-  }
+  correlator(const tiled_call<Real>& call, scratch_carver& memory) : walker_(call, memory) {}
 
-  /// Always computes a whole chunk: a staged row is at least that long.
-  void operator()(int x, int /*count*/, T (&results)[1][chunk_size<T>]) const {
-    vector sums[vectors] = {};
-    const auto add = [&](T weight, const T* from) {
-      GRIDWRIGHT_UNROLL
-      for (int i = 0; i < vectors; ++i) multiply_add(Set{}, sums[i], weight, from + x + i * lanes);
-    };
-    for (std::size_t k = 0; k < remembered_; ++k) add(taps_[k].weight, sources_[k]);
-    for (const tap<T>& each : taps_.subspan(remembered_)) add(each.weight, source(each));
-    GRIDWRIGHT_UNROLL
-    for (int i = 0; i < vectors; ++i) std::memcpy(results[0] + i * lanes, &sums[i], sizeof(vector));
+  void walk(index_t first_step, index_t last_step) {
+    walker_.walk(first_step, last_step, [this] { walker_.sum_strip(); });
   }
 
  private:
-  static constexpr std::size_t most_remembered = 256;
-  static constexpr int lanes = Set::vector_bytes / sizeof(T);
-  static constexpr int vectors = chunk_size<T> / lanes;
-  using vector = typename vector_of<T, lanes>::type;
-
-  [[nodiscard]] const T* source(const tap<T>& each) const {
-    return cursor_.plane_at(each.offset[0]) + each.offset[1] * cursor_.row_pitch + each.offset[2];
-  }
-
-  std::span<const tap<T>> taps_;
-  ring_cursor<T> cursor_;
-  std::size_t remembered_;
-  const T* sources_[most_remembered];
+  strip_walker<Real> walker_;
 };
-
-template <class T>
-void run_taps(const void* context, simd_level level, const row_task<T>& task) {
-  with_simd(level, [&]<class Set>(Set) {
-    const tap_row<Set, T> row(*static_cast<const tap_list<T>*>(context), task.inputs[0]);
-    run_row<Set, 1, 1, chunk_size<T>>(task, row);
-  });
-}
 
 }  // namespace
 
-template <class T>
-stencil_runner<T> taps_on_cpu(const tap_list<T>& taps) {
-  return [taps](const stencil_problem<T>& problem) {
-    if (problem.input_type == type_of<T>() && problem.output_type == type_of<T>()) {
-      return for_each_launch<T>(problem, [&taps](const stencil_problem<T>& part) {
-        run_stencil_on_cpu<T>(part, {run_taps<T>, &taps});
-      });
+template <class Real>
+stencil_runner<Real> taps_on_cpu(const tap_list<Real>& taps) {
+  grid_reach reach;
+  for (const tap<Real>& each : taps) {
+    for (int g = 0; g < max_rank; ++g) {
+      reach[g].below = max(reach[g].below, -each.offset[g]);
+      reach[g].above = max(reach[g].above, each.offset[g]);
     }
-    const linear_problem<T> linear = in_memory_order(problem);
-    for (index_t i = 0; i < linear.size(); ++i) {
-      const linear_cell cell = linear.cell(i);
-      T sum = 0;
-      for (const auto& [offset, weight] : taps) {
-        sum = std::fma(weight,
-                       linear.sample(cell, cell.at[0] + offset[0], cell.at[1] + offset[1],
-                                     cell.at[2] + offset[2]),
-                       sum);
-      }
-      store_stored(linear.output, linear.output_type, cell.output, sum);
-    }
+  }
+  return [taps, reach](const stencil_problem<Real>& given) {
+    const linear_problem<Real> problem = in_memory_order(given);
+    tiled_call<Real> call(problem, reach);
+    run_tiled<correlator<Real>, Real>(call, taps, std::ssize(taps));
   };
 }
 
