@@ -37,7 +37,7 @@ add_executable(gridwright_tests
   scan_test.cpp
   select_test.cpp
   sort_test.cpp)
-gridwright_portable_sources(gridwright_tests particles_test.cpp stencil_function_test.cpp)
+gridwright_portable_sources(gridwright_tests batch_test.cpp particles_test.cpp stencil_function_test.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright_tests PRIVATE graph_test.cu)
   target_link_libraries(gridwright_tests PRIVATE CUDA::cudart_static)

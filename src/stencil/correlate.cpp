@@ -17,8 +17,10 @@ stencil_runner<T> taps_runner(const stencil_problem<T>& problem, const tap_list<
   if (problem.region.size() == 0) return [](const stencil_problem<T>&) {};
   if constexpr (has_cuda) {
     if (problem.where.is_gpu()) {
-      if (auto shaped = shaped_taps_on_gpu(taps, problem.rank)) return shaped;
-      return any_taps_on_gpu(problem.where, taps, problem.region);
+      return [shaped = shaped_taps_on_gpu(taps, problem.rank),
+              any = any_taps_on_gpu(problem.where, taps)](const stencil_problem<T>& each) {
+        (shaped && suits_shaped_taps(each) ? shaped : any)(each);
+      };
     }
   }
   return taps_on_cpu(taps);

@@ -3,6 +3,7 @@
 // hardly hold are applied in double.
 #include "gridwright/difference.hpp"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -170,9 +171,19 @@ weight_range weight_range_of(const std::vector<term_formulas>& terms) {
   return all;
 }
 
-/// The central weights of all the terms, on an even grid.
+bool is_axis_sum(const std::vector<term_formulas>& terms) {
+  return std::ranges::all_of(terms, [](const term_formulas& term) {
+    return std::ranges::count_if(term.along, [](const axis_formulas* each) {
+             return each->below() + each->above() > 0;
+           }) == 1;
+  });
+}
+
+/// The central weights of all the terms, on an even grid. Those of a sum of derivatives meet at the
+/// centre alone, and are added there in T, as a kernel that reads the tables adds them.
 template <class T>
 tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
+  const bool adds_in_t = is_axis_sum(terms);
   std::map<std::array<int, 3>, double> weights;
   for (const auto& [factor, along] : terms) {
     const std::vector<double> z = along[0]->central();
@@ -181,8 +192,10 @@ tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
     for (int i = 0; i < std::ssize(z); ++i) {
       for (int j = 0; j < std::ssize(y); ++j) {
         for (int k = 0; k < std::ssize(x); ++k) {
-          weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}] +=
-              factor * z[i] * y[j] * x[k];
+          double& sum =
+              weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}];
+          const double weight = factor * z[i] * y[j] * x[k];
+          sum = adds_in_t ? static_cast<T>(sum) + static_cast<T>(weight) : sum + weight;
         }
       }
     }
@@ -289,7 +302,8 @@ class difference {
   [[nodiscard]] stencil_runner<Real> make_runner(const stencil_problem<Real>& like,
                                                  const std::vector<term_formulas>& terms) const {
     std::vector<scratch<Real>> memory;
-    difference_operator<Real> formulas{upload_tables(where_, terms, memory), {}, {}, {like.region}};
+    difference_operator<Real> formulas{
+        upload_tables(where_, terms, memory), {}, {}, {like.region}, is_axis_sum(terms)};
     if (!uneven_) {
       formulas.central = central_taps<Real>(terms);
       formulas.middle = like.region;

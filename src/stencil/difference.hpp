@@ -48,24 +48,39 @@ struct difference_terms {
   /// One output, term by term. This is slow.
   [[nodiscard]] GRIDWRIGHT_INLINE Real at(const linear_problem<Real>& problem,
                                           const linear_cell& cell) const {
+    index_t stride[3] = {};
+    for (int i = 0; i < problem.axis_count; ++i) {
+      GRIDWRIGHT_UNROLL
+      for (int k = 0; k < 3; ++k)
+        stride[k] = problem.axes[i].grid == k ? problem.axes[i].input_stride : stride[k];
+    }
     Real sum = 0;
     for (int t = 0; t < count; ++t) {
       const auto& along = terms[t].along;
       const formula<Real> z = along[0].at(cell.at[0]);
       const formula<Real> y = along[1].at(cell.at[1]);
       const formula<Real> x = along[2].at(cell.at[2]);
+      const bool inside = is_inside(z, problem.rule[0]) && is_inside(y, problem.rule[1]) &&
+                          is_inside(x, problem.rule[2]);
       for (int i = 0; i < z.count; ++i) {
         for (int j = 0; j < y.count; ++j) {
           const Real outer =
               terms[t].factor * z.weights[i * along[0].rows] * y.weights[j * along[1].rows];
           for (int k = 0; k < x.count; ++k) {
-            sum = std::fma(outer * x.weights[k * along[2].rows],
-                           problem.sample(cell, z.first + i, y.first + j, x.first + k), sum);
+            const index_t offset = cell.input_grid + (z.first + i) * stride[0] +
+                                   (y.first + j) * stride[1] + (x.first + k) * stride[2];
+            const Real value = inside ? load_stored<Real>(problem.input, problem.input_type, offset)
+                                      : problem.sample(cell, z.first + i, y.first + j, x.first + k);
+            sum = std::fma(outer * x.weights[k * along[2].rows], value, sum);
           }
         }
       }
     }
     return sum;
+  }
+
+  GRIDWRIGHT_INLINE static bool is_inside(const formula<Real>& reads, const axis_rule<Real>& rule) {
+    return reads.first >= 0 && reads.first + reads.count <= rule.size;
   }
 
   int count;
@@ -82,6 +97,7 @@ struct difference_operator {
   tap_list<Real> central;
   box middle;
   std::vector<box> edges;
+  bool is_axis_sum;  ///< each term is a derivative along one axis, with a factor of 1
 };
 
 /// Each gives a function that applies the operator to a problem whose region is the middle and the

@@ -11,6 +11,8 @@ struct linear_axis {
   [[nodiscard]] GRIDWRIGHT_INLINE index_t extent() const { return end - begin; }
   [[nodiscard]] GRIDWRIGHT_INLINE bool is_batch() const { return grid < 0; }
 
+  friend bool operator==(const linear_axis&, const linear_axis&) = default;
+
   /// The outputs to compute. A batch axis begins at 0.
   index_t begin;
   index_t end;

@@ -112,6 +112,21 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
   return {};
 }
 
+template <class T>
+bool suits_shaped_taps(const stencil_problem<T>& problem) {
+  if (std::getenv("NOSHAPE")) return false;
+  const box& region = problem.region;
+  const auto fills = [&region](int axis, index_t tile) {
+    return 8 * region.extent(axis) >= 7 * round_up(region.extent(axis), tile);
+  };
+  return problem.input_type == type_of<T>() && problem.output_type == type_of<T>() &&
+         problem.inputs[0].stride[2] == 1 && problem.outputs[0].stride[2] == 1 &&
+         problem.grids[1] == 1 && problem.further.empty() && fills(0, 16) &&
+         (problem.rank == 2 ? fills(2, 1024 / sizeof(T)) : fills(1, 16) && fills(2, 128));
+}
+
+template bool suits_shaped_taps(const stencil_problem<float>&);
+template bool suits_shaped_taps(const stencil_problem<double>&);
 template stencil_runner<float> shaped_taps_on_gpu(const tap_list<float>&, int);
 template stencil_runner<double> shaped_taps_on_gpu(const tap_list<double>&, int);
 

@@ -1,9 +1,11 @@
+if(GRIDWRIGHT_HAS_CUDA)
+  set(stencil_tiling stencil/tile_plan.cpp)
+endif()
 gridwright_compile_together(stencil_host
-  stencil/correlate.cpp stencil/difference.cpp stencil/fd_weights.cpp stencil/prepare.cpp stencil/problem.cpp
-  stencil/streamed.cpp stencil/sum_workspace.cpp)
+  stencil/correlate.cpp stencil/difference.cpp stencil/fd_weights.cpp stencil/prepare.cpp
+  stencil/problem.cpp stencil/streamed.cpp stencil/sum_workspace.cpp ${stencil_tiling})
 list(APPEND host_sources ${stencil_host})
 
-gridwright_compile_together(stencil_kernels
-  stencil/difference_gpu.cu stencil/shaped_taps.cu stencil/taps_gpu.cu)
-list(APPEND kernel_sources ${stencil_kernels})
-list(APPEND kernel_sources stencil/weno.cpp)
+gridwright_compile_together(stencil_kernels stencil/difference_gpu.cu stencil/taps_gpu.cu)
+gridwright_compile_together(shaped_kernels stencil/shaped_taps.cu)
+list(APPEND kernel_sources ${stencil_kernels} ${shaped_kernels} stencil/weno.cpp)

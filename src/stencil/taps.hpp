@@ -27,10 +27,13 @@ stencil_runner<T> taps_on_cpu(const tap_list<T>& taps);
 template <class T>
 stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank);
 
-/// The tiled kernel for any taps, on regions of about this size.
+/// Whether a problem has the types, the layout and the size that such a kernel is made for.
 template <class T>
-stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
-                                  const box& region);
+bool suits_shaped_taps(const stencil_problem<T>& problem);
+
+/// The tiled kernel for any taps, types and layout.
+template <class T>
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps);
 
 /// The best of them for a problem.
 template <class T>

@@ -1,267 +1,309 @@
-// Weights of any footprint on the GPU. The taps are cut into runs whose halos fit in shared memory.
-// A block stages its tile for one run after another, and keeps its sums in registers.
-#include <cuda_pipeline.h>
-
+// Weights of any footprint on the GPU.
+//
+// Taps that follow one another along an axis form a run. The box is staged with that axis first,
+// and treated as one line in which each tap has a fixed offset. A thread keeps the sums of n
+// neighbouring outputs in registers, so a run of k taps costs it n + k - 1 reads and not n k. Sums
+// that fall in the halo are computed too, and dropped. A footprint too large for one box takes
+// several passes.
 #include <algorithm>
-#include <limits>
+#include <memory>
 
-#include "core/gpu.hpp"
-#include "core/host.hpp"
-#include "gridwright/detail/cuda.cuh"
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/taps.hpp"
+#include "stencil/tile_walk.cuh"
 
 namespace gridwright::detail::stencil {
 namespace {
 
-constexpr int threads = 256;
-constexpr int outputs_per_thread = 8;
-constexpr int tile_bits = 11;
-constexpr int most_staged_bytes = 47 * 1024;
-static_assert(1 << tile_bits == threads * outputs_per_thread);
+constexpr int longest_run = 9;
+constexpr int most_runs_in_a_pass = 128;
 
-/// A tile is 2^bits long on each axis.
-struct tile_shape {
-  int bits[3];
-};
-
-/// Taps [first, last), and the box that they read, from the tile's first output.
+template <class Real>
 struct tap_run {
-  [[nodiscard]] GRIDWRIGHT_INLINE index_t cells() const {
-    return index_t{extent[0]} * extent[1] * extent[2];
+  int offset[3];  ///< from the corner of its pass
+  int length;
+  Real weights[longest_run];
+};
+
+struct tap_pass {
+  box_corner corner;
+  int first_run;
+  int runs;
+};
+
+/// Shared memory is read in words of 8 bytes.
+template <class Real>
+struct alignas(8) shared_word {
+  static constexpr int size = 8 / sizeof(Real);
+
+  Real each[size];
+};
+
+/// A run as a block reads it. Its form is its length, and its first tap's place within a word. The
+/// head holds the next run's form too, so that a thread learns of it early.
+template <class Real>
+struct alignas(16) staged_run {
+  static constexpr int forms = longest_run * shared_word<Real>::size;
+
+  unsigned head;  ///< the byte offset of its first word, above the next run's form
+  Real weights[longest_run];
+};
+
+template <class Real>
+struct tap_program {
+  const tap_run<Real>* runs;
+  const tap_pass* passes;
+  int pass_count;
+  tap_pass first_pass;
+};
+
+template <int Form, class Real>
+__device__ __forceinline__ int add_run(Real (&sums)[run_outputs<Real>], const char* own,
+                                       const staged_run<Real>& staged) {
+  using word = shared_word<Real>;
+  constexpr int length = Form / word::size + 1, skipped = Form % word::size;
+  const staged_run<Real> run = staged;
+  const word* from = reinterpret_cast<const word*>(own + (run.head >> 8));
+#pragma unroll
+  for (int at = 0; at < skipped + run_outputs<Real> + length - 1; at += word::size) {
+    const word values = from[at / word::size];
+#pragma unroll
+    for (int part = 0; part < word::size; ++part) {
+#pragma unroll
+      for (int k = 0; k < length; ++k) {
+        const int i = at + part - skipped - k;
+        if (i >= 0 && i < run_outputs<Real>)
+          sums[i] = fma(run.weights[k], values.each[part], sums[i]);
+      }
+    }
   }
+  return static_cast<int>(run.head & 0xff);
+}
 
-  int first;
-  int last;
-  int start[3];
-  int extent[3];
-};
-
-template <class T>
-struct alignas(2 * sizeof(T)) staged_tap {
-  T weight;
-  int cell;
-};
-
-template <class T>
-struct tiled_taps {
-  field<T> input;
-  strided<T> output;
-  box region;
-  halo reach;
-  tile_shape tile;
-  index_t first_column;
-  unsigned tiles[3];
-  const tap_run* runs;
-  int run_count;
-  const staged_tap<T>* taps;
-};
-
-/// Stages a cell beyond the array, or beyond all that the region's outputs read.
-template <class T>
-__device__ __noinline__ void stage_outside(const tiled_taps<T>& params, T* to, index_t plane,
-                                           index_t row, index_t column) {
-  const auto resolve = [&params](int axis, index_t at) {
-    return params.input.rule[axis].resolve(
-        clamp(at, params.region.begin[axis] - params.reach.below[axis],
-              params.region.end[axis] - 1 + params.reach.above[axis]));
-  };
-  const ghost<T> z = resolve(0, plane);
-  const ghost<T> y = resolve(1, row);
-  const ghost<T> x = resolve(2, column);
-  const T* from = params.input.at(z.source, y.source, x.source);
-  if (z.is_copy() && y.is_copy() && x.is_copy()) {
-    __pipeline_memcpy_async(to, from, sizeof(T));
+/// Adds the runs of one form that come next. That form is in [First, Last).
+template <int First, int Last, class Real>
+__device__ __forceinline__ void add_like_runs(Real (&sums)[run_outputs<Real>], const char* own,
+                                              const staged_run<Real>*& run, int& form) {
+  if constexpr (Last - First == 1) {
+#pragma unroll 1
+    do {
+      form = add_run<First>(sums, own, *run++);
+    } while (form == First);
   } else {
-    *to = x.after(y)(z(*from));
+    // Short runs have the least work to hide the tests in, so they take the fewest.
+    constexpr int middle = First + max((Last - First) / 3, 1);
+    if (form < middle) return add_like_runs<First, middle>(sums, own, run, form);
+    add_like_runs<middle, Last>(sums, own, run, form);
   }
 }
 
-template <class T>
-__device__ __forceinline__ void stage_box(const tiled_taps<T>& params, const index_t (&tile)[3],
-                                          const tap_run& run) {
-  index_t corner[3];
-  int inner_first[3];
-  unsigned inner_count[3];
-  GRIDWRIGHT_UNROLL
-  for (int axis = 0; axis < 3; ++axis) {
-    corner[axis] = tile[axis] + run.start[axis];
-    const auto local = [&](index_t at) {
-      return static_cast<int>(clamp<index_t>(at - corner[axis], 0, run.extent[axis]));
-    };
-    inner_first[axis] =
-        local(max<index_t>(params.region.begin[axis] - params.reach.below[axis], 0));
-    inner_count[axis] = local(min(params.region.end[axis] + params.reach.above[axis],
-                                  params.input.rule[axis].size)) -
-                        inner_first[axis];
-  }
-  const strided<const T> from{
-      params.input.at(corner[0], corner[1], corner[2]),
-      {params.input.stride[0], params.input.stride[1], params.input.stride[2]}};
-  // Below 2^16, a quotient is the high word of a product with the rounded-up reciprocal.
-  const unsigned per_row = ~0U / run.extent[2] + 1;
-  const unsigned per_plane = ~0U / (run.extent[1] * run.extent[2]) + 1;
-  const auto cells = static_cast<unsigned>(run.cells());
-  for (unsigned cell = threadIdx.x; cell < cells; cell += threads) {
-    const unsigned z = __umulhi(cell, per_plane);
-    const unsigned line = __umulhi(cell, per_row);
-    const unsigned y = line - z * run.extent[1];
-    const unsigned x = cell - line * run.extent[2];
-    T* to = shared_memory<T>() + cell;
-    if (z - inner_first[0] < inner_count[0] && y - inner_first[1] < inner_count[1] &&
-        x - inner_first[2] < inner_count[2]) {
-      __pipeline_memcpy_async(to, from.at(z, y, x), sizeof(T));
-    } else {
-      stage_outside(params, to, corner[0] + z, corner[1] + y, corner[2] + x);
-    }
-  }
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-}
-
-template <class T>
-__global__ void __launch_bounds__(threads, 4)
-    taps_kernel(const __grid_constant__ tiled_taps<T> params) {
-  const int(&bits)[3] = params.tile.bits;
-  const unsigned line = blockIdx.x / params.tiles[2];
-  const index_t tile[3] = {
-      params.region.begin[0] + (index_t{line / params.tiles[1]} << bits[0]),
-      params.region.begin[1] + (index_t{line % params.tiles[1]} << bits[1]),
-      params.first_column + (index_t{blockIdx.x % params.tiles[2]} << bits[2])};
-  const auto place = [&bits](int k) {
-    const int at = k * threads + threadIdx.x;
-    return int3{at & ((1 << bits[2]) - 1), (at >> bits[2]) & ((1 << bits[1]) - 1),
-                at >> (bits[2] + bits[1])};
+/// Entry 0 holds only the first run's form.
+template <class Real>
+__device__ __forceinline__ void list_runs(const tile_plan& plan, const tap_run<Real>* runs,
+                                          int count) {
+  constexpr int word = shared_word<Real>::size;
+  const auto place_of = [&plan](const tap_run<Real>& run) {
+    int place = 0;
+#pragma unroll
+    for (const tile_axis& axis : plan.axes)
+      place += axis.grid < 0 ? 0 : run.offset[axis.grid] * axis.step;
+    return place;
   };
+  for (int i = threadIdx.x; i <= count; i += tile_threads) {
+    staged_run<Real>& staged = in_shared_memory<staged_run<Real>>(plan.weights)[i];
+    staged.head =
+        i == count ? staged.forms : (runs[i].length - 1) * word + place_of(runs[i]) % word;
+    if (i == 0) continue;
+    staged.head |= place_of(runs[i - 1]) / word * 8 << 8;
+#pragma unroll
+    for (int k = 0; k < longest_run; ++k) staged.weights[k] = runs[i - 1].weights[k];
+  }
+}
 
-  T sums[outputs_per_thread] = {};
-  for (int number = 0; number < params.run_count; ++number) {
-    const tap_run run = params.runs[number];
-    if (number > 0) __syncthreads();
-    stage_box(params, tile, run);
+template <class Real>
+__device__ __forceinline__ void store_results(const tile_walk<Real>& tiles,
+                                              const tiled_problem<Real>& params, int step) {
+  const tile_plan& plan = params.plan;
+  const tile_axis& axis = plan.axes[0];
+  const own_share own(plan.outputs);
+  const int apart = axis.result_step * plan.outputs.groups;
+  const index_t stride = axis.output_stride * plan.outputs.groups * params.problem.output_type.size;
+  const int count = own.planes_of(axis.extent);
+  char* const output = tiles.output_plane(step, own.group);
+  const Real* const results = in_shared_memory<Real>(plan.results) + own.group * axis.result_step;
+  with_stored(params.problem.output_type, [&](auto stored) {
+    using Stored = decltype(stored);
+    own.for_each_cell([&](int cell) {
+      const cell_entry entry = tiles.targets()[cell];
+      const Real* from = results + entry.place();
+      char* to = walk(output, entry.offset());
+      in_batches<std::integral<Stored> ? 4 : 8>(count, [&](auto size) {
+        Real values[decltype(size)::value];
+#pragma unroll
+        for (Real& value : values) value = *from, from += apart;
+#pragma unroll
+        for (const Real value : values)
+          *reinterpret_cast<Stored*>(to) = narrowed<Stored>(value), to = walk(to, stride);
+      });
+    });
+  });
+}
+
+template <class Real>
+__global__ void __launch_bounds__(tile_threads, 4)
+    taps_kernel(const __grid_constant__ tiled_problem<Real> params,
+                const __grid_constant__ tap_program<Real> program) {
+  using word = shared_word<Real>;
+  constexpr int outputs = run_outputs<Real>;
+  const tile_plan& plan = params.plan;
+  const tile_walk<Real> tiles(params);
+  __syncthreads();
+  tiles.list_targets(true);
+  const int layer = threadIdx.x / plan.threads_per_layer;
+  const char* own = in_shared_memory<char>(plan.box) +
+                    sizeof(Real) * (layer * plan.layer_step +
+                                    (threadIdx.x - layer * plan.threads_per_layer) * outputs);
+  word* results = in_shared_memory<word>(plan.results) + threadIdx.x * (outputs / word::size);
+  await_earlier_kernels();
+
+  const bool has_one_pass = program.pass_count == 1;
+  const int steps = tiles.steps();
+  // One step's results are stored while the next one's box arrives.
+#pragma unroll 1
+  for (int step = 0, number = 0;;) {
+    if (step < steps) {
+      const tap_pass pass = has_one_pass ? program.first_pass : program.passes[number];
+      if (step == 0 || !has_one_pass) {
+        tiles.list_sources(pass.corner);
+        list_runs(plan, program.runs + pass.first_run, pass.runs);
+        __syncthreads();
+      }
+      tiles.stage(pass.corner, step, step > 0 && has_one_pass);
+    }
+    if (step > 0 && number == 0) store_results(tiles, params, step - 1);
+    if (step == steps) return;
+    __pipeline_wait_prior(0);
     __syncthreads();
-    const T* own[outputs_per_thread];
-    GRIDWRIGHT_UNROLL
-    for (int k = 0; k < outputs_per_thread; ++k) {
-      const int3 at = place(k);
-      own[k] = shared_memory<T>() + (at.z * run.extent[1] + at.y) * run.extent[2] + at.x;
-    }
-#pragma unroll 2
-    for (int t = run.first; t < run.last; ++t) {
-      const staged_tap<T> each = params.taps[t];
-      GRIDWRIGHT_UNROLL
-      for (int k = 0; k < outputs_per_thread; ++k) {
-        sums[k] = fma(each.weight, own[k][each.cell], sums[k]);
+    if (layer < plan.layers) {
+      Real sums[outputs] = {};
+      if (number > 0) {
+#pragma unroll
+        for (int i = 0; i < outputs; ++i) sums[i] = results[i / word::size].each[i % word::size];
+      }
+      const auto* run = in_shared_memory<const staged_run<Real>>(plan.weights);
+      for (int form = run++->head; form < staged_run<Real>::forms;) {
+        add_like_runs<0, staged_run<Real>::forms>(sums, own, run, form);
+      }
+#pragma unroll
+      for (int i = 0; i < outputs; i += word::size) {
+        word values;
+#pragma unroll
+        for (int part = 0; part < word::size; ++part) values.each[part] = sums[i + part];
+        results[i / word::size] = values;
       }
     }
-  }
-
-  GRIDWRIGHT_UNROLL
-  for (int k = 0; k < outputs_per_thread; ++k) {
-    const int3 at = place(k);
-    const index_t z = tile[0] + at.z;
-    const index_t y = tile[1] + at.y;
-    const index_t x = tile[2] + at.x;
-    if (z < params.region.end[0] && y < params.region.end[1] && x >= params.region.begin[2] &&
-        x < params.region.end[2]) {
-      *params.output.at(z, y, x) = sums[k];
-    }
+    __syncthreads();
+    if (++number == program.pass_count) number = 0, ++step;
   }
 }
 
-template <class T>
-std::vector<tap_run> cut_into_runs(const tap_list<T>& taps, const tile_shape& tile) {
-  std::vector<tap_run> runs;
-  for (int t = 0; t < std::ssize(taps); ++t) {
-    tap_run alone{t, t + 1};
-    tap_run joined = runs.empty() ? alone : runs.back();
-    joined.last = t + 1;
-    for (int axis = 0; axis < 3; ++axis) {
-      alone.start[axis] = taps[t].offset[axis];
-      alone.extent[axis] = 1 << tile.bits[axis];
-      const int end = std::max(joined.start[axis] + joined.extent[axis],
-                               alone.start[axis] + alone.extent[axis]);
-      joined.start[axis] = std::min(joined.start[axis], alone.start[axis]);
-      joined.extent[axis] = end - joined.start[axis];
-    }
-    if (!runs.empty() && joined.cells() * sizeof(T) <= most_staged_bytes) {
-      runs.back() = joined;
-    } else {
-      runs.push_back(alone);
-    }
+template <class Real>
+bool continues(const tap<Real>& before, const tap<Real>& next, int axis) {
+  for (int k = 0; k < 3; ++k) {
+    if (next.offset[k] != before.offset[k] + (k == axis ? 1 : 0)) return false;
   }
-  return runs;
+  return true;
 }
 
-index_t tiles_along(index_t extent, int bits) { return ceil_div(extent, index_t{1} << bits); }
-
-/// The tile shape that stages the fewest cells in all. Each staged row counts 64 bytes more, for
-/// the cache lines that it only partly uses.
-template <class T>
-tile_shape choose_tile(const tap_list<T>& taps, const box& region) {
-  tile_shape best{};
-  double least = std::numeric_limits<double>::infinity();
-  for (int x = tile_bits; x >= 2; --x) {
-    for (int y = tile_bits - x; y >= 0; --y) {
-      const tile_shape tile{{tile_bits - x - y, y, x}};
-      double cost = 1 << tile_bits;
-      for (const tap_run& run : cut_into_runs(taps, tile)) {
-        cost += 1.0 * run.extent[0] * run.extent[1] * (run.extent[2] + 64 / sizeof(T));
+/// The taps as runs and passes.
+template <class Real>
+struct tap_analysis {
+  explicit tap_analysis(const tap_list<Real>& taps) {
+    int joined[3] = {};
+    for (int k = 0; k < 3; ++k) {
+      for (std::size_t t = 0; t < taps.size(); ++t) {
+        least[k] = t == 0 ? taps[t].offset[k] : std::min(least[k], taps[t].offset[k]);
+        most[k] = t == 0 ? taps[t].offset[k] : std::max(most[k], taps[t].offset[k]);
+        joined[k] += t > 0 && continues(taps[t - 1], taps[t], k) ? 1 : 0;
       }
-      for (int axis = 0; axis < 3; ++axis)
-        cost *= tiles_along(region.extent(axis), tile.bits[axis]);
-      if (cost < least) std::tie(best, least) = std::pair(tile, cost);
+      needs.halo[k] = most[k] - least[k];
+    }
+    const int* best = std::ranges::max_element(joined);
+    if (*best > 0) needs.run_axis = static_cast<int>(best - joined);
+    limit_halo(taps);
+    for (std::size_t t = 0; t < taps.size(); ++t)
+      add(taps[t], t > 0 && continues(taps[t - 1], taps[t], needs.run_axis));
+    if (passes.empty()) passes.push_back({});
+    needs.computes_runs = true;
+    needs.weight_bytes =
+        (std::ranges::max(passes, {}, &tap_pass::runs).runs + 1) * sizeof(staged_run<Real>);
+    needs.work = (2 + static_cast<double>(taps.size() + 2 * runs.size())) /
+                 static_cast<double>(passes.size());
+  }
+
+  /// Narrows the halo of a pass until a tile of some use fits beside it. The axis along which the
+  /// taps go back most seldom is cut first, so that a pass keeps many of them in a row.
+  void limit_halo(const tap_list<Real>& taps) {
+    std::array<int, 3> order{0, 1, 2}, returns{};
+    for (std::size_t t = 1; t < taps.size(); ++t) {
+      for (int k = 0; k < 3; ++k) returns[k] += taps[t].offset[k] < taps[t - 1].offset[k] ? 1 : 0;
+    }
+    std::ranges::stable_sort(order, {}, [&](int k) { return returns[k]; });
+    const auto is_too_wide = [this] {
+      double cells = 1;
+      for (const int width : needs.halo) cells *= width > 0 ? width + 8 : 1;
+      return cells > 4096 || std::ranges::max(needs.halo) > 256;
+    };
+    for (const int k : order) {
+      while (needs.halo[k] > 0 && is_too_wide()) needs.halo[k] /= 2;
     }
   }
-  return best;
-}
+
+  void add(const tap<Real>& each, bool follows) {
+    box_corner corner{};
+    for (int k = 0; k < 3; ++k) {
+      const int width = needs.halo[k] + 1;
+      corner.offset[k] =
+          std::min(each.offset[k] - (each.offset[k] - least[k]) % width, most[k] - needs.halo[k]);
+    }
+    const bool same_box =
+        !passes.empty() && std::ranges::equal(corner.offset, passes.back().corner.offset);
+    if (!same_box || !follows || runs.back().length == longest_run) {
+      if (!same_box || passes.back().runs == most_runs_in_a_pass)
+        passes.push_back({corner, static_cast<int>(runs.size()), 0});
+      ++passes.back().runs;
+      tap_run<Real>& run = runs.emplace_back();
+      for (int k = 0; k < 3; ++k) run.offset[k] = each.offset[k] - corner.offset[k];
+    }
+    runs.back().weights[runs.back().length++] = each.weight;
+  }
+
+  int least[3] = {};
+  int most[3] = {};
+  tile_needs needs{};
+  std::vector<tap_run<Real>> runs;
+  std::vector<tap_pass> passes;
+};
 
 }  // namespace
 
 template <class T>
-stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
-                                  const box& region) {
-  const tile_shape tile = choose_tile(taps, region);
-  const std::vector<tap_run> runs = cut_into_runs(taps, tile);
-  std::vector<staged_tap<T>> staged;
-  std::size_t bytes = 0;
-  for (const tap_run& run : runs) {
-    bytes = std::max<std::size_t>(bytes, run.cells() * sizeof(T));
-    for (int t = run.first; t < run.last; ++t) {
-      int cell = 0;
-      for (int axis = 0; axis < 3; ++axis) {
-        cell = cell * run.extent[axis] + taps[t].offset[axis] - run.start[axis];
-      }
-      staged.push_back({taps[t].weight, cell});
-    }
-  }
-  scratch<tap_run> device_runs;
-  scratch<staged_tap<T>> device_taps;
-  device_runs.assign(where, runs);
-  device_taps.assign(where, staged);
-
-  return [=](const stencil_problem<T>& problem) {
-    const box& wanted = problem.region;
-    const index_t first_column = wanted.begin[2] / warp_size * warp_size;
-    const index_t tiles[3] = {tiles_along(wanted.extent(0), tile.bits[0]),
-                              tiles_along(wanted.extent(1), tile.bits[1]),
-                              tiles_along(wanted.end[2] - first_column, tile.bits[2])};
-    const tiled_taps<T> params{problem.inputs[0],
-                               problem.outputs[0],
-                               wanted,
-                               problem.reach,
-                               tile,
-                               first_column,
-                               {unsigned(tiles[0]), unsigned(tiles[1]), unsigned(tiles[2])},
-                               device_runs.data(),
-                               static_cast<int>(device_runs.size()),
-                               device_taps.data()};
-    launch(problem.where, taps_kernel<T>, {tiles[0] * tiles[1] * tiles[2], threads, bytes}, params);
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps) {
+  const tap_analysis<T> found(taps);
+  scratch<tap_run<T>> runs;
+  scratch<tap_pass> passes;
+  runs.assign(where, found.runs);
+  if (found.passes.size() > 1) passes.assign(where, found.passes);
+  const tap_program<T> program{runs.data(), passes.data(), static_cast<int>(found.passes.size()),
+                               found.passes[0]};
+  return [runs, passes, program, planner = std::make_shared<tile_planner<T>>(found.needs)](
+             const stencil_problem<T>& problem) {
+    const linear_problem<T> linear = in_memory_order(problem);
+    launch_walks(taps_kernel<T>, tiled_problem<T>{linear, (*planner)(linear)}, program);
   };
 }
 
-template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&, const box&);
-template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&,
-                                                const box&);
+template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&);
+template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&);
 
 }  // namespace gridwright::detail::stencil
