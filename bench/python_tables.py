@@ -39,7 +39,9 @@ def functions(results: list[Result], device: str) -> str:
     chosen = [
         each
         for each in results
-        if each.python and each.device == device and each.case not in ("added", "traced")
+        if each.python
+        and each.device == device
+        and each.case not in ("added", "traced", "everyday")
     ]
     peers = list(dict.fromkeys(name for each in chosen for name in each.peers))
     scale, unit, which = (1e6, "µs", 0) if device == "gpu" else (1e3, "ms", -1)

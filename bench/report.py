@@ -21,6 +21,7 @@ TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "missed-targets": tables.missed_targets,
     "peers-ahead": tables.peers_ahead,
     "cases": tables.cases,
+    "everyday": tables.everyday,
     "growth": tables.growth,
     "small-calls": tables.small_calls,
     "python": python_tables.functions,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from figures import duration, number, table
 from results import DEVICES, Lines, Result, grouped
-from targets import Target
+from targets import Target, targets_of
 
 
 def speedups(found: Result, peers: Iterable[str]) -> str:
@@ -27,6 +27,38 @@ def cases(results: list[Result], pattern: str) -> str:
         if re.match(pattern, case)
     )
     return table(["Case", "GPU", "Limits", "Peers", "CPU", "Limits", "Peers"], rows)
+
+
+def everyday(results: list[Result], _: str) -> str:
+    """For each kind, the median and the worst draw, and the lead over the fastest Python peer."""
+    rows = {
+        (*each.workload.split(), each.device, each.python): each
+        for each in results
+        if each.case == "everyday"
+    }
+
+    def figure(found: Result) -> str:
+        text = number(min(found.speedups.values()) if found.python else found.ratio)
+        return f"**{text}**" if found.missed or (found.python and found.ahead) else text
+
+    def cells_of(kind: str, device: str) -> list[str]:
+        ours, python = (
+            [
+                rows[key]
+                for draw in ("median", "worst")
+                if (key := (kind, draw, device, each)) in rows
+            ]
+            for each in (False, True)
+        )
+        limits = [f"{each.factor:g}" for each in targets_of("everyday", f"{kind} worst", device)]
+        return [" / ".join(texts) for texts in (map(figure, ours), limits, map(figure, python))]
+
+    kinds = dict.fromkeys(key[0] for key in rows)
+    columns = [
+        name for device in ("GPU", "CPU") for name in (f"{device}, copies", "Target", "Peer")
+    ]
+    lines = ([f"`{kind}`", *cells_of(kind, "gpu"), *cells_of(kind, "cpu")] for kind in kinds)
+    return table(["Kind", *columns], lines)
 
 
 def missed_targets(results: list[Result], _: str) -> str:

@@ -28,6 +28,14 @@ _STENCILS = {
     "25-point": (1.6, 3.0),
 }
 
+_EVERYDAY = {
+    "(footprints|one-axis|short-axis|batches|narrow-types)": (1.6, 2.2),
+    "9x9": (2, 3.5),
+    "5x5x5": (3, 6),
+    "differences": (1.25, 2),
+    "uneven": (1.6, 2.5),
+}
+
 # A pattern for "case/workload", and the targets on the GPU and on the CPU. All that match apply.
 _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("cahn-hilliard-256/", Target(20e-6, "second"), None),
@@ -62,6 +70,10 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("label-sums/", Target(4), None),
     ("label-sums/", Target(1, "plain-atomics"), Target(2.5, "plain-loop")),
     ("label-sums-scattered/", Target(3, "plain-atomics"), None),
+    *(
+        (f"everyday/{kinds} ", Target(gpu), cpu and Target(cpu))
+        for kinds, (gpu, cpu) in _EVERYDAY.items()
+    ),
     ("mpi-cahn-hilliard/", None, Target(1.25, "one-rank")),
     ("python-added/", Target(15e-6, "second"), Target(15e-6, "second")),
 ]

@@ -38,6 +38,14 @@ bool weights(const gw::executor& where) {
   return matches("weights", where, r, scaled_wave(bend), 1e-14);
 }
 
+bool batches(const gw::executor& where) {
+  gw::buffer<std::uint8_t> images(where, {2, 4, 4, 3});
+  gw::fill_sequence(where, images);
+  gw::buffer<float> edges(where, images.shape());  // (count, height, width, channels)
+  gw::laplacian(where, images, edges, {.axes = {1, 2}});
+  return gw::count(where, edges, 0) == edges.size();
+}
+
 bool functions(const gw::executor& where) {
   const auto u = field(where, square, wave), s = field(where, square, scaled_wave(3));
   gw::buffer<double> a(where, square), b(where, square);
@@ -119,7 +127,7 @@ bool sums(const gw::executor& where) {
 
 int main() {
   const gw::executor where = gw::executor::best();
-  const bool right = calls(where) && weights(where) && functions(where) && banded(where) &&
+  const bool right = calls(where) && weights(where) && batches(where) && functions(where) && banded(where) &&
                      lattice(where) && selection(where) && sums(where);
   std::printf("The manual's examples are %s\n", right ? "right" : "WRONG");
   return right ? 0 : 1;

@@ -8,17 +8,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import everyday
+import everyday_reductions
+import everyday_selection
+import everyday_stencils
 import overhead
 from harness import measure
 
+KINDS = everyday_stencils.KINDS | everyday_selection.KINDS | everyday_reductions.KINDS
 
-def results(rows: Any, cases: list[str], command: str) -> Iterator[dict[str, Any]]:
+
+def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[dict[str, Any]]:
     for case in cases:
         if case == "added":
             yield from overhead.call_times(rows.DEVICE, rows.LIBRARIES)
         elif case == "traced":
             put = next(iter(rows.LIBRARIES.values()))
-            yield overhead.traced_beside_lambda(rows.DEVICE, put, command)
+            yield overhead.traced_beside_lambda(rows.DEVICE, put, given.command)
+        elif case == "everyday":
+            xp = importlib.import_module("cupy" if given.device == "gpu" else "numpy")
+            kinds = {name: KINDS[name] for name in given.kind or KINDS}
+            yield from everyday.results(rows.DEVICE, xp, kinds, given.seed, given.draws)
         else:
             yield measure(rows.DEVICE, case, rows.ROWS[case]())
 
@@ -29,18 +39,22 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help="the default is all")
     parser.add_argument("--command", default="gridwright", help="the gridwright command")
     parser.add_argument("--json", type=Path)
+    parser.add_argument("--seed", type=int, default=0, help="what everyday draws its calls from")
+    parser.add_argument("--draws", type=int, default=5, help="how many it draws of each kind")
+    parser.add_argument("--kind", action="append", choices=KINDS, help="time this kind alone")
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows = importlib.import_module(f"{arguments.device}_rows")
-    known = ["added", "traced", *rows.ROWS]
+    known = ["added", "traced", *rows.ROWS, "everyday"]
     if not set(arguments.cases) <= set(known):
         parser.error(f"the cases are {', '.join(known)}")
 
     found = []
-    for row in results(rows, arguments.cases or known, arguments.command):
+    for row in results(rows, arguments.cases or known, arguments):
         ratios = [f"{name} {time / row['seconds']:.2f}" for name, time in row["peers"].items()]
         label = f"{row['case']} {row.get('workload', '')}"
-        print(f"{label:36}{row['seconds'] * 1e6:10.1f} us   {', '.join(ratios)}", flush=True)
+        figures = f"{row['seconds'] * 1e6:10.1f} us   {', '.join(ratios)}"
+        print(f"{label:36}{figures}   {row.pop('drawn', '')}".rstrip(), flush=True)
         found.append(row)
         if arguments.json:
             arguments.json.write_text(json.dumps(found, indent=1))

@@ -9,7 +9,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import devito
 import formulas
 import gridwright as gw
 import numba
@@ -19,8 +18,6 @@ from formulas import WEIGHTS, Shifted
 from harness import Call, Device, Row
 from scipy import ndimage
 
-devito.configuration["language"] = "openmp"
-devito.configuration["log-level"] = "ERROR"
 DEVICE = Device("cpu", np.asarray, lambda _: None)
 parallel: Callable[[Any], Any] = numba.njit(parallel=True, fastmath=True, error_model="numpy")
 
@@ -45,6 +42,10 @@ def normal(*shape: int, dtype: Any = np.float64, seed: int = 0) -> Any:
 
 
 def in_devito(formula: Callable[[Any], Any], values: Any) -> Call:
+    import devito  # Only some rows need it.
+
+    devito.configuration["language"] = "openmp"
+    devito.configuration["log-level"] = "ERROR"
     grid = devito.Grid(shape=values.shape, dtype=np.float64)
     u, result = (devito.Function(name=name, grid=grid, space_order=2) for name in "ur")
     u.data[:] = values

@@ -7,7 +7,7 @@ namespace gw = gridwright;
 
 int main(int count, char** words) {
   const Kokkos::ScopeGuard guard(count, words);
-  const Kokkos::View<double**, Kokkos::LayoutRight> u("u", 40, 30), slope("slope", 40, 30);
+  const Kokkos::View<double**, Kokkos::LayoutLeft> u("u", 40, 30), slope("slope", 40, 30);
   Kokkos::parallel_for(
       40 * 30, KOKKOS_LAMBDA(int i) { u(i / 30, i % 30) = i; });
 

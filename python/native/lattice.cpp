@@ -10,8 +10,10 @@ namespace {
 
 /// The first axis counts the components in the order of phi's axes, which ends with x.
 template <class T>
-vector_view<T> as_components(const array& given) {
-  const view<T> z = as_view<T>(given, 1);
+vector_view<T> as_components(const array& given, const shape& grid) {
+  // A packed output keeps the batch axes that Python merged in phi.
+  const bool has_more_axes = static_cast<int>(given.ndim()) > grid.rank() + 1;
+  const view<T> z = has_more_axes ? view<T>(as_view<T>(given, given.ndim()).data(), grid) : as_view<T>(given, 1);
   const auto after = [&](index_t count) {
     return view<T>(z.data() + count * stride_of(given, 0), z.shape(), z.all_strides());
   };
@@ -21,7 +23,8 @@ vector_view<T> as_components(const array& given) {
 template <class T>
 kernel at_kept_sites(const lattice_gradient_plan<T>& made) {
   return {[made](const arrays& given, const numbers&) {
-    made.run(as_view<const T>(given.at(0)), as_components<T>(given.at(1)));
+    const auto phi = as_view<const T>(given.at(0));
+    made.run(phi, as_components<T>(given.at(1), phi.shape()));
   }};
 }
 
@@ -40,8 +43,8 @@ site_view as_sites(const array& given) {
 /// With `Keeps`, runs use the sites given here. Otherwise each checks its own, if it has any.
 template <bool Keeps>
 kernel make_lattice(const executor& where, const arrays& like, bool is_gradient, int scheme,
-                    const sides& edges, double spacing) {
-  const lattice_options options{static_cast<lattice_scheme>(scheme), as_boundaries(edges), spacing};
+                    const sides& edges, double spacing, const std::vector<int>& axes) {
+  const lattice_options options{static_cast<lattice_scheme>(scheme), as_boundaries(edges), spacing, axis_list(axes)};
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     if constexpr (Keeps) {
       const auto phi = as_view<const T>(like[0]);
@@ -53,8 +56,8 @@ kernel make_lattice(const executor& where, const arrays& like, bool is_gradient,
         const auto phi = as_view<const T>(given.at(0));
         const auto run = [&](const auto&... sites) {
           if (!is_gradient)
-            return lattice_laplacian(where, phi, sites..., as_view<T>(given[1]), options);
-          lattice_gradient(where, phi, sites..., as_components<T>(given[1]), options);
+            return lattice_laplacian(where, phi, sites..., as_output<T>(given[1], phi.shape()), options);
+          lattice_gradient(where, phi, sites..., as_components<T>(given[1], phi.shape()), options);
         };
         given.size() > 2 ? run(as_sites(given[2])) : run();
       }};

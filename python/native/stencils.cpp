@@ -2,6 +2,7 @@
 
 #include "gridwright/difference.hpp"
 #include "gridwright/stencil.hpp"
+#include "numbers.hpp"
 #include "options.hpp"
 #include "plan.hpp"
 
@@ -11,70 +12,87 @@ namespace {
 /// If given, host arrays are streamed through the GPU under this cap.
 using memory_cap = std::optional<std::size_t>;
 
-template <template <class> class Plan, class T>
-kernel one_to_one(const Plan<T>& made) {
-  return {[made](const arrays& given, const numbers&) {
-    const auto input = as_view<const T>(given.at(0));
-    made.run(input, as_output<T>(given.at(1), input.shape()));
+using detail::stencil::field_view;
+
+field_view as_field(const number_view& parts, bool complex) {
+  if (!complex) return {parts, parts.extents};
+  long_strides extents{};
+  for (int axis = 0; axis + 1 < parts.extents.rank(); ++axis) extents[axis] = parts.extents[axis];
+  return {parts, shape(std::span(extents).first(parts.extents.rank() - 1))};
+}
+
+field_view as_field(const array& given) { return as_field(as_numbers(given), is_complex(given)); }
+
+/// `run(input, output)` takes two fields.
+template <class Run>
+kernel one_to_one(const Run& run) {
+  return {[run](const arrays& given, const numbers&) {
+    const field_view input = as_field(given.at(0));
+    run(input, as_field(as_output(given.at(1), input.parts.extents), is_complex(given[1])));
   }};
 }
 
-kernel make_correlate(const executor& where, const arrays& like, const numbers& values,
+kernel make_correlate(const executor& where, const arrays& like, bool in_double, const numbers& values,
                       const std::vector<index_t>& extents, const sides& edges,
-                      const numbers& spacing, const std::vector<int>& origin, memory_cap cap) {
+                      const numbers& spacing, const std::vector<int>& origin, memory_cap cap, const std::vector<int>& axes) {
   const correlate_options options{as_boundaries(edges), as_per_axis(spacing), as_per_axis(origin),
-                                  cap.value_or(0)};
+                                  cap.value_or(0), axis_list(axes)};
   const shape footprint(extents);
-  return with_float(like.at(0), [&]<class T>(T) -> kernel {
+  const auto make = [&]<class T>(T) {
     const std::vector<T> weights(values.begin(), values.end());
-    if (!cap) {
-      return one_to_one(correlate_plan<T>(where, as_view<const T>(like[0]),
-                                          {weights.data(), footprint}, options));
+    if (cap) {
+      return one_to_one([=](const field_view& input, const field_view& output) {
+        detail::stencil::correlate_in_slabs<T>({}, input, {weights.data(), footprint}, output, options);
+      });
     }
-    return {[=](const arrays& given, const numbers&) {
-      correlate_streamed({}, as_view<const T>(given.at(0)), {weights.data(), footprint},
-                         as_view<T>(given.at(1)), options);
-    }};
-  });
+    const auto made = detail::stencil::make_correlation<T>(where, as_field(like.at(0)), {weights.data(), footprint}, options);
+    return one_to_one([made](const field_view& input, const field_view& output) { run_correlation(*made, input, output); });
+  };
+  return in_double ? make(double{}) : make(float{});
 }
 
-kernel make_derivative(const executor& where, const arrays& like, int axis, int order, int accuracy,
-                       double spacing, const numbers& coordinates, const sides& edges) {
-  return with_float(like.at(0), [&]<class T>(T) {
-    return one_to_one(
-        derivative_plan<T>(where, as_view<const T>(like[0]),
-                           {axis, order, accuracy, as_boundaries(edges), spacing, coordinates}));
-  });
+template <auto Make, class Options>
+kernel make_difference(const executor& where, const arrays& like, bool in_double, const Options& options) {
+  using detail::stencil::arithmetic;
+  const auto made = Make(where, as_field(like.at(0)), in_double ? arithmetic::in_double : arithmetic::in_float, options);
+  return one_to_one([made](const field_view& input, const field_view& output) { run_difference(*made, input, output); });
 }
 
-template <template <class> class Plan>
-kernel make_laplacian(const executor& where, const arrays& like, int accuracy,
+kernel make_derivative(const executor& where, const arrays& like, bool in_double, int axis, int order, int accuracy,
+                       double spacing, const numbers& coordinates, const sides& ends) {
+  const boundaries own = as_boundaries(ends);
+  const int named = like.at(0).ndim() > max_rank ? 0 : axis;
+  return make_difference<detail::stencil::make_derivative>(
+      where, like, in_double,
+      derivative_options{axis, order, accuracy, boundaries().with(named, own.low(0), own.high(0)), spacing, coordinates});
+}
+
+template <auto Make>
+kernel make_laplacian(const executor& where, const arrays& like, bool in_double, int accuracy,
                       const numbers& spacing, const std::vector<numbers>& coordinates,
-                      const sides& edges) {
-  laplacian_options options{accuracy, as_boundaries(edges), as_per_axis(spacing)};
+                      const sides& edges, const std::vector<int>& axes) {
+  laplacian_options options{accuracy, as_boundaries(edges), as_per_axis(spacing), {}, axis_list(axes)};
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) {
     options.coordinates.at(axis) = coordinates[axis];
   }
-  return with_float(like.at(0), [&]<class T>(T) {
-    return one_to_one(Plan<T>(where, as_view<const T>(like[0]), options));
-  });
+  return make_difference<Make>(where, like, in_double, options);
 }
 
-/// The arrays are phi, a speed for each of its axes, and the output. A speed may have no axes.
+/// The arrays are phi, a speed for each of the grid's axes, and the output. A speed may have no axes.
 kernel make_weno(const executor& where, const arrays& like, const numbers& spacing,
-                 const sides& edges, memory_cap cap) {
-  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), cap.value_or(0)};
+                 const sides& edges, memory_cap cap, const std::vector<int>& axes) {
+  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), cap.value_or(0), axis_list(axes)};
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers&) {
       const auto phi = as_view<const T>(given.at(0));
       const auto speed = [&](int from_last) -> view<const T> {
-        if (from_last >= phi.rank()) return {};
-        const array& own = given.at(phi.rank() - from_last);
+        if (from_last >= options.axes.size()) return {};
+        const array& own = given.at(options.axes.size() - from_last);
         const auto values = as_view<const T>(own);
-        return own.ndim() > 0 ? values : view<const T>(values.data(), phi.shape(), {});
+        return own.ndim() > 0 ? values : view<const T>(values.data(), phi.shape(), long_strides{});
       };
       const vector_view<const T> velocity{speed(0), speed(1), speed(2)};
-      const auto output = as_view<T>(given.back());
+      const auto output = as_output<T>(given.back(), phi.shape());
       if (cap) return weno_advection_streamed({}, phi, velocity, output, options);
       weno_advection(where, phi, velocity, output, options);
     }};
@@ -86,8 +104,8 @@ kernel make_weno(const executor& where, const arrays& like, const numbers& spaci
 void define_stencils(nb::module_& module) {
   define_plan(module, "correlate", make_correlate);
   define_plan(module, "derivative", make_derivative);
-  define_plan(module, "laplacian", make_laplacian<laplacian_plan>);
-  define_plan(module, "biharmonic", make_laplacian<biharmonic_plan>);
+  define_plan(module, "laplacian", make_laplacian<detail::stencil::make_laplacian>);
+  define_plan(module, "biharmonic", make_laplacian<detail::stencil::make_biharmonic>);
   define_plan(module, "weno_advection", make_weno);
   module.def("fd_weights", [](int order, const numbers& at) { return fd_weights(order, at); });
 }

@@ -16,7 +16,6 @@ namespace {
 struct stencil_code {
   template <class T>
   void run(const detail::stencil::stencil_problem<T>& problem, const numbers& parameters) const {
-    if (problem.region.size() == 0) return;
     // The function object is its parameters, and one more so that it is never empty.
     std::vector<T> function(parameters.size() + 1);
     std::copy(parameters.begin(), parameters.end(), function.begin());
@@ -33,10 +32,11 @@ struct stencil_code {
 };
 
 /// `reach` holds how far the footprint goes below and above, for each axis. The arrays are the
-/// fields and then the outputs, and the numbers are the function's parameters.
+/// fields and then the outputs, and the numbers are the function's parameters. The code is
+/// compiled for `swapped` as the kernel axis that lies along memory.
 kernel make_traced(const executor& where, const arrays& like, const stencil_code& code,
                    const std::vector<std::pair<int, int>>& reach,
-                   const std::vector<bool>& pointwise, const sides& edges, const numbers& steps) {
+                   const std::vector<bool>& pointwise, const sides& edges, const numbers& steps, const std::vector<int>& axes, int swapped) {
   const int rank = static_cast<int>(reach.size());
   detail::stencil::halo footprint{};
   for (int axis = 0; axis < rank; ++axis) {
@@ -54,12 +54,13 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
         if (i < pointwise.size()) {
           inputs.push_back({as_view<const T>(given[i]), pointwise[i]});
         } else {
-          outputs.emplace_back(as_view<T>(given[i]));
+          outputs.emplace_back(as_output<T>(given[i], inputs[0].array.extents));
         }
       }
-      code.run(detail::stencil::prepare_stencil<T>(
-                   {"stencil", where, rank, footprint, inputs, outputs, boundary, spacing}),
-               parameters);
+      const auto problem = detail::stencil::prepare_stencil<T>(
+          {"stencil", where, rank, footprint, inputs, outputs, boundary, spacing, axis_list(axes)});
+      const detail::stencil::stencil_runner<T> run = [&](const auto& part) { code.run(part, parameters); };
+      swapped == 2 ? for_each_launch(problem, run) : for_each_launch(with_swap(problem, swapped), run);
     }};
   });
 }

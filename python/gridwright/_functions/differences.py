@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT64, host_values
+from .._runtime.arrays import COMPLEXES, FLOAT64, HALVES, host_values
+from .._runtime.axes import Axes
 from .._runtime.backends import Array
-from .._runtime.calls import Call, Factory, PlanSpec, collapse_axes
-from .._runtime.dispatch import Primitive, as_outputs, primitive
+from .._runtime.calls import Call, Factory, PlanSpec
+from .._runtime.dispatch import Primitive, primitive
+from .._runtime.grids import grid_of, linear_output, split_output, works_in_double
 from .._runtime.parse import Amount, Mode
 
 
@@ -43,16 +45,17 @@ def derivative(
 
     `spacing` is a number, or each value's coordinate along the axis. Near the ends the formula is
     one-sided, unless the axis is `periodic`, or `mode` names one of `correlate`'s boundaries or a
-    (low, high) pair.
+    (low, high) pair. The types of `a` and `output` are as in `correlate`.
 
     >>> gw.derivative([1, 2, 4, 7, 11, 16], 0, spacing=[0, 1, 1.5, 3.5, 4, 6])
     array([-1. ,  3. ,  3.5,  6.7,  6.9, -1.9])
     """
-    options = (axis, order, accuracy, spacing, periodic, mode, cval)
-    return _derivative.run((a,), options, as_outputs(output))
+    dtype, outputs = split_output(output)
+    options = (axis, order, accuracy, spacing, periodic, mode, cval, dtype)
+    return _derivative.run((a,), options, outputs)
 
 
-@primitive("derivative", "a")
+@primitive("derivative", "a", also=HALVES | COMPLEXES)
 def _derivative(
     call: Call,
     axis: int,
@@ -62,16 +65,18 @@ def _derivative(
     periodic: bool,
     mode: Any,
     cval: Any,
+    dtype: Any,
 ) -> PlanSpec:
-    name, field = call.name, call.inputs[0].as_float()
-    shape, along = collapse_axes(field.shape, parse.axis_of(name, axis, field.rank))
+    name, field = call.name, call.inputs[0]
+    shape, (along,) = grid_of(field, [axis])
     ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
     order = parse.integer(name, "order", order)
     accuracy = parse.integer(name, "accuracy", accuracy)
     step, coordinates = _spacing(name, spacing)
-    options = (along, order, accuracy, step, coordinates, ends * len(shape))
+    result = linear_output(field, dtype)
+    in_double = works_in_double(field, result, dtype, [amount for _, amount in ends])
+    options = (in_double, along, order, accuracy, step, coordinates, ends)
     size = _tables_size(len(coordinates), order, accuracy)
-    result = call.output(field, [field])
     return PlanSpec(_native.derivative, options, (field.reshape(shape), result), result, size)
 
 
@@ -84,17 +89,19 @@ def laplacian(
     mode: Mode | None = None,
     cval: Amount = 0.0,
     output: Array = None,
+    axes: Axes = None,
 ) -> Array:
     """The sum of the second derivatives over one to three axes.
 
     `spacing` is a number, or for each axis a number or coordinates. The edges are as in
-    `derivative`, and `mode` and `cval` as in `correlate`.
+    `derivative`, and `mode`, `cval`, `output` and `axes` as in `correlate`.
 
     >>> y, x = np.mgrid[:4, :4]
     >>> gw.laplacian(x**2 + y**2)[0]
     array([4., 4., 4., 4.])
     """
-    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
+    dtype, outputs = split_output(output)
+    return _laplacian.run((a,), (accuracy, spacing, periodic, mode, cval, dtype, axes), outputs)
 
 
 def biharmonic(
@@ -106,33 +113,44 @@ def biharmonic(
     mode: Mode | None = None,
     cval: Amount = 0.0,
     output: Array = None,
+    axes: Axes = None,
 ) -> Array:
     """The Laplacian squared, with `laplacian`'s options.
 
     >>> gw.biharmonic([0, 0, 1, 0, 0], periodic=True)
     array([ 1., -4.,  6., -4.,  1.])
     """
-    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval), as_outputs(output))
+    dtype, outputs = split_output(output)
+    return _biharmonic.run((a,), (accuracy, spacing, periodic, mode, cval, dtype, axes), outputs)
 
 
-def _over_all_axes(
-    factory: Factory, call: Call, accuracy: int, spacing: Any, periodic: bool, mode: Any, cval: Any
+def _over_the_grid(
+    factory: Factory,
+    call: Call,
+    accuracy: int,
+    spacing: Any,
+    periodic: bool,
+    mode: Any,
+    cval: Any,
+    dtype: Any,
+    axes: Axes,
 ) -> PlanSpec:
-    name, field = call.name, call.inputs[0].as_grid()
-    axes = [_spacing(name, each) for each in parse.broadcast(name, "spacing", spacing, field.rank)]
+    name, field = call.name, call.inputs[0]
+    grid = grid_of(field, axes)
+    steps = [_spacing(name, each) for each in parse.broadcast(name, "spacing", spacing, grid.rank)]
     accuracy = parse.integer(name, "accuracy", accuracy)
-    options = (
-        accuracy,
-        *zip(*axes, strict=True),
-        parse.sides(name, _mode(name, mode, periodic), cval, field.rank, bool(call.outputs)),
-    )
-    result = call.output(field, [field])
-    size = _tables_size(sum(len(coordinates) for _, coordinates in axes), 4, accuracy)
-    return PlanSpec(factory, options, (field, result), result, size)
+    sides = parse.sides(name, _mode(name, mode, periodic), cval, grid.rank, bool(call.outputs))
+    result = linear_output(field, dtype)
+    in_double = works_in_double(field, result, dtype, [amount for _, amount in sides])
+    options = (in_double, accuracy, *zip(*steps, strict=True), sides, grid.axes)
+    size = _tables_size(sum(len(coordinates) for _, coordinates in steps), 4, accuracy)
+    return PlanSpec(factory, options, (field.reshape(grid.shape), result), result, size)
 
 
-_laplacian = Primitive("laplacian", functools.partial(_over_all_axes, _native.laplacian), "a")
-_biharmonic = Primitive("biharmonic", functools.partial(_over_all_axes, _native.biharmonic), "a")
+_laplacian, _biharmonic = (
+    Primitive(name, functools.partial(_over_the_grid, factory), "a", also=HALVES | COMPLEXES)
+    for name, factory in (("laplacian", _native.laplacian), ("biharmonic", _native.biharmonic))
+)
 
 
 def _tables_size(coordinates: int, order: int, accuracy: int) -> int:

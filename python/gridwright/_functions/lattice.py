@@ -10,10 +10,12 @@ import numpy as np
 from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import INDEX, to_array
+from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.cache import CallCache
-from .._runtime.calls import Call, DynamicResult, Factory, Operand, PlanSpec
+from .._runtime.calls import MAX_VIEW_AXES, Call, DynamicResult, Factory, Operand, PlanSpec
 from .._runtime.dispatch import Primitive, as_outputs, primitive
+from .._runtime.grids import grid_of
 from .._runtime.host_inputs import integers
 from .._runtime.parse import Amount, Mode
 from .._runtime.settings import FixedSettings
@@ -57,19 +59,21 @@ def lattice_gradient(
     cval: Amount = 0.0,
     spacing: float = 1.0,
     output: Array = None,
+    axes: Axes = None,
 ) -> Array:
     """The central, biased or mixed D3Q19 gradient, as [axis, site], with axes in phi's order.
 
     `sites` holds flat indices. Without them the result covers the grid, and with them so may an
     `output`, of which only the sites are written. By default phi holds its own halo, and a site
     that would read beyond it is an error; `mode` and `cval` give one of `correlate`'s boundaries.
+    Without sites, `axes` may name the grid's three among those of a batch.
 
     >>> z, y, x = np.mgrid[:5, :5, :5]
     >>> gw.lattice_gradient(z + 2 * y + 3 * x, [62]).round(12).T
     array([[1., 2., 3.]])
     """
     inputs = (phi,) if sites is None else (phi, sites)
-    return _gradient.run(inputs, (scheme, mode, cval, spacing), as_outputs(output))
+    return _gradient.run(inputs, (scheme, mode, cval, spacing, axes), as_outputs(output))
 
 
 def lattice_laplacian(
@@ -80,6 +84,7 @@ def lattice_laplacian(
     cval: Amount = 0.0,
     spacing: float = 1.0,
     output: Array = None,
+    axes: Axes = None,
 ) -> Array:
     """The D3Q19 Laplacian, with `lattice_gradient`'s arguments.
 
@@ -87,7 +92,7 @@ def lattice_laplacian(
     array([2.])
     """
     inputs = (phi,) if sites is None else (phi, sites)
-    return _laplacian.run(inputs, ("central", mode, cval, spacing), as_outputs(output))
+    return _laplacian.run(inputs, ("central", mode, cval, spacing, axes), as_outputs(output))
 
 
 class _KeptSites(FixedSettings):
@@ -164,9 +169,15 @@ def _prepare(
     mode: Mode,
     cval: Amount,
     spacing: float,
+    axes: Axes = None,
 ) -> PlanSpec:
     name, (phi, *listed) = call.name, call.inputs
-    phi = _volume(phi).as_float()
+    if listed and axes is not None:
+        raise ValueError(f"{name}: both sites and axes are given, expected at most one")
+    grid = grid_of(_volume(phi) if axes is None else phi, axes)
+    if grid.rank != 3:
+        raise ValueError(f"{name}: axes is {axes!r}, expected three axes")
+    phi = phi.as_float()
     if scheme not in _SCHEMES:
         raise ValueError(f"{name}: scheme is {scheme!r}, expected one of {', '.join(_SCHEMES)}")
     sites = [integers(each).require_1d() for each in listed]
@@ -178,9 +189,14 @@ def _prepare(
         _SCHEMES.index(scheme),
         parse.sides(name, mode, cval, 3, bool(sites or call.outputs)),
         parse.real(name, "spacing", spacing),
+        () if axes is None else grid.axes,
     )
-    result = call.output(dataclasses.replace(phi, shape=shape), [phi], max_axes=4)
-    spec = PlanSpec(factory, options, (phi, result, *sites), result)
+    if sites or call.outputs or grid.shape != phi.shape:
+        like = dataclasses.replace(phi, shape=shape)
+        result = call.output(like, [phi], max_axes=MAX_VIEW_AXES - 1 + is_gradient)
+    else:
+        result = phi.empty_like(phi.dtype, shape, [None] * is_gradient + list(range(phi.rank)))
+    spec = PlanSpec(factory, options, (phi.reshape(grid.shape), result, *sites), result)
     if factory is _native.lattice_plan:
         return spec._replace(
             nbytes=sites[0].size * INDEX.itemsize, sharing_key=(phi.shape, phi.dtype)

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, FLOAT64, FLOATS, as_dtype, is_dtype, to_array
+from .._runtime.arrays import COMPLEXES, FLOAT32, FLOAT64, HALVES, to_array
+from .._runtime.axes import Axes
 from .._runtime.backends import CPU, UNCOMMITTED, Array
 from .._runtime.calls import Call, Operand, PlanSpec
 from .._runtime.dispatch import as_outputs, primitive
+from .._runtime.dtypes import cast
+from .._runtime.grids import grid_of, grid_output, linear_output, split_output, works_in_double
 from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 
 _BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
@@ -25,15 +28,19 @@ def correlate(
     cval: Amount = 0.0,
     origin: int | Sequence[int] = 0,
     *,
+    axes: Axes = None,
     spacing: float | Sequence[float] = 1.0,
     memory_cap: int | None = None,
 ) -> Array:
     """As `scipy.ndimage.correlate` on one to three axes, but integers give float64.
 
-    `output` is an array, or the float dtype to work in. Besides SciPy's modes there are "value" and
-    "gradient", which set the field or its outward derivative at the wall to `cval`, and "interior".
-    `mode` and `cval` may hold an item per axis, and an item may be a (low, high) pair. Only
-    "gradient" uses `spacing`.
+    `axes` names those that form the grid, and any others are a batch. The input may be complex, and
+    the weights are real. `output` is an array or a dtype. The input is read as it is stored, and
+    the result is rounded to the nearest value of the output's type; an integer saturates.
+
+    Besides SciPy's modes there are "value" and "gradient", which set the field or its outward
+    derivative at the wall to `cval`, and "interior". `mode` and `cval` may hold an item per axis,
+    and an item may be a (low, high) pair. Only "gradient" uses `spacing`.
 
     With `memory_cap`, host arrays pass through the GPU, if there is one, in slabs that take at most
     so many bytes. 0 allows half of what is free.
@@ -42,15 +49,16 @@ def correlate(
     array([ 3.,  2.,  2., -7.])
     >>> gw.correlate([1, 1], [1, -2, 1], mode=[("value", "reflect")], cval=0)
     array([-2.,  0.])
+    >>> gw.correlate(np.uint8([[1, 2], [3, 5]]), [1, 1], np.float32, axes=0)
+    array([[2., 4.],
+           [4., 7.]], dtype=float32)
     """
-    dtype = None
-    if output is not None and is_dtype(output):
-        dtype, output = as_dtype(output), None
-    options = (weights, dtype, mode, cval, origin, spacing, memory_cap)
-    return _correlate.run((input,), options, as_outputs(output))
+    dtype, outputs = split_output(output)
+    options = (weights, dtype, mode, cval, origin, spacing, memory_cap, axes)
+    return _correlate.run((input,), options, outputs)
 
 
-@primitive("correlate", "input")
+@primitive("correlate", "input", also=HALVES | COMPLEXES)
 def _correlate(
     call: Call,
     weights: Array,
@@ -60,35 +68,40 @@ def _correlate(
     origin: Any,
     spacing: Any,
     cap: Any,
+    axes: Axes,
 ) -> PlanSpec:
-    name, field = call.name, call.inputs[0].as_grid()
-    taps, (backend, _, shape) = to_array(name, "weights", weights)
+    name, field = call.name, call.inputs[0]
+    grid = grid_of(field, axes)
+    taps, (backend, _, shape) = to_array(name, "weights", weights, HALVES)
     if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
         raise ValueError(
             f"{name}: weights is on {backend}, "
             f"expected {field.backend}, where the call runs, or a CPU"
         )
-    if len(shape) != field.rank:
+    if len(shape) != grid.rank:
+        whose = "input" if axes is None else "grid"
         raise ValueError(
-            f"{name}: weights has shape {tuple(shape)}, expected the input's {field.rank} axes"
+            f"{name}: weights has shape {tuple(shape)}, expected the {whose}'s {grid.rank} axes"
         )
-    if dtype is not None and dtype not in FLOATS:
-        raise TypeError(f"{name}: output is {dtype}, expected float32 or float64")
-    field = field.as_type(dtype or field.dtype)
-    values = backend.download(taps).astype(FLOAT64).ravel()
-    if field.dtype == FLOAT32:
+    values = cast(backend.download(taps), FLOAT64).ravel()
+    sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
+    result = linear_output(field, dtype)
+    numbers = [_largest(values), *[amount for _, amount in sides]]
+    in_double = works_in_double(field, result, dtype, numbers)
+    if not in_double:
         _check_fits_float32(f"{name}: the largest weight", values)
     options = (
+        in_double,
         values.tolist(),
         tuple(shape),
-        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
-        parse.per_axis(name, "spacing", spacing, field.rank, parse.real),
-        parse.per_axis(name, "origin", origin, field.rank, parse.integer),
+        sides,
+        parse.per_axis(name, "spacing", spacing, grid.rank, parse.real),
+        parse.per_axis(name, "origin", origin, grid.rank, parse.integer),
         _checked_cap(cap, field),
+        grid.axes,
     )
-    result = call.output(field, [field])
     size = values.size * _BYTES_PER_WEIGHT
-    return PlanSpec(_native.correlate, options, (field, result), result, size)
+    return PlanSpec(_native.correlate, options, (field.reshape(grid.shape), result), result, size)
 
 
 def weno_advection(
@@ -99,13 +112,14 @@ def weno_advection(
     mode: Mode = "reflect",
     cval: Amount = 0.0,
     output: Array = None,
+    axes: Axes = None,
     memory_cap: int | None = None,
 ) -> Array:
     """velocity . grad(phi), by fifth-order upwind WENO.
 
-    `velocity` holds a component for each of phi's axes, in their order: an array of phi's shape, or
-    a number. A number is sent to a GPU at every call, which then waits; an array without axes that
-    is already there avoids that. The other options are `correlate`'s.
+    `velocity` holds a component for each of the grid's axes, in their order: an array of phi's
+    shape, or a number. A number is sent to a GPU at every call, which then waits; an array without
+    axes that is already there avoids that. The other options are `correlate`'s.
 
     >>> ramp = np.arange(9.0)
     >>> gw.weno_advection(ramp, [2.0], spacing=0.5)[3:6]
@@ -113,28 +127,33 @@ def weno_advection(
     """
     if not hasattr(velocity, "__iter__"):
         raise TypeError(f"weno_advection: velocity is {velocity!r}, expected one for each axis")
-    return _weno.run((phi, *velocity), (spacing, mode, cval, memory_cap), as_outputs(output))
+    options = (spacing, mode, cval, memory_cap, axes)
+    return _weno.run((phi, *velocity), options, as_outputs(output))
 
 
 @primitive("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
-def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any) -> PlanSpec:
+def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any, axes: Axes) -> PlanSpec:
     name, (field, *speeds) = call.name, call.inputs
-    field = field.as_grid(*[speed for speed in speeds if speed.rank > 0])
-    if len(speeds) != field.rank:
+    grid = grid_of(field, axes)
+    field = field.as_float(*[speed for speed in speeds if speed.rank > 0])
+    if len(speeds) != grid.rank:
+        whose = "phi" if axes is None else "the grid"
         raise ValueError(
             f"{name}: velocity has {len(speeds)} components, "
-            f"expected one for each of phi's {field.rank} axes"
+            f"expected one for each of {whose}'s {grid.rank} axes"
         )
     speeds = [speed.require_shape(speed.shape and field.shape) for speed in speeds]
-    spacing = parse.per_axis(name, "spacing", spacing, field.rank, parse.real)
+    spacing = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
     speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
     options = (
         spacing,
-        parse.sides(name, mode, cval, field.rank, bool(call.outputs)),
+        parse.sides(name, mode, cval, grid.rank, bool(call.outputs)),
         _checked_cap(cap, field),
+        grid.axes,
     )
-    result = call.output(field, [field])
-    return PlanSpec(_native.weno_advection, options, (field, *speeds, result), result)
+    result = grid_output(field, [field])
+    arrays = [each.reshape(each.shape and grid.shape) for each in (field, *speeds)]
+    return PlanSpec(_native.weno_advection, options, (*arrays, result), result)
 
 
 def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
@@ -154,9 +173,13 @@ def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
     return speed.as_type(field.dtype).on_device_of(field)
 
 
+def _largest(values: NDArray[Any]) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
 def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
     """Values that are tiny beside the largest may round to zero, as a Gaussian's tails do."""
-    largest = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    largest = _largest(values)
     if is_beyond_float32(largest):
         raise ValueError(
             f"{what} has size {largest:g}, which is beyond the range of float32; "

@@ -11,14 +11,16 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32
+from .._runtime.arrays import CONVERTERS, FLOAT32
+from .._runtime.axes import Axes
 from .._runtime.backends import CPU, Array, DType
-from .._runtime.calls import Call, PlanSpec
+from .._runtime.calls import MAX_AXES, Call, PlanSpec
 from .._runtime.dispatch import Primitive
+from .._runtime.grids import Grid, grid_of, grid_output
 from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 from .._runtime.settings import FixedSettings
 from .source import Source
-from .tracer import Field, Trace, Tracer
+from .tracer import FewerOffsetsError, Field, Trace, Tracer
 
 _MAX_FIELDS = 8
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
@@ -26,11 +28,13 @@ _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 class Stencil(FixedSettings):
     """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
-    `output`: an array, or a tuple of them if the function returns one."""
+    `output`: an array, or a tuple of them if the function returns one. It also takes `axes`,
+    unless the function does."""
 
     mode: Mode
     cval: Amount
     spacing: float | Sequence[float]
+    axes: Axes
 
     def __init__(
         self,
@@ -39,16 +43,22 @@ class Stencil(FixedSettings):
         mode: Mode = "reflect",
         cval: Amount = 0.0,
         spacing: float | Sequence[float] = 1.0,
+        axes: Axes = None,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        if "output" in inspect.signature(function).parameters:
+        parameters = inspect.signature(function).parameters
+        self._takes_axes = "axes" not in parameters and all(
+            each.kind is not each.VAR_KEYWORD for each in parameters.values()
+        )
+        if "output" in parameters:
             raise ValueError("stencil: the function has a parameter named output, which is taken")
         trace = functools.cache(functools.partial(_trace, function))
-        self._fix(mode=mode, cval=cval, spacing=spacing)
+        self._fix(mode=mode, cval=cval, spacing=spacing, axes=axes)
         prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
         self._primitive = Primitive("stencil", prepare, "the first field", "a later field")
 
     def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
+        axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
         fields: tuple[Array, ...] = ()
         parameters, kinds = [], ""
         split: tuple[float, ...] = ()
@@ -73,7 +83,26 @@ class Stencil(FixedSettings):
                 f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MAX_FIELDS}"
             )
         outputs = () if output is None else output if type(output) is tuple else (output,)
-        return self._primitive.run(fields, (kinds, *kwargs), outputs, parameters)
+        options = (_strides_of(fields[0]), axes, kinds, *kwargs)
+        return self._primitive.run(fields, options, outputs, parameters)
+
+
+def _strides_of(field: Array) -> Sequence[int] | None:
+    """None for C order, and for what is no array: the call will refuse that by name."""
+    try:
+        array, (backend, _, _) = CONVERTERS[type(field)](field)
+    except (TypeError, ValueError):
+        return None
+    return backend.strides_unless_c_order(array)
+
+
+def _contiguous_axis(grid: Grid, strides: Sequence[int] | None) -> int:
+    """Which of the kernel's three axes lies along memory."""
+    if strides is None or len(strides) != len(grid.shape):
+        strides = range(len(grid.shape), 0, -1)
+    steps = [abs(strides[axis]) * (grid.shape[axis] > 1) or math.inf for axis in grid.axes]
+    fastest = min(reversed(range(grid.rank)), key=steps.__getitem__)
+    return 2 if fastest == grid.rank - 1 else fastest
 
 
 def _prepare(
@@ -82,33 +111,45 @@ def _prepare(
     cval: Amount,
     spacing: Any,
     call: Call,
+    strides: Sequence[int] | None,
+    axes: Axes,
     kinds: str,
     *keywords: str,
 ) -> PlanSpec:
     from . import compiler  # Its imports are slow, and most programs never need them.
 
     name, (first, *later) = call.name, call.inputs
-    first = first.as_grid(*later)
+    last_axes = range(-min(first.rank, MAX_AXES), 0) or None
+    grid = grid_of(first, last_axes if axes is None else axes)
+    first = first.as_float(*later)
     fields = [
         first,
         *[f.require_shape(first.shape).on_device_of(first).as_type(first.dtype) for f in later],
     ]
-    sides = parse.sides(name, mode, cval, first.rank, bool(call.outputs))
-    spacing = parse.per_axis(name, "spacing", spacing, first.rank, parse.real)
     if first.dtype != FLOAT32:
         kinds = kinds.replace("w", "n")
-    source, returns_tuple = trace(kinds, keywords, first.rank, first.dtype)
+    try:
+        source, returns_tuple = trace(kinds, keywords, grid.rank, first.dtype)
+    except FewerOffsetsError as fewer:
+        if axes is not None:
+            raise
+        grid = grid_of(first, range(-fewer.count, 0))
+        source, returns_tuple = trace(kinds, keywords, grid.rank, first.dtype)
+    sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
+    spacing = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
     if len(call.outputs) not in (0, source.outputs):
         raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
     shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
-    results = tuple(call.output(first, shifted) for _ in range(source.outputs))
+    results = tuple(grid_output(first, shifted) for _ in range(source.outputs))
+    swapped = _contiguous_axis(grid, strides)
     if first.backend.device == CPU:
-        code = compiler.cpu_code(source.for_cpu())
+        code = compiler.cpu_code(source.for_cpu(swapped))
     else:
-        code = compiler.gpu_code(*source.for_gpu(), first.backend.device)
-    options = (code, source.reach, source.pointwise, sides, spacing)
+        code = compiler.gpu_code(*source.for_gpu(swapped), first.backend.device)
+    options = (code, source.reach, source.pointwise, sides, spacing, grid.axes, swapped)
     result = results if returns_tuple else results[0]
-    return PlanSpec(_native.traced_stencil, options, (*fields, *results), result)
+    arrays = [each.reshape(grid.shape) for each in fields]
+    return PlanSpec(_native.traced_stencil, options, (*arrays, *results), result)
 
 
 def _trace(
@@ -151,10 +192,15 @@ def stencil(
     mode: Mode = ...,
     cval: Amount = ...,
     spacing: float | Sequence[float] = ...,
+    axes: Axes = ...,
 ) -> Stencil: ...
 @overload
 def stencil(
-    *, mode: Mode = ..., cval: Amount = ..., spacing: float | Sequence[float] = ...
+    *,
+    mode: Mode = ...,
+    cval: Amount = ...,
+    spacing: float | Sequence[float] = ...,
+    axes: Axes = ...,
 ) -> Callable[[Callable[..., Any]], Stencil]: ...
 def stencil(
     function: Callable[..., Any] | None = None,
@@ -162,6 +208,7 @@ def stencil(
     mode: Mode = "reflect",
     cval: Amount = 0.0,
     spacing: float | Sequence[float] = 1.0,
+    axes: Axes = None,
 ) -> Stencil | Callable[[Callable[..., Any]], Stencil]:
     """Compiles a function of shifted fields and numbers into the library's stencil kernel.
 
@@ -170,6 +217,7 @@ def stencil(
     which can change from call to call without compiling again. The function may use arithmetic,
     comparisons, `where` and NumPy's elementary functions, and may return a tuple. It is traced at
     the first call, so anything else that it reads is fixed. The options are `correlate`'s.
+    Offsets count the arrays' last axes, or those that `axes` lists. Any others are a batch.
 
     >>> @gw.stencil(mode="wrap")
     ... def diffuse(u, rate):
@@ -177,5 +225,5 @@ def stencil(
     >>> diffuse([0, 8, 0, 0], 0.25)
     array([2., 4., 2., 0.])
     """
-    make = functools.partial(Stencil, mode=mode, cval=cval, spacing=spacing)
+    make = functools.partial(Stencil, mode=mode, cval=cval, spacing=spacing, axes=axes)
     return make if function is None else make(function)

@@ -6,7 +6,7 @@ _FUNCTION = """
 using T = {type};
 using neighbourhood = gridwright::neighbourhood<T, {rank}>;
 using signature = gridwright::detail::stencil::signature<
-    T, gridwright::footprint<{axes}>, 2, {pointwise}>;
+    T, gridwright::footprint<{axes}>, swapped, {pointwise}>;
 
 GRIDWRIGHT_INLINE T centre(const neighbourhood& field) {{ return field.centre(); }}
 GRIDWRIGHT_INLINE T centre(T value) {{ return value; }}
@@ -83,13 +83,17 @@ class Source:
             parameters=parameters,
         )
 
-    def for_cpu(self) -> str:
-        return _CPU.format(function=self._function)
+    def _with_swap(self, swapped: int) -> str:
+        return f"constexpr int swapped = {swapped};{self._function}"
 
-    def for_gpu(self) -> tuple[str, str]:
+    def for_cpu(self, swapped: int) -> str:
+        """`swapped` is the kernel axis that lies along memory."""
+        return _CPU.format(function=self._with_swap(swapped))
+
+    def for_gpu(self, swapped: int) -> tuple[str, str]:
         """The source, and the kernel's name in C++."""
         inputs = ", ".join(map(str, range(len(self.pointwise))))
         family = "gridwright::detail::stencil"
         sink = f"{family}::store_sink<T, {self.outputs}>"
         kernel = f"{family}::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
-        return _GPU.format(function=self._function), kernel
+        return _GPU.format(function=self._with_swap(swapped)), kernel

@@ -19,6 +19,14 @@ _MAX_OFFSET = {1: 64, 2: 32, 3: 8}  # By the number of axes. A GPU's tile must h
 _MAX_MULTIPLIED_POWER = 64
 
 
+class FewerOffsetsError(ValueError):
+    """A field is read with fewer offsets than the trace has axes."""
+
+    def __init__(self, message: str, count: int) -> None:
+        super().__init__(message)
+        self.count = count
+
+
 class Trace:
     """The distinct statements so far, and the offsets at which each field is read.
 
@@ -223,9 +231,10 @@ class Field(Tracer):
         trace = self._trace
         offsets = tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))
         if len(offsets) != trace.rank:
-            raise ValueError(
-                f"stencil: a field is read at {offsets}, expected {trace.rank} offsets"
-            )
+            message = f"stencil: a field is read at {offsets}, expected {trace.rank} offsets"
+            if 0 < len(offsets) < trace.rank:
+                raise FewerOffsetsError(message, len(offsets))
+            raise ValueError(message)
         if max(map(abs, offsets)) > _MAX_OFFSET[trace.rank]:
             raise ValueError(
                 f"stencil: a field is read at {offsets}, "

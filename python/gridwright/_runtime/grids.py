@@ -1,0 +1,90 @@
+"""An array as a batch of grids, and the types in which a stencil reads, computes and writes it."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import parse
+from .arrays import COMPLEX64, COMPLEXES, FLOAT32, FLOAT64, FLOATS, HALVES, as_dtype, is_dtype
+from .backends import Array, DType, Shape
+from .calls import MAX_AXES, MAX_VIEW_AXES, Operand
+from .dtypes import name_of
+
+_REALS = FLOATS | HALVES | {np.dtype(code) for code in "bBhHiIlLqQ"}
+_MOST_AXES = MAX_VIEW_AXES - 1  # The parts of a complex array take one more.
+
+
+class Grid(NamedTuple):
+    """`axes` form the grid, in an array of `shape`. That is the given one, or has fewer batch axes."""
+
+    shape: Shape
+    axes: tuple[int, ...]
+
+    @property
+    def rank(self) -> int:
+        return len(self.axes)
+
+
+def grid_of(field: Operand, axes: Any) -> Grid:
+    """`axes` is one axis or a sequence of them, or None for all."""
+    name, shape = field.call.name, field.shape
+    if axes is None:
+        if not 1 <= field.rank <= MAX_AXES:
+            hint = ", or `axes` to name the grid's" if field.rank else ""
+            raise field.error(f"has shape {shape}, expected 1 to {MAX_AXES} axes{hint}")
+        return Grid(shape, tuple(range(field.rank)))
+    listed = [axes] if parse.is_scalar(axes) else axes
+    found = tuple([parse.axis_of(name, each, field.rank) for each in listed])
+    if not 1 <= len(found) <= MAX_AXES or len(set(found)) < len(found):
+        raise ValueError(f"{name}: axes is {axes!r}, expected 1 to {MAX_AXES} different axes")
+    if field.rank <= _MOST_AXES:
+        return Grid(shape, found)
+    keys = itertools.groupby(range(field.rank), lambda axis: axis if axis in found else None)
+    runs = [list(run) for _, run in keys]
+    merged = tuple([math.prod(shape[axis] for axis in run) for run in runs])
+    return Grid(merged, tuple([runs.index([axis]) for axis in found]))
+
+
+def grid_output(field: Operand, must_not_alias: Sequence[Operand]) -> Operand:
+    """The caller's next output, or a new array with the field's dtype and order of axes."""
+    return field.call.output(field, must_not_alias, _MOST_AXES, keeps_order=True)
+
+
+def split_output(output: Array) -> tuple[DType | None, tuple[Array, ...]]:
+    """An `output` that is a dtype or an array, as an option and as the outputs of a call."""
+    if output is None:
+        return None, ()
+    return (as_dtype(output), ()) if is_dtype(output) else (None, (output,))
+
+
+def linear_output(field: Operand, dtype: DType | None) -> Operand:
+    """The result of weights or differences, which write any type. Integers give float64."""
+    written = COMPLEXES if field.dtype in COMPLEXES else _REALS
+    if dtype is None:
+        dtype = field.dtype if field.dtype in FLOATS | HALVES | COMPLEXES else FLOAT64
+    if dtype not in written:
+        wanted = "complex64 or complex128" if written is COMPLEXES else "a real number type"
+        raise TypeError(f"{field.call.name}: output is {name_of(dtype)}, expected {wanted}")
+    like = dataclasses.replace(field, dtype=dtype)
+    return field.call.output(like, [field], _MOST_AXES, dtypes=written, keeps_order=True)
+
+
+def works_in_double(
+    field: Operand, result: Operand, dtype: DType | None, numbers: Iterable[float]
+) -> bool:
+    """Float32 serves if the caller names it, or if it holds the values of both arrays.
+
+    `numbers` are those that the kernel multiplies or adds. Where an integer array left the choice
+    open, one beyond float32's range calls for float64.
+    """
+    if dtype in (FLOAT32, COMPLEX64):
+        return False
+    if not all(
+        each.dtype.itemsize <= 2 or each.dtype in (FLOAT32, COMPLEX64) for each in (field, result)
+    ):
+        return True
+    return field.dtype.kind in "biu" and any(map(parse.is_beyond_float32, numbers))
