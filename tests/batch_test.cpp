@@ -43,7 +43,7 @@ class batch_layout {
       room = std::max<index_t>(room / sizes[axis], 1);
     }
     extents = shape(sizes);
-    for (const int axis : axes) sizes[&axis - axes.data()] = extents[axis];
+    for (int k = 0; k < grid_rank; ++k) sizes[k] = extents[axes[k]];
     grid = shape(std::span<const index_t>(sizes).first(grid_rank));
     arrange(roll);
   }

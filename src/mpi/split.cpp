@@ -18,6 +18,7 @@ constexpr const char* operation = "mpi::split";
 /// greatest first, goes to the axis whose blocks are longest. The last axis counts as a sixteenth
 /// of its length, so that rows stay long.
 std::array<int, max_rank> choose_blocks(const shape& whole, int ranks, const per_axis<int>& asked) {
+  detail::check_rank(operation, "the grid", whole);
   detail::stencil::check_axis_count(operation, "blocks", asked, whole.rank());
   std::array<int, max_rank> blocks{1, 1, 1};
   std::vector<int> free;
@@ -114,6 +115,7 @@ split::split(const communicator& ranks, const shape& whole, const split_options&
 split::split(const communicator& ranks, const shape& whole, const block& own)
     : ranks_(ranks), whole_(whole) {
   ranks.together([&] {
+    detail::check_rank(operation, "the grid", whole);
     if (own.extents.rank() != whole.rank() || own.extents.size() == 0) {
       fail(operation, "the block has shape ", own.extents, ", expected ", whole.rank(),
            " axes and at least one cell");

@@ -220,10 +220,10 @@ __global__ void __launch_bounds__(tile_threads, 4)
         Real sums[plane_batch] = {};
         add_axes(sum, formulas, centre, groups * walked.step, groups, sums);
         const auto store = [&](auto stored) {
-          auto* to = reinterpret_cast<decltype(stored)*>(first_output + first * stride);
+          char* to = first_output + first * stride;
 #pragma unroll
           for (int p = 0; p < plane_batch; ++p, to = walk(to, stride))
-            *to = narrowed<decltype(stored)>(sums[p]);
+            *reinterpret_cast<decltype(stored)*>(to) = narrowed<decltype(stored)>(sums[p]);
         };
         is_real<Real>(params.problem.output_type) ? store(Real{})
                                                   : with_stored(params.problem.output_type, store);

@@ -9,7 +9,9 @@
 namespace gridwright::detail::stencil {
 
 /// Stands for an array of booleans, whose bytes may hold any value.
-enum class stored_flag : std::uint8_t {};
+struct stored_flag {
+  std::uint8_t byte;
+};
 
 /// Calls `body(Stored{})`.
 template <class Body>
@@ -36,7 +38,7 @@ GRIDWRIGHT_INLINE void with_stored(const number_type& type, const Body& body) {
 template <class Real, class Stored>
 GRIDWRIGHT_INLINE Real widened(Stored value) {
   if constexpr (std::same_as<Stored, stored_flag>) {
-    return value != stored_flag{} ? 1 : 0;
+    return value.byte != 0 ? 1 : 0;
   } else {
     return static_cast<Real>(value);
   }
@@ -47,7 +49,7 @@ GRIDWRIGHT_INLINE Real widened(Stored value) {
 template <class Stored, class Real>
 GRIDWRIGHT_INLINE Stored narrowed(Real value) {
   if constexpr (std::same_as<Stored, stored_flag>) {
-    return static_cast<stored_flag>(value != 0);
+    return {value != 0};
   } else if constexpr (std::integral<Stored>) {
     constexpr int digits = 8 * sizeof(Stored) - int{std::is_signed_v<Stored>};
     constexpr auto most = static_cast<Stored>(~std::uint64_t{0} >> (64 - digits));
