@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "gridwright/half.hpp"
 #include "support.hpp"
 
 namespace gridwright::testing {
@@ -63,6 +64,36 @@ std::vector<T> awkward_values(dice& random, index_t count) {
   return values;
 }
 
+/// Data that is easy, and data that a search or a sample might stumble on.
+enum class data { sorted, reversed, constant, two, sixteen, thousand, heavy, periodic, awkward };
+
+template <class T>
+std::vector<T> make_data(data kind, index_t count, dice& random) {
+  if (kind == data::awkward) return awkward_values<T>(random, count);
+  return tabulate<T>(count, [&](const indices& at) -> T {
+    const auto whole = [](auto value) { return static_cast<T>(static_cast<index_t>(value)); };
+    const auto ramp = [&](index_t i) { return sizeof(T) > 2 ? whole(i) : whole(i * 127 / count); };
+    switch (kind) {
+      case data::sorted:
+        return ramp(at[0]);
+      case data::reversed:
+        return ramp(count - at[0]);
+      case data::two:
+        return whole(random.bits() % 2);
+      case data::sixteen:
+        return whole(random.bits() % 16);
+      case data::thousand:
+        return whole(random.bits() % 1024);
+      case data::heavy:
+        return whole(std::clamp(1000 / random.real(), -1e18, 1e18));
+      case data::periodic:
+        return whole(at[0] % 4096);
+      default:
+        return 5;
+    }
+  });
+}
+
 /// A shape of one to three axes, perhaps with an axis to work along.
 struct random_lines {
   random_lines(dice& random, int longest) {
@@ -70,9 +101,16 @@ struct random_lines {
     std::array<index_t, 3> each{random.between(1, 9), random.between(1, 9), random.between(1, 9)};
     each[random.between(0, rank - 1)] = random.between(1, random.one_in(2) ? longest : 70);
     extents = shape(std::span(each).first(rank));
-    if (!random.one_in(3)) axis = random.between(0, rank - 1);
-    length = axis ? extents[*axis] : extents.size();
-    for (int later = axis ? *axis + 1 : rank; later < rank; ++later) inner *= extents[later];
+    *this = random.one_in(3) ? random_lines(extents)
+                             : random_lines(extents, random.between(0, rank - 1));
+  }
+
+  /// The whole array as one line.
+  random_lines(const shape& its_extents) : extents(its_extents), length(extents.size()) {}
+
+  random_lines(const shape& its_extents, int its_axis)
+      : extents(its_extents), axis(its_axis), length(extents[its_axis]) {
+    for (int later = its_axis + 1; later < extents.rank(); ++later) inner *= extents[later];
   }
 
   [[nodiscard]] shape results(index_t per_line) const {
@@ -98,9 +136,46 @@ struct random_lines {
 
   shape extents;
   std::optional<int> axis;
-  index_t length;
+  index_t length = 0;
   index_t inner = 1;
 };
+
+/// Rows, columns and lines along a middle axis, with lengths on either side of each change of
+/// method.
+inline std::vector<random_lines> lines_of_every_method(dice& random) {
+  std::vector<random_lines> all;
+  for (const index_t length :
+       {1, 2, 3, 8, 17, 32, 33, 64, 65, 129, 256, 257, 513, 1500, 4097, 20'000, 140'000}) {
+    const index_t count = random.between(2, 5) + random.between(10'000, 30'000) / length;
+    const index_t abreast = random.between(2, 70);
+    all.emplace_back(shape{count, length}, 1);
+    all.emplace_back(shape{length, count}, 0);
+    if (length < 5000) all.emplace_back(shape{count / abreast + 2, length, abreast}, 1);
+  }
+  return all;
+}
+
+/// Every float16 or bfloat16 is a float, so floats give the truth for both.
+template <class To, class From>
+std::vector<To> converted(const std::vector<From>& values) {
+  std::vector<To> result(values.size());
+  std::ranges::transform(values, result.begin(), [](From each) { return static_cast<To>(each); });
+  return result;
+}
+
+/// Any bits at all, with both zeros and the infinities among them.
+template <class Half>
+std::vector<Half> awkward_halves(dice& random, index_t count) {
+  const float special[] = {0.0F, -0.0F, INFINITY, -INFINITY};
+  const bool with_nans = random.one_in(2);
+  std::vector<Half> values(count);
+  for (Half& each : values) {
+    each.bits = static_cast<std::uint16_t>(random.bits());
+    if (random.one_in(9) || (std::isnan(static_cast<float>(each)) && !with_nans))
+      each = Half(special[random.between(0, 3)]);
+  }
+  return values;
+}
 
 /// One row seen many times over: more than 2^32 elements in little memory.
 template <class T>

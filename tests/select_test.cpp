@@ -4,6 +4,7 @@
 #include "gridwright/algorithms.hpp"
 #include "order_truth.hpp"
 #include "select/find.hpp"
+#include "select/tuning.hpp"
 
 namespace gridwright::testing {
 namespace {
@@ -86,33 +87,147 @@ TEST_P(Select, EveryTypeMatchesASortAlongAnyAxis) {
   });
 }
 
-enum class data { sorted, reversed, constant, two, sixteen, thousand, heavy, periodic, awkward };
+/// NumPy's linear rule, at fractions and on values for which it is exact or the same in any order.
+template <class T>
+std::vector<double> quantiles_of(const std::vector<T>& line, const std::vector<double>& fractions,
+                                 bool skip_nan) {
+  std::vector<T> numbers = sorted(line);
+  std::erase_if(numbers, [](T each) { return std::isnan(each); });
+  std::vector<double> values;
+  values.reserve(fractions.size());
+  for (const double fraction : fractions) {
+    if (numbers.empty() || (numbers.size() < line.size() && !skip_nan)) {
+      values.push_back(NAN);
+      continue;
+    }
+    const double position = fraction * static_cast<double>(numbers.size() - 1);
+    const double low = numbers[static_cast<index_t>(position)],
+                 high = numbers[static_cast<index_t>(std::ceil(position))];
+    const double weight = position - std::floor(position);
+    values.push_back(as_returned(weight == 0 ? low : low * (1 - weight) + high * weight));
+  }
+  return values;
+}
 
 template <class T>
-std::vector<T> make_data(data kind, index_t count, dice& random) {
-  if (kind == data::awkward) return awkward_values<T>(random, count);
-  return tabulate<T>(count, [&](const indices& at) -> T {
-    const auto whole = [](auto value) { return static_cast<T>(static_cast<index_t>(value)); };
-    const auto ramp = [&](index_t i) { return sizeof(T) > 2 ? whole(i) : whole(i * 127 / count); };
-    switch (kind) {
-      case data::sorted:
-        return ramp(at[0]);
-      case data::reversed:
-        return ramp(count - at[0]);
-      case data::two:
-        return whole(random.bits() % 2);
-      case data::sixteen:
-        return whole(random.bits() % 16);
-      case data::thousand:
-        return whole(random.bits() % 1024);
-      case data::heavy:
-        return whole(std::clamp(1000 / random.real(), -1e18, 1e18));
-      case data::periodic:
-        return whole(at[0] % 4096);
-      default:
-        return 5;
-    }
-  });
+void check_top(const executor& where, const random_lines& lines, const std::vector<T>& values,
+               view<const T> input, dice& random) {
+  const index_t k =
+      random.between(1, std::min<index_t>(lines.length, random.one_in(3) ? 6000 : 20));
+  const topk_options options{lines.axis, random.one_in(2), random.one_in(4)};
+  test_array<T> top(where, lines.results(k), 7, &random);
+  test_array<int> top_at(where, lines.results(k), 7, &random);
+  topk(where, input, k, top.view(), top_at.view(), options);
+  const auto positions =
+      lines.map(values, [&](const auto& line) { return top_positions(line, k, options); });
+  EXPECT_TRUE(same_bits(converted<index_t>(top_at.read()), positions)) << "k " << k;
+  const auto found = top.read();
+  std::vector<T> truth(found.size());
+  for (index_t i = 0; i < std::ssize(truth); ++i) {
+    const index_t outer = i / (k * lines.inner);
+    truth[i] =
+        as_returned(values[(outer * lines.length + positions[i]) * lines.inner + i % lines.inner]);
+  }
+  EXPECT_TRUE(same_bits(found, truth)) << "k " << k;
+}
+
+template <class T>
+void check_lines(const executor& where, const random_lines& lines, dice& random) {
+  const auto kind = static_cast<data>(random.between(0, static_cast<int>(data::periodic)));
+  SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << *lines.axis << ", " << sizeof(T)
+                                    << " bytes, kind " << static_cast<int>(kind));
+  auto values = make_data<T>(kind, lines.extents.size(), random);
+  const int nan_every =
+      std::floating_point<T> && random.one_in(2) ? random.between(2, 2 * lines.length + 1) : 0;
+  for (T& each : values) {
+    if (nan_every > 0 && random.one_in(nan_every)) each = std::numeric_limits<T>::quiet_NaN();
+  }
+  test_array<T> input(where, lines.extents, values, &random);
+  std::vector<double> fractions(random.one_in(2) ? 1
+                                                 : random.between(2, random.one_in(2) ? 3 : 20));
+  for (double& each : fractions) each = random.between(0, 16) / 16.0;
+  const bool skip_nan = random.one_in(2);
+  test_array<double> found(where, lines.results(std::ssize(fractions)), 7, &random);
+  quantile(where, input.view(), fractions, found.view(),
+           {.axis = lines.axis, .skip_nan = skip_nan});
+  EXPECT_TRUE(same_bits(found.read(), lines.map(values, [&](const auto& line) {
+    return quantiles_of(line, fractions, skip_nan);
+  })));
+  check_top<T>(where, lines, values, input.view(), random);
+}
+
+TEST_P(Select, ManyLinesOfEveryLength) {
+  dice random(20);
+  const executor threaded = where.is_gpu() ? where : executor::cpu(3);
+  for (const random_lines& lines : lines_of_every_method(random)) {
+    check_lines<float>(threaded, lines, random);
+    random.one_in(2) ? check_lines<double>(threaded, lines, random)
+                     : check_lines<std::int16_t>(threaded, lines, random);
+  }
+}
+
+template <class Half>
+void check_halves(const executor& where, const random_lines& lines, dice& random) {
+  SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
+  const auto halves = awkward_halves<Half>(random, lines.extents.size());
+  const auto values = converted<float>(halves);
+  const auto input = to_buffer(where, view(halves.data(), lines.extents));
+  const bool skip_nan = random.one_in(2);
+  const auto truth =
+      lines.map(values, [&](const auto& line) { return quantiles_of(line, {0.5}, skip_nan); });
+  buffer<double> exact(where, lines.results(1));
+  buffer<Half> rounded(where, lines.results(1));
+  median(where, input, exact, {lines.axis, skip_nan});
+  median(where, input, rounded, {lines.axis, skip_nan});
+  EXPECT_TRUE(same_bits(to_vector(where, exact), truth));
+  auto nearest = converted<float>(converted<Half>(truth));
+  for (float& each : nearest) each = as_returned(each);
+  EXPECT_TRUE(same_bits(to_vector(where, rounded), converted<Half>(nearest)));
+
+  const index_t k = std::min<index_t>(lines.length, 5);
+  const topk_options options{lines.axis, random.one_in(2), random.one_in(2)};
+  buffer<Half> top(where, lines.results(k));
+  buffer<index_t> top_at(where, lines.results(k));
+  topk(where, input, k, top, top_at, options);
+  const auto positions = [&](const auto& line) { return top_positions(line, k, options); };
+  EXPECT_TRUE(same_bits(to_vector(where, top_at), lines.map(values, positions)));
+  EXPECT_TRUE(
+      same_bits(to_vector(where, top), converted<Half>(lines.map(values, [&](const auto& line) {
+                  auto picked = at_ranks(line, positions(line));
+                  for (float& each : picked) each = as_returned(each);
+                  return picked;
+                }))));
+}
+
+TEST_P(Select, HalfTypesAreRankedAsFloatsAndRoundedOnce) {
+  dice random(21);
+  for (const random_lines& lines : std::vector<random_lines>{
+           {{900, 2}, 1}, {{33, 200}, 0}, {{9, 700}, 1}, {{5000, 40}, 0}, shape(300'000)}) {
+    check_halves<float16>(where, lines, random);
+    check_halves<bfloat16>(where, lines, random);
+  }
+}
+
+TEST_P(Select, TakesManyAxesInAnyOrder) {
+  dice random(22);
+  const shape extents{3, 4, 5, 2, 7};
+  const auto values = random.values<float>(extents.size());
+  const auto packed = to_buffer(where, view(values.data(), extents));
+  buffer<float> memory(where, extents.size());
+  const view<float> turned(memory.data(), extents, long_strides{5, 210, 1, 105, 15});
+  copy(where, packed, turned);
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    const random_lines lines(extents, axis);
+    buffer<double> found(where, lines.results(1));
+    median(where, turned, found, {.axis = axis});
+    EXPECT_TRUE(same_bits(to_vector(where, found), lines.map(values, [](const auto& line) {
+      return quantiles_of(line, {0.5}, false);
+    })));
+    buffer<float> in_order(where, extents);
+    sort(where, turned, in_order, {axis});
+    EXPECT_TRUE(same_bits(to_vector(where, in_order), lines.map(values, sorted<float>)));
+  }
+  EXPECT_EQ(select(where, turned, 17), sorted(values)[17]);
 }
 
 /// The shortest line for which the device uses a bracket, and a little more.
@@ -179,6 +294,23 @@ void check_every_path(const executor& where) {
 TEST_P(Select, DataThatDefeatsTheSampleTakesEveryPath) {
   check_every_path<float>(where);
   check_every_path<double>(where);
+}
+
+TEST(SelectCpu, AColumnThatDefeatsItsSampleIsSearchedAlone) {
+  const index_t length = 100'000, samples = detail::selection::group_tuning::most_samples;
+  const random_lines lines({length, 3}, 0);
+  auto values = dice(23).values<float>(3 * length);
+  for (index_t i = 0; i < samples; ++i) {
+    float* row = &values[3 * detail::algorithms::sample_position(i, samples, length, 0)];
+    row[0] += 5;
+    row[2] *= 20;
+  }
+  observed space(executor::cpu(2));
+  std::vector<double> found(3);
+  median(space, view(values.data(), lines.extents), found, {.axis = 0});
+  EXPECT_EQ(found,
+            lines.map(values, [](const auto& line) { return quantiles_of(line, {0.5}, false); }));
+  EXPECT_EQ(std::ranges::count(space.phases, "missed line"), 2);
 }
 
 TEST_P(Select, RanksGoPastTwoToTheThirtyTwo) {

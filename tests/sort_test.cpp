@@ -34,6 +34,52 @@ TEST_P(Sort, EveryTypeMatchesTheStandardLibrary) {
 }
 
 template <class T>
+void check_sorted_lines(const executor& where, const random_lines& lines, dice& random) {
+  SCOPED_TRACE(::testing::Message()
+               << lines.extents << " axis " << *lines.axis << ", " << sizeof(T) << " bytes");
+  const auto values =
+      make_data<T>(random.one_in(2) ? data::awkward : data::thousand, lines.extents.size(), random);
+  test_array<T> input(where, lines.extents, values, &random);
+  test_array<index_t> order(where, lines.extents, 7, &random);
+  argsort(where, input.view(), order.view(), {lines.axis});
+  EXPECT_TRUE(same_bits(order.read(), lines.map(values, order_of<T>)));
+  sort(where, input.view(), input.view(), {lines.axis});
+  EXPECT_TRUE(same_bits(input.read(), lines.map(values, sorted<T>)));
+}
+
+TEST_P(Sort, ManyLinesOfEveryLength) {
+  dice random(8);
+  const executor threaded = where.is_gpu() ? where : executor::cpu(3);
+  for (const random_lines& lines : lines_of_every_method(random)) {
+    check_sorted_lines<float>(threaded, lines, random);
+    random.one_in(2) ? check_sorted_lines<double>(threaded, lines, random)
+                     : check_sorted_lines<std::int16_t>(threaded, lines, random);
+  }
+}
+
+template <class Half>
+void check_half_sort(const executor& where, const random_lines& lines, dice& random) {
+  const auto halves = awkward_halves<Half>(random, lines.extents.size());
+  const auto values = converted<float>(halves);
+  auto input = to_buffer(where, view(halves.data(), lines.extents));
+  buffer<index_t> order(where, lines.extents);
+  argsort(where, input, order, {lines.axis});
+  EXPECT_TRUE(same_bits(to_vector(where, order), lines.map(values, order_of<float>)));
+  sort(where, input, input, {lines.axis});
+  EXPECT_TRUE(
+      same_bits(to_vector(where, input), converted<Half>(lines.map(values, sorted<float>))));
+}
+
+TEST_P(Sort, HalfTypesSortAsFloats) {
+  dice random(9);
+  for (const random_lines& lines :
+       std::vector<random_lines>{{{33, 200}, 0}, {{3, 20'000}, 1}, shape(50'000)}) {
+    check_half_sort<float16>(where, lines, random);
+    check_half_sort<bfloat16>(where, lines, random);
+  }
+}
+
+template <class T>
 void check_large_sort(const executor& where, dice& random) {
   const index_t count = 400'003;
   const auto values = awkward_values<T>(random, count);

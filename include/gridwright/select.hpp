@@ -149,9 +149,9 @@ auto select_magnitude(const context& where, const Input& input, std::integral au
   return value;
 }
 
-/// The quantiles at some fractions, each in [0, 1]. The values are float or double; with `lower`,
-/// `higher` or `nearest` they may have the input's own type, which keeps every bit of a 64-bit
-/// integer.
+/// The quantiles at some fractions, each in [0, 1]. The values have a floating-point type; with
+/// `lower`, `higher` or `nearest` they may have the input's own type, which keeps every bit of a
+/// 64-bit integer.
 template <detail::number_array Input, detail::number_array Values>
 void quantile(const context& where, const Input& input,
               const detail::selection::host_list<double>& fractions, Values&& values,
@@ -172,7 +172,7 @@ double quantile(const context& where, const Input& input, double fraction,
   return value;
 }
 
-/// Writes the median, or one for each line along the axis. The values are float or double.
+/// Writes the median, or one for each line along the axis. The values have a floating-point type.
 template <detail::number_array Input, detail::number_array Values>
 void median(const context& where, const Input& input, Values&& values,
             const median_options& options = {}) {

@@ -11,21 +11,28 @@ namespace {
 
 constexpr auto beside_input = detail::selection::destination::beside_input;
 
-void run_select(workspace& space, const arrays& given, bool by_magnitude, axis_t axis) {
+/// One result for each line may lie in any order of axes. Several are packed.
+number_view results(const array& output, const shape& input, axis_t axis, index_t count,
+                    bool is_packed) {
+  return is_packed ? results_first(output, input, axis, count) : as_numbers(output);
+}
+
+void run_select(workspace& space, const arrays& given, bool by_magnitude, axis_t axis,
+                bool is_packed) {
   const number_view input = as_numbers(given.at(0));
   const auto ranks = as_span<const index_t>(given.at(1));
   detail::selection::select_ranks(
-      space, input, ranks, results_first(given.at(2), input.extents, axis, std::ssize(ranks)),
+      space, input, ranks, results(given.at(2), input.extents, axis, std::ssize(ranks), is_packed),
       by_magnitude, {axis}, beside_input);
 }
 
 void run_quantile(workspace& space, const arrays& given, const std::string& operation, int method,
-                  bool skip_nan, axis_t axis) {
+                  bool skip_nan, axis_t axis, bool is_packed) {
   const number_view input = as_numbers(given.at(0));
   const auto fractions = as_span<const double>(given.at(1));
   detail::selection::select_quantiles(
       operation.c_str(), space, input, fractions,
-      results_first(given.at(2), input.extents, axis, std::ssize(fractions)),
+      results(given.at(2), input.extents, axis, std::ssize(fractions), is_packed),
       {axis, static_cast<quantile_method>(method), skip_nan}, beside_input);
 }
 
@@ -33,8 +40,8 @@ void run_topk(workspace& space, const arrays& given, index_t k, bool largest, bo
               axis_t axis) {
   const number_view input = as_numbers(given.at(0));
   const shape extents = axis ? input.extents.with(*axis, k) : shape(k);
-  detail::selection::select_top(space, input, k, as_packed(given.at(1), extents),
-                                as_packed(given.at(2), extents), {axis, largest, by_magnitude});
+  detail::selection::select_top(space, input, k, as_output(given.at(1), extents),
+                                as_output(given.at(2), extents), {axis, largest, by_magnitude});
 }
 
 /// A second output, if given, receives the true ranks.

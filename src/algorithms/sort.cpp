@@ -69,16 +69,18 @@ void finish_sort(call_context& work, const sort_arrays& arrays, const number_vie
 
 void sort_numbers(const char* operation, const context& where, const sort_arrays& arrays,
                   number_kind kind, const axis_options& options) {
-  call_context work(operation, where, arrays.arguments());
+  call_context work(operation, where, arrays.arguments(),
+                    arrays.values.empty() ? max_axes : max_rank);
   const number_view input(arrays.input, kind);
   const lines_along lines(operation, input.extents, options.axis);
   check_sort(work, arrays, lines.length);
   const index_t count = lines.size();
+  const line_order order(input, options.axis);
   with_key(input.type(), [&]<class Key>(Key) {
-    sort_task<Key> task{key_source<Key>(lines.arrange(input)), lines};
+    sort_task<Key> task{key_source<Key>(order.arrange(input)), lines};
     task.decoder = task.source.order;
-    if (arrays.sorted) task.sorted = lines.arrange({*arrays.sorted, kind});
-    if (arrays.indices) task.indices = lines.arrange(*arrays.indices);
+    if (arrays.sorted) task.sorted = order.arrange({*arrays.sorted, kind});
+    if (arrays.indices) task.indices = order.arrange(*arrays.indices);
     if (arrays.values.empty()) return sort_lines(work, task);
     if (can_carry(work, arrays.values, count)) {
       task.carried = flat_numbers({arrays.values[0].source, number_kind::unsigned_integer});

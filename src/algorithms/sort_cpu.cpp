@@ -1,5 +1,6 @@
-// Highway sorts records: a key alone, or a key above its position, which makes the sort stable.
-// Threads share a long line by first dealing it into buckets between sampled splitters.
+// Short lines go through a network, in the lanes of vectors. For others, Highway sorts records: a
+// key alone, or a key above its position, which makes the sort stable. Threads share a long line by
+// first dealing it into buckets between sampled splitters.
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
@@ -8,6 +9,8 @@
 
 #include "algorithms/sample.hpp"
 #include "algorithms/sort.hpp"
+#include "algorithms/sort_lanes.hpp"
+#include "algorithms/sort_vectors.hpp"
 #include "gridwright/detail/simd.hpp"
 
 namespace gridwright::detail::algorithms {
@@ -69,23 +72,6 @@ void store(const flat_numbers& output, index_t first, const Record* records, ind
   });
 }
 
-/// Each key's bucket is the number of splitters at or below it.
-template <class Key>
-void find_buckets(const Key* keys, int count, const std::vector<Key>& splitters, Key* buckets) {
-  with_simd(active_simd_level(), [&](auto) {
-    // Whole groups stay in registers. The chunk's buffers hold the last one's excess.
-    constexpr int group = 256 / sizeof(Key);
-    for (int first = 0; first < count; first += group) {
-      Key found[group] = {};
-      for (const Key splitter : splitters) {
-#pragma omp simd
-        for (int i = 0; i < group; ++i) found[i] += keys[first + i] >= splitter ? 1 : 0;
-      }
-      std::copy_n(found, group, buckets + first);
-    }
-  });
-}
-
 template <class Record, class Key>
 class line_sorter {
   using format = record_format<Record, Key>;
@@ -95,13 +81,12 @@ class line_sorter {
 
   void sort_alone(index_t line, Record* records) const {
     const index_t start = line * length_;
-    task_.source.for_each_chunk(start, start + length_,
-                                [&](index_t at, const Key* keys, int count) {
-                                  at -= start;
-                                  for (int i = 0; i < count; ++i)
-                                    records[at + i] = format::make(keys[i], at + i);
-                                });
-    sort_and_store(start, records, length_);
+    task_.source.for_each_chunk(
+        start, start + length_, [&](index_t at, const Key* keys, int count) {
+          for (int i = 0; i < count; ++i)
+            records[at - start + i] = record_at(start, at - start + i, keys[i]);
+        });
+    sort_and_store(line, 0, records, length_);
   }
 
   void sort_together(int threads, index_t line, Record* records) const {
@@ -116,7 +101,7 @@ class line_sorter {
         for (index_t at = begin; at < end; at += key_chunk) {
           const int count = static_cast<int>(min<index_t>(key_chunk, end - at));
           task_.source.read(start + at, count, keys);
-          find_buckets(keys, count, splitters, buckets);
+          find_buckets<Key>(keys, count, splitters, buckets);
           for (int i = 0; i < count; ++i) visit(own[buckets[i]]++, keys[i], at + i);
         }
         std::ranges::copy(own, &next[part * threads]);
@@ -130,9 +115,9 @@ class line_sorter {
       }
       edges[bucket + 1] = placed;
     }
-    deal([=](index_t slot, Key key, index_t at) { records[slot] = format::make(key, at); });
+    deal([&](index_t slot, Key key, index_t at) { records[slot] = record_at(start, at, key); });
     parallel_for(threads, [&](index_t bucket) {
-      sort_and_store(start + edges[bucket], records + edges[bucket],
+      sort_and_store(line, edges[bucket], records + edges[bucket],
                      edges[bucket + 1] - edges[bucket]);
     });
   }
@@ -149,8 +134,17 @@ class line_sorter {
     return splitters;
   }
 
-  void sort_and_store(index_t first, Record* records, index_t count) const {
+  [[nodiscard]] Record record_at(index_t start, index_t position, Key key) const {
+    return format::make(key,
+                        task_.positions != nullptr ? task_.positions[start + position] : position);
+  }
+
+  /// The records are those of a line's ranks from `rank` on.
+  void sort_and_store(index_t line, index_t rank, Record* records, index_t count) const {
+    if (rank >= task_.kept) return;
     sort_on_this_thread(records, count);
+    const index_t first = line * task_.kept + rank;
+    count = min(count, task_.kept - rank);
     store(task_.sorted, first, records, count, [decoder = task_.decoder](const Record& each) {
       return decoder.decode(format::key(each));
     });
@@ -182,10 +176,26 @@ void sort_records(call_context& work, const sort_task<Key>& task) {
   });
 }
 
+template <class Key>
+void sort_short_lines(call_context& work, const sort_task<Key>& task) {
+  const strided_lines sorted(task.sorted, task.kept), indices(task.indices, task.kept);
+  const auto write = [&](const lane_tile<Key>& tile) {
+    rectangle kept = tile.cells;
+    kept.length = task.kept;
+    if (indices) write_rectangle(tile.positions, kept, indices);
+    if (!sorted) return;
+    decode_keys(task.decoder, tile.keys, kept.extent());
+    write_rectangle(tile.keys, kept, sorted);
+  };
+  sort_in_lanes<Key>(work, {task.source, task.lines}, write, static_cast<bool>(indices),
+                     task.positions);
+}
+
 }  // namespace
 
 template <class Key>
 void sort_on_cpu(call_context& work, const sort_task<Key>& task) {
+  if (suits_lanes(task.lines, static_cast<bool>(task.indices))) return sort_short_lines(work, task);
   if (!task.indices) return sort_records<Key>(work, task);
   if constexpr (sizeof(Key) == 4) {
     if (task.lines.length <= index_t{1} << 32) return sort_records<std::uint64_t>(work, task);

@@ -1,7 +1,5 @@
-// Writes the keys, sorts them with CUB, and converts the result. An output that can serve as one of
-// CUB's buffers does, which saves the last step's pass.
-#include <bit>
-
+// The sort of one long sequence. It writes the keys, sorts them with CUB, and converts the result.
+// An output that can serve as one of CUB's buffers does, which saves the last step's pass.
 #include "algorithms/radix.hpp"
 #include "algorithms/sort.hpp"
 #include "gridwright/detail/block.cuh"
@@ -66,7 +64,7 @@ __global__ void __launch_bounds__(sort_threads)
   }
 }
 
-/// output[i] = convert(i, from[i]), four loads at a time.
+/// output[i] = convert(from[i]), four loads at a time.
 template <class T, class Convert>
 struct converter {
   __device__ void operator()(index_t thread) const {
@@ -79,7 +77,7 @@ struct converter {
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
       const index_t at = first + k * sort_threads;
-      if (at < count) output.set_bits(at, convert(at, loaded[k]));
+      if (at < count) output.set_bits(at, convert(loaded[k]));
     }
   }
 
@@ -98,32 +96,15 @@ void convert_into(const call_context& work, const T* from, index_t count,
 
 template <class Key>
 struct decoded {
-  __device__ Key operator()(index_t, std::uint64_t key) const {
+  __device__ Key operator()(std::uint64_t key) const {
     return decoder.decode(static_cast<Key>(key));
   }
 
   ordering<Key> decoder;
 };
 
-template <class Key>
-struct key_at {
-  __device__ Key operator()(index_t, index_t position) const { return source[position]; }
-
-  key_source<Key> source;
-};
-
-struct line_of {
-  __device__ index_t operator()(index_t, index_t position) const { return position / length; }
-
-  index_t length;
-};
-
-struct within_line {
-  __device__ index_t operator()(index_t, index_t position) const {
-    return length == 0 ? position : position % length;
-  }
-
-  index_t length;  ///< 0 leaves them as they are
+struct unchanged {
+  __device__ index_t operator()(index_t position) const { return position; }
 };
 
 template <class T>
@@ -174,36 +155,45 @@ void sort_keys_alone(call_context& work, const sort_task<Key>& task) {
   store_keys(work, keys.now, count, task.sorted, as_values ? ordering<Key>() : order);
 }
 
-/// Many lines are sorted as one, and then stably by the line that each key came from.
 template <class Stored, class Item, class Key>
 void sort_with_items(call_context& work, const sort_task<Key>& task) {
-  const auto [lines, length] = task.lines;
-  const index_t count = task.lines.size();
-  const bool single = lines == 1;
-  auto keys = buffers_for<Stored>(work, single ? task.sorted : flat_numbers(), count);
-  auto items = buffers_for<Item>(work, single ? task.indices : flat_numbers(), count);
+  const index_t count = task.lines.length;
+  auto keys = buffers_for<Stored>(work, task.sorted, count);
+  auto items = buffers_for<Item>(work, task.indices, count);
   write_keys(work, task, false, keys.now, items.now);
   radix_sort(work, keys, items, count, task.source.order.width);
-  if (!single) {
-    convert_into(work, items.now, count, {keys.now, count}, line_of{length});
-    radix_sort(work, keys, items, count, std::bit_width<std::uint64_t>(lines - 1));
-    if (task.sorted) {
-      convert_into(work, items.now, count, {keys.now, count}, key_at<Key>{task.source});
-    }
-  }
   store_keys(work, keys.now, count, task.sorted, task.decoder);
-  if (task.indices && items.now != task.indices.data) {
-    convert_into(work, items.now, count, task.indices, within_line{single ? 0 : length});
-  }
+  if (items.now != task.indices.data)
+    convert_into(work, items.now, count, task.indices, unchanged{});
+}
+
+template <class Key>
+void sort_by_digits(call_context& work, const sort_task<Key>& task) {
+  const call_context::scope temporary(work);
+  if (!task.indices) return sort_keys_alone(work, task);
+  if (task.lines.length <= index_t{1} << 31) return sort_with_items<Key, std::uint32_t>(work, task);
+  sort_with_items<std::uint64_t, std::uint64_t>(work, task);
 }
 
 }  // namespace
 
 template <class Key>
 void sort_on_gpu(call_context& work, const sort_task<Key>& task) {
-  if (task.lines.count == 1 && !task.indices) return sort_keys_alone(work, task);
-  if (task.lines.size() <= index_t{1} << 31) return sort_with_items<Key, std::uint32_t>(work, task);
-  sort_with_items<std::uint64_t, std::uint64_t>(work, task);
+  const auto [count, length] = task.lines;
+  if (count == 1 && !(length <= most_with_positions && task.is_strided() && !task.carried)) {
+    return sort_by_digits(work, task);
+  }
+  if (length <= longest_in_batch) return sort_in_tiles_on_gpu(work, task);
+  for (index_t line = 0; line < count; ++line) {
+    const auto of = [&](const flat_numbers& array) {
+      return array ? strided_lines(array, task.lines.length).line(line, task.lines.length) : array;
+    };
+    sort_by_digits(work, sort_task<Key>{{of(task.source.numbers), task.source.order},
+                                        {1, length},
+                                        of(task.sorted),
+                                        task.decoder,
+                                        of(task.indices)});
+  }
 }
 
 template void sort_on_gpu(call_context&, const sort_task<std::uint32_t>&);

@@ -23,17 +23,17 @@ class shared_selection {
     if (length == 0) fail(operation, "input is empty on every rank, expected at least one element");
   }
 
-  /// Calls `write(findings, source, output)`, and copies so many results to the host.
-  template <class Write>
-  void find(const targets& wanted, const number_type& type, index_t count, void* results,
-            const Write& write) {
+  /// Copies the results to the host.
+  void find(const targets& wanted, const number_type& type, void* results) {
+    const index_t count = wanted.results();
     flat_numbers output(work.allocate<std::uint64_t>(count), count);
     output.type = type;
     with_key(input_.type, [&]<class Key>(Key) {
       const key_source<Key> source(input_);
-      write(find_shared_keys(work, source, length, wanted,
-                             std::bind_front(&shared_selection::add_up, this)),
-            source, output);
+      write_results(work,
+                    find_shared_keys(work, source, length, wanted,
+                                     std::bind_front(&shared_selection::add_up, this)),
+                    {source, length, wanted, type}, output);
     });
     work.fetch(results, output.data, count * type.size);
   }
@@ -70,10 +70,7 @@ void select_across(ranks& all, const context& where, const number_view& input,
     in_groups(call.work, wanted, most_targets,
               [&](std::size_t first, std::span<const index_t> some) {
                 call.find(rank_targets(call.work, some, call.length), input.type(),
-                          std::ssize(some), static_cast<char*>(values) + first * input.item_size,
-                          [&](const auto& found, const auto& source, const flat_numbers& output) {
-                            write_values(call.work, found.keys, source.order, output);
-                          });
+                          static_cast<char*>(values) + first * input.item_size);
               });
   });
 }
@@ -89,11 +86,7 @@ std::vector<double> quantiles_across(const char* operation, ranks& all, const co
     in_groups(call.work, fractions, most_targets / 2,
               [&](std::size_t first, std::span<const double> some) {
                 const targets wanted = quantile_targets(call.work, some, input.type(), options);
-                call.find(
-                    wanted, type_of<double>(), std::ssize(some), &values[first],
-                    [&](const auto& found, const auto& source, const flat_numbers& output) {
-                      write_quantiles(call.work, found, source, {1, call.length}, wanted, output);
-                    });
+                call.find(wanted, type_of<double>(), &values[first]);
               });
   });
   return values;

@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(pass_threads, 4)
     // The padding ranks after every element, so it moves no target.
     const int padded = task.source.load(tile + threadIdx.x * key_source<Key>::pack, step, end,
                                         last_key<Key>, keys);
-    if (task.wanted.counts_nans) nans += count_nans(keys, padded);
+    if (task.wanted.counts_nans) nans += count_nans<Key>(keys, padded, last_key<Key>);
 #pragma unroll
     for (const Key key : keys) {
       below += key < low;

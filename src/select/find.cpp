@@ -2,7 +2,10 @@
 
 #include "algorithms/sample.hpp"
 #include "algorithms/sort.hpp"
+#include "algorithms/sort_lanes.hpp"
 #include "core/gpu.hpp"
+#include "select/lines.hpp"
+#include "select/tuning.hpp"
 
 namespace gridwright::detail::selection {
 
@@ -46,17 +49,14 @@ struct short_list_writer {
 
 namespace {
 
-/// The bracket reaches four standard deviations of a sample's rank to each side, so it misses once
-/// in 16,000 calls at worst. It pays if it should keep less than 3.5% of the line.
-index_t bracket_margin(index_t samples) { return static_cast<index_t>(2 * std::sqrt(samples)); }
-
+/// A bracket pays if it should keep less than 3.5% of the line.
 bool bracket_pays(const call_context& work, index_t length, int key_bits, const targets& wanted) {
   // Narrow keys need two rounds at most, and a GPU's cache serves those of a short line.
   if (key_bits < 32 || wanted.count > 16 || length < (work.on_gpu() ? 1 << 22 : 1 << 19)) {
     return false;
   }
   const index_t samples = bracket_samples(length);
-  const auto margins = static_cast<double>(2 * bracket_margin(samples));
+  const auto margins = static_cast<double>(2 * wanted.bracket_in(samples).margin);
   return wanted.high - wanted.low + margins / static_cast<double>(samples) < 0.035;
 }
 
@@ -81,11 +81,7 @@ void narrow_to_bracket(call_context& work, search_task<Key>& task) {
   draw_sample(work, task.source, task.begin, task.length, task.kept, samples, 0);
   work.mark("sample");
 
-  targets ends = task.wanted;
-  ends.what = targets::kind::bracket;
-  ends.count = 2;
-  ends.margin = bracket_margin(samples);
-  task.bracket = bracket_ends(work, task.kept, samples, ends);
+  task.bracket = bracket_ends(work, task.kept, samples, task.wanted.bracket_in(samples));
   work.mark("bracket");
 
   if constexpr (has_cuda) {
@@ -136,38 +132,59 @@ void find_by_sorting(call_context& work, const key_source<Key>& source, const li
   for_each(work, lines.count * wanted.count, sorted_reader<Key>{sorted, lines, wanted, found});
 }
 
-/// Whether a block for each target of each line beats the whole GPU on one line after another.
-bool blocks_suit(const line_set& lines, index_t targets, index_t key_bytes) {
-  constexpr double block_bytes_per_us = 15e3, gpu_bytes_per_us = 2e6, search_us = 30;
-  const auto bytes = static_cast<double>(lines.length * key_bytes);
-  const auto waves = static_cast<double>(ceil_div<index_t>(lines.count * targets, 128));
-  return lines.length < 1 << 30 &&
-         waves * bytes / block_bytes_per_us <
-             static_cast<double>(lines.count) * (search_us + bytes / gpu_bytes_per_us);
+/// Whether to search all the lines at once. The other ways are to give each in turn to the whole
+/// device, and to sort them.
+template <class Key>
+bool searches_together(const call_context& work, const key_source<Key>& source,
+                       const line_set& lines, const targets& wanted) {
+  if (!has_strided_lines(source.numbers, lines.length) || lines.length > longest_in_batch)
+    return false;
+  if (work.on_gpu()) {
+    return lines.count == 1
+               ? lines.length <= line_tuning::most_for_one_block && wanted.count <= most_targets
+               : wanted.results() <= line_tuning::searches_per_merge_sort;
+  }
+  if (lines.count == 1) return lines.length <= (wanted.results() <= 2 ? 1 << 16 : 1 << 12);
+  return lines.count >= work.where().threads() || lines.length < 1 << 19 ||
+         strided_lines(source.numbers, lines.length).side_by_side;
 }
 
 template <class Key>
 void find_into(call_context& work, const key_source<Key>& source, const line_set& lines,
                const targets& wanted, const findings<Key>& found) {
   const call_context::scope temporary(work);
-  if constexpr (has_cuda) {
-    if (work.on_gpu() && wanted.count > 16 && lines.count > 1 && lines.length < 1 << 21) {
-      return find_by_sorting(work, source, lines, wanted, found);
+  const auto search_alone = [&](index_t line) {
+    const findings<Key> own{found.keys + line * wanted.count, found.nans + line};
+    if (wanted.count <= most_targets) {
+      return search_line(work, source, line * lines.length, lines.length, wanted, own,
+                         lines.length);
     }
-    if (work.on_gpu() && wanted.count <= most_targets &&
-        (blocks_suit(lines, wanted.count, sizeof(Key)) || wanted.what == targets::kind::bracket)) {
-      return search_short_lines_on_gpu(work, source, lines, wanted, found);
+    const call_context::scope sorting(work);
+    const flat_numbers alone =
+        lines.count == 1 ? source.numbers
+                         : strided_lines(source.numbers, lines.length).line(line, lines.length);
+    find_by_sorting(work, {alone, source.order}, {1, lines.length}, wanted, own);
+  };
+  if (searches_together(work, source, lines, wanted)) {
+    if constexpr (has_cuda) {
+      if (work.on_gpu()) return search_lines_on_gpu<Key>(work, {source, lines}, wanted, found);
     }
+    for (const index_t line : search_lines_on_cpu<Key>(work, {source, lines}, wanted, found)) {
+      search_alone(line);
+      work.mark("missed line");
+    }
+    return;
   }
-  const bool fills_threads = lines.count >= max(work.where().threads(), 20);
-  if (!work.on_gpu() && lines.length <= (fills_threads ? 1 << 17 : 1 << 12)) {
-    return search_short_lines_on_cpu(work, source, lines, wanted, found);
-  }
-  if (wanted.count > most_targets) return find_by_sorting(work, source, lines, wanted, found);
-  for (index_t line = 0; line < lines.count; ++line) {
-    search_line(work, source, line * lines.length, lines.length, wanted,
-                {found.keys + line * wanted.count, found.nans + line}, lines.length);
-  }
+  if (work.on_gpu() && lines.count > 1 && lines.length < 1 << 21)
+    return find_by_sorting(work, source, lines, wanted, found);
+  for (index_t line = 0; line < lines.count; ++line) search_alone(line);
+}
+
+/// Whether to sort the lines in tiles, and read the results from those.
+bool suits_tiles(const call_context& work, const line_set& lines, const targets& wanted) {
+  if (!work.on_gpu()) return suits_lanes(lines, false);
+  const bool is_many = wanted.results() > line_tuning::searches_per_tile_sort;
+  return lines.length <= (is_many ? most_with_positions : line_tuning::longest_sorted);
 }
 
 }  // namespace
@@ -179,6 +196,19 @@ findings<Key> find_keys(call_context& work, const key_source<Key>& source, const
                             work.allocate<index_t>(lines.count)};
   find_into(work, source, lines, wanted, found);
   return found;
+}
+
+template <class Key>
+void select_in_lines(call_context& work, const key_source<Key>& source, const line_set& lines,
+                     const targets& wanted, const flat_numbers& values) {
+  const result_rule<Key> rule(source, lines.length, wanted, values.type);
+  if (!suits_tiles(work, lines, wanted) || !has_strided_lines(source.numbers, lines.length)) {
+    return write_results(work, find_keys(work, source, lines, wanted), rule, values);
+  }
+  if constexpr (has_cuda) {
+    if (work.on_gpu()) return select_in_tiles_on_gpu<Key>(work, {source, lines}, rule, values);
+  }
+  select_in_tiles_on_cpu<Key>(work, {source, lines}, rule, values);
 }
 
 template <class Key>
@@ -216,6 +246,10 @@ template findings<u32> find_keys(call_context&, const key_source<u32>&, const li
                                  const targets&);
 template findings<u64> find_keys(call_context&, const key_source<u64>&, const line_set&,
                                  const targets&);
+template void select_in_lines(call_context&, const key_source<u32>&, const line_set&,
+                              const targets&, const flat_numbers&);
+template void select_in_lines(call_context&, const key_source<u64>&, const line_set&,
+                              const targets&, const flat_numbers&);
 template findings<u32> find_shared_keys(call_context&, const key_source<u32>&, index_t,
                                         const targets&, const counter_sum&);
 template findings<u64> find_shared_keys(call_context&, const key_source<u64>&, index_t,

@@ -10,7 +10,13 @@ template <class Key>
 findings<Key> find_keys(call_context& work, const key_source<Key>& source, const line_set& lines,
                         const targets& wanted);
 
-/// The same for one line, of which each process holds a part. It takes at most `most_targets`.
+/// Writes the value of each rank or fraction, for each line in turn.
+template <class Key>
+void select_in_lines(call_context& work, const key_source<Key>& source, const line_set& lines,
+                     const targets& wanted, const flat_numbers& values);
+
+/// As `find_keys`, for one line, of which each process holds a part. It takes at most
+/// `most_targets`.
 template <class Key>
 findings<Key> find_shared_keys(call_context& work, const key_source<Key>& source,
                                index_t whole_length, const targets& wanted,

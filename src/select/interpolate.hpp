@@ -21,11 +21,10 @@ GRIDWRIGHT_INLINE double between_reals(double low, double high, double weight,
 #endif
   };
   const double gap = high - low;
-  double result = method == quantile_method::midpoint ? product(low + high, 0.5)
-                  : weight < 0.5                      ? low + product(gap, weight)
-                                                      : high - product(gap, 1 - weight);
-  if (!std::isfinite(result)) result = product(low, 1 - weight) + product(high, weight);
-  return std::isnan(result) ? not_a_number<double>() : result;
+  const double result = method == quantile_method::midpoint ? product(low + high, 0.5)
+                        : weight < 0.5                      ? low + product(gap, weight)
+                                                            : high - product(gap, 1 - weight);
+  return std::isfinite(result) ? result : product(low, 1 - weight) + product(high, weight);
 }
 
 /// For integers that a double cannot hold: exact in 128 bits, but for the weight's last few.
@@ -48,6 +47,21 @@ GRIDWRIGHT_INLINE double between(const number_type& type, std::uint64_t low, std
     return between_wide_integers(low, high, weight, type.is_signed_integer());
   }
   return between_reals(from, to, weight, method);
+}
+
+/// The bits of a value, rounded to a floating-point type. Any NaN becomes `quiet_NaN()`, and any
+/// zero +0, even one that the rounding makes.
+GRIDWRIGHT_INLINE std::uint64_t canonical_bits(const number_type& type, double value) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * type.size - 1);
+  if (std::isnan(value)) {
+    const int fraction_bits = type.size == 8                       ? 52
+                              : type.size == 4                     ? 23
+                              : type.kind == number_kind::floating ? 10
+                                                                   : 7;
+    return sign - (std::uint64_t{1} << (fraction_bits - 1));
+  }
+  const std::uint64_t bits = bits_of_real(type, value);
+  return bits == sign ? 0 : bits;
 }
 
 }  // namespace gridwright::detail::selection

@@ -33,7 +33,8 @@ targets quantile_targets(call_context& work, std::span<const double> fractions,
           .fractions = fractions.size() > 1 ? upload(work, fractions) : nullptr,
           .method = options.method,
           .skip_nan = options.skip_nan,
-          .counts_nans = input.is_floating()};
+          .counts_nans = input.is_floating(),
+          .nan_key = ~std::uint64_t{0} >> (64 - 8 * input.size)};
 }
 
 }  // namespace gridwright::detail::selection

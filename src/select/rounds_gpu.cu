@@ -56,7 +56,8 @@ class round_on_gpu {
       Key keys[key_source<Key>::items];
       // The padding ranks after every element, so it moves no target.
       const int padded = source.load(first, step, end, last_key<Key>, keys);
-      if (opening_ && task_.wanted.counts_nans) nans += count_nans(keys, padded);
+      if (opening_ && task_.wanted.counts_nans)
+        nans += count_nans<Key>(keys, padded, task_.wanted.nan_key);
       if (!window_.begun) {
         count_all(keys);
       } else if (task_.wanted.count <= 2) {

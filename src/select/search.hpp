@@ -201,26 +201,29 @@ void run_rounds_on_cpu(call_context& work, const search_task<Key>& task, const c
 template <class Key>
 void run_rounds_on_gpu(call_context& work, const search_task<Key>& task, const counter_sum& add_up);
 
-/// Lines short enough for a CPU thread, or a GPU block, to take one alone.
-template <class Key>
-void search_short_lines_on_cpu(call_context& work, const key_source<Key>& source,
-                               const line_set& lines, const targets& wanted,
-                               const findings<Key>& found);
-template <class Key>
-void search_short_lines_on_gpu(call_context& work, const key_source<Key>& source,
-                               const line_set& lines, const targets& wanted,
-                               const findings<Key>& found);
+/// How many keys of a sorted line precede its NaNs. `key_at(rank)` reads the line.
+template <class Sorted>
+GRIDWRIGHT_INLINE index_t count_numbers(const Sorted& key_at, index_t length,
+                                        std::uint64_t nan_key) {
+  index_t numbers = 0;
+  while (numbers < length) {
+    const index_t middle = numbers + (length - numbers) / 2;
+    if (key_at(middle) == nan_key) {
+      length = middle;
+    } else {
+      numbers = middle + 1;
+    }
+  }
+  return numbers;
+}
 
 /// Reads a target from a line of sorted keys.
 template <class Key>
 GRIDWRIGHT_INLINE Key key_of_sorted(const Key* sorted, index_t length, const targets& wanted,
                                     index_t which, index_t* nans) {
   index_t numbers = length;
-  if (wanted.counts_nans && sorted[length - 1] == last_key<Key>) {
-    numbers = 0;
-    for (index_t step = index_t{1} << 58; step > 0; step /= 2) {
-      if (numbers + step <= length && sorted[numbers + step - 1] != last_key<Key>) numbers += step;
-    }
+  if (wanted.counts_nans && sorted[length - 1] == wanted.nan_key) {
+    numbers = count_numbers([=](index_t rank) { return sorted[rank]; }, length, wanted.nan_key);
   }
   if (which == 0) *nans = length - numbers;
   const index_t rank = wanted.rank(which, length, length - numbers);

@@ -2,71 +2,13 @@
 #include <vector>
 
 #include "algorithms/reduce.hpp"
-#include "algorithms/sort.hpp"
 #include "core/atomic.hpp"
-#include "gridwright/detail/simd.hpp"
-#include "select/range_filter.hpp"
+#include "select/bracket_cpu.hpp"
 #include "select/search.hpp"
+#include "select/vectors.hpp"
 
 namespace gridwright::detail::selection {
 namespace {
-
-template <class Key>
-int count_nans(const Key* keys, int count) {
-  return count_in_chunk(keys, count, {last_key<Key>, last_key<Key>});
-}
-
-/// One thread's share of the pass over a bracket.
-template <class Key>
-class bracket_reader {
- public:
-  explicit bracket_reader(const search_task<Key>& task)
-      : task_(task), low_(task.bracket[0]), high_(task.bracket[1]) {}
-
-  void read(index_t begin, index_t end) {
-    task_.source.for_each_chunk(begin, end, [this](index_t, const Key* keys, int count) {
-      const filter_counts found =
-          range_filter(keys, count, low_, high_ - low_, staged_ + staged_count_);
-      if (found.has_last && task_.wanted.counts_nans) nans_ += count_nans(keys, count);
-      counts_.below += found.below;
-      staged_count_ += found.within;
-      if (staged_count_ > batch) flush();
-    });
-    flush();
-    search<Key>& state = *task_.state;
-    atomic_add(&state.nans, nans_);
-    atomic_add(&state.counts.below, counts_.below);
-    atomic_add(&state.counts.at_low, counts_.at_low);
-    atomic_add(&state.counts.at_high, counts_.at_high);
-  }
-
- private:
-  static constexpr int batch = 2048;
-
-  void flush() {
-    const int at_low = count_in_chunk(staged_, staged_count_, {low_, low_});
-    const int at_high = low_ == high_ ? 0 : count_in_chunk(staged_, staged_count_, {high_, high_});
-    const int inside = staged_count_ - at_low - at_high;
-    counts_.at_low += at_low;
-    counts_.at_high += at_high;
-    if (inside > 0) {
-      const index_t place = atomic_add(&task_.state->counts.inside, inside);
-      if (place + inside <= task_.capacity) {
-        std::copy_if(staged_, staged_ + staged_count_, task_.kept + place,
-                     [this](Key key) { return key != low_ && key != high_; });
-      }
-    }
-    staged_count_ = 0;
-  }
-
-  const search_task<Key>& task_;
-  Key low_;
-  Key high_;
-  bracket_counts counts_{};
-  index_t nans_ = 0;
-  int staged_count_ = 0;
-  Key staged_[batch + key_chunk];
-};
 
 template <class Key>
 class round_on_cpu {
@@ -99,7 +41,7 @@ class round_on_cpu {
       std::vector<index_t> counters(task_.digits.counters(window_.begun));
       index_t nans = 0;
       source.for_each_chunk(first + begin, first + end, [&](index_t, const Key* keys, int count) {
-        if (opening_ && task_.wanted.counts_nans) nans += count_nans(keys, count);
+        if (opening_) nans += count_nans(keys, count, task_.wanted);
         count_chunk(keys, count, counters.data());
       });
       atomic_add(&state_.nans, nans);
@@ -174,10 +116,17 @@ class round_on_cpu {
 
 template <class Key>
 void pass_bracket_on_cpu(call_context& work, const search_task<Key>& task) {
+  bracket_pass<Key> pass{{task.bracket[0], task.bracket[1]}, task.kept, task.capacity};
   parallel_for(work.threads_for(task.length), task.length,
                [&](index_t, index_t begin, index_t end) {
-                 bracket_reader(task).read(task.begin + begin, task.begin + end);
+                 bracket_reader<Key> reader(pass, task.wanted);
+                 task.source.for_each_chunk(
+                     task.begin + begin, task.begin + end,
+                     [&](index_t, const Key* keys, int count) { reader.take(keys, count); });
+                 reader.finish();
                });
+  task.state->counts = pass.counts;
+  task.state->nans = pass.nans;
   task.state->settle(task.wanted, task.length, task.source.order.width, task.bracket[0],
                      task.bracket[1], task.capacity, task.found);
 }
@@ -195,36 +144,11 @@ void run_rounds_on_cpu(call_context& work, const search_task<Key>& task,
   }
 }
 
-template <class Key>
-void search_short_lines_on_cpu(call_context& work, const key_source<Key>& source,
-                               const line_set& lines, const targets& wanted,
-                               const findings<Key>& found) {
-  const auto threads = min<index_t>(work.threads_for(8 * lines.size()), lines.count);
-  const auto room = round_up<index_t>(lines.length, cache_line);
-  Key* memory = work.allocate<Key>(threads * room);
-  const auto search_share = [&](index_t thread, index_t first, index_t last) {
-    Key* keys = memory + thread * room;
-    for (index_t line = first; line < last; ++line) {
-      source.read(line * lines.length, lines.length, keys);
-      sort_on_this_thread(keys, lines.length);
-      for (index_t t = 0; t < wanted.count; ++t) {
-        found.keys[line * wanted.count + t] =
-            key_of_sorted(keys, lines.length, wanted, t, found.nans + line);
-      }
-    }
-  };
-  parallel_for(static_cast<int>(threads), lines.count, search_share);
-}
-
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 template void pass_bracket_on_cpu(call_context&, const search_task<u32>&);
 template void pass_bracket_on_cpu(call_context&, const search_task<u64>&);
 template void run_rounds_on_cpu(call_context&, const search_task<u32>&, const counter_sum&);
 template void run_rounds_on_cpu(call_context&, const search_task<u64>&, const counter_sum&);
-template void search_short_lines_on_cpu(call_context&, const key_source<u32>&, const line_set&,
-                                        const targets&, const findings<u32>&);
-template void search_short_lines_on_cpu(call_context&, const key_source<u64>&, const line_set&,
-                                        const targets&, const findings<u64>&);
 
 }  // namespace gridwright::detail::selection

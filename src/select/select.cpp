@@ -1,6 +1,7 @@
 #include "gridwright/select.hpp"
 
 #include "algorithms/lines.hpp"
+#include "algorithms/sort_layout.hpp"
 #include "core/fail.hpp"
 #include "select/find.hpp"
 #include "select/requests.hpp"
@@ -14,8 +15,9 @@ class selection {
  public:
   selection(const char* operation, const context& where, const number_view& input,
             const std::optional<int>& axis, std::initializer_list<argument> outputs, destination to)
-      : work(operation, where, placed(input, outputs, to)),
+      : work(operation, where, placed(input, outputs, to), max_axes),
         lines(operation, input.extents, axis),
+        order(input, axis),
         to_(to) {
     if (to == destination::host && axis) {
       fail(operation, "an axis is given, expected an array for the values with it");
@@ -26,7 +28,8 @@ class selection {
 
   /// Where kernels write an output. A value for the host waits in scratch memory until `finish`.
   flat_numbers output(const char* name, const number_view& array, index_t per_line) {
-    flat_numbers target = lines.results(name, array, per_line);
+    static_cast<void>(lines.results(name, array, per_line));
+    flat_numbers target = order.arrange(array);
     if (to_ == destination::host) {
       target.data = work.allocate<std::uint64_t>(1);
       pending_.emplace_back(array, target.data);
@@ -41,6 +44,7 @@ class selection {
 
   call_context work;
   const lines_along lines;
+  const line_order order;
 
  private:
   static std::vector<argument> placed(const number_view& input,
@@ -57,7 +61,7 @@ class selection {
 void check_quantile_type(const char* operation, const number_type& input, const number_type& values,
                          quantile_method method) {
   if (values.is_floating() || (values == input && !interpolates(method))) return;
-  fail(operation, "values has type ", name_of(values), ", expected float32 or float64",
+  fail(operation, "values has type ", name_of(values), ", expected a floating-point type",
        interpolates(method) || input.is_floating() ? "" : ", or the input's " + name_of(input));
 }
 
@@ -75,8 +79,8 @@ double samples_for(const char* operation, const approximate_options& options) {
 }
 
 template <class Key>
-const Key* find_in_sample(selection& call, const key_source<Key>& source,
-                          std::span<const index_t> ranks, index_t samples, std::uint64_t seed) {
+findings<Key> find_in_sample(selection& call, const key_source<Key>& source,
+                             std::span<const index_t> ranks, index_t samples, std::uint64_t seed) {
   const index_t length = call.lines.length;
   Key* sample = call.work.allocate<Key>(samples);
   draw_sample(call.work, source, 0, length, sample, samples, seed);
@@ -88,8 +92,8 @@ const Key* find_in_sample(selection& call, const key_source<Key>& source,
   }
   key_source<Key> keys(sample, samples);
   keys.order.width = source.order.width;
-  const Key* found =
-      find_keys(call.work, keys, {1, samples}, rank_targets(call.work, scaled, samples)).keys;
+  const findings<Key> found =
+      find_keys(call.work, keys, {1, samples}, rank_targets(call.work, scaled, samples));
   call.work.mark("search");
   return found;
 }
@@ -107,9 +111,9 @@ void select_ranks(const context& where, const number_view& input, std::span<cons
   const targets wanted = rank_targets(call.work, ranks, call.lines.length);
   if (call.lines.count == 0) return;
   with_key(input.type(), [&]<class Key>(Key) {
-    const key_source source(call.lines.arrange(input), ordering<Key>(input.type(), by_magnitude));
-    write_values(call.work, find_keys(call.work, source, call.lines, wanted).keys, source.order,
-                 output);
+    const key_source source(call.order.in_any_order(input),
+                            ordering<Key>(input.type(), by_magnitude));
+    select_in_lines(call.work, source, call.lines, wanted, output);
   });
   call.finish();
 }
@@ -124,9 +128,8 @@ void select_quantiles(const char* operation, const context& where, const number_
   const targets wanted = quantile_targets(call.work, fractions, input.type(), options);
   if (call.lines.count == 0) return;
   with_key(input.type(), [&]<class Key>(Key) {
-    const key_source<Key> source(call.lines.arrange(input));
-    write_quantiles(call.work, find_keys(call.work, source, call.lines, wanted), source, call.lines,
-                    wanted, output);
+    select_in_lines(call.work, key_source<Key>(call.order.in_any_order(input)), call.lines, wanted,
+                    output);
   });
   call.finish();
 }
@@ -150,12 +153,12 @@ void select_from_sample(const context& where, const number_view& input,
   const targets wanted = rank_targets(call.work, ranks, call.lines.length);
   with_key(input.type(), [&]<class Key>(Key) {
     const key_source<Key> source{flat_numbers(input)};
-    const Key* keys =
+    const findings<Key> found =
         samples < static_cast<double>(call.lines.length)
             ? find_in_sample(call, source, ranks, static_cast<index_t>(samples), options.seed)
-            : find_keys(call.work, source, call.lines, wanted).keys;
-    write_values(call.work, keys, source.order, output);
-    if (counted) write_true_ranks(call.work, source, keys, wanted, counted);
+            : find_keys(call.work, source, call.lines, wanted);
+    write_results(call.work, found, {source, call.lines.length, wanted, output.type}, output);
+    if (counted) write_true_ranks(call.work, source, found.keys, wanted, counted);
   });
   call.finish();
 }

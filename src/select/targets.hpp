@@ -13,6 +13,8 @@ using namespace algorithms;
 
 /// Quantile q of n values lies `weight` of the way from rank `below` to the next.
 struct quantile_place {
+  GRIDWRIGHT_INLINE explicit quantile_place(index_t rank) : below(rank) {}
+
   GRIDWRIGHT_INLINE quantile_place(double fraction, index_t count, quantile_method method) {
     // The product is rounded to double, as NumPy's is: a tenth of 11 values is rank 1 exactly.
     const double position = fraction * static_cast<double>(count - 1);
@@ -44,6 +46,24 @@ struct targets {
     return {.count = 1, .low = fraction, .high = fraction, .only_rank = rank};
   }
 
+  /// The ends of a bracket in a sample. It reaches four standard deviations of a sample's rank to
+  /// each side, so it misses once in 16,000 calls at worst.
+  [[nodiscard]] targets bracket_in(index_t samples) const {
+    targets ends = *this;
+    ends.what = kind::bracket;
+    ends.count = 2;
+    ends.margin = static_cast<index_t>(2 * std::sqrt(samples));
+    return ends;
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE int per_result() const {
+    return what == kind::quantiles && interpolates(method) ? 2 : 1;
+  }
+
+  [[nodiscard]] GRIDWRIGHT_INLINE index_t results() const {
+    return per_result() == 2 ? count / 2 : count;
+  }
+
   [[nodiscard]] GRIDWRIGHT_INLINE double fraction(index_t which) const {
     return fractions ? fractions[which] : low;
   }
@@ -57,9 +77,9 @@ struct targets {
       return static_cast<index_t>(centre) + (which == 0 ? -margin : margin);
     }
     if (counted == 0 || (nans > 0 && !skip_nan)) return length;
-    const int each = interpolates(method) ? 2 : 1;
-    const quantile_place place(fraction(which / each), counted, method);
-    return place.below + (which % each == 1 && place.weight > 0 ? 1 : 0);
+    const bool paired = interpolates(method);
+    const quantile_place place(fraction(paired ? which / 2 : which), counted, method);
+    return place.below + (paired && which % 2 == 1 && place.weight > 0 ? 1 : 0);
   }
 
   kind what = kind::ranks;
@@ -74,6 +94,7 @@ struct targets {
   quantile_method method = quantile_method::linear;
   bool skip_nan = false;
   bool counts_nans = false;
+  std::uint64_t nan_key = ~std::uint64_t{0};  ///< the last key of the input's width
   index_t margin = 0;
 };
 

@@ -1,11 +1,18 @@
-// The top k elements all lie in the k chunks with the greatest maxima, ties going to the earlier
-// chunk. So for a small k one read of the input leaves two small problems, whatever the data.
+// Of many lines, short ones are sorted. Longer ones first give short lists of candidates.
+//
+// In one long line, the top k elements all lie in the k chunks with the greatest maxima, ties going
+// to the earlier chunk. So for a small k one read of the input leaves two small problems, whatever
+// the data.
 #include "algorithms/lines.hpp"
 #include "algorithms/reduce.hpp"
 #include "algorithms/sort.hpp"
+#include "algorithms/sort_lanes.hpp"
 #include "core/compaction.hpp"
 #include "core/fail.hpp"
+#include "core/gpu.hpp"
 #include "select/find.hpp"
+#include "select/lines.hpp"
+#include "select/tuning.hpp"
 
 namespace gridwright::detail::selection {
 
@@ -89,6 +96,20 @@ struct top_writer {
   flat_numbers indices;
 };
 
+/// A magnitude's key has lost the sign, so the value is read again.
+template <class Key>
+struct signed_value_writer {
+  GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
+    values.set_bits(i, plain.order.decode(plain[i / k * length + indices.bits(i)]));
+  }
+
+  key_source<Key> plain;
+  index_t length;
+  index_t k;
+  flat_numbers values;
+  flat_numbers indices;
+};
+
 namespace {
 
 #ifdef __CUDACC__
@@ -151,6 +172,35 @@ top_list<Key> list_top(call_context& work, const key_source<Key>& source, const 
   return top;
 }
 
+/// The task sorts the lines so that the best come first, and keeps k. Returns false if that would
+/// take longer than `write_top`.
+template <class Key>
+bool sort_top(call_context& work, sort_task<Key> task) {
+  const auto [count, length] = task.lines;
+  const index_t k = task.kept;
+  if (!task.is_strided() || length > longest_in_batch ||
+      (count == 1 && length > most_with_positions))
+    return false;
+  const bool is_short = length <= (work.on_gpu() ? line_tuning::longest_sorted_for_top
+                                                 : group_tuning::longest_sorted_for_top);
+  const bool sorts_all = (is_short && (work.on_gpu() || suits_lanes(task.lines, true))) ||
+                         k > length / (work.on_gpu() ? 4 : 2);
+  if (!sorts_all) {
+    if (work.on_gpu() && k > most_with_positions) return false;
+    candidate_lists<Key> lists{};
+    if constexpr (has_cuda) {
+      if (work.on_gpu()) lists = list_least_on_gpu<Key>(work, {task.source, task.lines}, k);
+    }
+    if (!work.on_gpu()) lists = list_least_on_cpu<Key>(work, {task.source, task.lines}, k);
+    work.mark("candidates");
+    task.lines.length = lists.each;
+    task.source = {lists.keys, task.lines.size()};
+    task.positions = lists.positions;
+  }
+  sort_lines(work, task);
+  return true;
+}
+
 template <class Key>
 void write_top(call_context& work, const flat_numbers& input, line_set lines, index_t k,
                const topk_options& options, const flat_numbers& values,
@@ -185,16 +235,35 @@ void write_top(call_context& work, const flat_numbers& input, line_set lines, in
 void select_top(const context& where, const number_view& input, index_t k, const raw_view& values,
                 const number_view& indices, const topk_options& options) {
   const argument from{"input", input}, to_values{"values", values}, to_indices{"indices", indices};
-  call_context work("topk", where, {from, to_values, to_indices});
+  call_context work("topk", where, {from, to_values, to_indices}, max_axes);
   const lines_along lines("topk", input.extents, options.axis);
   if (k < 0 || k > lines.length) fail("topk", "k is ", k, ", expected 0 to ", lines.length);
-  const flat_numbers value_list = lines.results("values", {values, input.kind}, k);
-  const flat_numbers index_list = lines.results("indices", indices, k);
+  static_cast<void>(lines.results("values", {values, input.kind}, k));
+  static_cast<void>(lines.results("indices", indices, k));
   check_index_type("topk", indices.type(), lines.length);
   check_outputs_apart("topk", from, {to_values, to_indices});
   if (lines.count * k == 0) return;
-  with_key(input.type(), [&](auto key) {
-    write_top<decltype(key)>(work, lines.arrange(input), lines, k, options, value_list, index_list);
+  const line_order order(input, options.axis);
+  const flat_numbers numbers = order.arrange(input),
+                     value_list = order.arrange({values, input.kind}),
+                     index_list = order.arrange(indices);
+  with_key(input.type(), [&]<class Key>(Key) {
+    const ordering<Key> best_first(input.type(), options.magnitude, options.largest);
+    const bool rereads = best_first.by_magnitude;
+    if (!sort_top(work, sort_task<Key>{{numbers, best_first},
+                                       lines,
+                                       rereads ? flat_numbers() : value_list,
+                                       best_first,
+                                       index_list,
+                                       {},
+                                       k})) {
+      return write_top<Key>(work, numbers, lines, k, options, value_list, index_list);
+    }
+    if (!rereads) return;
+    for_each(
+        work, lines.count * k,
+        signed_value_writer<Key>{key_source<Key>(numbers), lines.length, k, value_list, index_list},
+        16);
   });
 }
 

@@ -72,6 +72,40 @@ def test_a_large_array_in_every_library(every, rng):
     assert_array_equal(every.get(there), a)
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])
+@pytest.mark.parametrize("axis", range(4))
+def test_any_order_of_axes(device, rng, order, axis):
+    packed = rng.normal(size=(5, 6, 7, 70)).astype("f4")
+    a, there = packed.transpose(order), device.put(packed).transpose(order)
+    ordered = np.sort(a, axis)
+    for keepdims in False, True:
+        found = device.get(gw.median(there, axis, keepdims=keepdims))
+        assert_allclose(found, np.median(a, axis, keepdims=keepdims), 1e-6, strict=True)
+    assert_array_equal(device.get(gw.select(there, 2, axis)), ordered.take(2, axis))
+    assert_array_equal(device.get(gw.select(there, [2], axis))[0], ordered.take(2, axis))
+    values, indices = map(device.get, gw.topk(there, 3, axis, largest=False))
+    assert_array_equal(values, ordered.take(range(3), axis))
+    assert_array_equal(np.take_along_axis(a, indices, axis), values)
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16"])
+def test_half_types_keep_their_type(device, rng, name):
+    dtype = pytest.importorskip("ml_dtypes").bfloat16 if name == "bfloat16" else np.float16
+    a = rng.normal(size=(600, 10)).astype(dtype)
+    a[3, 4] = np.nan
+    exact, there = a.astype(float), device.put(a)
+    for axis in 0, 1, None:
+        for found, wanted in (
+            (gw.median(there, axis), np.median(exact, axis)),
+            (gw.nanquantile(there, 0.25, axis), np.nanquantile(exact, 0.25, axis)),
+            (gw.select(there, 2, axis, magnitude=True), np.sort(abs(exact), axis).take(2, axis)),
+            (gw.topk(there, 2, axis)[0], np.flip(np.sort(exact, axis), axis).take([0, 1], axis)),
+        ):
+            found = device.get(found)
+            assert found.dtype == dtype
+            assert_array_equal(found.astype(float), np.asarray(wanted).astype(dtype).astype(float))
+
+
 def test_magnitudes(device):
     a = device.put(np.array([-128, 5, -7], "i1"))
     assert_array_equal(

@@ -7,10 +7,10 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT64, INDEX, float_type
-from .._runtime.axes import Axes, lines, nonempty_lines, one_axis
-from .._runtime.backends import Array
-from .._runtime.calls import Call, PlanSpec
+from .._runtime.arrays import FLOAT64, HALVES, INDEX, float_type
+from .._runtime.axes import Axes, Lines, lines, nonempty_lines, one_axis
+from .._runtime.backends import Array, DType
+from .._runtime.calls import MAX_VIEW_AXES, Call, Operand, PlanSpec
 from .._runtime.dispatch import Primitive, primitive
 from .._runtime.host_inputs import host_list, integers
 
@@ -32,15 +32,48 @@ def select(
     return _select.run((a, ranks), (axis, keepdims, magnitude))
 
 
-@primitive("select", "a", "ranks")
+@primitive("select", "a", "ranks", also=HALVES)
 def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> PlanSpec:
     array, ranks = call.inputs
     magnitude = parse.flag(call.name, "magnitude", magnitude)
-    values, along, _, reduced_shape = nonempty_lines(array, axis, keepdims)
-    dtype = np.dtype(array.dtype.str.replace("i", "u")) if magnitude else array.dtype
-    result = array.empty(ranks.shape + reduced_shape, dtype)
-    operands = (values, host_list(integers(ranks), array, INDEX), result)
-    return PlanSpec(_native.select, (call.workspace(), magnitude, along), operands, result)
+    found = _lines(array, axis, keepdims)
+    dtype = (
+        np.dtype(f"u{array.dtype.itemsize}")
+        if magnitude and array.dtype.kind == "i"
+        else array.dtype
+    )
+    result, is_packed = _results(array, found, ranks, dtype)
+    operands = (found.operand, host_list(integers(ranks), array, INDEX), result)
+    options = (call.workspace(), magnitude, found.axis, is_packed)
+    return PlanSpec(_native.select, options, operands, result)
+
+
+def _as_they_lie(array: Operand, axis: Any, keepdims: bool) -> Lines | None:
+    """The lines along a single axis, of which the kernels take any layout without a copy."""
+    if (
+        axis is None
+        or not parse.is_scalar(axis)
+        or not 1 < array.rank <= MAX_VIEW_AXES
+        or array.size == 0
+    ):
+        return None
+    name, shape = array.call.name, array.shape
+    along = parse.axis_of(name, axis, array.rank)
+    kept = (1,) if parse.flag(name, "keepdims", keepdims) else ()
+    return Lines(array, along, shape[along], (*shape[:along], *kept, *shape[along + 1 :]))
+
+
+def _lines(array: Operand, axis: Any, keepdims: bool) -> Lines:
+    return _as_they_lie(array, axis, keepdims) or nonempty_lines(array, axis, keepdims)
+
+
+def _results(array: Operand, found: Lines, wanted: Operand, dtype: DType) -> tuple[Operand, bool]:
+    """A new array, and whether it is packed. One value for each line lies as the lines do."""
+    shape = found.reduced_shape
+    if wanted.rank > 0 or found.axis is None or found.operand is not array:
+        return array.empty(wanted.shape + shape, dtype), True
+    axes = [each for each in range(array.rank) if each != found.axis or len(shape) == array.rank]
+    return array.empty_like(dtype, shape, axes), False
 
 
 def select_approximate(
@@ -64,7 +97,7 @@ def select_approximate(
     return _approximate.run((a, ranks), (tolerance, failure_probability, seed, return_ranks))
 
 
-@primitive("select_approximate", "a", "ranks")
+@primitive("select_approximate", "a", "ranks", also=HALVES)
 def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> PlanSpec:
     name, (array, ranks) = call.name, call.inputs
     options = (
@@ -90,7 +123,8 @@ def quantile(
 ) -> Array:
     """As `numpy.quantile`, with the methods linear, lower, higher, nearest and midpoint.
 
-    Floats keep their type. So do integers, unless the method blends two values.
+    Floats keep their type, float16 and bfloat16 too. So do integers, unless the method blends two
+    values. A blend is worked out in float64, and rounded once.
 
     >>> gw.quantile([[1, 2, 3], [4, 6, 8]], [0.25, 1], axis=1)
     array([[1.5, 5. ],
@@ -134,16 +168,25 @@ def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: b
         raise ValueError(
             f"{call.name}: method is {method!r}, expected one of {', '.join(_METHODS)}"
         )
-    values, along, _, reduced_shape = nonempty_lines(array, axis, keepdims)
-    dtype = float_type(array.dtype) if method in ("linear", "midpoint") else array.dtype
-    result = array.empty(fractions.shape + reduced_shape, dtype)
-    options = (call.workspace(), call.name, _METHODS.index(method), skips_nan, along)
-    operands = (values, host_list(fractions, array, FLOAT64), result)
+    found = _lines(array, axis, keepdims)
+    widens = method in ("linear", "midpoint") and array.dtype not in HALVES
+    result, is_packed = _results(
+        array, found, fractions, float_type(array.dtype) if widens else array.dtype
+    )
+    options = (
+        call.workspace(),
+        call.name,
+        _METHODS.index(method),
+        skips_nan,
+        found.axis,
+        is_packed,
+    )
+    operands = (found.operand, host_list(fractions, array, FLOAT64), result)
     return PlanSpec(_native.quantile, options, operands, result)
 
 
 _quantile, _nanquantile, _median, _nanmedian = (
-    Primitive(name, functools.partial(_quantiles, name.startswith("nan")), "a", "q")
+    Primitive(name, functools.partial(_quantiles, name.startswith("nan")), "a", "q", also=HALVES)
     for name in ("quantile", "nanquantile", "median", "nanmedian")
 )
 
@@ -163,16 +206,19 @@ def topk(
     return found
 
 
-@primitive("topk", "a")
+@primitive("topk", "a", also=HALVES)
 def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> PlanSpec:
     name, (array,) = call.name, call.inputs
     axis = one_axis(array, axis)
-    values, along, length, reduced_shape = lines(array, axis)
+    values, along, length, reduced_shape = _as_they_lie(array, axis, False) or lines(array, axis)
     k = parse.integer(name, "k", k, 64)
     if not 0 <= k <= length:
         raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
     shape = (k,) if axis is None else (*reduced_shape[:axis], k, *reduced_shape[axis:])
-    results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
+    if along is not None and values is array:
+        results = array.empty_like(array.dtype, shape), array.empty_like(INDEX, shape)
+    else:
+        results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
     largest = parse.flag(name, "largest", largest)
     options = (call.workspace(), k, largest, parse.flag(name, "magnitude", magnitude), along)
     return PlanSpec(_native.topk, options, (values, *results), results)
