@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <complex>
 
 #include "banded_peers.hpp"
 #include "core/gpu.hpp"
@@ -132,6 +133,73 @@ void time_batch(const executor& where, const reporter& report, int half_width) {
   }
 }
 
+/// The same memory with its axes reversed, so that C order becomes Fortran's.
+template <class T>
+view<T> reversed(const view<T>& array) {
+  return {array.data(),
+          {array.extent(2), array.extent(1), array.extent(0)},
+          {array.stride(2), array.stride(1), array.stride(0)}};
+}
+
+/// A tridiagonal matrix per system, along each axis of arrays in Fortran order.
+void time_fortran(const executor& where, const reporter& report) {
+  const shape in_c_order(320, 288, 256);
+  const double limit = copy_seconds(where, 8 * in_c_order.size());
+  buffer<double> b(where, in_c_order);
+  buffer<double> x(where, in_c_order);
+  fill_noise(where, b.view(), 0);
+  for (int axis = 0; axis < 3; ++axis) {
+    const random_matrices matrices(where, in_c_order, 2 - axis, 1, false, false);
+    const auto& d = matrices.diagonals;
+    const bands<double> matrix(reversed(d[0]), reversed(d[1]), reversed(d[2]));
+    const view<double> right = reversed(b.view());
+    const view<double> solution = reversed(x.view());
+    solve_banded_plan<double> plan(where, matrix, right, {axis});
+    fill_noise(where, x.view(), 0, NAN);
+    row found{fmt::format("256x288x320 axis {}", axis),
+              median_seconds(where, [&] { plan.run(matrix, right, solution); }), limit};
+    plan.check();
+    const banded_workload work{d, b, x, 2 - axis};
+    check(where, work);
+    if (where.is_cpu()) add_peer(where, work, found);
+    report(found);
+  }
+}
+
+/// The middle of a Poisson solve in Fourier space. The right sides are complex, the main diagonal
+/// differs from mode to mode, and the other two are the same for all.
+void time_poisson(const executor& where, const reporter& report) {
+  using complex = std::complex<double>;
+  for (const int axis : {0, 2}) {
+    const shape extents = axis == 0 ? shape(256, 384, 193) : shape(384, 193, 256);
+    const index_t n = extents[axis];
+    const auto parts = [&](buffer<complex>& array, int part) {
+      const view<double> both = as_real(array.view());
+      return view<double>(both.data() + part, extents, both.strides());
+    };
+    buffer<complex> b(where, extents);
+    buffer<complex> x(where, extents);
+    buffer<double> main(where, extents);
+    buffer<double> off(where, {2, n});
+    fill_noise(where, main.view(), 2, 3.5);
+    fill_noise(where, off.view(), 3);
+    fill_noise(where, off.view().slice(0, 0, 1).slice(1, 0, 1), 0, 0, 0);
+    fill_noise(where, off.view().slice(0, 1, 2).slice(1, n - 1, n), 0, 0, 0);
+    for (const int part : {0, 1}) {
+      fill_noise(where, parts(b, part), part);
+      fill_noise(where, parts(x, part), 0, NAN);
+    }
+    const std::vector<view<const double>> diagonals{{off.data(), n}, main, {off.data() + n, n}};
+    banded_factor<complex> factor(where, as_bands(diagonals), b, {axis});
+    const row found{fmt::format("{}x{}x{} axis {}", extents[0], extents[1], extents[2], axis),
+                    median_seconds(where, [&] { factor.solve(b, x); }),
+                    copy_seconds(where, 16 * extents.size())};
+    factor.check();
+    for (const int part : {0, 1}) check(where, {diagonals, parts(b, part), parts(x, part), axis});
+    report(found);
+  }
+}
+
 }  // namespace
 
 std::vector<benchmark> banded_benchmarks() {
@@ -139,7 +207,9 @@ std::vector<benchmark> banded_benchmarks() {
           {"banded-tri",
            [](const executor& where, const reporter& report) { time_batch(where, report, 1); }},
           {"banded-penta",
-           [](const executor& where, const reporter& report) { time_batch(where, report, 2); }}};
+           [](const executor& where, const reporter& report) { time_batch(where, report, 2); }},
+          {"banded-fortran", time_fortran},
+          {"banded-poisson", time_poisson}};
 }
 
 }  // namespace gridwright::bench

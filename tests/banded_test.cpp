@@ -282,6 +282,183 @@ TEST_P(Banded, AFactorOutlivesItsMatrixAndAddsAsItStores) {
   }
 }
 
+template <class Value>
+void check_broadcast(const executor& where, dice& roll, const shape& extents, int axis) {
+  broadcast_case<Value> batch(where, roll, extents, axis);
+  if (roll.one_in(4) && extents[axis] > 3) {
+    batch.expand_main();
+    batch.set_main(batch.lines() / 2, 0, 0);  // It needs pivoting.
+  }
+  const auto values = batch.random_values();
+  auto b = batch.on_device(extents, values);
+  auto x = batch.on_device(extents, batch.random_values());
+  solve_banded(where, batch.matrix(), b.view(), x.view(), batch.options);
+  batch.expect_solved(values, x.read());
+
+  // `like` need not lie as the right sides do.
+  banded_factor factor(where, batch.matrix(), x.view(), batch.options);
+  factor.solve(b.view(), b.view());
+  const auto solution = b.read();
+  batch.expect_solved(values, solution);
+
+  auto again = batch.on_device(extents, values);
+  factor.solve(again.view(), b.view(), {-2, b.view(), 0.5, again.view()});
+  factor.check();
+  const auto sums = b.read();
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    using T = typename broadcast_case<Value>::T;
+    // A GPU may round another layout differently, and a line that pivots may magnify that.
+    ASSERT_LE(std::abs(sums[i] - (values[i] * T{0.5} - solution[i])),
+              std::sqrt(std::numeric_limits<T>::epsilon()) * (1 + std::abs(solution[i])))
+        << extents << " along " << axis;
+  }
+}
+
+void check_broadcast(const executor& where, dice& roll, const shape& extents, int axis, int type) {
+  if (type % 4 == 0) check_broadcast<std::complex<double>>(where, roll, extents, axis);
+  if (type % 4 == 1) check_broadcast<std::complex<float>>(where, roll, extents, axis);
+  if (type % 4 == 2) check_broadcast<double>(where, roll, extents, axis);
+  if (type % 4 == 3) check_broadcast<float>(where, roll, extents, axis);
+}
+
+shape random_extents(dice& roll, int rank, int most) {
+  std::vector<index_t> sizes(rank);
+  for (index_t& size : sizes) size = roll.between(1, most);
+  return shape(sizes);
+}
+
+TEST_P(Banded, TakesComplexSidesBroadcastMatricesAndAnyOrderOfAxes) {
+  dice roll(20);
+  const int sides[] = {300, 80, 20, 9, 6, 4, 3};
+  for (int trial = 0; trial < 560 && !HasFailure(); ++trial) {
+    const int rank = 1 + trial % 7;
+    const int axis = roll.between(0, rank - 1);
+    shape extents = random_extents(roll, rank, sides[rank - 1]);
+    if (roll.one_in(4)) extents = extents.with(axis, 4 * extents[axis]);
+    check_broadcast(where, roll, extents, axis, trial);
+  }
+}
+
+// Lines of one tile, of a cluster, and of two passes.
+TEST_P(Banded, TakesLongLinesOfComplexSides) {
+  dice roll(21);
+  for (const int length : {256, 700, 2048, 5001, 12000}) {
+    for (int trial = 0; trial < 8 && !HasFailure(); ++trial) {
+      const shape extents(length, 2, length < 1000 ? 18 : 3);
+      check_broadcast(where, roll, extents, 0, trial % 2);
+    }
+  }
+}
+
+// Python hands on SciPy's storage as it is.
+TEST_P(Banded, ReadsDiagonalsThatAreIndexedByColumn) {
+  dice roll(24);
+  for (int trial = 0; trial < 240 && !HasFailure(); ++trial) {
+    const int axis = trial % 2;
+    const int length = trial < 220 ? 1 + trial / 4 : roll.between(500, 9000);
+    const shape extents = random_extents(roll, 2, trial < 220 ? 40 : 10).with(axis, length);
+    broadcast_case<double> batch(where, roll, extents, axis);
+    if (roll.one_in(4) && length > 3) {
+      batch.expand_main();
+      batch.set_main(0, 0, 0);
+    }
+    const auto values = batch.random_values();
+    auto x = batch.on_device(extents, values);
+    const bands<double> matrix = batch.matrix(true);
+    detail::banded::solver_handle<double> solver(where, matrix, x.view(), batch.options, false,
+                                                 detail::banded::band_indexing::by_column);
+    solver.solve(&matrix, x.view(), x.view(), {});
+    solver.check();
+    batch.expect_solved(values, x.read());
+  }
+}
+
+// So large an output bypasses a CPU's cache.
+TEST_P(Banded, StoresALargeOutputAsItDoesASmallOne) {
+  using complex = std::complex<double>;
+  const shape extents(1284, 1252);
+  const auto values = tabulate<complex>(extents, [](const indices& at) {
+    return complex(static_cast<double>(at[0] % 13), static_cast<double>(at[1] % 7));
+  });
+  const buffer<complex> b = to_buffer(where, view(values.data(), extents));
+  buffer<complex> x(where, extents);
+  test_array<double> off(where, 1, -1);
+  test_array<double> main(where, {1284, 1}, 4);
+  for (const int axis : {0, 1}) {
+    banded_factor(where, bands<double>(off.view(), main.view(), off.view()), b, {axis, true})
+        .solve(b, x, {1, b});
+    const auto sums = to_vector(where, x);
+    const auto y = [&](index_t i, index_t j) {
+      const index_t at = (i + extents[0]) % extents[0] * extents[1] + (j + extents[1]) % extents[1];
+      return sums[at] - values[at];
+    };
+    double worst = 0;
+    for_each_index(extents, [&](const indices& at, index_t flat) {
+      const complex left = 4.0 * y(at[0], at[1]) - y(at[0] - 1 + axis, at[1] - axis) -
+                           y(at[0] + 1 - axis, at[1] + axis) - values[flat];
+      worst += std::norm(left);
+    });
+    EXPECT_LT(std::sqrt(worst / static_cast<double>(extents.size())), 1e-13);
+  }
+}
+
+TEST_P(Banded, CountsASingularSystemInCOrderWhateverTheLayout) {
+  using complex = std::complex<double>;
+  dice roll(22);
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const int rank = 2 + trial % 5;
+    const int axis = roll.between(0, rank - 1);
+    broadcast_case<complex> batch(where, roll, random_extents(roll, rank, 5), axis);
+    batch.options.pivoting = roll.one_in(2) ? pivoting::never : pivoting::automatic;
+    batch.expand_main();
+    std::vector<index_t> singular(3);
+    for (index_t& line : singular) {
+      line = roll.between(0, static_cast<int>(batch.lines()) - 1);
+      batch.set_main(line, 0, NAN);
+    }
+    const auto values = batch.random_values();
+    auto x = batch.on_device(batch.extents, values);
+    const bands<double> matrix = batch.matrix();
+    solve_banded_plan plan(where, matrix, x.view(), batch.options);
+    plan.run(matrix, x.view(), x.view());
+    EXPECT_THAT([&] { plan.check(); }, ::testing::Throws<singular_error>(::testing::Property(
+                                           &singular_error::system, std::ranges::min(singular))));
+    const auto found = x.read();
+    batch.expect_solved(values, found, singular);
+    const complex failed = found[batch.flat(singular[0], 0)];
+    EXPECT_TRUE(std::isnan(failed.real()) && std::isnan(failed.imag()));
+  }
+}
+
+// The serial elimination that the vectors must round as, on every instruction set.
+TEST(BandedOnCpu, HasTheBitsOfThomasAlgorithm) {
+  dice roll(23);
+  const index_t n = 75;
+  const shape extents(n, 21);
+  std::vector<double> d[3];
+  for (auto& each : d) each = roll.values<double>(extents.size());
+  for (double& each : d[1]) each += 4;
+  const auto b = roll.values<double>(extents.size());
+  std::vector<double> x(b.size());
+  const auto grid = [&](auto& values) { return view(values.data(), extents); };
+  solve_banded(executor::cpu(), {grid(d[0]), grid(d[1]), grid(d[2])}, grid(b), grid(x));
+
+  std::vector<double> z = b;
+  const index_t step = extents[1];
+  for (index_t at = 0; at < extents.size(); ++at) {
+    if (at >= step) {
+      d[1][at] = std::fma(-d[0][at], d[2][at - step], d[1][at]);
+      z[at] = std::fma(-d[0][at], z[at - step], z[at]);
+    }
+    d[2][at] *= 1 / d[1][at];
+    z[at] *= 1 / d[1][at];
+  }
+  for (index_t at = extents.size() - step - 1; at >= 0; --at) {
+    z[at] = std::fma(-d[2][at], z[at + step], z[at]);
+  }
+  EXPECT_TRUE(same_bits(x, z));
+}
+
 TEST_P(Banded, HandlesTheSmallestAndWidestBatches) {
   test_array<double> two(where, 1, 2);
   test_array<double> three(where, 1, 3);
@@ -311,7 +488,18 @@ TEST_P(Banded, RefusesBadArguments) {
       },
       "diagonal 0 has shape (4), expected (6)");
   expect_refusal([&] { solve_banded(where, {d, d, d}, b, b, {.axis = 2}); }, "axis is 2");
-  expect_refusal([&] { solve_banded(where, {d, full.view(), d}, b, b); }, "diagonal 1 has shape");
+  expect_refusal(
+      [&] {
+        solve_banded(where, {d, full.view().slice(1, 0, 2), d}, b, b);
+      },
+      "diagonal 1 has shape (4, 2), expected (4) or several axes that broadcast to (4, 6)");
+  expect_refusal([&] { solve_banded(where, batch, d, line.view()); },
+                 "diagonal 0 has shape (4, 6), expected (4)");
+  expect_refusal(
+      [&] {
+        solve_banded_plan<double>(where, batch, b).run({d, full.view(), d}, b, b);
+      },
+      "diagonal 0 has shape (4), expected (4, 6)");
   expect_refusal([&] { solve_banded(where, batch, b, array.view().slice(1, 1, 7)); },
                  "x partly overlaps b");
   expect_refusal([&] { solve_banded(where, batch, b, full.view()); }, "x overlaps diagonal 0");

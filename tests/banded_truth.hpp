@@ -1,6 +1,10 @@
 // Banded test matrices, their residuals, and LAPACK's solutions.
 #pragma once
 
+#include <algorithm>
+#include <complex>
+#include <numeric>
+
 #include "gridwright/banded.hpp"
 #include "support.hpp"
 
@@ -194,6 +198,216 @@ class banded_case {
     }
     return line;
   }
+};
+
+/// Where an element, given by its place in C order, lies in an array with these strides.
+inline index_t offset_of(index_t flat, const shape& extents, const long_strides& steps) {
+  index_t offset = 0;
+  for (int axis = extents.rank() - 1; axis >= 0; flat /= extents[axis--]) {
+    offset += flat % extents[axis] * steps[axis];
+  }
+  return offset;
+}
+
+/// An array of any rank whose axes lie in memory in a given order, slowest first. With `gaps`, each
+/// axis has a spare element at its end, so that no two can be merged.
+template <class T>
+class ordered_array {
+ public:
+  ordered_array(const executor& where, const shape& extents, const std::vector<T>& values,
+                const std::vector<int>& order, bool gaps)
+      : where_(where), extents_(extents) {
+    index_t span = 1;
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+      if (*axis >= extents.rank()) continue;
+      steps_[*axis] = span;
+      span *= extents[*axis] + (gaps ? 1 : 0);
+    }
+    std::vector<T> all(span, T(NAN));
+    for (index_t i = 0; i < extents.size(); ++i) all[offset_of(i, extents, steps_)] = values[i];
+    memory_ = to_buffer(where, all);
+  }
+
+  [[nodiscard]] gridwright::view<T> view() { return {memory_.data(), extents_, steps_}; }
+
+  [[nodiscard]] std::vector<T> read() const {
+    std::vector<T> all = to_vector(where_, memory_);
+    std::vector<T> values(extents_.size());
+    for (index_t i = 0; i < extents_.size(); ++i) {
+      values[i] = std::exchange(all[offset_of(i, extents_, steps_)], T(NAN));
+    }
+    EXPECT_TRUE(std::ranges::all_of(all, [](T each) { return std::isnan(std::real(each)); }))
+        << "memory outside the view was written";
+    return values;
+  }
+
+ private:
+  executor where_;
+  shape extents_;
+  long_strides steps_{};
+  buffer<T> memory_;
+};
+
+/// Systems with real or complex right sides, whose diagonals are each broadcast in their own way.
+/// The arrays mostly share one random order of axes.
+template <class Value>
+class broadcast_case {
+ public:
+  using T = decltype(std::real(Value{}));
+
+  broadcast_case(const executor& where, dice& roll, const shape& array, int along)
+      : extents(array),
+        options{along, roll.one_in(2)},
+        where_(where),
+        roll_(roll),
+        half_width_(roll.between(1, 2)),
+        order_(random_order()),
+        gaps_(roll.one_in(3)) {
+    const bool alike = roll.one_in(3);
+    shape stored = random_shape();
+    for (int d = -half_width_; d <= half_width_; ++d) {
+      if (!alike) stored = random_shape();
+      shapes_.push_back(stored);
+      entries_.push_back(roll.values<T>(stored.size()));
+      for (T& each : entries_.back()) each += d == 0 ? static_cast<T>(2 * half_width_ + 2) : 0;
+    }
+  }
+
+  /// Gives the main diagonal the right side's shape, so that one system can differ from the rest.
+  void expand_main() {
+    std::vector<T> all(extents.size());
+    for (index_t i = 0; i < extents.size(); ++i) all[i] = entry(half_width_, i);
+    entries_[half_width_] = all;
+    shapes_[half_width_] = extents;
+  }
+
+  void set_main(index_t line, index_t row, T value) {
+    entries_[half_width_][flat(line, row)] = value;
+  }
+
+  [[nodiscard]] bands<T> matrix(bool by_column = false) {
+    diagonals_.clear();
+    std::vector<view<const T>> d;
+    for (std::size_t i = 0; i < shapes_.size(); ++i) {
+      const int shift = by_column ? static_cast<int>(i) - half_width_ : 0;
+      d.push_back(diagonals_.emplace_back(on_device(shapes_[i], rolled(i, shift))).view());
+    }
+    if (d.size() == 3) return {d[0], d[1], d[2]};
+    return {d[0], d[1], d[2], d[3], d[4]};
+  }
+
+  [[nodiscard]] std::vector<Value> random_values() const {
+    std::vector<Value> values(extents.size());
+    const auto parts = roll_.values<T>(extents.size() * index_t{sizeof(Value) / sizeof(T)});
+    std::ranges::copy(parts, reinterpret_cast<T*>(values.data()));
+    return values;
+  }
+
+  template <class Element>
+  [[nodiscard]] ordered_array<Element> on_device(const shape& its_extents,
+                                                 const std::vector<Element>& values) const {
+    return {where_, its_extents, values, roll_.one_in(5) ? random_order() : order_, gaps_};
+  }
+
+  [[nodiscard]] index_t lines() const { return extents.size() / extents[options.axis]; }
+
+  /// The place in C order of a row of a line.
+  [[nodiscard]] index_t flat(index_t line, index_t row) const {
+    const index_t inner = detail::packed_strides(extents)[options.axis];
+    return (line / inner * extents[options.axis] + row) * inner + line % inner;
+  }
+
+  /// As `banded_case::expect_solved`, for each part.
+  void expect_solved(const std::vector<Value>& b, const std::vector<Value>& x,
+                     const std::vector<index_t>& except = {}) const {
+    const int n = static_cast<int>(extents[options.axis]);
+    line_matrix<T> each(roll_, matrix_kind::general, n, half_width_, options.periodic);
+    for (index_t line = 0; line < lines(); ++line) {
+      if (std::ranges::count(except, line) > 0) continue;
+      std::vector<T> sides[2];
+      std::vector<T> found[2];
+      for (int i = 0; i < n; ++i) {
+        const index_t at = flat(line, i);
+        for (int d = 0; d <= 2 * half_width_; ++d) each.entry(i, d - half_width_) = entry(d, at);
+        sides[0].push_back(std::real(b[at]));
+        sides[1].push_back(std::imag(b[at]));
+        found[0].push_back(std::real(x[at]));
+        found[1].push_back(std::imag(x[at]));
+      }
+      for (std::size_t part = 0; part < sizeof(Value) / sizeof(T); ++part) {
+        const double residual = each.residual(sides[part], found[part]);
+        if (residual <= 4) continue;
+        ASSERT_LE(residual, 4 + 10 * each.residual(sides[part], each.lapack(sides[part])))
+            << "part " << part << " of line " << line << " of " << extents << " along "
+            << options.axis << ", " << half_width_ << " bands, " << sizeof(Value) << " bytes";
+      }
+    }
+  }
+
+  shape extents;
+  banded_options options;
+
+ private:
+  [[nodiscard]] std::vector<int> random_order() const {
+    std::vector<int> order(extents.rank());
+    std::iota(order.begin(), order.end(), 0);
+    if (roll_.one_in(3)) return order;
+    std::ranges::reverse(order);
+    for (int i = roll_.one_in(2) ? 0 : extents.rank() - 1; i > 0; --i) {
+      std::swap(order[i], order[roll_.between(0, i)]);
+    }
+    return order;
+  }
+
+  [[nodiscard]] shape random_shape() const {
+    if (roll_.one_in(3)) return extents;
+    if (extents.rank() == 1 || roll_.one_in(4)) return roll_.one_in(4) ? 1 : extents[options.axis];
+    std::vector<index_t> sizes;
+    for (int axis = roll_.between(0, extents.rank() - 2); axis < extents.rank(); ++axis) {
+      sizes.push_back(roll_.one_in(3) ? 1 : extents[axis]);
+    }
+    return shape(sizes);
+  }
+
+  /// The axis of the right side that a diagonal's first axis matches.
+  [[nodiscard]] int first_axis(const shape& stored) const {
+    return stored.rank() == 1 ? options.axis : extents.rank() - stored.rank();
+  }
+
+  /// A diagonal with each entry so many places further along its line.
+  [[nodiscard]] std::vector<T> rolled(std::size_t d, int shift) const {
+    const int axis = options.axis - first_axis(shapes_[d]);
+    std::vector<T> moved = entries_[d];
+    if (axis < 0) return moved;
+    const index_t step = detail::packed_strides(shapes_[d])[axis];
+    const index_t n = shapes_[d][axis];
+    for (index_t at = 0; at < std::ssize(moved); ++at) {
+      const index_t row = at / step % n;
+      moved[at + ((row + shift + 2 * n) % n - row) * step] = entries_[d][at];
+    }
+    return moved;
+  }
+
+  /// A diagonal's entry for an element of the right side.
+  [[nodiscard]] T entry(int d, index_t at) const {
+    const shape& stored = shapes_[d];
+    const int first = first_axis(stored);
+    const long_strides packed = detail::packed_strides(stored);
+    long_strides steps{};
+    for (int axis = 0; axis < stored.rank(); ++axis) {
+      steps[first + axis] = stored[axis] == 1 ? 0 : packed[axis];
+    }
+    return entries_[d][offset_of(at, extents, steps)];
+  }
+
+  executor where_;
+  dice& roll_;
+  int half_width_;
+  std::vector<int> order_;
+  bool gaps_;
+  std::vector<shape> shapes_;
+  std::vector<std::vector<T>> entries_;
+  std::vector<ordered_array<T>> diagonals_;
 };
 
 }  // namespace gridwright::testing

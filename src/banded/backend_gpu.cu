@@ -19,47 +19,40 @@ class gpu_banded_backend final : public banded_backend<T> {
         too_short_(like.length < like.half_width),
         singular_(where, 1) {
     const device_limits& limits = limits_of(where.device());
-    tiling_ =
-        choose_tiling(tiling_request{.length = like.length,
-                                     .lines = like.lines,
-                                     .half_width = like.half_width,
-                                     .item_size = sizeof(T),
-                                     .shared = shared,
-                                     .contiguous = like.b.along == 1,
-                                     .largest_cluster = largest_cluster(),
-                                     .sm_count = limits.sm_count,
-                                     .shared_bytes_per_block = limits.shared_bytes_per_block});
+    const bool contiguous = like.is_contiguous();
+    tiling_request request{.length = like.length,
+                           .lines = like.lines,
+                           .half_width = like.half_width,
+                           .item_size = sizeof(T),
+                           .parts = like.parts,
+                           .shared = shared,
+                           .contiguous = contiguous,
+                           .largest_cluster = largest_cluster(),
+                           .sm_count = limits.sm_count,
+                           .shared_bytes_per_block = limits.shared_bytes_per_block};
+    tilings_[contiguous] = choose_tiling(request);
+    request.contiguous = !contiguous;
+    tilings_[!contiguous] =
+        shared ? matching_tiling(request, tilings_[contiguous]) : choose_tiling(request);
     clear_singular();
-    if (tiling_.tiles_per_line > 1 && !tiling_.clustered) {
-      const int k = like.half_width;
-      const index_t tiles = tiling_.tiles_per_line * like.lines;
-      slots_ = {where, tiles * summary_size(k, shared)};
-      nodes_ = {where, tiles * k};
+    index_t tiles = 0;
+    for (const banded_tiling& each : tilings_) {
+      if (each.tiles_per_line > 1 && !each.clustered) tiles = max(tiles, each.tiles_per_line);
     }
+    slots_ = {where, tiles * like.lines * summary_size(like.half_width, like.parts, shared)};
+    nodes_ = {where, tiles * like.lines * like.half_width * like.parts};
     if (!shared && like.may_pivot) unsafe_ = {where, like.lines};
     if (!shared && (like.may_pivot || too_short_)) reserve_pool(like);
   }
 
   void factor(const banded_problem<T>& problem) override {
-    factor_shared(problem, tiling_.segments, on_host_);
+    factor_shared(problem, tilings_[0].segments, on_host_);
     if (on_host_.pivoted && workers_ == 0) reserve_pool(problem);
     factors_.assign(where_, on_host_.block);
     pivoted_ = on_host_.pivoted;
   }
 
-  void solve(const banded_problem<T>& given) override {
-    banded_problem<T> problem = given;
-    constexpr int word = 16 / sizeof(T);
-    const bool one_run = problem.inner_count == problem.lines;
-    problem.words_along = true;
-    problem.words_across = one_run || problem.inner_count % word == 0;
-    for (int d = -1; d <= (shared_ ? -1 : 2 * problem.half_width); ++d) {
-      const line_array<const T>& array = d < 0 ? problem.b : problem.diagonals[d];
-      const bool aligned = reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0 &&
-                           (one_run || array.outer % word == 0);
-      problem.words_along &= aligned && array.along == 1 && array.inner % word == 0;
-      problem.words_across &= aligned && array.inner == 1 && array.along % word == 0;
-    }
+  void solve(const banded_problem<T>& problem) override {
     with_band_shape(problem, [&](auto k, auto periodic) { solve_as<k(), periodic()>(problem); });
   }
 
@@ -75,7 +68,7 @@ class gpu_banded_backend final : public banded_backend<T> {
  private:
   // Clusters came with Hopper, and eight blocks is the most that every GPU with them allows.
   [[nodiscard]] int largest_cluster() const {
-    const auto kernel = banded_tile_kernel<shared_system<T, 1>>;
+    const auto kernel = banded_tile_kernel<shared_system<T, 1, T>>;
     return compiled_architecture(kernel, where_.device()) >= 900 ? 8 : 1;
   }
 
@@ -98,11 +91,11 @@ class gpu_banded_backend final : public banded_backend<T> {
   template <int K, bool Periodic>
   void solve_as(const banded_problem<T>& problem) const {
     const bool all_pivot = pivoted_ || too_short_;
-    if (!all_pivot && shared_) {
-      return launch_tiles(problem, shared_system<T, K>{{factors_.data(), tiling_.segments}});
+    if (!all_pivot) {
+      problem.parts == 1 ? solve_in_tiles<K, T>(problem)
+                         : solve_in_tiles<K, complex_value<T>>(problem);
+      if (shared_ || !problem.may_pivot) return;
     }
-    if (!all_pivot) launch_tiles(problem, batch_system<T, K>{});
-    if (!all_pivot && !problem.may_pivot) return;
     const pivoting_params<T> params{problem,
                                     pool_.data(),
                                     workers_,
@@ -113,22 +106,65 @@ class gpu_banded_backend final : public banded_backend<T> {
            {ceil_div<index_t>(workers_, warp_size), warp_size}, params);
   }
 
+  template <int K, class Side>
+  void solve_in_tiles(const banded_problem<T>& problem) const {
+    if (!shared_) return launch_tiles(problem, batch_system<T, K, Side>{});
+    launch_tiles(problem, shared_system<T, K, Side>{{factors_.data(), tilings_[0].segments}});
+  }
+
+  [[nodiscard]] array_forms forms_of(const banded_problem<T>& problem,
+                                     const banded_tiling& tiling) const {
+    const bool contiguous = tiling.contiguous;
+    constexpr index_t word = 16 / sizeof(T);
+    // An array that is broadcast is as well read either way, and so is read as the tile lies.
+    const auto is_along = [contiguous](const auto& array) {
+      return array.along == 0 || array.inner == 0 ? contiguous : !array.is_interleaved();
+    };
+    array_forms forms{0, 0, 0, !problem.by_column, is_along(problem.x)};
+    for (int i = 0; i <= (shared_ ? 0 : 2 * problem.half_width + 1); ++i) {
+      const line_array<const T>& array = i == 0 ? problem.b : problem.diagonals[i - 1];
+      const int parts = i == 0 ? problem.parts : 1;
+      const bool whole_runs = contiguous ? i == 0 || !problem.by_column
+                                         : problem.inner_count == problem.lines ||
+                                               problem.inner_count * parts % word == 0;
+      const index_t steps = array.outer | array.middle | (contiguous ? array.inner : array.along);
+      // Words bypass the L1 cache, so all the SMs would queue at the L2 slices of a broadcast
+      // array.
+      const bool in_words = (array.inner != 0 || problem.lines == 1) &&
+                            reinterpret_cast<std::uintptr_t>(array.data) % 16 == 0 && whole_runs &&
+                            steps % word == 0 && (contiguous ? array.along : array.inner) == parts;
+      const bool repeated =
+          i > 0 && !contiguous && array.inner == 0 && whole_runs && tiling.lines() >= word;
+      forms.alike = forms.alike && in_words;
+      forms.in_words |= unsigned{in_words} << i;
+      forms.repeated |= unsigned{repeated} << i;
+      forms.along |= unsigned{is_along(array)} << i;
+    }
+    return forms;
+  }
+
   template <class System>
   void launch_tiles(const banded_problem<T>& problem, const System& system) const {
+    using Side = typename System::side;
     static_assert(sizeof(tile_slot<System>) ==
-                  summary_size(System::K, System::diagonals == 0) * sizeof(T));
-    const banded_params<System> params{
-        problem,         system,
-        tiling_,         reinterpret_cast<tile_slot<System>*>(slots_.data()),
-        nodes_.data(),   unsafe_.data(),
-        singular_.data()};
-    const index_t tiles = tiling_.tiles_per_line;
-    const launch_shape size{.blocks = ceil_div<index_t>(problem.lines, tiling_.lines()) * tiles,
-                            .threads = tiling_.lines() << tiling_.segment_bits,
-                            .shared_bytes = tiling_.shared_bytes,
-                            .cluster = tiling_.clustered ? static_cast<int>(tiles) : 1,
+                  summary_size(System::K, sizeof(Side) / sizeof(T), System::diagonals == 0) *
+                      sizeof(T));
+    const banded_tiling& tiling = tilings_[problem.is_contiguous()];
+    const banded_params<System> params{problem,
+                                       system,
+                                       tiling,
+                                       forms_of(problem, tiling),
+                                       reinterpret_cast<tile_slot<System>*>(slots_.data()),
+                                       reinterpret_cast<Side*>(nodes_.data()),
+                                       unsafe_.data(),
+                                       singular_.data()};
+    const index_t tiles = tiling.tiles_per_line;
+    const launch_shape size{.blocks = ceil_div<index_t>(problem.lines, tiling.lines()) * tiles,
+                            .threads = tiling.lines() << tiling.segment_bits,
+                            .shared_bytes = tiling.shared_bytes,
+                            .cluster = tiling.clustered ? static_cast<int>(tiles) : 1,
                             .starts_early = true};
-    if (tiles == 1 || tiling_.clustered) {
+    if (tiles == 1 || tiling.clustered) {
       return launch(where_, banded_tile_kernel<System>, size, params, banded_pass::only);
     }
 
@@ -145,7 +181,7 @@ class gpu_banded_backend final : public banded_backend<T> {
   bool shared_;
   bool too_short_;  // One unknown cannot hold a node of two.
   bool pivoted_ = false;
-  banded_tiling tiling_{};
+  banded_tiling tilings_[2]{};  // For interleaved lines, and for contiguous ones.
   shared_factor<T> on_host_;
   scratch<T> factors_;
   scratch<T> slots_;

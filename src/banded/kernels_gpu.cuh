@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(banded_tiling::most_threads, System::blocks_pe
 template <class System>
 __global__ void __launch_bounds__(banded_tiling::most_threads)
     banded_join_kernel(const __grid_constant__ banded_params<System> params, int line_bits) {
-  using T = typename System::value_type;
+  using Side = typename System::side;
   constexpr int K = System::K;
   const index_t lines = params.problem.lines;
   const index_t tiles = params.tiling.tiles_per_line;
@@ -44,14 +44,14 @@ __global__ void __launch_bounds__(banded_tiling::most_threads)
     __syncthreads();
   }
   if (worker == 0) {
-    T x[K] = {};
+    Side x[K] = {};
     params.close(line, prepare(0), slot(0).summary, x);
     for (int c = 0; c < K; ++c) node(0)[c] = x[c];
   }
   for (half /= 2; half > 0; half /= 2) {
     __syncthreads();
     for (index_t j = half * (2 * worker + 1); j < tiles; j += 2 * half * workers) {
-      T x[3 * K];
+      Side x[3 * K];
       GRIDWRIGHT_UNROLL
       for (int c = 0; c < K; ++c) {
         x[c] = node(j - half)[c];
@@ -86,7 +86,8 @@ __global__ void banded_pivoting_kernel(const __grid_constant__ pivoting_params<T
   for (index_t line = worker; line < params.problem.lines; line += params.workers) {
     if (params.unsafe != nullptr && !params.unsafe[line]) continue;
     if (!method.run(params.problem.place_of(line), factored)) {
-      atomicMin(params.singular, static_cast<unsigned long long>(line));
+      atomicMin(params.singular,
+                static_cast<unsigned long long>(params.problem.numbering.in_c_order(line)));
     }
   }
 }

@@ -80,9 +80,9 @@ class pivoted_line {
     return smallest > tiny || !amplifies_rounding(at);
   }
 
-  /// Leaves the solution in `work`.
-  GRIDWRIGHT_FUNCTION void solve(const line_place& at) const {
-    const T* b = problem_.b.line(at);
+  /// Leaves the real or the imaginary part of the solution in `work`.
+  GRIDWRIGHT_FUNCTION void solve(const line_place& at, int part) const {
+    const T* b = problem_.b.line(at) + part;
     for (index_t k = 0; k < length_; ++k) {
       work_[k] = b[unknown_at(k) * problem_.b.along] * field(k, scale);
     }
@@ -94,9 +94,11 @@ class pivoted_line {
   /// Factors if asked to, solves and stores. A singular system gets NaN, and false is returned.
   [[nodiscard]] GRIDWRIGHT_FUNCTION bool run(const line_place& at, bool factored) const {
     const bool solvable = factored || factor(at);
-    if (solvable) solve(at);
-    for (index_t i = 0; i < length_; ++i) {
-      problem_.store(at, i, solvable ? solution(i) : not_a_number<T>());
+    for (int part = 0; part < problem_.parts; ++part) {
+      if (solvable) solve(at, part);
+      for (index_t i = 0; i < length_; ++i) {
+        problem_.store(at, i, part, solvable ? solution(i) : not_a_number<T>());
+      }
     }
     return solvable;
   }
@@ -177,9 +179,8 @@ class pivoted_line {
     for (int d = -K; d <= K; ++d) {
       const index_t i = wrapped(j - d);
       if (i < 0 || i >= length_) continue;
-      const line_array<const T>& diagonal = problem_.diagonals[K + d];
-      largest = max(
-          largest, std::fabs(diagonal.line(at)[i * diagonal.along]) * field(position_of(i), scale));
+      largest =
+          max(largest, std::fabs(*problem_.entry(K + d, at, i)) * field(position_of(i), scale));
     }
     return largest;
   }

@@ -55,6 +55,8 @@ class recorder {
     return most < least * std::sqrt(std::numeric_limits<T>::max());
   }
 
+  [[nodiscard]] index_t coupled_rows() const { return coupled_rows_; }
+
  private:
   [[nodiscard]] index_t node_row(index_t node) const {
     return (node == 0 ? problem_.length : segments_.begin(node, K)) - K;
@@ -96,6 +98,9 @@ class recorder {
       rows_[row] = record<2 * K>(found, row, [&](int i) {
         return i < K ? std::pair(i, node + i) : std::pair(i + 1, row + 1 + i - K);
       });
+      for (int c = 0; c < K; ++c) {
+        if (rows_[row].lower[c] != 0 || rows_[row].upper[c] != 0) coupled_rows_ = row + 1;
+      }
     }
     return state.element;
   }
@@ -105,6 +110,7 @@ class recorder {
   std::vector<T> scales_;
   shared_node<T, K>* nodes_;
   shared_row<T, K>* rows_;
+  index_t coupled_rows_ = 0;
 };
 
 }  // namespace
@@ -121,6 +127,7 @@ void factor_shared(const banded_problem<T>& problem, const segmentation& segment
       if (!recordable) return;
       recorder<T, K> record(problem, segments, factor.block);
       solvable = record.run();
+      factor.coupled_rows = record.coupled_rows();
       recordable = !solvable || record.has_comparable_rows();
     });
     factor.pivoted = !recordable || (!solvable && problem.may_pivot);

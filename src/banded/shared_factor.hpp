@@ -24,14 +24,15 @@ using shared_row = shared_pivot<T, 2 * K>;
 template <class T, int K>
 struct shared_node {
   /// The last node's values, from the right sides of the whole line's element.
-  GRIDWRIGHT_INLINE void solve_last_node(const T (&g)[2 * K], T (&x)[K]) const {
+  template <class Side>
+  GRIDWRIGHT_INLINE void solve_last_node(const Side (&g)[2 * K], Side (&x)[K]) const {
     GRIDWRIGHT_UNROLL
     for (int p = 0; p < K; ++p) x[p] = g[p] + g[K + p];
     if constexpr (K == 2) {
-      x[1] = std::fma(-pivots[0].lower[1], x[0], x[1]) * pivots[1].inverse;
-      x[0] = std::fma(-pivots[0].upper[1], x[1], x[0] * pivots[0].inverse);
+      x[1] = subtract_product(x[1], pivots[0].lower[1], x[0]) * pivots[1].inverse;
+      x[0] = subtract_product(x[0] * pivots[0].inverse, pivots[0].upper[1], x[1]);
     } else {
-      x[0] *= pivots[0].inverse;
+      x[0] = x[0] * pivots[0].inverse;
     }
   }
 
@@ -53,6 +54,7 @@ struct shared_table {
 template <class T>
 struct shared_factor {
   bool pivoted = false;
+  index_t coupled_rows = 0;  ///< no later row is coupled to the node before its segment
   std::vector<T> block;
 };
 

@@ -2,14 +2,14 @@ if(GRIDWRIGHT_HAS_CUDA)
   set(banded_tiling banded/tiling.cpp)
 endif()
 gridwright_compile_together(banded_host
-  banded/backend_cpu.cpp banded/batch_cpu.cpp banded/shared_cpu.cpp banded/shared_factor.cpp
-  banded/solve.cpp ${banded_tiling})
-list(APPEND host_sources ${banded_host})
+  banded/backend_cpu.cpp banded/batch_axes.cpp banded/shared_factor.cpp banded/solve.cpp
+  ${banded_tiling})
+list(APPEND host_sources ${banded_host} banded/panel_cpu.cpp)
 
 gridwright_compile_together(banded_kernels
   banded/backend_gpu.cu)
 list(APPEND kernel_sources ${banded_kernels})
 
-# These mark the loops to unroll and vectorise. -O3 would expand all the rest, for minutes.
-set_source_files_properties(${banded_host} PROPERTIES COMPILE_OPTIONS
-  "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>;$<$<CXX_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>")
+# These mark the loops to unroll. -O3 would expand all the rest, for minutes.
+set_source_files_properties(${banded_host} banded/panel_cpu.cpp PROPERTIES COMPILE_OPTIONS
+  "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>")

@@ -8,16 +8,26 @@
 
 namespace gridwright::detail::banded {
 
+/// How the arrays lie, with a bit for each: b's is the lowest, and the diagonals' follow.
+struct array_forms {
+  unsigned in_words;  ///< it lies as the tile does, and can be read in aligned 16-byte words
+  unsigned along;     ///< it is best read along its lines, and not across them
+  unsigned repeated;  ///< the lines that share a word of the tile have the same value
+  bool alike;         ///< all are real, in words, and indexed by row
+  bool x_along;
+};
+
 /// A tile's right side and diagonals in shared memory, placed as `tile_layout` describes.
-template <class T, int K, int Diagonals>
+template <class T, class Side, int K, int Diagonals>
 class staged_tile {
  public:
   __device__ __forceinline__ staged_tile(const banded_problem<T>& problem,
-                                         const banded_tiling& tiling, unsigned block)
-      : problem_(problem), tiling_(tiling) {
+                                         const banded_tiling& tiling, const array_forms& forms,
+                                         unsigned block)
+      : problem_(problem), tiling_(tiling), forms_(forms), block_(block) {
     // Blocks that run together take neighbouring memory.
     const auto per_line = static_cast<unsigned>(tiling.tiles_per_line);
-    const bool along_line = tiling.clustered || problem.b.along == 1;
+    const bool along_line = tiling.clustered || tiling.contiguous;
     const unsigned divisor = along_line ? per_line : gridDim.x / per_line;
     number = static_cast<int>(along_line ? block % divisor : block / divisor);
     first_line = index_t{along_line ? block / divisor : block % divisor} << tiling.line_bits;
@@ -36,22 +46,29 @@ class staged_tile {
   }
 
   /// A row of the right side. The K rows before the first are those of the node before the tile.
-  __device__ __forceinline__ T* at(int line, int row) const {
-    return shared_memory<T>() + line * tiling_.line_pitch +
-           (tiling_.front + row) * tiling_.row_pitch;
+  __device__ __forceinline__ Side* at(int line, int row) const {
+    return shared_memory<Side>() + offset_of(line, row);
+  }
+
+  /// The same row of the first diagonal.
+  __device__ __forceinline__ T* entry_at(int line, int row) const {
+    return shared_memory<T>() + parts * tiling_.array_pitch + offset_of(line, row);
   }
 
   /// Copies the tile into shared memory, and ends with a block barrier.
   __device__ __forceinline__ void load() const {
-    // Only 16-byte asynchronous copies bypass the L1 cache. The tiles leave too little of it to
-    // keep enough smaller loads in flight.
-    is_in_words() ? fetch<word>() : fetch<1>();
-    if (Diagonals > 0 && first_row == 0) fetch_last_rows();
+    if constexpr (Diagonals == 0) {
+      fetch_arrays<1>(&problem_.b, 0, at(0, 0), false);
+    } else if (parts == 1 && forms_.alike && fills_words<T>()) {
+      fetch_together();
+      if (first_row == 0) fetch_last_rows();
+    } else {
+      fetch_apart(problem_, tiling_, forms_, block_);
+    }
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
-    if (Diagonals > 0 && !problem_.periodic &&
-        (first_row < 2 * K || first_row + rows_ + K > problem_.length)) {
+    if (Diagonals > 0 && !problem_.periodic && has_corners()) {
       trim_corners();
       __syncthreads();
     }
@@ -59,15 +76,15 @@ class staged_tile {
 
   /// Stores the lines whose flag is not 0.
   __device__ __forceinline__ void store(const T* wanted) const {
-    const share own = share_of<1>(problem_.x.along == 1);
+    const share own = share_of<Side, 1>(forms_.x_along);
     for (int line = own.line; line < lines; line += own.line_step) {
       if (wanted[line] == 0) continue;
       const line_place place = problem_.place_of(first_line + line);
       if (problem_.addend_count == 0) store_line<0, 9>(place, at(line, own.row), own);
       if (problem_.addend_count == 1)
-        store_line<1, Diagonals == 0 ? 17 : 9>(place, at(line, own.row), own);
+        store_line<1, (Diagonals == 0 ? 17 : 9) / wide + wide / 2>(place, at(line, own.row), own);
       if (problem_.addend_count == 2)
-        store_line<2, Diagonals == 0 ? 17 : 6>(place, at(line, own.row), own);
+        store_line<2, (Diagonals == 0 ? 17 : 6) / wide + wide / 2>(place, at(line, own.row), own);
     }
   }
 
@@ -79,7 +96,13 @@ class staged_tile {
   int segments;
 
  private:
-  static constexpr int word = 16 / sizeof(T);
+  static constexpr int parts = sizeof(Side) / sizeof(T);
+  static constexpr int wide = sizeof(Side) > 8 ? 2 : 1;
+
+  /// An element of b, x or an addend, which is aligned to its size.
+  struct alignas(sizeof(Side)) cell {
+    Side value;
+  };
 
   /// The lines and rows that a thread moves, such that a warp's are neighbours in memory.
   struct share {
@@ -90,12 +113,12 @@ class staged_tile {
     int row_step = 1 << row_bits;
   };
 
-  __device__ __forceinline__ const line_array<const T>& source(int array) const {
-    return array == 0 ? problem_.b : problem_.diagonals[array - 1];
+  __device__ __forceinline__ int offset_of(int line, int row) const {
+    return line * tiling_.line_pitch + (tiling_.front + row) * tiling_.row_pitch;
   }
 
   /// A thread moves Width neighbours at a time.
-  template <int Width>
+  template <class Element, int Width>
   __device__ __forceinline__ share share_of(bool along) const {
     constexpr int width_bits = Width / 2;
     const int thread = threadIdx.x * Width;
@@ -104,60 +127,200 @@ class staged_tile {
       return {thread & (tiling_.lines() - 1), tiling_.lines(), thread >> tiling_.line_bits,
               all - tiling_.line_bits};
     // A line gets at least enough threads for a cache line.
-    const int run = min(32 - __clz(rows_ - 1), min(sizeof(T) == 8 ? 4 : 5, all));
+    const int run = min(32 - __clz(rows_ - 1), min(sizeof(Element) == 16  ? 3
+                                                   : sizeof(Element) == 8 ? 4
+                                                                          : 5,
+                                                   all));
     const int bits = max(all - tiling_.line_bits, run);
     return {thread >> bits, 1 << (all - bits), thread & ((1 << bits) - 1), bits};
   }
 
-  __device__ __forceinline__ bool lies_along() const {
-    return tiling_.row_pitch == 1 && tiling_.line_pitch > 1;
+  /// Whether the tile's runs of neighbours in memory are whole 16-byte words.
+  template <class Element>
+  __device__ __forceinline__ bool fills_words() const {
+    const index_t steps = tiling_.contiguous
+                              ? tiling_.line_pitch | tiling_.front | first_row | rows_
+                              : tiling_.row_pitch | lines;
+    return steps % (16 / sizeof(Element)) == 0;
   }
 
-  __device__ __forceinline__ bool is_in_words() const {
-    const index_t steps = lies_along() ? tiling_.line_pitch | tiling_.front | first_row | rows_
-                                       : tiling_.row_pitch | lines;
-    return steps % word == 0 && (lies_along() ? problem_.words_along : problem_.words_across);
+  struct row_range {
+    int begin;
+    int end;
+    int shift;  ///< of each diagonal's entries from those of the one below
+  };
+
+  /// Diagonals that are indexed by column wrap round in a line's first K and last K rows, which are
+  /// left to `fetch_corner_rows`.
+  __device__ __forceinline__ row_range rows_to_fetch(int node_rows, bool of_matrix) const {
+    if (!of_matrix || !problem_.by_column) return {-node_rows, rows_, 0};
+    return {static_cast<int>(max<index_t>(-node_rows, K - first_row)),
+            static_cast<int>(min<index_t>(rows_, problem_.length - K - first_row)), 1};
   }
 
-  template <int Width>
-  __device__ __forceinline__ void fetch() const {
-    const share own = share_of<Width>(Width > 1 ? lies_along() : problem_.b.along == 1);
-    const int node_rows = Width > 1 && lies_along() ? Width : K;
-    const int first = own.row - (Diagonals > 0 && first_row > 0 ? node_rows : 0);
+  /// The usual case, in one loop for all the arrays.
+  __device__ __forceinline__ void fetch_together() const {
+    constexpr int word = 16 / sizeof(T);
+    const auto source = [this](int i) -> auto& {
+      return i == 0 ? problem_.b : problem_.diagonals[i - 1];
+    };
+    const share own = share_of<T, word>(tiling_.contiguous);
+    const int first = own.row - (first_row == 0 ? 0 : tiling_.contiguous ? word : K);
     for (int line = own.line; line < lines; line += own.line_step) {
       const line_place place = problem_.place_of(first_line + line);
       const T* from[1 + Diagonals];
       GRIDWRIGHT_UNROLL
-      for (int array = 0; array <= Diagonals; ++array) {
-        from[array] = source(array).line(place) + (first_row + first) * source(array).along;
+      for (int i = 0; i <= Diagonals; ++i) {
+        from[i] = source(i).line(place) + (first_row + first) * source(i).along;
       }
-      T* to = at(line, first);
-#pragma unroll(Diagonals == 0 ? 4 : 2)
+      T* to = shared_memory<T>() + offset_of(line, first);
+#pragma unroll 2
       for (int row = first; row < rows_;
            row += own.row_step, to += tiling_.row_pitch << own.row_bits) {
         GRIDWRIGHT_UNROLL
-        for (int array = 0; array <= Diagonals; ++array) {
-          if (array > 0 || Diagonals == 0 || row >= 0) {
-            __pipeline_memcpy_async(to + array * tiling_.array_pitch, from[array],
-                                    Width * sizeof(T));
-          }
-          from[array] = walk(from[array], source(array).along * index_t{sizeof(T)} << own.row_bits);
+        for (int i = 0; i <= Diagonals; ++i) {
+          if (i > 0 || row >= 0) __pipeline_memcpy_async(to + i * tiling_.array_pitch, from[i], 16);
+          from[i] = walk(from[i], source(i).along * index_t{sizeof(T)} << own.row_bits);
         }
       }
+    }
+  }
+
+  /// Any other case. Inlined, this made the usual one a seventh slower on an H200.
+  __device__ __noinline__ static void fetch_apart(const banded_problem<T>& problem,
+                                                  const banded_tiling& tiling,
+                                                  const array_forms& forms, unsigned block) {
+    const staged_tile tile(problem, tiling, forms, block);
+    if (forms.repeated != 0) tile.spread_diagonals();
+    tile.fetch_arrays<1>(&problem.b, 0, tile.at(0, 0), false);
+    tile.fetch_arrays<Diagonals>(problem.diagonals, 1, tile.entry_at(0, 0), tile.first_row > 0);
+    if (tile.first_row == 0) tile.fetch_last_rows();
+    if (problem.by_column && tile.has_corners()) tile.fetch_corner_rows();
+  }
+
+  /// Fetches Count arrays, whose bits in `array_forms` start at `first_bit`. Only 16-byte
+  /// asynchronous copies bypass the L1 cache. The tiles leave too little of it to keep enough
+  /// smaller loads in flight, so each array that can comes in words.
+  template <int Count, class Element>
+  __device__ __forceinline__ void fetch_arrays(const line_array<const T>* arrays, int first_bit,
+                                               Element* target, bool with_node) const {
+    constexpr int word = 16 / sizeof(Element);
+    unsigned left = ((1 << Count) - 1) & ~(Count > 1 ? forms_.repeated >> first_bit : 0);
+    if constexpr (word > 1) {
+      const unsigned in_words = fills_words<Element>() ? forms_.in_words >> first_bit & left : 0;
+      if (in_words != 0)
+        fetch<Count, word>(arrays, in_words, tiling_.contiguous, target, with_node);
+      left -= in_words;
+    }
+#pragma unroll 1
+    while (left != 0) {
+      const unsigned along = forms_.along >> first_bit & left;
+      const unsigned wanted = along != 0 ? along : left;
+      fetch<Count, 1>(arrays, wanted, along != 0, target, with_node);
+      left -= wanted;
+    }
+  }
+
+  template <int Count, int Width, class Element>
+  __device__ __forceinline__ void fetch(const line_array<const T>* arrays, unsigned wanted,
+                                        bool along, Element* target, bool with_node) const {
+    const share own = share_of<Element, Width>(along);
+    const int node_rows = !with_node ? 0 : Width > 1 && along ? Width : K;
+    const auto [begin, end, shift] = rows_to_fetch(node_rows, Count > 1);
+    const int first = begin + own.row;
+    for (int line = own.line; line < lines; line += own.line_step) {
+      const line_place place = problem_.place_of(first_line + line);
+      const T* from[Count];
+      GRIDWRIGHT_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        from[i] = arrays[i].line(place) + (first_row + first + shift * (i - K)) * arrays[i].along;
+      }
+      Element* to = target + line * tiling_.line_pitch + first * tiling_.row_pitch;
+#pragma unroll(Count == 1 ? 4 : 2)
+      for (int row = first; row < end;
+           row += own.row_step, to += tiling_.row_pitch << own.row_bits) {
+        GRIDWRIGHT_UNROLL
+        for (int i = 0; i < Count; ++i) {
+          if (Count == 1 || (wanted >> i & 1) != 0) {
+            __pipeline_memcpy_async(to + i * tiling_.array_pitch, from[i], Width * sizeof(Element));
+          }
+          from[i] = walk(from[i], arrays[i].along * index_t{sizeof(T)} << own.row_bits);
+        }
+      }
+    }
+  }
+
+  /// Fills in the diagonals that are the same for neighbouring lines, a word at a time. That is
+  /// faster than an asynchronous copy for each value, if it comes before those of the other arrays.
+  __device__ __forceinline__ void spread_diagonals() const {
+    constexpr int word = 16 / sizeof(T);
+    constexpr int batch = 5;
+    struct alignas(16) whole_word {
+      T values[word];
+    };
+    const share own = share_of<T, word>(false);
+    if (own.line >= lines) return;
+    const line_place place = problem_.place_of(first_line + own.line);
+    const auto [begin, end, shift] = rows_to_fetch(first_row > 0 ? K : 0, true);
+#pragma unroll 1
+    for (int first = begin + own.row; first < end; first += batch * own.row_step) {
+      T values[Diagonals][batch];
+      GRIDWRIGHT_UNROLL
+      for (int d = 0; d < Diagonals; ++d) {
+        if ((forms_.repeated >> (1 + d) & 1) == 0) continue;
+        const line_array<const T>& diagonal = problem_.diagonals[d];
+        const T* from =
+            diagonal.line(place) + (first_row + first + shift * (d - K)) * diagonal.along;
+        GRIDWRIGHT_UNROLL
+        for (int i = 0; i < batch;
+             ++i, from = walk(from, diagonal.along * index_t{sizeof(T)} << own.row_bits)) {
+          values[d][i] = first + i * own.row_step < end ? *from : 0;
+        }
+      }
+      GRIDWRIGHT_UNROLL
+      for (int d = 0; d < Diagonals; ++d) {
+        if ((forms_.repeated >> (1 + d) & 1) == 0) continue;
+        GRIDWRIGHT_UNROLL
+        for (int i = 0; i < batch; ++i) {
+          const int row = first + i * own.row_step;
+          whole_word all;
+          for (T& each : all.values) each = values[d][i];
+          if (row < end)
+            *reinterpret_cast<whole_word*>(entry_at(own.line, row) + d * tiling_.array_pitch) = all;
+        }
+      }
+    }
+  }
+
+  /// Whether any of a line's first K or last K rows is staged here.
+  __device__ __forceinline__ bool has_corners() const {
+    return first_row < 2 * K || first_row + rows_ + K > problem_.length;
+  }
+
+  /// Fetches the entries of a row of the matrix into a row of the tile.
+  __device__ __forceinline__ void fetch_row(int line, index_t row, int to_row) const {
+    const line_place place = problem_.place_of(first_line + line);
+    GRIDWRIGHT_UNROLL
+    for (int d = 0; d < Diagonals; ++d) {
+      __pipeline_memcpy_async(entry_at(line, to_row) + d * tiling_.array_pitch,
+                              problem_.entry(d, place, row), sizeof(T));
     }
   }
 
   /// The node before a line's first tile is its last rows.
   __device__ __forceinline__ void fetch_last_rows() const {
     for (int k = threadIdx.x; k < lines * K; k += blockDim.x) {
-      const line_place place = problem_.place_of(first_line + k / K);
-      const int row = k % K - K;
-      GRIDWRIGHT_UNROLL
-      for (int array = 1; array <= Diagonals; ++array) {
-        __pipeline_memcpy_async(
-            at(k / K, row) + array * tiling_.array_pitch,
-            source(array).line(place) + (problem_.length + row) * source(array).along, sizeof(T));
-      }
+      fetch_row(k / K, problem_.length - K + k % K, k % K - K);
+    }
+  }
+
+  __device__ __forceinline__ void fetch_corner_rows() const {
+    for (int k = threadIdx.x; k < lines * 2 * K; k += blockDim.x) {
+      const int which = k % (2 * K);
+      const index_t row = which < K ? which : problem_.length - 2 * K + which;
+      const index_t own = row - first_row;
+      const bool repeated = which >= K && row < K;
+      if (!repeated && own >= -K && own < rows_) fetch_row(k / (2 * K), row, static_cast<int>(own));
     }
   }
 
@@ -171,7 +334,7 @@ class staged_tile {
         if (distance <= inward) continue;
         const auto clear = [&](int d, index_t row) {
           if (row >= -K && row < rows_)
-            at(line, static_cast<int>(row))[(1 + K + d) * tiling_.array_pitch] = 0;
+            entry_at(line, static_cast<int>(row))[(K + d) * tiling_.array_pitch] = 0;
         };
         clear(-distance, inward - first_row);
         clear(distance, problem_.length - 1 - inward - first_row);
@@ -184,7 +347,7 @@ class staged_tile {
   // Loads a batch of addends before it stores any result. An addend may alias the output, so the
   // compiler cannot move those loads ahead by itself.
   template <int Addends, int Batch>
-  __device__ __forceinline__ void store_line(const line_place& place, const T* from,
+  __device__ __forceinline__ void store_line(const line_place& place, const Side* from,
                                              const share& own) const {
     const auto start = [&](const auto& array) {
       return array.line(place) + (first_row + own.row) * array.along;
@@ -195,31 +358,33 @@ class staged_tile {
     T* to = start(problem_.x);
     const T* addends[2] = {start(problem_.addends[0]), start(problem_.addends[1])};
     for (int left = (rows_ - own.row + own.row_step - 1) >> own.row_bits; left > 0; left -= Batch) {
-      T extra[2][Batch];
+      Side extra[2][Batch];
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < Addends; ++k) {
         GRIDWRIGHT_UNROLL
         for (int i = 0; i < Batch; ++i, addends[k] = walk(addends[k], step(problem_.addends[k]))) {
-          extra[k][i] = i < left ? *addends[k] : 0;
+          extra[k][i] = (i < left ? *reinterpret_cast<const cell*>(addends[k]) : cell{}).value;
         }
       }
-      T values[Batch];
+      Side values[Batch];
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Batch; ++i, from += tiling_.row_pitch << own.row_bits) {
-        values[i] = i < left ? *from : 0;
+        values[i] = (i < left ? *reinterpret_cast<const cell*>(from) : cell{}).value;
         GRIDWRIGHT_UNROLL
         for (int k = 0; k < Addends; ++k)
-          values[i] = fma(problem_.scales[k], extra[k][i], values[i]);
+          values[i] = subtract_product(values[i], -problem_.scales[k], extra[k][i]);
       }
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Batch; ++i, to = walk(to, step(problem_.x))) {
-        if (i < left) *to = values[i];
+        if (i < left) *reinterpret_cast<cell*>(to) = {values[i]};
       }
     }
   }
 
   const banded_problem<T>& problem_;
   const banded_tiling& tiling_;
+  const array_forms& forms_;
+  unsigned block_;
   int rows_;
 };
 

@@ -1,5 +1,7 @@
 // The two kinds of system, as the GPU's kernels see them: a shared factor, and a matrix per line.
 //
+// `Side` is the type of a right side, real or complex.
+//
 // Each offers the steps of elimination.hpp on a segment in shared memory:
 //   stage_factors  starts to copy a tile's shared factors, if any, and says where they will be
 //   sweep       eliminates a segment's inner unknowns, and gives its summary
@@ -16,17 +18,23 @@
 
 namespace gridwright::detail::banded {
 
-/// A thread's rows of the right side in shared memory.
-template <class T>
+/// A thread's rows in shared memory.
+template <class T, class Side>
 struct staged_segment {
-  /// Row i of the right side, which is array 0, or of a diagonal.
-  __device__ __forceinline__ T& operator()(int i, int array = 0) const {
-    return rows[i * row_pitch + array * array_pitch];
+  /// Row i of the right side.
+  __device__ __forceinline__ Side& operator()(int i) const {
+    return *static_cast<Side*>(__builtin_assume_aligned(rows + i * row_pitch, sizeof(Side)));
   }
 
-  T* rows;
+  /// Row i of a diagonal.
+  __device__ __forceinline__ T& operator()(int i, int diagonal) const {
+    return entries[i * row_pitch + diagonal * array_pitch];
+  }
+
+  Side* rows;
+  T* entries;
   int row_pitch;
-  int array_pitch;  ///< to the first diagonal, and from each to the next
+  int array_pitch;  ///< from each diagonal to the next
   int count;
   const T* factors;  ///< of its first row, if they are shared
 };
@@ -50,10 +58,10 @@ __device__ __forceinline__ void read_ahead(int count, const Read& read, const Us
 }
 
 /// Turns a segment's z into unknowns. `upper(i, c)` is a row's factor c.
-template <int K, class T, class Upper>
-__device__ __forceinline__ void substitute_back(const staged_segment<T>& segment,
+template <int K, class T, class Side, class Upper>
+__device__ __forceinline__ void substitute_back(const staged_segment<T, Side>& segment,
                                                 const Upper& upper) {
-  T x[2 * K];
+  Side x[2 * K];
   GRIDWRIGHT_UNROLL
   for (int c = 0; c < K; ++c) {
     x[c] = segment(c - K);
@@ -61,7 +69,7 @@ __device__ __forceinline__ void substitute_back(const staged_segment<T>& segment
   }
   struct inputs {
     T factors[2 * K];
-    T z;
+    Side z;
   };
   const auto read = [&](int i) {
     inputs row;
@@ -73,25 +81,26 @@ __device__ __forceinline__ void substitute_back(const staged_segment<T>& segment
   read_ahead(
       segment.count - K, [&](int k) { return read(segment.count - K - 1 - k); },
       [&](int k, const inputs& row) {
-        const T found = substitute<K>(row.factors, row.z, x, K - 1);
+        const Side found = substitute<K>(row.factors, row.z, x, K - 1);
         x[2 * K - 1] = x[K];
         segment(segment.count - K - 1 - k) = x[K] = found;
       });
 }
 
-template <class T, int HalfWidth>
+template <class T, int HalfWidth, class Side>
 struct shared_system {
   using value_type = T;
+  using side = Side;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 0;
   static constexpr int factors_per_row = sizeof(shared_row<T, K>) / sizeof(T);
-  static constexpr int blocks_per_sm = sizeof(T) == 4 ? 3 : 2;
+  static constexpr int blocks_per_sm = sizeof(Side) == 4 ? 3 : 2;
 
   struct summary {
-    T g[2 * K];
+    Side g[2 * K];
   };
   struct node {
-    T g[K];
+    Side g[K];
   };
   using prepared = shared_node<T, K>;
 
@@ -108,14 +117,14 @@ struct shared_system {
   }
 
   __device__ __forceinline__ summary sweep(const banded_problem<T>&,
-                                           const staged_segment<T>& segment) const {
+                                           const staged_segment<T, Side>& segment) const {
     const auto* factors = reinterpret_cast<const shared_row<T, K>*>(segment.factors);
     summary sums{};
     GRIDWRIGHT_UNROLL
     for (int c = 0; c < K; ++c) sums.g[K + c] = segment(c);
     struct inputs {
       shared_row<T, K> row;
-      T next;
+      Side next;
     };
     read_ahead(
         segment.count - K,
@@ -123,11 +132,11 @@ struct shared_system {
           return inputs{factors[i], segment(i + K)};
         },
         [&](int i, const inputs& given) {
-          const T eliminated = sums.g[K];
+          const Side eliminated = sums.g[K];
           GRIDWRIGHT_UNROLL
           for (int c = 0; c < 2 * K; ++c) {
-            const T before = c < K ? sums.g[c] : c + 1 < 2 * K ? sums.g[c + 1] : given.next;
-            sums.g[c] = fma(-given.row.lower[c], eliminated, before);
+            const Side before = c < K ? sums.g[c] : c + 1 < 2 * K ? sums.g[c + 1] : given.next;
+            sums.g[c] = subtract_product(before, given.row.lower[c], eliminated);
           }
           segment(i) = eliminated * given.row.inverse;
         });
@@ -138,7 +147,7 @@ struct shared_system {
 
   __device__ __forceinline__ node merge(const banded_problem<T>&, const prepared& factors,
                                         summary& left, const summary& right) const {
-    T g[3 * K];
+    Side g[3 * K];
     GRIDWRIGHT_UNROLL
     for (int c = 0; c < K; ++c) {
       g[c] = left.g[c];
@@ -150,7 +159,8 @@ struct shared_system {
     for (int p = 0; p < K; ++p) {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < 3 * K; ++i) {
-        if (remains<K>(i, K + p)) g[i] = fma(-factors.pivots[p].lower[i], g[K + p], g[i]);
+        if (remains<K>(i, K + p))
+          g[i] = subtract_product(g[i], factors.pivots[p].lower[i], g[K + p]);
       }
       record.g[p] = g[K + p] * factors.pivots[p].inverse;
     }
@@ -160,20 +170,20 @@ struct shared_system {
   }
 
   __device__ __forceinline__ bool close(const banded_problem<T>&, const prepared& factors,
-                                        const summary& whole, T (&x)[K]) const {
+                                        const summary& whole, Side (&x)[K]) const {
     factors.solve_last_node(whole.g, x);
     return true;
   }
 
   __device__ __forceinline__ void recover(const prepared& factors, const node& record,
-                                          T (&x)[3 * K]) const {
+                                          Side (&x)[3 * K]) const {
     GRIDWRIGHT_UNROLL
     for (int p = K - 1; p >= 0; --p) {
       x[K + p] = detail::banded::substitute<K>(factors.pivots[p].upper, record.g[p], x, K + p);
     }
   }
 
-  __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
+  __device__ __forceinline__ void substitute(const staged_segment<T, Side>& segment) const {
     const auto* factors = reinterpret_cast<const shared_row<T, K>*>(segment.factors);
     substitute_back<K>(segment, [&](int i, int c) { return factors[i].upper[c]; });
   }
@@ -181,18 +191,19 @@ struct shared_system {
   shared_table<T, K> table;
 };
 
-template <class T, int HalfWidth>
+template <class T, int HalfWidth, class Side>
 struct batch_system {
   using value_type = T;
+  using side = Side;
   static constexpr int K = HalfWidth;
   static constexpr int diagonals = 2 * K + 1;
   static constexpr int factors_per_row = 0;
-  static constexpr int blocks_per_sm = K == 1 ? 3 : sizeof(T) == 4 ? 2 : 1;
+  static constexpr int blocks_per_sm = K == 1 ? (sizeof(Side) > 8 ? 2 : 3) : sizeof(T) == 4 ? 2 : 1;
 
-  using summary = dense<T, 2 * K>;
+  using summary = dense<T, 2 * K, Side>;
   struct node {
     T row[K][3 * K];
-    T z[K];
+    Side z[K];
   };
   struct prepared {};
 
@@ -201,30 +212,30 @@ struct batch_system {
   /// An eliminated row's factors take the place of its entries. A node's rows stay as they are,
   /// for the next segment to read.
   __device__ __forceinline__ summary sweep(const banded_problem<T>& problem,
-                                           const staged_segment<T>& segment) const {
+                                           const staged_segment<T, Side>& segment) const {
     const auto read = [&](int i) {
-      band_row<T, K> row;
+      band_row<T, K, Side> row;
       GRIDWRIGHT_UNROLL
-      for (int d = 0; d < diagonals; ++d) row.entry[d] = segment(i, 1 + d);
-      row.right = i < 0 ? 0 : segment(i);
+      for (int d = 0; d < diagonals; ++d) row.entry[d] = segment(i, d);
+      row.right = i < 0 ? Side{} : segment(i);
       return scaled(row);
     };
-    band_row<T, K> before[K];
-    band_row<T, K> first[K];
+    band_row<T, K, Side> before[K];
+    band_row<T, K, Side> first[K];
     GRIDWRIGHT_UNROLL
     for (int r = 0; r < K; ++r) {
       before[r] = read(r - K);
       first[r] = read(r);
     }
-    detail::banded::sweep<T, K> state;
+    detail::banded::sweep<T, K, K, Side> state;
     state.start(before, first, problem.risk);
     read_ahead(
         segment.count - K, [&](int i) { return read(i + K); },
-        [&](int i, const band_row<T, K>& next) {
+        [&](int i, const band_row<T, K, Side>& next) {
           const auto found = state.advance(next, problem.risk);
           segment(i) = found.z;
           GRIDWRIGHT_UNROLL
-          for (int c = 0; c < 2 * K; ++c) segment(i, 1 + c) = found.row[c + (c >= K)];
+          for (int c = 0; c < 2 * K; ++c) segment(i, c) = found.row[c + (c >= K)];
         });
     return state.element;
   }
@@ -233,7 +244,7 @@ struct batch_system {
 
   __device__ __forceinline__ node merge(const banded_problem<T>& problem, prepared, summary& left,
                                         const summary& right) const {
-    pivot<T, 3 * K> pivots[K];
+    pivot<T, 3 * K, Side> pivots[K];
     detail::banded::merge<T, K>(left, right, problem.risk, pivots);
     node record;
     GRIDWRIGHT_UNROLL
@@ -246,19 +257,19 @@ struct batch_system {
   }
 
   __device__ __forceinline__ bool close(const banded_problem<T>& problem, prepared,
-                                        const summary& whole, T (&x)[K]) const {
+                                        const summary& whole, Side (&x)[K]) const {
     return solve_last_node(whole, problem.risk, x);
   }
 
-  __device__ __forceinline__ void recover(prepared, const node& record, T (&x)[3 * K]) const {
+  __device__ __forceinline__ void recover(prepared, const node& record, Side (&x)[3 * K]) const {
     GRIDWRIGHT_UNROLL
     for (int p = K - 1; p >= 0; --p) {
       x[K + p] = detail::banded::substitute<K>(record.row[p], record.z[p], x, K + p);
     }
   }
 
-  __device__ __forceinline__ void substitute(const staged_segment<T>& segment) const {
-    substitute_back<K>(segment, [&](int i, int c) { return segment(i, 1 + c); });
+  __device__ __forceinline__ void substitute(const staged_segment<T, Side>& segment) const {
+    substitute_back<K>(segment, [&](int i, int c) { return segment(i, c); });
   }
 };
 

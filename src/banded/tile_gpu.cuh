@@ -19,13 +19,14 @@ union tile_slot {
 template <class System>
 struct banded_params {
   using T = typename System::value_type;
+  using Side = typename System::side;
 
   /// Solves for a line's last node, and says whether to store the line. An unsafe one is
   /// flagged for the pivoting kernel instead. If pivoting is off, it is reported as singular
   /// and stored as NaN.
   __device__ __forceinline__ bool close(index_t line, const typename System::prepared& factors,
                                         const typename System::summary& whole,
-                                        T (&x)[System::K]) const {
+                                        Side (&x)[System::K]) const {
     const bool safe = system.close(problem, factors, whole, x);
     if constexpr (System::diagonals == 0) return true;
     if (problem.may_pivot) {
@@ -33,8 +34,8 @@ struct banded_params {
       return safe;
     }
     if (!safe) {
-      atomicMin(singular, static_cast<unsigned long long>(line));
-      for (T& each : x) each = not_a_number<T>();
+      atomicMin(singular, static_cast<unsigned long long>(problem.numbering.in_c_order(line)));
+      for (Side& each : x) each = each * not_a_number<T>();
     }
     return true;
   }
@@ -42,8 +43,9 @@ struct banded_params {
   banded_problem<T> problem;
   System system;
   banded_tiling tiling;
+  array_forms forms;
   tile_slot<System>* slots;  ///< by tile, then line
-  T* nodes;                  ///< the K values before each tile, likewise
+  Side* nodes;               ///< the K values before each tile, likewise
   bool* unsafe;
   unsigned long long* singular;
 };
@@ -51,19 +53,22 @@ struct banded_params {
 template <class System>
 class banded_tile {
   using T = typename System::value_type;
+  using Side = typename System::side;
   using summary = typename System::summary;
   using node = typename System::node;
   using prepared = typename System::prepared;
   static constexpr int K = System::K;
-  GRIDWRIGHT_INLINE static constexpr tile_layout layout() { return {K, System::diagonals == 0}; }
-  static_assert(layout().arrays == 1 + System::diagonals &&
+  GRIDWRIGHT_INLINE static constexpr tile_layout layout() {
+    return {K, sizeof(Side) / sizeof(T), System::diagonals == 0};
+  }
+  static_assert(layout().arrays == sizeof(Side) / sizeof(T) + System::diagonals &&
                 layout().factors_per_row == System::factors_per_row &&
                 layout().slot_size == (sizeof(summary) / sizeof(T) | 1));
 
  public:
   __device__ __forceinline__ banded_tile(const banded_params<System>& params, unsigned block)
       : params_(params),
-        tile_(params.problem, params.tiling, block),
+        tile_(params.problem, params.tiling, params.forms, block),
         line_(thread_number(params.tiling) & (params.tiling.lines() - 1)),
         segment_(thread_number(params.tiling) >> params.tiling.line_bits) {}
 
@@ -84,15 +89,18 @@ class banded_tile {
     tile_.load();
 
     const int begin = tile_.row_of(segment_);
-    const staged_segment<T> own{tile_.at(line_, begin), params_.tiling.row_pitch,
-                                params_.tiling.array_pitch, tile_.row_of(segment_ + 1) - begin,
-                                row_factors + begin * System::factors_per_row};
+    const staged_segment<T, Side> own{tile_.at(line_, begin),
+                                      tile_.entry_at(line_, begin),
+                                      params_.tiling.row_pitch,
+                                      params_.tiling.array_pitch,
+                                      tile_.row_of(segment_ + 1) - begin,
+                                      row_factors + begin * System::factors_per_row};
     summary sums;
     if (takes_part(segments)) sums = params_.system.sweep(params_.problem, own);
     const node record = merge_up(segments, factors, sums);
 
     const auto node_at = [this](int j) {
-      return spaced<T, int>{tile_.at(line_, tile_.row_of(j) - K), params_.tiling.row_pitch};
+      return spaced<Side, int>{tile_.at(line_, tile_.row_of(j) - K), params_.tiling.row_pitch};
     };
     if (pass == banded_pass::first) {
       if (takes_part(1)) params_.slots[place_in_join(tile_.number)].summary = sums;
@@ -172,7 +180,7 @@ class banded_tile {
     for (int half = (1 << (32 - __clz(elements - 1))) / 2; half > 0; half /= 2) {
       __syncthreads();
       if (level != half) continue;
-      T x[3 * K];
+      Side x[3 * K];
       GRIDWRIGHT_UNROLL
       for (int c = 0; c < K; ++c) {
         x[c] = before[c];
@@ -190,7 +198,7 @@ class banded_tile {
   __device__ __forceinline__ void close(int elements, const prepared& factors, const summary& sums,
                                         const NodeAt& node_at) const {
     if (!takes_part(1)) return;
-    T x[K] = {};
+    Side x[K] = {};
     wanted()[line_] = params_.close(tile_.first_line + line_, factors, sums, x);
     GRIDWRIGHT_UNROLL
     for (int c = 0; c < K; ++c) node_at(0)[c] = node_at(elements)[c] = x[c];
@@ -209,7 +217,7 @@ class banded_tile {
     // The nodes take the slots' place.
     __syncthreads();
     const auto between_tiles = [this](int j) {
-      return wanted() + layout().node(params_.tiling.line_bits, j, line_);
+      return reinterpret_cast<Side*>(wanted() + layout().node(params_.tiling.line_bits, j, line_));
     };
     close(tiles, factors, sums, between_tiles);
     recover_down(tiles, factors, record, between_tiles);
@@ -241,7 +249,7 @@ class banded_tile {
   }
 
   const banded_params<System>& params_;
-  staged_tile<T, K, System::diagonals> tile_;
+  staged_tile<T, Side, K, System::diagonals> tile_;
   int line_;
   int segment_;
 };

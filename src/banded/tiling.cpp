@@ -23,17 +23,23 @@ class tiling_search {
  public:
   explicit tiling_search(const tiling_request& request)
       : request_(request),
+        cell_size_(request.item_size * (request.shared ? request.parts : 1)),
         most_line_bits_(std::min(bits_for(request.lines), tile_bits)),
         budget_(request.shared_bytes_per_block / (wants_long_segments(request) ? 2 : 3) / 1024 *
                 1024),
-        least_rows_(wants_long_segments(request) ? 264 / request.item_size : 17) {}
+        least_rows_(wants_long_segments(request) && (request.shared || request.parts == 1)
+                        ? 264 / request.item_size
+                        : 17) {}
 
   [[nodiscard]] banded_tiling best() const {
     // A tile gains from holding several lines if they use the same factors, or if they are
-    // interleaved and so share cache lines.
+    // interleaved and so share cache lines. Complex ones with their own matrices take more room,
+    // and on an H200 are a sixth faster with 8 lines than with 16.
     const bool alone = request_.contiguous && !request_.shared;
-    const int wide_bits =
-        alone ? 0 : line_bits_of(request_.shared ? 128 : 128 / request_.half_width);
+    const int wide_bits = alone ? 0
+                                : line_bits_of(request_.shared       ? 128
+                                               : request_.parts == 2 ? 8 * cell_size_
+                                                                     : 128 / request_.half_width);
     for (int bits = most_line_bits_; bits > wide_bits; --bits) {
       const auto tiling = one_pass(bits, 1);
       if (tiling && tiling->shared_bytes <= budget_ / 2) return spread(*tiling);
@@ -50,9 +56,15 @@ class tiling_search {
     return two_passes(line_bits_of(request_.shared ? 128 : 64));
   }
 
+  [[nodiscard]] banded_tiling matching(const banded_tiling& other) const {
+    banded_tiling tiling = make(other.line_bits, other.segment_bits, other.segments.rows);
+    tiling.clustered = other.clustered;
+    return tiling;
+  }
+
  private:
   [[nodiscard]] int line_bits_of(int bytes) const {
-    return std::min(bits_for(bytes / request_.item_size), most_line_bits_);
+    return std::min(bits_for(bytes / cell_size_), most_line_bits_);
   }
 
   [[nodiscard]] bool fills_gpu(const banded_tiling& tiling) const {
@@ -66,18 +78,18 @@ class tiling_search {
   [[nodiscard]] banded_tiling make(int line_bits, int segment_bits, index_t rows) const {
     const int k = request_.half_width;
     const bool any_length =
-        !request_.shared && !request_.contiguous && request_.item_size << line_bits >= 128;
+        !request_.shared && !request_.contiguous && cell_size_ << line_bits >= 128;
     rows = std::max<index_t>(any_length ? rows : rows | 1, 2 * k + 1);
     banded_tiling tiling{{request_.length, rows, ceil_div(request_.length, rows)}, line_bits};
     tiling.segment_bits = std::min(segment_bits, bits_for(tiling.segments.count));
     tiling.tiles_per_line = ceil_div<index_t>(tiling.segments.count, tiling.segments_per_tile());
 
-    const int word = 16 / request_.item_size;
-    const int banks = 128 / request_.item_size;
+    const int word = 16 / cell_size_;
+    const int banks = 128 / cell_size_;
     const index_t tile_rows =
         std::min<index_t>({request_.length, rows << tiling.segment_bits, 1 << 20});
     const bool in_words = request_.contiguous && tiling.segments_per_tile() >= word;
-    tiling.front = in_words ? word : k;
+    tiling.front = in_words ? round_up(k, word) : k;
     int pitch = tiling.front + static_cast<int>(tile_rows);
     if (request_.contiguous) {
       // So many lines lie side by side in the banks, and segments fill the rest.
@@ -87,17 +99,19 @@ class tiling_search {
       if (gap == 1) pitch |= 1;
       while (gap > 1 && (pitch - gap * rows) % banks != 0) ++pitch;
     }
+    tiling.contiguous = request_.contiguous;
     tiling.line_pitch = request_.contiguous ? pitch : 1;
     tiling.row_pitch = request_.contiguous ? 1 : tiling.lines();
     tiling.array_pitch = round_up(pitch << line_bits, word);
 
-    const tile_layout layout(k, request_.shared);
+    const tile_layout layout(k, request_.parts, request_.shared);
+    const int values = 16 / request_.item_size;
     const index_t factors_at =
         round_up<index_t>(layout.tail_at(tiling.array_pitch) +
                               layout.tail_size(line_bits, tiling.segments_per_tile()),
-                          word);
+                          values);
     // The factors are copied in aligned 16-byte words, so allow one more word at each end.
-    const index_t factors = request_.shared ? layout.factors_per_row * tile_rows + 2 * word : 0;
+    const index_t factors = request_.shared ? layout.factors_per_row * tile_rows + 2 * values : 0;
     tiling.factors_at = static_cast<int>(factors_at);
     tiling.shared_bytes = (factors_at + factors) * request_.item_size;
     return tiling;
@@ -133,7 +147,7 @@ class tiling_search {
     constexpr int shortest = 9;
     const std::size_t budget = request_.shared ? budget_ : std::min<std::size_t>(budget_, 50 << 10);
     for (int segment_bits = tile_bits - line_bits;; --segment_bits) {
-      for (int rows = 264 / request_.item_size | 1; rows >= shortest; rows -= 2) {
+      for (int rows = 264 / cell_size_ | 1; rows >= shortest; rows -= 2) {
         const banded_tiling tiling = make(line_bits, segment_bits, rows);
         if (tiling.shared_bytes <= budget && (fills_gpu(tiling) || rows == shortest)) return tiling;
       }
@@ -141,6 +155,7 @@ class tiling_search {
   }
 
   const tiling_request& request_;
+  int cell_size_;  // The bytes of an element of the arrays that set the pitches.
   int most_line_bits_;
   std::size_t budget_;
   int least_rows_;
@@ -149,5 +164,9 @@ class tiling_search {
 }  // namespace
 
 banded_tiling choose_tiling(const tiling_request& request) { return tiling_search(request).best(); }
+
+banded_tiling matching_tiling(const tiling_request& request, const banded_tiling& other) {
+  return tiling_search(request).matching(other);
+}
 
 }  // namespace gridwright::detail::banded

@@ -7,12 +7,13 @@
 namespace gridwright::detail::banded {
 
 /// The values that sum up a segment or a tile: its right sides and, unless shared, its matrix.
-GRIDWRIGHT_INLINE constexpr int summary_size(int half_width, bool shared) {
-  return shared ? 2 * half_width : 4 * half_width * half_width + 6 * half_width + 1;
+GRIDWRIGHT_INLINE constexpr int summary_size(int half_width, int parts, bool shared) {
+  const int rows = 2 * half_width;
+  return shared ? rows * parts : rows * (rows + parts + 2) + 1;
 }
 
 /// A tile's shared memory, in values, for both the host that sizes it and the kernel that uses it:
-///   the arrays      the right side, and then any diagonals, `array_pitch` apart
+///   the arrays      the right side, and then any diagonals, each of `array_pitch` elements
 ///   wanted          for each line, whether it is to be stored
 ///   posted          each line's summary, for the other blocks of a cluster to read
 ///   slots           the summary of every second segment, where merges meet. The nodes between a
@@ -20,10 +21,10 @@ GRIDWRIGHT_INLINE constexpr int summary_size(int half_width, bool shared) {
 ///   the factors     those of a shared matrix, for the tile's rows
 /// The parts after the arrays are given from `tail_at`.
 struct tile_layout {
-  GRIDWRIGHT_INLINE constexpr tile_layout(int its_half_width, bool shared)
-      : half_width(its_half_width),
-        arrays(shared ? 1 : 2 * half_width + 2),
-        slot_size(summary_size(half_width, shared) | 1),
+  GRIDWRIGHT_INLINE constexpr tile_layout(int half_width, int parts, bool shared)
+      : node_size(half_width * parts),
+        arrays(parts + (shared ? 0 : 2 * half_width + 1)),
+        slot_size(summary_size(half_width, parts, shared) | 1),
         factors_per_row(shared ? 4 * half_width + 1 : 0) {}
 
   [[nodiscard]] GRIDWRIGHT_INLINE constexpr int tail_at(int array_pitch) const {
@@ -36,14 +37,14 @@ struct tile_layout {
     return slots(line_bits) + (((segment >> 1) << line_bits) + line) * slot_size;
   }
   [[nodiscard]] GRIDWRIGHT_INLINE constexpr int node(int line_bits, int tile, int line) const {
-    return slots(line_bits) + ((tile << line_bits) + line) * half_width;
+    return slots(line_bits) + ((tile << line_bits) + line) * node_size;
   }
   [[nodiscard]] constexpr int tail_size(int line_bits, int segments) const {
-    return slot(line_bits, segments, 0) + (half_width << line_bits);
+    return slot(line_bits, segments, 0) + (node_size << line_bits);
   }
 
-  int half_width;
-  int arrays;
+  int node_size;
+  int arrays;     ///< a complex one counts twice
   int slot_size;  ///< odd, to spread the lines over the banks
   int factors_per_row;
 
@@ -68,7 +69,8 @@ struct banded_tiling {
   int array_pitch;
   int front;         ///< the rows before a line's first, which hold the node before it
   int swapped_bits;  ///< between a thread's line and its segment, to keep a warp in distinct banks
-  int factors_at;    ///< where in shared memory the shared factors go
+  bool contiguous;
+  int factors_at;  ///< where in shared memory the shared factors go
   index_t tiles_per_line;
   bool clustered;  ///< the tiles of a line are one cluster of blocks, which joins them itself
   std::size_t shared_bytes;
@@ -79,7 +81,8 @@ struct tiling_request {
   index_t length;
   index_t lines;
   int half_width;
-  int item_size;
+  int item_size;  ///< of a real value
+  int parts;
   bool shared;
   bool contiguous;
   int largest_cluster;
@@ -88,5 +91,9 @@ struct tiling_request {
 };
 
 banded_tiling choose_tiling(const tiling_request& request);
+
+/// A shared matrix's tiling with the same segments as another, so that one set of factors serves
+/// lines that are contiguous and lines that are not.
+banded_tiling matching_tiling(const tiling_request& request, const banded_tiling& other);
 
 }  // namespace gridwright::detail::banded

@@ -111,6 +111,12 @@ void split_solver<T>::refactor(const bands<T>& matrix) {
 
 template <class T>
 void split_solver<T>::factor_block(const bands<T>& matrix) {
+  // The spikes are found for one line or for all, so a diagonal may not be broadcast otherwise.
+  const bool shared = matrix.diagonals()[0].rank() == 1;
+  for (int d = 0; d < std::ssize(matrix.diagonals()); ++d) {
+    check_shape(operation, {"diagonal", matrix.diagonals()[d], d},
+                shared ? shape(block_.length()) : like_.shape());
+  }
   if (local_) {
     local_->refactor(matrix);
   } else {
@@ -118,7 +124,7 @@ void split_solver<T>::factor_block(const bands<T>& matrix) {
         where_, matrix, like_,
         banded_options{options_.axis, options_.periodic && !is_cut(), options_.pivoting});
   }
-  if (is_cut() || matrix.diagonals()[0].rank() == 1) return;
+  if (is_cut() || shared) return;
   // Only a solve shows whether a batch is singular.
   buffer<T> zeros(where_, like_.shape());
   fill(where_, zeros, 0);

@@ -17,6 +17,19 @@ def measure(volume, threshold, folder):
     return subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
 
 
+def test_the_poisson_solve(device):
+    words = [sys.executable, ROOT / "examples/poisson_fft.py", "--library", device.name, "--cells"]
+    errors = []
+    for cells in "16", "32":
+        printed = subprocess.run([*words, cells], capture_output=True, text=True, check=True).stdout
+        found = {
+            name: float(value) for name, value in (line.split(":") for line in printed.splitlines())
+        }
+        assert found["residual"] < 1e-12
+        errors.append(found["error"])
+    assert errors[0] / errors[1] == pytest.approx(4, rel=0.1)  # The scheme is of second order.
+
+
 def test_two_boxes(tmp_path):
     volume = np.full((10, 10, 10), 900, np.uint16)
     volume[1:3, 1:4, 1:5], volume[5:9, 5:10, 5:10] = 10, 20

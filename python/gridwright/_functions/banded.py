@@ -7,12 +7,14 @@ from typing import Any
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import float_type, to_array
-from .._runtime.backends import CPU, HOST, Array, Shape
+from .._runtime.arrays import COMPLEXES, float_type, to_array
+from .._runtime.backends import CPU, HOST, Array, Backend, Shape
 from .._runtime.cache import CallCache
-from .._runtime.calls import Call, Factory, PlanSpec, collapse_axes
+from .._runtime.calls import MAX_VIEW_AXES, Call, Factory, Operand, PlanSpec, collapse_axes
 from .._runtime.dispatch import Primitive, as_outputs
 from .._runtime.settings import FixedSettings
+
+_MAX_AXES = MAX_VIEW_AXES - 1  # The parts of a complex array take one more.
 
 
 def solve_banded(
@@ -31,8 +33,9 @@ def solve_banded(
     """As `scipy.linalg.solve_banded`, for every line of `b` along `axis`, with l and u up to 2.
 
     `ab[u + i - j, j]` is A[i mod n, j], so the corners that SciPy ignores hold the terms of a
-    `periodic` system. `ab` has shape (l + u + 1, n) for one matrix, which may be on the host, or
-    (l + u + 1, *b.shape) for a matrix per system.
+    `periodic` system. `ab` has shape (l + u + 1, n) for one matrix, which may be on the host. With
+    more axes, `ab[0]` must broadcast to `b`'s shape, and gives each system its matrix; it is never
+    expanded. `ab` is real, and `b` may be complex.
 
     A singular matrix, or one that is not finite, raises `SingularError`, a `LinAlgError`. Rows are
     exchanged where that is needed; `pivoting=False` promises that it is not. `output` may be `b`.
@@ -42,8 +45,11 @@ def solve_banded(
     >>> ab = [[0, -1, -1], [2, 2, 2], [-1, -1, 0]]
     >>> gw.solve_banded((1, 1), ab, [0, 0, 4])
     array([1., 2., 3.])
+    >>> gw.solve_banded((0, 0), [[[1], [2]]], [[2j, 4], [2j, 4]], axis=1)  # a matrix for each row
+    array([[0.+2.j, 4.+0.j],
+           [0.+1.j, 2.+0.j]])
     """
-    if check_finite and not (abs(to_array("solve_banded", "b", b)[0]) < math.inf).all():
+    if check_finite and not _is_finite(b):
         raise ValueError("solve_banded: b holds an infinity or a NaN, and check_finite is set")
     return _solve_once.run((b, ab), (l_and_u, periodic, pivoting, axis), as_outputs(output))
 
@@ -51,8 +57,9 @@ def solve_banded(
 class BandedFactor(FixedSettings):
     """A matrix, or a batch of them, kept for many solves. The arguments are `solve_banded`'s.
 
-    It holds a copy of `ab`. One matrix for all lines is checked here, and its solves do not wait
-    for a GPU. A solve with a matrix per system waits, to learn whether one was singular.
+    It holds a copy of `ab`, in which broadcast axes stay broadcast. One matrix for all lines is
+    checked here, and its solves do not wait for a GPU. A solve with a matrix per system waits, to
+    learn whether one was singular.
 
     >>> ring = gw.BandedFactor((1, 1), [[-1] * 4, [3] * 4, [-1] * 4], periodic=True)
     >>> ring.solve(np.ones((2, 4)), axis=1)
@@ -73,7 +80,9 @@ class BandedFactor(FixedSettings):
         self._options = bands, periodic, pivoting
         self._call_cache = CallCache()
         if len(shape) > 2:
-            self._matrix = backend.copy(matrix, float_type(dtype))
+            self._matrix = backend.copy(
+                _unbroadcast(backend, matrix), float_type(dtype), keeps_order=True
+            )
         else:
             self._matrix = HOST.copy(backend.download(matrix), float_type(dtype))
             _solve_kept.run((self._matrix[0], self._matrix), (*self._options, 0), cache=CallCache())
@@ -89,7 +98,7 @@ class BandedFactor(FixedSettings):
         """Solves for every line of `b` along `axis`.
 
         `plus` holds up to two (scale, array) pairs, which are added as the solution is stored.
-        `output` may be `b` or one of them.
+        The scales are real. `output` may be `b` or one of them.
 
         >>> gw.BandedFactor((0, 0), [[2, 4]]).solve([2, 2], plus=[(10, [1, 2])])
         array([11. , 20.5])
@@ -102,6 +111,37 @@ class BandedFactor(FixedSettings):
         return _solve_kept.run(
             inputs, (*self._options, axis), as_outputs(output), scales, self._call_cache
         )
+
+
+def _is_finite(b: Array) -> bool:
+    array, (_, dtype, _) = to_array("solve_banded", "b", b, COMPLEXES)
+    parts = (array.real, array.imag) if dtype in COMPLEXES else (array,)
+    return all((abs(part) < math.inf).all() for part in parts)
+
+
+def _unbroadcast(backend: Backend, ab: Array) -> Array:
+    """A view of `ab` with an extent of 1 on each axis of its rows whose stride is 0."""
+    strides = backend.strides_unless_c_order(ab)
+    if strides is None:
+        return ab
+    return ab[(slice(None), *[slice(1 if stride == 0 else None) for stride in strides[1:]])]
+
+
+def _check_matrix(matrix: Operand, right: Operand, axis: int) -> None:
+    if matrix.dtype in COMPLEXES:
+        raise matrix.error(f"has dtype {matrix.dtype}, expected a real matrix", TypeError)
+    rows, *own = matrix.shape
+    line = (right.shape[axis],)
+    if right.rank > _MAX_AXES:
+        fits, batch = tuple(own) in (line, right.shape), f"{(rows, *right.shape)}"
+    else:
+        wanted = line if len(own) == 1 else right.shape[-len(own) :]
+        fits = len(own) == len(wanted) and all(
+            extent in (1, full) for extent, full in zip(own, wanted, strict=True)
+        )
+        batch = f"{(rows, *right.shape)}, or rows of several axes that broadcast to {right.shape}"
+    if not fits:
+        raise matrix.error(f"has shape {matrix.shape}, expected {(rows, *line)} or {batch}")
 
 
 def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
@@ -123,36 +163,52 @@ def _solve(
     name, (right, matrix, *addends) = call.name, call.inputs
     bands = _bands(name, l_and_u, matrix.shape)
     axis = parse.axis_of(name, axis, right.rank)
-    rows, length = matrix.shape[0], right.shape[axis]
-    if matrix.shape[1:] not in ((length,), right.shape):
-        raise matrix.error(
-            f"has shape {matrix.shape}, expected {(rows, length)} or {(rows, *right.shape)}"
-        )
+    _check_matrix(matrix, right, axis)
     if len(addends) > 2:
         raise ValueError(f"{name}: plus has {len(addends)} terms, expected at most 2")
+    for addend in addends:
+        if addend.dtype in COMPLEXES and right.dtype not in COMPLEXES:
+            raise addend.error(
+                f"has dtype {addend.dtype}, expected a real one, as b has", TypeError
+            )
     right = right.as_float(matrix, *addends)
-    shape, along = collapse_axes(right.shape, axis)
+    shape, along = (
+        collapse_axes(right.shape, axis) if right.rank > _MAX_AXES else (right.shape, axis)
+    )
     # A matrix that all lines share is factored on the host. A single system on a GPU stays there.
     shared = matrix.rank == 2 and (right.rank > 1 or matrix.backend.device == CPU)
-    matrix = matrix.on_host(right) if shared else matrix.on_device_of(right).reshape((rows, *shape))
+    matrix = matrix.on_host(right) if shared else matrix.on_device_of(right)
+    if matrix.shape[1:] == right.shape:
+        matrix = matrix.reshape((matrix.shape[0], *shape))
+    matrix = matrix.as_type(float_type(right.dtype))
     addends = [
         each.require_shape(right.shape).on_device_of(right).as_type(right.dtype) for each in addends
     ]
-    result = call.output(right)
-    operands = [right.reshape(shape), matrix.as_type(right.dtype), result]
+    result = call.output(right, max_axes=_MAX_AXES, keeps_order=True)
+    operands = [right.reshape(shape), matrix, result]
     operands += [addend.reshape(shape) for addend in addends]
     flags = parse.flag(name, "periodic", periodic), parse.flag(name, "pivoting", pivoting)
-    size = (matrix.size * 4 if shared else matrix.size) * right.dtype.itemsize
+    size = (matrix.size * 4 if shared else matrix.size) * matrix.dtype.itemsize
     if right.backend.device != CPU:  # There the scratch memory grows with the number of lines.
         size += right.size
     options = (*bands, *flags, along, shared)
-    return PlanSpec(factory, options, operands, result, size, (shape, right.dtype))
+    return PlanSpec(factory, options, operands, result, size, (shape, matrix.shape, right.dtype))
 
 
 # A plan may hold as much as the matrix does, so a thread caches just one for each of three axes.
 _solve_once = Primitive(
-    "solve_banded", functools.partial(_solve, _native.solve_banded), "b", "ab", maxsize=3
+    "solve_banded",
+    functools.partial(_solve, _native.solve_banded),
+    "b",
+    "ab",
+    maxsize=3,
+    also=COMPLEXES,
 )
 _solve_kept = Primitive(
-    "BandedFactor.solve", functools.partial(_solve, _native.banded_factor), "b", "ab", "an addend"
+    "BandedFactor.solve",
+    functools.partial(_solve, _native.banded_factor),
+    "b",
+    "ab",
+    "an addend",
+    also=COMPLEXES,
 )
