@@ -17,6 +17,7 @@ tiling_request request_for(const linear_problem<Real>& problem, const grid_reach
   request.lanes = lanes;
   request.real_size = sizeof(Real);
   request.output_size = problem.output_type.size;
+  request.converts_input = problem.input_type != type_of<Real>();
   request.converts_output = problem.output_type != type_of<Real>();
   for (int a = 0; a < problem.axis_count; ++a) {
     const linear_axis& given = problem.axes[a];
@@ -39,7 +40,7 @@ tiling_request request_for(const linear_problem<Real>& problem, const grid_reach
 /// and each row still adds its taps in their own order. Gives the merged list's length.
 template <class Real>
 index_t merge_rows(const tiled_call<Real>& call, std::span<const tap<Real>> taps,
-                   block_tap<Real>* merged) {
+                   const tap_frame<Real>& frame, block_tap<Real>* merged) {
   const tiled_axis& axis = call.tiling.axes[call.tiling.block_axis];
   index_t place_value[max_rank] = {1, 1, 1};
   for (int g = max_rank - 1; g > 0; --g) {
@@ -61,9 +62,9 @@ index_t merge_rows(const tiled_call<Real>& call, std::span<const tap<Real>> taps
     block_tap<Real>& shared = merged[count] = {};
     for (int row = 0; row < block_rows; ++row) {
       if (ranks[row] != least) continue;
-      const row_tap<Real>& own = call.row_taps[taken[row]++];
+      const row_tap<Real>& own = frame.row_taps[taken[row]++];
       shared.plane = own.plane;
-      shared.offset = own.offset + row * axis.pitch;
+      shared.offset = own.offset + row * frame.cell_pitch[axis.grid_axis];
       shared.users |= 1U << row;
       shared.weights[row] = own.weight;
       ranks[row] = rank_of_next(row);
@@ -79,28 +80,35 @@ tiled_call<Real>::tiled_call(const linear_problem<Real>& given, const grid_reach
       sums(sum_loops<Real>::active()),
       rows(row_loops<Real>::active(given.input_type, given.output_type)),
       tiling(request_for(given, reach, sums.lanes)) {
-  for (int a = 1; a < tiling.axis_count; ++a) {
+  staged.ring_axis = tiling.axes[0].grid_axis;
+  for (int a = 0; a < tiling.axis_count; ++a) {
     const tiled_axis& axis = tiling.axes[a];
+    staged.pitch[a] = a == 0 ? 0 : axis.pitch;
+    in_place.pitch[a] = axis.input_stride;
     if (axis.grid_axis < 0) continue;
     tile_axis[axis.grid_axis] = a;
-    grid_pitch[axis.grid_axis] = axis.pitch * axis.cell;
+    staged.cell_pitch[axis.grid_axis] = staged.pitch[a] * axis.cell;
+    in_place.cell_pitch[axis.grid_axis] = in_place.pitch[a] * axis.cell;
   }
 }
 
 template <class Real>
 void tiled_call<Real>::place_taps(std::span<const tap<Real>> taps, scratch_carver& memory) {
   const index_t count = std::ssize(taps);
-  auto* single = memory.take<row_tap<Real>>(count);
-  const bool has_blocks =
-      tiling.block_axis >= 0 && tiling.outputs >= cpu_tuning::least_blocked_outputs;
-  auto* merged = memory.take<block_tap<Real>>(has_blocks ? block_rows * count : 0);
-  if (single == nullptr) return;
-  for (index_t k = 0; k < count; ++k) single[k] = place_tap(taps[k].offset, taps[k].weight);
-  row_taps = {single, taps.size()};
-  if (!has_blocks) return;
-  const index_t loads = merge_rows(*this, taps, merged);
-  if (100 * loads < cpu_tuning::block_load_percent * block_rows * count)
-    block_taps = {merged, merged + loads};
+  bool has_blocks = tiling.block_axis >= 0 && tiling.outputs >= cpu_tuning::least_blocked_outputs;
+  const auto place_in = [&](tap_frame<Real>& frame) {
+    auto* single = memory.take<row_tap<Real>>(count);
+    auto* merged = memory.take<block_tap<Real>>(has_blocks ? block_rows * count : 0);
+    if (single == nullptr) return;
+    for (index_t k = 0; k < count; ++k) single[k] = frame.place(taps[k].offset, taps[k].weight);
+    frame.row_taps = {single, taps.size()};
+    if (!has_blocks) return;
+    const index_t loads = merge_rows(*this, taps, frame, merged);
+    has_blocks = 100 * loads < cpu_tuning::block_load_percent * block_rows * count;
+    if (has_blocks) frame.block_taps = {merged, merged + loads};
+  };
+  place_in(staged);
+  if (tiling.reads_in_place) place_in(in_place);
 }
 
 template <class Real>

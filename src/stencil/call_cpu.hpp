@@ -41,20 +41,29 @@ struct axis_reach {
 
 using grid_reach = std::array<axis_reach, max_rank>;
 
+/// The taps as they find their values: in the staged planes, or in the input itself.
+template <class Real>
+struct tap_frame {
+  /// Given its offsets by grid axis.
+  [[nodiscard]] row_tap<Real> place(const int (&offset)[max_rank], Real weight) const {
+    return {ring_axis < 0 ? 0 : offset[ring_axis], weight,
+            offset[0] * cell_pitch[0] + offset[1] * cell_pitch[1] + offset[2] * cell_pitch[2],
+            nullptr, nullptr};
+  }
+
+  int ring_axis = -1;                 ///< the grid axis that picks the plane
+  index_t cell_pitch[max_rank] = {};  ///< by grid axis
+  tile_indices pitch{};               ///< by the tile's axes
+  std::span<const row_tap<Real>> row_taps;
+  std::span<const block_tap<Real>> block_taps;
+};
+
 template <class Real>
 struct tiled_call {
   tiled_call(const linear_problem<Real>& given, const grid_reach& reach);
 
-  /// Turns taps into `row_taps` and `block_taps`, unless the memory only counts.
+  /// Lists the taps in each frame, unless the memory only counts.
   void place_taps(std::span<const tap<Real>> taps, scratch_carver& memory);
-
-  /// Finds a staged value, given its offsets by grid axis.
-  [[nodiscard]] row_tap<Real> place_tap(const int (&offset)[max_rank], Real weight) const {
-    index_t within = 0;
-    for (int g = 0; g < max_rank; ++g) within += offset[g] * grid_pitch[g];
-    const int ring = tiling.axes[0].grid_axis;
-    return {ring < 0 ? 0 : offset[ring], weight, within, nullptr, nullptr};
-  }
 
   /// How many threads are worth waking.
   [[nodiscard]] int threads(index_t taps_per_output) const;
@@ -64,9 +73,8 @@ struct tiled_call {
   row_loops<Real> rows;
   cpu_tiling tiling;
   int tile_axis[max_rank] = {};       ///< by grid axis
-  index_t grid_pitch[max_rank] = {};  ///< from cell to cell in a staged plane
-  std::span<const row_tap<Real>> row_taps;
-  std::span<const block_tap<Real>> block_taps;
+  tap_frame<Real> staged;
+  tap_frame<Real> in_place;
 };
 
 /// A strip, and the tile that it belongs to.
@@ -76,6 +84,9 @@ struct strip_place {
   tile_box tile;
   tile_box strip;
   tile_box fresh;  ///< the inputs that no earlier strip of the tile has staged
+  /// The part of a line whose outputs read the input in place, where the other axes allow.
+  index_t inner_begin;
+  index_t inner_end;
   bool starts_tile;
 };
 

@@ -20,6 +20,9 @@ inline constexpr index_t block_halos = 8;
 /// A tile's staged planes take up to one part in so many of the second-level cache.
 inline constexpr index_t cache_share = 4;
 
+/// Of shorter lines, too little lies between the ends that must be staged.
+inline constexpr index_t least_vectors_in_place = 8;
+
 /// A last batch axis up to this long joins the line.
 inline constexpr index_t longest_cell_bytes = 512;
 

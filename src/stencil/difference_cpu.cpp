@@ -98,15 +98,17 @@ class table_taps {
   }
 
   /// `cells` names the rows' class by its first cell. Along the line they may start before that.
-  std::span<const row_tap<Real>> of(const grid_cell& cells, const tile_indices& position,
-                                    int rows_axis) {
-    index_t hash = 0;
+  std::span<const row_tap<Real>> of(const grid_cell& cells, const tap_frame<Real>& frame,
+                                    const tile_indices& position, int rows_axis) {
+    index_t hash = &frame == &call_.staged ? 0 : 1;
     for (int g = 0; g < max_rank; ++g) hash = 3 * hash + formulas_.edges[g].class_number(cells[g]);
     const index_t slot = static_cast<unsigned>(hash) % static_cast<unsigned>(list_count_);
     remembered& list = lists_[slot];
     row_tap<Real>* taps = taps_ + slot * formulas_.most_taps;
     varying_weight* varying = varying_ + 2 * slot * formulas_.most_taps;
-    if (list.tap_count == 0 || list.cells != cells) list = collect(cells, taps, varying);
+    if (list.tap_count == 0 || list.cells != cells || list.frame != &frame) {
+ list = collect(cells, frame, taps, varying);
+}
     const std::span changes(varying, list.varying_count);
     for (const varying_weight& each : changes) {
       each.tap->weight = each.rest;
@@ -118,14 +120,14 @@ class table_taps {
       } else if (each.axis != call_.tiling.line()) {
         each.tap->weight *= each.weights[position[each.axis]];
       } else {
-        each.tap->by_column = each.weights + (line_.cell == 1 ? position[each.axis] : 0);
+        each.tap->by_column = each.weights + (position[each.axis] - (line_.cell == 1 ? 0 : spread_begin_));
       }
     }
     return {taps, taps + list.tap_count};
   }
 
  private:
-  static constexpr index_t most_lists = 29;
+  static constexpr index_t most_lists = 31;
   static constexpr index_t most_remembered_taps = 4096;
 
   /// A factor of a tap's weight that changes along an uneven axis of the tile. A term is 1 or 2
@@ -139,12 +141,13 @@ class table_taps {
 
   struct remembered {
     grid_cell cells;
+    const tap_frame<Real>* frame;
     index_t tap_count;
     index_t varying_count;
   };
 
-  remembered collect(const grid_cell& cells, row_tap<Real>* taps, varying_weight* varying) const {
-    remembered list{cells, 0, 0};
+  remembered collect(const grid_cell& cells, const tap_frame<Real>& frame, row_tap<Real>* taps, varying_weight* varying) const {
+    remembered list{cells, &frame, 0, 0};
     for (int t = 0; t < formulas_.tables.count; ++t) {
       const difference_term<Real>& term = formulas_.tables.terms[t];
       formula<Real> along[max_rank];
@@ -152,7 +155,7 @@ class table_taps {
       const auto add = [&](const std::array<int, max_rank>& place) {
         int offset[max_rank];
         for (int g = 0; g < max_rank; ++g) offset[g] = along[g].first + place[g] - cells[g];
-        row_tap<Real>& added = taps[list.tap_count++] = call_.place_tap(offset, term.factor);
+        row_tap<Real>& added = taps[list.tap_count++] = frame.place(offset, term.factor);
         const index_t first_varying = list.varying_count;
         for (int g = 0; g < max_rank; ++g) {
           const formula_table<Real>& table = term.along[g];
@@ -213,8 +216,8 @@ class differencer {
   void sum_classes(int a, bool is_central) {
     if (a == tiling_.axis_count) {
       if (is_central) return;
-      return walker_.sum_patch(patch_, [this](const tile_indices& position, int rows_axis) {
-        return taps_.of(classes_, position, rows_axis);
+      return walker_.sum_patch(patch_, [this](const auto&... rows) {
+        return taps_.of(classes_, rows...);
       });
     }
     const tiled_axis& axis = tiling_.axes[a];

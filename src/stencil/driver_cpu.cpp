@@ -8,6 +8,7 @@
 #include "core/host.hpp"
 #include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
+#include "stencil/rows_cpu.hpp"
 
 namespace gridwright::detail::stencil {
 namespace {
@@ -36,7 +37,13 @@ struct ring_layout {
     return (ceil_div(count, line_size<T>) | 1) * line_size<T>;
   }
 
-  [[nodiscard]] index_t size() const { return slots * plane_pitch; }
+  [[nodiscard]] index_t planes_size() const { return slots * plane_pitch; }
+
+  /// The planes are followed by the rules of the ghosts at a row's ends.
+  [[nodiscard]] index_t size() const {
+    constexpr index_t each = sizeof(ghost<T>) / sizeof(T);
+    return planes_size() + round_up(each * (reach.below[2] + reach.above[2]), line_size<T>);
+  }
 
   halo reach{};
   int slots = 0;
@@ -88,7 +95,8 @@ class row_stager {
   row_stager() = default;
 
   row_stager(const field<T>& input, const ring_layout<T>& layout, T* ring)
-      : input_(&input), layout_(layout), ring_(ring) {}
+      : input_(&input), layout_(layout), ring_(ring), ghosts_(reinterpret_cast<ghost<T>*>(ring + layout.planes_size())),
+        loops_(row_loops<T>::active(type_of<T>(), type_of<T>())) {}
 
   void start(const box& tile, const unsigned (&grid)[2]) {
     grid_offset_ = input_->of_grid(grid);
@@ -97,6 +105,15 @@ class row_stager {
     row_ = first_row();
     slot_ = 0;
     locate();
+    const axis_rule<T>& rule = input_->rule[2];
+    const index_t first = tile.begin[2] - layout_.reach.below[2];
+    const index_t last = tile.end[2] + layout_.reach.above[2];
+    inside_begin_ = std::max<index_t>(first, 0);
+    inside_end_ = std::min(last, rule.size);
+    ghosts_below_ = inside_begin_ - first;
+    ghost_count_ = 0;
+    for (index_t x = first; x < inside_begin_; ++x) ghosts_[ghost_count_++] = rule.resolve(x);
+    for (index_t x = inside_end_; x < last; ++x) ghosts_[ghost_count_++] = rule.resolve(x);
   }
 
   /// Makes sure that all is there for one row of outputs, and gives its place.
@@ -134,42 +151,43 @@ class row_stager {
   }
 
   void locate() {
-    z_ = input_->rule[0].resolve(plane_);
-    y_ = input_->rule[1].resolve(row_);
+    const auto image = [](const axis_rule<T>& rule, index_t at) {
+      return at >= 0 && at < rule.size ? ghost<T>{at, 1, 0} : rule.resolve(at);
+    };
+    z_ = image(input_->rule[0], plane_);
+    y_ = image(input_->rule[1], row_);
     source_ = input_->at(z_.source, y_.source, 0) + grid_offset_;
   }
 
   void stage() const {
-    const axis_rule<T>& rule = input_->rule[2];
     const index_t stride = input_->stride[2];
-    const index_t origin = tile_.begin[2];
-    const index_t first = origin - layout_.reach.below[2];
-    const index_t last = tile_.end[2] + layout_.reach.above[2];
-    const index_t inner_first = std::max<index_t>(first, 0);
-    const index_t inner_last = std::min(last, rule.size);
-    T* to = row_address(slot_, row_);
-    if (stride == 1 && z_.is_copy() && y_.is_copy()) {
-      std::copy(source_ + inner_first, source_ + origin, to + (inner_first - origin));
-      std::copy(source_ + origin, source_ + inner_last, to);
-    } else {
-      for (index_t x = inner_first; x < inner_last; ++x) {
-        const T value = source_[x * stride];
-        to[x - origin] = input_->swapped == 0 ? z_(y_(value)) : y_(z_(value));
-      }
+    const index_t count = inside_end_ - inside_begin_;
+    const T* from = source_ + inside_begin_ * stride;
+    T* to = row_address(slot_, row_) + (inside_begin_ - tile_.begin[2]);
+    stride == 1 ? loops_.move(from, 0, to, 0, 1, count) : loops_.read(from, stride, to, 1, count);
+    const bool is_copy = input_->only_copies || (z_.is_copy() && y_.is_copy());
+    for (index_t k = 0; k < ghost_count_; ++k) {
+      const ghost<T>& x = ghosts_[k];
+      const T value = source_[x.source * stride];
+      to[k - ghosts_below_ + (k < ghosts_below_ ? 0 : count)] =
+          input_->only_copies ? value : is_copy ? x(value) : input_->extend(z_, y_, x, value);
     }
-    const auto fill = [&](index_t from, index_t until) {
-      for (index_t x = from; x < until; ++x) {
-        const ghost<T> outside = rule.resolve(x);
-        to[x - origin] = input_->extend(z_, y_, outside, source_[outside.source * stride]);
-      }
-    };
-    fill(first, inner_first);
-    fill(inner_last, last);
+    if (is_copy) return;
+    const bool y_first = input_->swapped == 0;
+    for (const ghost<T>& image : {y_first ? y_ : z_, y_first ? z_ : y_}) {
+      if (!image.is_copy()) loops_.reflect(image, to, count);
+    }
   }
 
   const field<T>* input_ = nullptr;
   ring_layout<T> layout_;
   T* ring_ = nullptr;
+  ghost<T>* ghosts_ = nullptr;
+  row_loops<T> loops_{};
+  index_t inside_begin_ = 0;  ///< the part of a staged row that is in the array
+  index_t inside_end_ = 0;
+  index_t ghosts_below_ = 0;
+  index_t ghost_count_ = 0;
   box tile_{};
   index_t grid_offset_ = 0;
   index_t plane_ = 0;

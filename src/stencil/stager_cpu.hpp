@@ -27,11 +27,19 @@ class tile_stager {
     ghost<Real> image;  ///< its source counts elements, not cells
   };
 
+  /// Positions along a line.
+  struct line_part {
+    [[nodiscard]] bool holds(index_t at) const { return at >= begin && at < end; }
+
+    index_t begin = 0;
+    index_t end = 0;
+  };
+
   void start_tile(const strip_place& place);
   void turn_ring(index_t plane);
-  void stage_along(int level, index_t from, Real* to);
-  void stage_lines(index_t from, Real* to, index_t lines);
-  void read_lines(index_t from, Real* to, index_t lines) const;
+  void stage_along(int level, index_t from, Real* to, bool whole);
+  void stage_lines(index_t from, Real* to, index_t lines, bool whole);
+  void read_lines(index_t from, Real* to, index_t lines, const line_part& part) const;
   void reflect_line(Real* line) const;
   [[nodiscard]] const void* input_at(index_t offset) const;
 
@@ -47,10 +55,9 @@ class tile_stager {
   int order_[most_tile_axes] = {};  ///< the axes of the loops over lines, outermost first
   tile_indices origin_{};
   const tile_box* fresh_ = nullptr;
-  index_t line_begin_ = 0;  ///< the positions that a staged line has
-  index_t line_end_ = 0;
-  index_t inside_begin_ = 0;  ///< those that are in the array
-  index_t inside_end_ = 0;
+  line_part staged_;
+  line_part inside_;   ///< the part of that in the array
+  line_part ends_[2];  ///< those of it that are read by the outputs beside the inner part
   ghost<Real> images_[max_rank];  ///< of the lines being staged, by grid axis
 };
 

@@ -116,7 +116,21 @@ struct adjacent_vectors {
   index_t first;  ///< the offset in a staged plane from which `offset` counts
 };
 
-/// The same where they come from several rows.
+/// The same where they lie in one column of neighbouring rows.
+template <int Vectors>
+struct stacked_vectors {
+  [[nodiscard]] HWY_INLINE index_t row(int v) const { return first_row + rows[v]; }
+  [[nodiscard]] HWY_INLINE index_t column(int /*v*/) const { return only_column; }
+  [[nodiscard]] HWY_INLINE index_t offset(int v) const { return offsets[v]; }
+
+  index_t rows[Vectors];
+  index_t offsets[Vectors];
+  index_t first_row;
+  index_t only_column;
+  index_t first;
+};
+
+/// The same where they lie anywhere.
 template <int Vectors>
 struct scattered_vectors {
   [[nodiscard]] HWY_INLINE index_t row(int v) const { return rows[v]; }
@@ -134,14 +148,17 @@ struct scattered_vectors {
 template <int Vectors, index_t Lanes, class Real, class Sum>
 HWY_INLINE void for_each_group(const sum_task<Real>& task, const pacer& keep_pace, const Sum& sum) {
   constexpr index_t width = Vectors * Lanes;
-  const index_t whole = task.columns / width * width;
+  const bool has_gap = task.gap_begin < task.gap_end;
+  const index_t whole = has_gap ? 0 : task.columns / width * width;
   for (index_t row = 0; row < task.rows && whole > 0; ++row) {
     for (index_t column = 0; column < whole; column += width) {
       keep_pace();
       sum(adjacent_vectors<Lanes>{row, column, task.first + row * task.pitch + column});
     }
   }
-  for (index_t row = 0, column = whole; column < task.columns;) {
+  const auto past_gap = [&](index_t at) { return at == task.gap_begin ? task.gap_end : at; };
+  const index_t first = past_gap(whole);
+  for (index_t row = 0, column = first; column < task.columns;) {
     keep_pace();
     scattered_vectors<Vectors> group;
     GRIDWRIGHT_UNROLL
@@ -149,13 +166,33 @@ HWY_INLINE void for_each_group(const sum_task<Real>& task, const pacer& keep_pac
       group.rows[v] = row;
       group.columns[v] = min(column, task.columns - Lanes);
       group.offsets[v] = task.first + row * task.pitch + group.columns[v];
-      column += Lanes;
+      column = past_gap(column + Lanes);
       if (column >= task.columns && row + 1 < task.rows) {
-        column = whole;
+        column = first;
         ++row;
       }
     }
     sum(group);
+  }
+}
+
+/// The same for rows that are shorter than the processor's vectors, such as a difference's edges.
+template <int Vectors, index_t Lanes, class Real, class Sum>
+HWY_INLINE void for_each_stack(const sum_task<Real>& task, const Sum& sum) {
+  const index_t height = min<index_t>(Vectors, task.rows);
+  stacked_vectors<Vectors> group;
+  GRIDWRIGHT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    group.rows[v] = min<index_t>(v, height - 1);
+    group.offsets[v] = group.rows[v] * task.pitch;
+  }
+  for (index_t row = 0; row < task.rows; row += height) {
+    group.first_row = min(row, task.rows - height);
+    for (index_t column = 0; column < task.columns; column += Lanes) {
+      group.only_column = min(column, task.columns - Lanes);
+      group.first = task.first + group.first_row * task.pitch + group.only_column;
+      sum(group);
+    }
   }
 }
 
@@ -167,11 +204,13 @@ HWY_INLINE const Real* source_of(const Real* const* planes, const Tap& tap, inde
   return source;
 }
 
+/// With the values and a weight, the sums fill 21 of AVX-512's registers, or all 16 of AVX2's.
+constexpr int block_vectors = HWY_TARGET == HWY_AVX2 ? 3 : 4;
+
 template <class Real>
 void sum_blocks(const sum_task<Real>& given, std::span<const block_tap<Real>> taps,
                 memory_traffic& traffic) {
-  // With the values and a weight, the sums fill 21 of AVX-512's registers, or all 16 of AVX2's.
-  constexpr int vectors = HWY_TARGET == HWY_AVX2 ? 3 : 4;
+  constexpr int vectors = block_vectors;
   constexpr hn::ScalableTag<Real> tag;
   constexpr index_t lanes = hn::MaxLanes(tag);
   using vector = hn::Vec<decltype(tag)>;
@@ -246,7 +285,11 @@ HWY_NOINLINE void sum_rows_by(Tag tag, const sum_task<Real>& given,
       hn::StoreU(sums[v], tag, task.results + group.row(v) * task.result_pitch + group.column(v));
     }
   };
-  for_each_group<vectors, lanes>(task, pacer(traffic, vectors * lanes), sum);
+  if constexpr (lanes == hn::MaxLanes(hn::ScalableTag<Real>())) {
+    for_each_group<vectors, lanes>(task, pacer(traffic, vectors * lanes), sum);
+  } else {
+    for_each_stack<vectors, lanes>(task, sum);
+  }
 }
 
 template <class Real>
@@ -260,8 +303,8 @@ void sum_rows(const sum_task<Real>& task, std::span<const row_tap<Real>> taps,
 
 template <class Real>
 sum_loops<Real> own_sum_loops() {
-  return {static_cast<int>(hn::Lanes(hn::ScalableTag<Real>())), sum_blocks<Real>, sum_rows<Real>,
-          finish_stores};
+  const auto lanes = static_cast<int>(hn::Lanes(hn::ScalableTag<Real>()));
+  return {lanes, block_vectors * lanes, sum_blocks<Real>, sum_rows<Real>, finish_stores};
 }
 
 }  // namespace gridwright::detail::stencil::HWY_NAMESPACE

@@ -80,6 +80,9 @@ struct sum_task {
   index_t pitch;
   index_t result_pitch;
   index_t result_pitch_in_block;
+  /// Columns to leave out. Those before them are a whole number of vectors.
+  index_t gap_begin = 0;
+  index_t gap_end = 0;
 };
 
 /// The loops of the active instruction set.
@@ -88,6 +91,7 @@ struct sum_loops {
   static sum_loops active();
 
   int lanes;
+  int lanes_in_block;  ///< the columns that `sum_blocks` takes at once
   /// Needs at least `lanes` columns.
   void (*sum_blocks)(const sum_task<Real>&, std::span<const block_tap<Real>>, memory_traffic&);
   void (*sum_rows)(const sum_task<Real>&, std::span<const row_tap<Real>>, memory_traffic&);

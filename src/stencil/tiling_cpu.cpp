@@ -237,6 +237,9 @@ cpu_tiling::cpu_tiling(tiling_request request) {
     results = result_path::padded;
   }
 
+  reads_in_place = !request.converts_input && flat_axes == 1 && axes[line()].input_stride == 1 &&
+                   axes[line()].tile >= least_vectors_in_place * request.lanes;
+
   steps = steps_per_tile = ceil_div(axes[lead()].extent(), step);
   for (int a = 0; a < axis_count; ++a) {
     if (a != lead()) steps *= ceil_div(axes[a].extent(), axes[a].tile);

@@ -44,6 +44,10 @@ struct tiled_axis {
     return edge_span > 0 ? max(until + above, edge_span) : until + above;
   }
 
+  /// The outputs that read no ghosts, and take no one-sided formula.
+  [[nodiscard]] index_t inner_begin() const { return below; }
+  [[nodiscard]] index_t inner_end() const { return grid_axis < 0 ? end : size - above; }
+
   /// The longest range that so many outputs read.
   [[nodiscard]] index_t most_read(index_t outputs) const {
     return max(outputs + halo(), edge_span + max(below, above));
@@ -70,6 +74,7 @@ struct tiling_request {
   int lanes;
   int real_size;
   int output_size;
+  bool converts_input;
   bool converts_output;
 };
 
@@ -99,6 +104,8 @@ struct cpu_tiling {
   int block_axis = -1;       ///< rows along this axis share their loads, if there is one
   int staged_rows_axis = 0;  ///< the axis of the innermost loop over lines
   std::array<int, most_tile_axes> output_order{};  ///< the axes, slowest in the output first
+  /// Outputs that need no ghosts may read the input itself, and then only the rest is staged.
+  bool reads_in_place = false;
   result_path results = result_path::direct;
   bool streams = false;  ///< a strip's destination is a packed buffer, which is streamed out
   index_t step = 1;      ///< along the lead axis

@@ -146,6 +146,24 @@ void strip_walker<Real>::start_tile(strip_place& place) {
     place.output_offset += at * axis.output_stride;
   }
   place.starts_tile = true;
+  find_inner_part(place);
+}
+
+/// The inner part starts a whole number of vectors into the tile's lines. Unless it reaches their
+/// end it has whole groups of vectors, since what is left over is best taken with that end.
+template <class Real>
+void strip_walker<Real>::find_inner_part(strip_place& place) const {
+  const int a = tiling_.line();
+  const tiled_axis& line = tiling_.axes[a];
+  const index_t lanes = call_.sums.lanes;
+  const index_t group = call_.sums.lanes_in_block;
+  const index_t first = place.tile.begin[a];
+  const index_t begin = first + round_up(max<index_t>(line.inner_begin() - first, 0), lanes);
+  index_t end = place.tile.end[a];
+  if (end > line.inner_end()) end = begin + (line.inner_end() - begin) / group * group;
+  const bool is_worthwhile = tiling_.reads_in_place && end - begin >= group;
+  place.inner_begin = is_worthwhile ? begin : 0;
+  place.inner_end = is_worthwhile ? end : 0;
 }
 
 template <class Real>
@@ -259,29 +277,33 @@ void strip_walker<Real>::aim_results() {
 
 template <class Real>
 void strip_walker<Real>::sum_strip() {
-  tile_box rest = place_.strip;
-  index_t columns = 1;
-  for (int a = tiling_.first_flat; a < tiling_.axis_count; ++a) {
-    columns += (rest.extent(a) - 1) * tiling_.axes[a].pitch;
-    rest.end[a] = rest.begin[a] + 1;
+  if (tiling_.first_flat == tiling_.line()) {
+    return for_each_piece(place_.strip, [this](const piece& part) { sum_piece(part); });
   }
-  if (const int a = tiling_.block_axis;
-      !call_.block_taps.empty() && columns >= call_.sums.lanes && rest.extent(a) >= block_rows) {
-    for_each_task(
-        [&] {
-          tile_box blocks = rest;
-          blocks.end[a] -= rest.extent(a) % block_rows;
-          rest.begin[a] = blocks.end[a];
-          return blocks;
-        }(),
-        columns, a,
-        [&](const sum_task<Real>& task, const tile_indices&, int) {
-          call_.sums.sum_blocks(task, call_.block_taps, traffic_);
-        });
-    if (rest.extent(a) == 0) return;
+  piece flat{place_.strip, &call_.staged, false};
+  for (int a = tiling_.first_flat; a < tiling_.line(); ++a) {
+    flat.box.end[tiling_.line()] += (flat.box.extent(a) - 1) * tiling_.axes[a].pitch;
+    flat.box.end[a] = flat.box.begin[a] + 1;
   }
-  for_each_task(rest, columns, -1, [&](const sum_task<Real>& task, const tile_indices&, int) {
-    call_.sums.sum_rows(task, call_.row_taps, traffic_);
+  sum_piece(flat);
+}
+
+template <class Real>
+void strip_walker<Real>::sum_piece(piece part) {
+  const tap_frame<Real>& frame = *part.frame;
+  if (const int a = tiling_.block_axis; !frame.block_taps.empty() &&
+                                        part.box.extent(tiling_.line()) >= call_.sums.lanes &&
+                                        part.box.extent(a) >= block_rows) {
+    const index_t end = part.box.end[a];
+    part.box.end[a] -= part.box.extent(a) % block_rows;
+    for_each_task(part, a, [&](const sum_task<Real>& task, const tile_indices&, int) {
+      call_.sums.sum_blocks(task, frame.block_taps, traffic_);
+    });
+    part.box.begin[a] = std::exchange(part.box.end[a], end);
+    if (part.box.extent(a) == 0) return;
+  }
+  for_each_task(part, -1, [&](const sum_task<Real>& task, const tile_indices&, int) {
+    call_.sums.sum_rows(task, frame.row_taps, traffic_);
   });
 }
 

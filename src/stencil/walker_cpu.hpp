@@ -25,17 +25,25 @@ class strip_walker {
   /// Sums the call's own taps over the whole strip.
   void sum_strip();
 
-  /// Sums other taps over a part of the strip. `taps_at(position, axis)` gives those of the rows
-  /// that start at a position and follow one another along an axis.
+  /// Sums other taps over a part of the strip. `taps_at(frame, position, axis)` gives those of the
+  /// rows that start at a position and follow one another along an axis.
   template <class TapsAt>
   void sum_patch(const tile_box& patch, const TapsAt& taps_at) {
-    for_each_task(patch, patch.extent(tiling_.line()), -1,
-                  [&](const sum_task<Real>& task, const tile_indices& position, int axis) {
-                    call_.sums.sum_rows(task, taps_at(position, axis), traffic_);
-                  });
+    for_each_piece(patch, [&](const piece& part) {
+      for_each_task(part, -1, [&](const sum_task<Real>& task, const tile_indices& at, int axis) {
+        call_.sums.sum_rows(task, taps_at(*part.frame, at, axis), traffic_);
+      });
+    });
   }
 
  private:
+  /// Outputs that find their values in one frame.
+  struct piece {
+    tile_box box;
+    const tap_frame<Real>* frame;
+    bool has_gap;  ///< where the inner part of its lines is
+  };
+
   void start(index_t first_step, index_t last_step);
   bool stage_next();
   void store();
@@ -43,15 +51,54 @@ class strip_walker {
 
   bool advance(strip_place& place);
   void start_tile(strip_place& place);
+  void find_inner_part(strip_place& place) const;
   void queue_fetches(const strip_place& place);
   void aim_results();
   void convert_results() const;
   [[nodiscard]] char* output_of(const strip_place& place) const;
 
-  /// Cuts a patch into tasks, whose rows follow its longest axis. Along `block_axis`, if there is
+  void sum_piece(piece part);
+
+  /// Parts the outputs that read the input in place from those around them.
+  template <class Visit>
+  void for_each_piece(const tile_box& patch, const Visit& visit) {
+    const int line = tiling_.line();
+    piece inner{patch, &call_.staged, false};
+    if (place_.inner_begin == place_.inner_end || patch.begin[line] > place_.inner_begin ||
+        patch.end[line] < place_.inner_end) {
+      return visit(inner);
+    }
+    for (int a = 0; a < line; ++a) {
+      const index_t first = tiling_.axes[a].inner_begin();
+      const index_t last = tiling_.axes[a].inner_end();
+      if (max(first, patch.begin[a]) >= min(last, patch.end[a])) return visit(inner);
+      if (patch.begin[a] < first) {
+        piece edge = inner;
+        edge.box.end[a] = inner.box.begin[a] = first;
+        visit(edge);
+      }
+      if (last < patch.end[a]) {
+        piece edge = inner;
+        edge.box.begin[a] = inner.box.end[a] = last;
+        visit(edge);
+      }
+    }
+    inner.has_gap = true;
+    if (patch.extent(line) > place_.inner_end - place_.inner_begin) visit(inner);
+    inner.box.begin[line] = place_.inner_begin;
+    inner.box.end[line] = place_.inner_end;
+    inner.frame = &call_.in_place;
+    inner.has_gap = false;
+    visit(inner);
+  }
+
+  /// Cuts a piece into tasks, whose rows follow its longest axis. Along `block_axis`, if there is
   /// one, a row stands for a block.
   template <class Sum>
-  void for_each_task(const tile_box& patch, index_t columns, int block_axis, const Sum& sum) {
+  void for_each_task(const piece& part, int block_axis, const Sum& sum) {
+    const tile_box& patch = part.box;
+    const tile_indices& pitch = part.frame->pitch;
+    const bool is_staged = part.frame == &call_.staged;
     const int line = tiling_.line();
     const auto step = [block_axis](int a) { return a == block_axis ? block_rows : 1; };
     const auto steps = [&](int a) {
@@ -61,19 +108,24 @@ class strip_walker {
     for (int a = 2; a < line; ++a) {
       if (steps(a) >= steps(rows_axis)) rows_axis = a;
     }
-    sum_task<Real> task{stager_.planes(),
+    const Real* input = static_cast<const Real*>(call_.problem.input);
+    sum_task<Real> task{is_staged ? stager_.planes() : &input,
                         0,
                         nullptr,
                         steps(rows_axis),
-                        columns,
-                        step(rows_axis) * tiling_.axes[rows_axis].pitch,
+                        patch.extent(line),
+                        step(rows_axis) * pitch[rows_axis],
                         step(rows_axis) * result_pitch_[rows_axis],
                         block_axis < 0 ? 0 : result_pitch_[block_axis]};
+    if (part.has_gap) {
+      task.gap_begin = place_.inner_begin - patch.begin[line];
+      task.gap_end = place_.inner_end - patch.begin[line];
+    }
     for (tile_indices position = patch.begin;;) {
-      task.first = 0;
+      task.first = is_staged ? 0 : place_.input_offset + position[0] * pitch[0];
       task.results = results_;
       for (int a = 1; a <= line; ++a) {
-        task.first += (position[a] - stager_.origin()[a]) * tiling_.axes[a].pitch;
+        task.first += (position[a] - (is_staged ? stager_.origin()[a] : 0)) * pitch[a];
         task.results += (position[a] - place_.strip.begin[a]) * result_pitch_[a];
       }
       sum(task, position, rows_axis);

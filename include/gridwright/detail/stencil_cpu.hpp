@@ -77,7 +77,8 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
         continue;
       }
       T* to = outputs[output] + x;
-      if (last - first < Chunk || (streaming && elements_to_line(to) != 0)) {
+      // An overlap is simply stored twice, unless it is streamed.
+      if (streaming ? last - first < Chunk || elements_to_line(to) != 0 : count < Chunk) {
         store_part<Set>(to, results[output], first, last, streaming);
         continue;
       }
