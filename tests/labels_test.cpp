@@ -96,6 +96,34 @@ TEST_P(Labels, EveryTypeGivesTheExactSumRoundedOnce) {
   });
 }
 
+TEST_P(Labels, OneFieldOverOneLargeBodyAndManySmallOnes) {
+  dice random(11);
+  for (int trial = 0; trial < 28 && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    // The longest gives each of a GPU's warps several batches of cells.
+    const index_t count = trial == 0 && where.is_gpu() ? 5'000'001 : random.between(1, 30'000);
+    const int distinct = trial % 4 == 1 ? 3 : 2000, longest_run = trial % 4 == 2 ? 1 : 40;
+    std::vector<int> labels;
+    while (std::ssize(labels) < count) {
+      const int label = random.one_in(2)                     ? 0
+                        : trial % 4 != 3 && random.one_in(2) ? 7
+                                                             : random.between(-1, distinct);
+      labels.resize(std::min<index_t>(std::ssize(labels) + random.between(1, longest_run), count),
+                    label);
+    }
+    std::vector<double> values = hard_values(random, count, trial);
+    const auto there = to_buffer(where, labels);
+    expect_same(sum_by_label(where, there, to_buffer(where, values)),
+                plain_totals(labels, {values}));
+    std::vector<float> narrow(count);
+    for (index_t i = 0; i < count; ++i)
+      values[i] = narrow[i] =
+          std::ldexp(static_cast<float>(random.real()), static_cast<int>(i / 700 % 40));
+    expect_same(sum_by_label(where, there, to_buffer(where, narrow), {.background = std::nullopt}),
+                plain_totals(labels, {values}, std::nullopt));
+  }
+}
+
 TEST_P(Labels, FieldsMayHaveAnyType) {
   dice random(24);
   const auto labels = random_labels<short>(random, 5000, 12, 40);

@@ -1,4 +1,5 @@
 #include "gridwright/algorithms.hpp"
+#include "many_axes.hpp"
 #include "order_truth.hpp"
 
 namespace gridwright::testing {
@@ -44,6 +45,111 @@ TEST_P(Reduce, EveryTypeMatchesAPlainLoop) {
   });
 }
 
+/// Any bits, or a few values with many ties. NaNs are rare, so that most lines have none.
+template <class T>
+std::vector<T> values_with_ties(dice& random, index_t count) {
+  std::vector<T> pool(random.one_in(2) ? 4 : 5000), values(count);
+  for (T& each : pool) {
+    const std::uint64_t bits = random.bits();
+    std::memcpy(static_cast<void*>(&each), &bits, sizeof(T));
+    if (std::isnan(static_cast<double>(each))) each = static_cast<T>(1);
+  }
+  for (T& each : values) each = pool[random.bits() % pool.size()];
+  if constexpr (!std::integral<T>) {
+    if (random.one_in(4)) std::ranges::fill(values, static_cast<T>(-0.0));
+    for (const double special : {0.0, -0.0, HUGE_VAL, -HUGE_VAL, std::nan(""), -std::nan("")}) {
+      if (random.one_in(3)) values[random.bits() % count] = static_cast<T>(special);
+    }
+  }
+  return values;
+}
+
+template <class T>
+void check_any_axes(const executor& where, dice& random, int most_cells) {
+  const shape extents = random_extents(random, most_cells);
+  const unsigned mask = random.between(1, (1 << extents.rank()) - 1);
+  std::vector<int> listed;
+  shape kept = extents;
+  for (int axis = extents.rank() - 1; axis >= 0; --axis) {
+    if ((mask >> axis & 1) == 0) continue;
+    listed.push_back(axis);
+    kept = kept.with(axis, 1);
+  }
+  const auto values = values_with_ties<T>(random, extents.size());
+  const T sought = values[random.bits() % values.size()];
+  const auto line_of = places_among(extents, ~mask), place_of = places_among(extents, mask);
+  std::vector<T> least(kept.size()), most(kept.size());
+  std::vector<index_t> least_at(kept.size()), most_at(kept.size()), counts(kept.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const index_t line = line_of[i];
+    const T value = values[i];
+    const bool is_nan = std::isnan(static_cast<double>(value));
+    counts[line] += value == sought ? 1 : 0;
+    if (place_of[i] > 0 && std::isnan(static_cast<double>(least[line]))) continue;
+    const bool replaces = place_of[i] == 0 || is_nan;
+    const T returned = is_nan       ? static_cast<T>(std::nan(""))
+                       : value == 0 ? static_cast<T>(0)
+                                    : value;
+    if (replaces || value < least[line]) least[line] = returned, least_at[line] = place_of[i];
+    if (replaces || value > most[line]) most[line] = returned, most_at[line] = place_of[i];
+  }
+
+  const auto seed = static_cast<unsigned>(random.bits());
+  permuted_array<T> input(where, extents, values, seed);
+  SCOPED_TRACE(input.description() + ", axes " + ::testing::PrintToString(listed));
+  permuted_array<T> low(where, kept, {}, seed), high(where, kept, {}, seed + 1);
+  permuted_array<index_t> low_at(where, kept, {}, seed + 2), high_at(where, kept, {}, seed);
+  const axis_list axes(listed);
+  extremes(where, input.view(), {.minimum = low.view()}, {.axes = axes});
+  extremes(where, input.view(), {.maximum = high.view()}, {.axes = axes});
+  EXPECT_TRUE(same_bits(low.read(), least));
+  EXPECT_TRUE(same_bits(high.read(), most));
+  extremes(where, input.view(), {.argmin = low_at.view()}, {.axes = axes});
+  extremes(where, input.view(), {.maximum = low.view(), .argmax = high_at.view()}, {.axes = axes});
+  EXPECT_TRUE(same_bits(low.read(), most));
+  EXPECT_TRUE(same_bits(low_at.read(), least_at));
+  EXPECT_TRUE(same_bits(high_at.read(), most_at));
+  count(where, input.view(), sought, low_at.view(), {.axes = axes});
+  EXPECT_TRUE(same_bits(low_at.read(), counts));
+}
+
+TEST_P(Reduce, AnyAxesOfAnyLayoutMatchAPlainLoop) {
+  dice random(6);
+  const auto check = [&]<class... T>(T...) {
+    for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+      const executor chosen = where.is_gpu() ? where : executor::cpu(trial % 5 + 1);
+      (check_any_axes<T>(chosen, random, trial % 16 == 0 ? 600'000 : 30'000), ...);
+    }
+  };
+  check(std::uint8_t{}, std::int16_t{}, float16{}, bfloat16{}, float{}, double{}, std::uint64_t{});
+}
+
+TEST_P(Reduce, TakesSixteenAxesThatDoNotMerge) {
+  const shape extents(std::vector<index_t>(max_axes, 2));
+  long_strides fortran{};
+  for (int axis = 0; axis < max_axes; ++axis) fortran[axis] = index_t{1} << axis;
+  buffer<int> memory(where, extents.size());
+  const view<int> array(memory.data(), extents, fortran);
+  fill_sequence(where, array);
+  fill_at(where, array, to_buffer(where, std::vector{12345}), 1 << 20);
+  EXPECT_EQ(argmax(where, array), 12345);
+  buffer<int> most(where, shape(std::vector<index_t>(8, 2)));
+  extremes(where, array, {.maximum = most}, {.axes = {0, 2, 4, 6, 8, 10, 12, 14}});
+  // Each even axis is a bit of 0xaaaa in the position.
+  EXPECT_EQ(to_vector(where, most)[0], 0xaaaa);
+  EXPECT_EQ(to_vector(where, most)[255], 0xffff);
+}
+
+TEST_P(Reduce, HalfTypesAreFilledAndCounted) {
+  buffer<float16> values(where, 4000);
+  fill_sequence(where, values, -1000, 1);
+  // Beyond 2048 only even numbers exist, and a tie goes to a multiple of 4.
+  EXPECT_EQ(count(where, values, 2052), 3);
+  EXPECT_EQ(count(where, values, 0, {.tolerance = 2.5}), 5);
+  fill(where, values, 0.1);
+  EXPECT_EQ(maximum(where, values).bits, 0x2e66);
+}
+
 TEST_P(Reduce, ReturnsValuesAndFirstPositions) {
   const auto values = to_buffer(where, std::vector<short>{3, -8, 9, 9, -8, 0});
   const auto found = extremes(where, values);
@@ -56,7 +162,7 @@ TEST_P(Reduce, ReturnsValuesAndFirstPositions) {
 }
 
 TEST_P(Reduce, ManyLinesAndLongOnesAreSplit) {
-  for (const shape extents : {shape(3, 700001), shape(700001, 3), shape(1500, 1400)}) {
+  for (const shape& extents : {shape(3, 700001), shape(700001, 3), shape(1500, 1400)}) {
     const auto values = tabulate<int>(extents, [](const indices& at) { return at[0] + 2 * at[1]; });
     const auto input = to_buffer(where, view(values.data(), extents));
     EXPECT_EQ(argmax(where, input), extents.size() - 1);
@@ -107,6 +213,10 @@ TEST_P(Reduce, RefusesWhatHasNoAnswer) {
   expect_refusal([&] { extremes(where, values, {.argmin = positions}, {.axis = 1}); },
                  "argmin has shape (5), expected (4)");
   expect_refusal([&] { extremes(where, values, {.argmin = positions}, {.axis = 2}); }, "axis is 2");
+  expect_refusal([&] { count(where, values, 1, positions, {.axis = 0, .axes = {0}}); },
+                 "both axis and axes");
+  expect_refusal([&] { count(where, values, 1, positions, {.axes = {0, -2}}); }, "twice");
+  EXPECT_NO_THROW(extremes(where, values, {.argmin = positions}, axis_options{0}));
 }
 
 class ReduceGpu : public on_gpu {};

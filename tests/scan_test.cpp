@@ -1,4 +1,5 @@
 #include "gridwright/algorithms.hpp"
+#include "many_axes.hpp"
 #include "order_truth.hpp"
 
 namespace gridwright::testing {
@@ -63,6 +64,87 @@ TEST_P(Scan, AddsInTheOutputsType) {
   auto wide = to_buffer(where, std::vector<std::int64_t>{2147483647, 2, 3});
   exclusive_scan(where, wide, wide);
   EXPECT_EQ(to_vector(where, wide), (std::vector<std::int64_t>{0, 2147483647, 2147483649}));
+}
+
+template <class In, class Out>
+void check_any_layout(const executor& where, dice& random, int most_cells) {
+  const shape extents = random_extents(random, most_cells);
+  std::optional<int> axis;
+  if (!random.one_in(5)) axis = random.between(0, extents.rank() - 1);
+  const bool inclusive = !random.one_in(3);
+  const auto line_of = places_among(extents, axis ? ~(1U << *axis) : 0);
+  std::vector<In> values;
+  std::vector<Out> truth;
+  std::vector<int> sums(extents.size());
+  for (const index_t line : line_of) {
+    const int value = random.between(std::is_unsigned_v<In> ? 0 : -3, 3);
+    values.push_back(static_cast<In>(value));
+    sums[line] += value;
+    truth.push_back(static_cast<Out>(inclusive ? sums[line] : sums[line] - value));
+  }
+  const auto seed = static_cast<unsigned>(random.bits());
+  permuted_array<In> input(where, extents, values, seed);
+  permuted_array<Out> output(where, extents, {}, random.one_in(4) ? seed + 1 : seed);
+  SCOPED_TRACE(input.description() + " to " + output.description() + ", axis " +
+               ::testing::PrintToString(axis));
+  inclusive ? inclusive_scan(where, input.view(), output.view(), {axis})
+            : exclusive_scan(where, input.view(), output.view(), {axis});
+  EXPECT_TRUE(same_bits(output.read(), truth));
+}
+
+TEST_P(Scan, AnyAxisOfAnyLayoutMatchesAPlainLoop) {
+  dice random(6);
+  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    const executor chosen = where.is_gpu() ? where : executor::cpu(trial % 5 + 1);
+    const int cells = trial % 8 == 0 ? 600'000 : 30'000;
+    check_any_layout<float, float>(chosen, random, cells);
+    check_any_layout<double, double>(chosen, random, cells);
+    check_any_layout<std::uint8_t, std::int64_t>(chosen, random, cells);
+    check_any_layout<float16, float16>(chosen, random, cells);
+    check_any_layout<bfloat16, bfloat16>(chosen, random, cells);
+  }
+}
+
+/// A line of one element gives that element back, through both conversions.
+template <class Half>
+void check_every_half(const executor& where) {
+  std::vector<Half> values(1 << 16), truth;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i].bits = static_cast<std::uint16_t>(i);
+    truth.push_back(Half(0.0F + values[i]));
+  }
+  auto array = to_buffer(where, view(values.data(), {values.size(), 1}));
+  inclusive_scan(where, array, array, {.axis = 1});
+  EXPECT_TRUE(same_bits(to_vector(where, array), truth));
+
+  dice random(7);
+  std::vector<float> reals(values.size());
+  for (std::size_t i = 0; i < reals.size(); ++i) {
+    // Few bits make many ties.
+    reals[i] = std::ldexp(static_cast<float>(random.between(-8000, 8000)), random.between(-40, 6));
+    truth[i] = Half(reals[i]);
+  }
+  inclusive_scan(where, to_buffer(where, view(reals.data(), array.shape())), array, {.axis = 1});
+  EXPECT_TRUE(same_bits(to_vector(where, array), truth));
+}
+
+TEST_P(Scan, HalfTypesConvertAsTheirConstructorsDo) {
+  check_every_half<float16>(where);
+  check_every_half<bfloat16>(where);
+}
+
+TEST_P(Scan, LongColumnsRepeatBitForBit) {
+  for (const shape& extents : {shape(200'001, 3), shape(3001, 300)}) {
+    const auto values = dice(8).values<float>(extents.size());
+    const auto input = to_buffer(where, view(values.data(), extents));
+    buffer<float> sums(where, extents);
+    inclusive_scan(where.is_gpu() ? where : executor::cpu(1), input, sums, {.axis = 0});
+    const auto first = to_vector(where, sums);
+    for (const int threads : {2, 3, 7}) {
+      inclusive_scan(where.is_gpu() ? where : executor::cpu(threads), input, sums, {.axis = 0});
+      EXPECT_TRUE(same_bits(to_vector(where, sums), first));
+    }
+  }
 }
 
 TEST_P(Scan, ManyLinesSideBySide) {

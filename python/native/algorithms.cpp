@@ -7,23 +7,29 @@
 namespace gridwright::python {
 namespace {
 
-void run_count(workspace& space, const arrays& given, double tolerance, axis_t axis) {
-  const number_view input = as_numbers(given.at(0));
-  const number_view counts = results_first(given.at(2), input.extents, axis, 1);
-  detail::algorithms::count_numbers(space, input, given[1].data(),
-                                    {static_cast<index_t*>(counts.data), counts.extents},
-                                    {axis, tolerance});
+/// Python cannot flatten a result itself, since JAX would make a copy.
+number_view as_result(const array& given, bool is_flat) {
+  return is_flat ? as_packed(given) : as_numbers(given);
+}
+
+void run_count(workspace& space, const arrays& given, double tolerance,
+               const std::vector<int>& axes, bool is_flat) {
+  const number_view counts = as_result(given.at(2), is_flat);
+  detail::algorithms::count_numbers(
+      space, as_numbers(given.at(0)), given.at(1).data(),
+      {static_cast<index_t*>(counts.data), counts.extents, counts.steps},
+      {{}, tolerance, axis_list(axes)});
 }
 
 /// `wanted` numbers the outputs among the minimum, the maximum, and their positions.
 void run_extremes(workspace& space, const arrays& given, const std::vector<int>& wanted,
-                  axis_t axis) {
-  const number_view input = as_numbers(given.at(0));
+                  const std::vector<int>& axes, bool is_flat) {
   std::array<detail::raw_view, 4> slots;
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    slots.at(wanted[i]) = results_first(given.at(i + 1), input.extents, axis, 1);
-  }
-  detail::algorithms::find_extremes(space, input, {slots[0], slots[1], slots[2], slots[3]}, {axis});
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    slots.at(wanted[i]) = as_result(given.at(i + 1), is_flat);
+  detail::algorithms::find_extremes(space, as_numbers(given.at(0)),
+                                    {slots[0], slots[1], slots[2], slots[3]},
+                                    {{}, axis_list(axes)});
 }
 
 void run_scan(workspace& space, const arrays& given, bool inclusive, axis_t axis) {

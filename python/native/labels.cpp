@@ -1,9 +1,7 @@
 // Sums by label. The arrays are the labels, then the columns, then any outputs.
 #include "gridwright/labels.hpp"
 
-#include <bit>
-#include <cstring>
-
+#include "labels/results.hpp"
 #include "numbers.hpp"
 #include "plan.hpp"
 
@@ -21,20 +19,15 @@ kernel make_totals(const executor& where, const arrays&, index_t columns, bool e
                    std::optional<index_t> background, bool clears) {
   return {.run_dynamic = [=](const arrays& given) {
     const number_view labels = as_numbers(given.at(0));
-    const auto totals = std::make_shared<detail::labels::wide_totals>(detail::labels::total_labels(
-        where, {labels, clears}, as_fields(given, columns), {background, clears}));
-    // The labels come as 64-bit integers. A strided view of their low bytes narrows them.
-    static_assert(std::endian::native == std::endian::little);
-    detail::raw_view present = view(totals->labels.data(), totals->rows());
+    const auto totals =
+        std::make_shared<detail::labels::label_results>(detail::labels::total_labels_in_place(
+            where, {labels, clears}, as_fields(given, columns), {background, clears}));
+    const auto found = totals->views();
+    detail::raw_view present = found.counts;
+    present.data = const_cast<void*>(found.labels);
     present.item_size = labels.item_size;
-    for (index_t row = 0; row < totals->rows(); ++row) {
-      std::memmove(static_cast<char*>(present.data) + row * present.item_size, &totals->labels[row],
-                   present.item_size);
-    }
-    const shape table(totals->rows(), columns);
-    detail::raw_view sums = view(totals->sums.data(), table);
-    if (exact_integers) sums = view(totals->integer_sums.data(), table);
-    return dynamic_result{{present, view(totals->counts.data(), totals->rows()), sums}, totals};
+    const auto sums = exact_integers ? detail::raw_view(found.integer_sums) : found.sums;
+    return dynamic_result{{present, found.counts, sums}, totals};
   }};
 }
 

@@ -30,7 +30,7 @@ position_list checked_positions(call_context& work, const number_view& indices, 
   const flat_numbers all(indices);
   const index_t count = all.layout.size;
   auto* slots = work.allocate<index_t>(3);
-  extremes_of_lines(work, all, {1, count}, {.argmin = {slots, 1}, .argmax = {slots + 1, 1}});
+  find_whole_extremes(work, indices, {{}, {}, view(slots, 1), view(slots + 1, 1), {}});
   for_each(work, 1, index_check{all, slots, limit, slots + 2, work.operation(), work.faults()});
   return {all, count, slots + 2};
 }

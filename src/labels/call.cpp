@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/axes.hpp"
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "gridwright/algorithms/fill.hpp"
@@ -53,6 +54,11 @@ const label_table& table_memory::reset(bool with_accumulators) {
   return table_;
 }
 
+const label_table& table_memory::reset_for_one_run() {
+  table_.zeroes_on_arrival = where_.is_cpu();
+  return reset(!table_.zeroes_on_arrival);
+}
+
 label_call::label_call(const char* operation, const context& where, const label_array& labels,
                        const label_fields& fields, const label_options& options)
     : work(operation, where, arguments_of(labels.array, fields)),
@@ -76,49 +82,52 @@ label_call::label_call(const char* operation, const context& where, const label_
     for (const argument& each : std::span(all).subspan(1)) check_apart(operation, all[0], each);
   }
 
-  axes_ = {0, 1, 2};
-  std::ranges::stable_sort(axes_, std::greater{}, [this](int axis) {
-    return labels_.extents[axis] == 1 ? INT64_MAX : std::abs(labels_.steps[axis]);
-  });
-  // Short rows would leave most of a tile, or of a vector, empty.
-  as_one_row_ =
-      labels_.extents[axes_[2]] < 32 && std::ranges::all_of(all, [](const argument& each) {
-        const flat_layout layout(each.array);
-        return layout.row == layout.size;
-      });
+  const axis_list in_memory = memory_order(labels_);
+  for (const argument& each : all) arranged_.push_back(with_axes(each.array, in_memory));
+  // Tiles and prefetches follow a body from row to row. But short rows would leave most of a tile,
+  // or of a vector, empty, and a GPU streams through a single column.
+  const shape& extents = arranged_[0].extents;
+  if (extents[extents.rank() - 1] < 32 || (work.on_gpu() && columns_.size() <= 1)) {
+    std::vector<raw_view> merged = arranged_;
+    merge_axes_in_memory_order(merged);
+    if (merged[0].extents.rank() == 1) arranged_ = std::move(merged);
+  }
 }
 
-grid_array label_call::on_pass_axes(const number_view& array) const {
-  if (as_one_row_) return {array.data, array.type(), {0, 0, flat_layout(array).step}};
-  return {array.data,
-          array.type(),
-          {array.steps[axes_[0]], array.steps[axes_[1]], array.steps[axes_[2]]}};
+grid_array label_call::on_pass_axes(int which) const {
+  const raw_view& array = arranged_[which];
+  grid_array grid{array.data, (which == 0 ? labels_ : columns_[which - 1]).type(), {}};
+  const int rank = array.extents.rank();
+  std::copy_n(array.steps.begin(), rank, grid.step + max_rank - rank);
+  return grid;
 }
 
 label_pass label_call::describe_pass(const label_table& table) const {
-  label_pass pass{{1, 1, labels_.extents.size()},
-                  on_pass_axes(labels_),
-                  options_.background.has_value(),
-                  background_bits_,
-                  false,
-                  0,
-                  {},
-                  table};
-  for (int k = 0; k < max_rank && !as_one_row_; ++k) pass.extent[k] = labels_.extents[axes_[k]];
+  label_pass pass{
+      {1, 1, 1}, on_pass_axes(0), options_.background.has_value(), background_bits_, false, 0, {},
+      table};
+  const shape& extents = arranged_[0].extents;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    pass.extent[max_rank - extents.rank() + axis] = extents[axis];
+  }
   return pass;
 }
 
 void label_call::run(const label_pass& pass) {
   if (labels_.extents.size() == 0) return;
   if constexpr (has_cuda) {
-    if (work.on_gpu()) return run_pass_on_gpu(work, pass);
+    const bool streams =
+        pass.extent[0] * pass.extent[1] == 1 && pass.labels.step[2] == 1 &&
+        (pass.column_count == 0 || (pass.column_count == 1 && pass.columns[0].step[2] == 1));
+    if (work.on_gpu())
+      return streams ? stream_pass_on_gpu(work, pass) : run_pass_on_gpu(work, pass);
   }
   run_pass_on_cpu(work, pass);
 }
 
-index_t label_call::count_labels() {
+index_t label_call::count_labels(index_t too_few) {
   const index_t most = min(labels_.extents.size(), most_slots);
-  for (index_t capacity = min<index_t>(1 << 12, most);; capacity = min(8 * capacity, most)) {
+  for (index_t capacity = min(8 * too_few, most);; capacity = min(8 * capacity, most)) {
     table_memory memory(work, capacity, labels_.type(), 0);
     const label_table& table = memory.reset(false);
     run(describe_pass(table));
@@ -138,7 +147,7 @@ void label_call::add_to(const label_table& table) {
       pass.column_count = 0;
       pass.counts_cells = false;
     }
-    pass.columns[pass.column_count++] = {on_pass_axes(columns_[sum]), which, sum};
+    pass.columns[pass.column_count++] = {on_pass_axes(sum + 1), which, sum};
   };
   for (int sum = 0; sum < std::ssize(columns_); ++sum) {
     const bool is_wide = columns_[sum].item_size == 8 && !columns_[sum].type().is_floating();
@@ -146,6 +155,25 @@ void label_call::add_to(const label_table& table) {
     if (is_wide) add(sum, part::high_half);
   }
   run(pass);
+}
+
+label_table label_call::add_to_new(std::optional<table_memory>& memory) {
+  // A guess saves reading the labels twice. It takes about a byte for each cell.
+  constexpr index_t cells_per_sum = 512, least_guess = 256;
+  const index_t cells = labels_.extents.size(), columns = std::ssize(columns_);
+  const auto add_with_room = [&](index_t capacity) {
+    label_table table = memory.emplace(work, capacity, labels_.type(), static_cast<int>(columns))
+                            .reset_for_one_run();
+    add_to(table);
+    table.capacity = work.fetch(table.found);
+    return table;
+  };
+  const index_t guess =
+      min(clamp(cells / cells_per_sum / max<index_t>(columns, 1), least_guess, index_t{1} << 20),
+          cells);
+  if (const label_table table = add_with_room(guess); table.capacity <= guess) return table;
+  memory.reset();
+  return add_with_room(count_labels(max<index_t>(guess, 512)));
 }
 
 void label_call::clear(const label_status* status) {

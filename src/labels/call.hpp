@@ -29,6 +29,9 @@ class table_memory {
   /// that did not round and clear them.
   const label_table& reset(bool with_accumulators);
 
+  /// The same for a table that serves one run, and may have far more room than it needs.
+  const label_table& reset_for_one_run();
+
  private:
   executor where_;
   scratch<std::int64_t> index_;
@@ -41,10 +44,11 @@ class label_call {
   label_call(const char* operation, const context& where, const label_array& labels,
              const label_fields& fields, const label_options& options);
 
-  /// Reads the labels alone, and waits.
-  index_t count_labels();
-
   void add_to(const label_table& table);
+
+  /// Adds the cells to a new table with room for all their labels, and waits. The table that it
+  /// returns lies in `memory`, and its capacity is the number of labels.
+  label_table add_to_new(std::optional<table_memory>& memory);
 
   /// Sets every label to the background, if the options ask for it. Given a status, it does so only
   /// if that shows no failure in the last run.
@@ -53,8 +57,11 @@ class label_call {
   call_context work;
 
  private:
+  /// Reads the labels alone, and waits. There are more than so many.
+  index_t count_labels(index_t too_few);
   [[nodiscard]] label_pass describe_pass(const label_table& table) const;
-  [[nodiscard]] grid_array on_pass_axes(const number_view& array) const;
+  /// 0 is the labels, and the columns follow.
+  [[nodiscard]] grid_array on_pass_axes(int which) const;
   void run(const label_pass& pass);
 
   number_view labels_;
@@ -62,8 +69,7 @@ class label_call {
   label_options options_;
   std::uint64_t background_bits_ = 0;
   /// The order of the sum is free, so passes take the axes as the labels lie in memory.
-  std::array<int, max_rank> axes_{};
-  bool as_one_row_ = false;
+  std::vector<raw_view> arranged_;
 };
 
 /// 1 for a column of integers, and 0 for one of floats.

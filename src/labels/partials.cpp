@@ -60,10 +60,9 @@ partial_words partial_sums(const executor& where, const label_array& labels,
                            const label_fields& fields, const label_options& options) {
   label_call call("partial_sums_by_label", where, labels, fields, options);
   const number_type type = labels.array.type().as_stored();
-  const index_t columns = std::ssize(access::internals(fields)), rows = call.count_labels();
-  table_memory memory(call.work, rows, type, static_cast<int>(columns));
-  const label_table& table = memory.reset(true);
-  call.add_to(table);
+  std::optional<table_memory> memory;
+  const label_table table = call.add_to_new(memory);
+  const index_t columns = table.columns, rows = table.capacity;
 
   partial_words words{mark, static_cast<std::int64_t>(type.kind), type.size, columns};
   for (const std::uint8_t flag : integer_columns(fields)) words.push_back(flag);

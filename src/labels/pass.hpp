@@ -47,6 +47,9 @@ struct label_pass {
 void run_pass_on_cpu(call_context& work, const label_pass& pass);
 void run_pass_on_gpu(call_context& work, const label_pass& pass);
 
+/// For a pass of one row and one column at most, in which every array's step is 1.
+void stream_pass_on_gpu(call_context& work, const label_pass& pass);
+
 /// Every accumulator's `carry`. A pass calls it after each `cells_between_carries`, but the last.
 void carry_all(const call_context& work, const label_table& table);
 

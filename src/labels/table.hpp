@@ -10,7 +10,7 @@ namespace gridwright::detail::labels {
 
 /// A hash table from a label's bits to its slot, which is its place in the order of arrival. Its
 /// memory starts as zero bytes. Relaxed atomics suffice: a word of an entry is set once, and
-/// nothing else is read until the end.
+/// nothing else is read until the end, but for accumulators that are zeroed on arrival.
 struct label_table {
   struct alignas(16) entry {
     std::uint64_t label;
@@ -23,12 +23,17 @@ struct label_table {
     return atomic_load(found) > capacity;
   }
 
+  /// The entry at which the search for a label starts. 0 marks an empty entry, so the label 0 has
+  /// the one past the end.
+  [[nodiscard]] GRIDWRIGHT_INLINE std::uint64_t first_place(std::uint64_t label) const {
+    return label == 0 ? std::uint64_t{1} << size_bits : hash(label) >> (64 - size_bits);
+  }
+
   /// Adds the label if it is new. Gives `no_slot` if there is no room for it.
   [[nodiscard]] GRIDWRIGHT_INLINE int slot_of(std::uint64_t label) const {
-    // 0 marks an empty entry, so the label 0 has the one past the end.
     const std::uint64_t stored = label == 0 ? 1 : label;
     const std::uint64_t size = std::uint64_t{1} << size_bits;
-    std::uint64_t place = label == 0 ? size : hash(label) >> (64 - size_bits);
+    std::uint64_t place = first_place(label);
     for (int probes = 1;; place = (place + 1) % size, ++probes) {
       entry& here = entries[place];
       std::uint64_t held = atomic_load(&here.label);
@@ -40,6 +45,9 @@ struct label_table {
       }
       if (held == stored) {
         while (slot_after == 0) slot_after = wait_for(here);
+#ifndef __CUDA_ARCH__
+        std::atomic_thread_fence(std::memory_order_acquire);
+#endif
         return slot_after <= capacity ? static_cast<int>(slot_after - 1) : no_slot;
       }
       if (probes % 16 == 0 && has_overflowed()) return no_slot;
@@ -69,6 +77,8 @@ struct label_table {
   std::uint64_t* keys;
   index_t* counts;
   std::int64_t* limbs;
+  /// For the CPU, whose pages cost nothing until they are touched.
+  bool zeroes_on_arrival = false;
 
  private:
   /// Labels that follow one another spread evenly, and so do those that differ only in high bits.
@@ -78,6 +88,13 @@ struct label_table {
 
   GRIDWRIGHT_INLINE int admit(std::uint64_t label, entry& claimed) const {
     const index_t slot = atomic_add(found, 1);
+#ifndef __CUDA_ARCH__
+    if (zeroes_on_arrival && slot < capacity) {
+      std::memset(limbs + slot * all_limbs * columns, 0,
+                  sizeof(std::int64_t) * all_limbs * columns);
+      std::atomic_thread_fence(std::memory_order_release);
+    }
+#endif
     atomic_add(&claimed.slot_after, slot + 1);
     if (slot >= capacity) return no_slot;
     keys[slot] = ~(label ^ sign);

@@ -32,6 +32,16 @@ struct count_options {
   /// Counts the elements with |element - value| <= tolerance, the difference rounded as the
   /// array's type rounds it. For integers it is exact.
   double tolerance = 0;
+  /// In place of `axis`: counts over all of these axes at once.
+  axis_list axes = {};
+};
+
+struct extreme_options {
+  /// As in `axis_options`.
+  optional_axis axis = {};
+  /// In place of `axis`: searches over all of these axes at once. A position then counts in C order
+  /// over them, in whatever order they are listed.
+  axis_list axes = {};
 };
 
 template <class T>
@@ -65,7 +75,7 @@ void count_numbers(const context& where, const number_view& input, const void* v
 extreme_positions find_extremes(const char* operation, const context& where,
                                 const number_view& input, void* results);
 void find_extremes(const context& where, const number_view& input, const extreme_outputs& outputs,
-                   const axis_options& options);
+                   const extreme_options& options);
 
 template <class Less, class Array>
 concept order_for = std::predicate < const Less&,
@@ -98,10 +108,17 @@ void count(const context& where, const Input& input, Value value, view<index_t> 
 template <detail::number_array Input>
 void extremes(const context& where, const Input& input,
               const extreme_views<detail::value_of<Input>>& outputs,
-              const axis_options& options = {}) {
+              const extreme_options& options = {}) {
   detail::algorithms::find_extremes(
       where, detail::to_read(input),
       {outputs.minimum, outputs.maximum, outputs.argmin, outputs.argmax}, options);
+}
+
+/// The same with the options of a sort or a scan.
+template <detail::number_array Input, std::same_as<axis_options> Options>
+void extremes(const context& where, const Input& input,
+              const extreme_views<detail::value_of<Input>>& outputs, const Options& options) {
+  extremes(where, input, outputs, extreme_options{options.axis});
 }
 
 inline namespace GRIDWRIGHT_COMPILER {

@@ -22,13 +22,19 @@ class Lines(NamedTuple):
     """The shape of a result with one value for each line."""
 
 
-def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
-    """Merges the reduced axes into one, which copies unless they are adjacent in memory."""
-    name, shape = array.call.name, array.shape
+def reduced_axes(array: Operand, axis: Any) -> list[int]:
+    """Those that NumPy's `axis` names, in ascending order."""
+    name = array.call.name
     listed = range(array.rank) if axis is None else [axis] if parse.is_scalar(axis) else axis
     axes = sorted(parse.axis_of(name, each, array.rank) for each in listed)
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name}: axis is {axis}, which repeats an axis")
+    return axes
+
+
+def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
+    """Merges the reduced axes into one, which copies unless they are adjacent in memory."""
+    name, shape, axes = array.call.name, array.shape, reduced_axes(array, axis)
     others = [each for each in range(array.rank) if each not in axes]
     length, kept = math.prod(shape[each] for each in axes), tuple(shape[each] for each in others)
     reduced_shape = kept

@@ -56,7 +56,7 @@ class Backend:
         return functools.partial(np.empty, shape, dtype)
 
     def allocator_like(
-        self, shape: Shape, dtype: DType, axes: Sequence[int]
+        self, shape: Shape, dtype: DType, axes: Sequence[int | None]
     ) -> Callable[[Array], Array]:
         """Allocates with the axes in the order in which a given array has its `axes` in memory."""
         in_c_order = self.allocator(shape, dtype)
@@ -65,8 +65,9 @@ class Backend:
             strides = self.strides_unless_c_order(model)
             if strides is None:
                 return in_c_order()
-            # A broadcast axis has no place in memory. Slowest suits a batch of equal arrays.
-            order = sorted(range(len(shape)), key=lambda i: -abs(strides[axes[i]] or math.inf))
+            # A new or a broadcast axis has no place in memory, and comes first.
+            steps = [0 if axis is None else strides[axis] for axis in axes]
+            order = sorted(range(len(shape)), key=lambda i: -abs(steps[i] or math.inf))
             if order == sorted(order):
                 return in_c_order()
             permuted = self.allocator(tuple([shape[i] for i in order]), dtype)()

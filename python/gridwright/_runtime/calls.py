@@ -56,12 +56,12 @@ class Operand:
         return Operand(self.call, "the result", slot, self.backend, dtype, shape)
 
     def empty_like(
-        self, dtype: DType, shape: Shape | None = None, axes: Sequence[int] | None = None
+        self, dtype: DType, shape: Shape | None = None, axes: Sequence[int | None] | None = None
     ) -> "Operand":
         """As `empty`, with its axes in this array's order in memory. JAX has only C order.
 
         The shape is this array's, unless one is given. If that has another rank, `axes` says which
-        of this array's axes each of its own stands for.
+        of this array's axes each of its own stands for. None is a new axis, the slowest.
         """
         shape = self.shape if shape is None else shape
         if sum(extent > 1 for extent in shape) < 2:
