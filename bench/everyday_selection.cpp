@@ -16,9 +16,9 @@ using detail::number_type;
 using detail::type_of;
 
 /// An input whose lines have a length in some range. Its results lie in memory as it does.
-class drawn_lines {
+class selected_lines {
  public:
-  drawn_lines(const executor& where, draws& draw, const number_type& type, index_t shortest,
+  selected_lines(const executor& where, draws& draw, const number_type& type, index_t shortest,
               index_t longest)
       : space(where), length(draw.spread(shortest, longest)), where_(where) {
     std::vector<index_t> given(draw.between(2, 3));
@@ -82,7 +82,7 @@ std::vector<index_t> order_by(const std::vector<double>& line, const Less& less)
   return order;
 }
 
-row time_quantile(drawn_lines& lines, draws& draw) {
+row time_quantile(selected_lines& lines, draws& draw) {
   const bool is_median = draw.between(0, 2) > 0;
   const double fraction = is_median ? 0.5 : static_cast<double>(draw.between(1, 99)) / 100;
   const number_type given = lines.input->numbers().type();
@@ -107,7 +107,7 @@ row time_quantile(drawn_lines& lines, draws& draw) {
   return timed;
 }
 
-row time_top(drawn_lines& lines, draws& draw) {
+row time_top(selected_lines& lines, draws& draw) {
   const index_t k = draw.spread(1, std::clamp<index_t>(lines.length / 4, 1, 100));
   drawn_array values = lines.results(lines.input->numbers().type(), k),
               indices = lines.results(type_of<index_t>(), k);
@@ -126,7 +126,7 @@ row time_top(drawn_lines& lines, draws& draw) {
   return timed;
 }
 
-row time_sort(drawn_lines& lines, bool gives_positions) {
+row time_sort(selected_lines& lines, bool gives_positions) {
   const detail::number_view& input = lines.input->numbers();
   drawn_array output = lines.results(gives_positions ? type_of<int>() : input.type(), lines.length);
   detail::algorithms::sort_arrays arrays{input};
@@ -147,10 +147,10 @@ row time_sort(drawn_lines& lines, bool gives_positions) {
   return timed;
 }
 
-row time_values(drawn_lines& lines, draws&) { return time_sort(lines, false); }
-row time_positions(drawn_lines& lines, draws&) { return time_sort(lines, true); }
+row time_values(selected_lines& lines, draws&) { return time_sort(lines, false); }
+row time_positions(selected_lines& lines, draws&) { return time_sort(lines, true); }
 
-row time_any(drawn_lines& lines, draws& draw) {
+row time_any(selected_lines& lines, draws& draw) {
   return draw.one_of({time_quantile, time_top, time_values})(lines, draw);
 }
 
@@ -168,13 +168,13 @@ number_type narrow_type(draws& draw) {
 
 std::vector<everyday_kind> everyday_selection() {
   std::vector<everyday_kind> kinds;
-  const auto add = [&](const std::string& name, row (*time)(drawn_lines&, draws&),
+  const auto add = [&](const std::string& name, row (*time)(selected_lines&, draws&),
                        number_type (*type)(draws&)) {
     for (const bool is_short : {true, false}) {
       kinds.push_back(
           {name + (is_short ? "-short" : "-long"), [=](const executor& where, draws& draw) {
              const number_type drawn = type(draw);
-             drawn_lines lines(where, draw, drawn, is_short ? 2 : 65, is_short ? 64 : 2'000'000);
+             selected_lines lines(where, draw, drawn, is_short ? 2 : 65, is_short ? 64 : 2'000'000);
              return time(lines, draw);
            }});
     }

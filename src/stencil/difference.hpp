@@ -98,6 +98,8 @@ struct difference_operator {
   box middle;
   std::vector<box> edges;
   bool is_axis_sum;  ///< each term is a derivative along one axis, with a factor of 1
+  /// For such a sum, the central weights along each of its even axes.
+  std::vector<Real> even_weights[3];
 };
 
 /// Each gives a function that applies the operator to a problem whose region is the middle and the

@@ -143,7 +143,7 @@ class slab_stream {
   [[nodiscard]] index_t least_bytes() const { return turns * (halo_bytes() + bytes_per_layer()); }
 
   /// Slabs hold whole grids of a batch if those fit. Otherwise they cut the axis along which the
-  /// kernels step from plane to plane.
+  /// kernels step from plane to plane, or failing that the grid's first.
   void choose_slabs() {
     const auto cap = static_cast<index_t>(std::min<std::size_t>(
         call_.memory_cap > 0 ? call_.memory_cap : call_.where.available_memory() / 2, INT64_MAX));
@@ -151,15 +151,16 @@ class slab_stream {
         std::ranges::find_if(order_, [this](int axis) { return extents_[axis] > 1; });
     const bool has_batch = slowest != order_.end() && std::ranges::count(grid_, *slowest) == 0;
     axis_ = has_batch ? *slowest : 0;
-    const index_t least_for_grids = has_batch ? least_bytes() : INT64_MAX;
-    if (!has_batch || least_for_grids > cap) {
-      const int cut = contiguous_axis(whole_) == 0 ? call_.rank - 1 : 0;
+    index_t least = has_batch ? least_bytes() : INT64_MAX;
+    for (const int cut : {contiguous_axis(whole_) == 0 ? call_.rank - 1 : 0, 0}) {
+      if (least <= cap) break;
       axis_ = grid_[cut];
       kernel_axis_ = kernel_axis(cut, call_.rank);
+      least = std::min(least, least_bytes());
     }
-    if (least_bytes() > cap) {
-      fail(call_.operation, "memory_cap is ", cap, " bytes, expected at least ",
-           std::min(least_bytes(), least_for_grids), " for slabs one layer thick");
+    if (least > cap) {
+      fail(call_.operation, "memory_cap is ", cap, " bytes, expected at least ", least,
+           " for slabs one layer thick");
     }
     // The first upload and the last download overlap nothing, so thin slabs finish sooner, until
     // the halo or the cost of a transfer's start shows.

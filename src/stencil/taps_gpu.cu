@@ -6,11 +6,10 @@
 // that fall in the halo are computed too, and dropped. A footprint too large for one box takes
 // several passes.
 #include <algorithm>
-#include <memory>
 
 #include "gridwright/detail/scratch.hpp"
 #include "stencil/taps.hpp"
-#include "stencil/tile_walk.cuh"
+#include "stencil/tile_stage.cuh"
 
 namespace gridwright::detail::stencil {
 namespace {
@@ -109,8 +108,8 @@ __device__ __forceinline__ void list_runs(const tile_plan& plan, const tap_run<R
       place += axis.grid < 0 ? 0 : run.offset[axis.grid] * axis.step;
     return place;
   };
-  for (int i = threadIdx.x; i <= count; i += tile_threads) {
-    staged_run<Real>& staged = in_shared_memory<staged_run<Real>>(plan.weights)[i];
+  for (int i = threadIdx.x; i <= count; i += blockDim.x) {
+    staged_run<Real>& staged = in_shared_memory<staged_run<Real>>(plan.own)[i];
     staged.head =
         i == count ? staged.forms : (runs[i].length - 1) * word + place_of(runs[i]) % word;
     if (i == 0) continue;
@@ -120,80 +119,49 @@ __device__ __forceinline__ void list_runs(const tile_plan& plan, const tap_run<R
   }
 }
 
+#ifndef REGS
+#define REGS 64
+#endif
 template <class Real>
-__device__ __forceinline__ void store_results(const tile_walk<Real>& tiles,
-                                              const tiled_problem<Real>& params, int step) {
-  const tile_plan& plan = params.plan;
-  const tile_axis& axis = plan.axes[0];
-  const own_share own(plan.outputs);
-  const int apart = axis.result_step * plan.outputs.groups;
-  const index_t stride = axis.output_stride * plan.outputs.groups * params.problem.output_type.size;
-  const int count = own.planes_of(axis.extent);
-  char* const output = tiles.output_plane(step, own.group);
-  const Real* const results = in_shared_memory<Real>(plan.results) + own.group * axis.result_step;
-  with_stored(params.problem.output_type, [&](auto stored) {
-    using Stored = decltype(stored);
-    own.for_each_cell([&](int cell) {
-      const cell_entry entry = tiles.targets()[cell];
-      const Real* from = results + entry.place();
-      char* to = walk(output, entry.offset());
-      in_batches<std::integral<Stored> ? 4 : 8>(count, [&](auto size) {
-        Real values[decltype(size)::value];
-#pragma unroll
-        for (Real& value : values) value = *from, from += apart;
-#pragma unroll
-        for (const Real value : values)
-          *reinterpret_cast<Stored*>(to) = narrowed<Stored>(value), to = walk(to, stride);
-      });
-    });
-  });
-}
-
-template <class Real>
-__global__ void __launch_bounds__(tile_threads, 4)
-    taps_kernel(const __grid_constant__ tiled_problem<Real> params,
+__global__ void __maxnreg__(REGS)
+    taps_kernel(const __grid_constant__ staged_problem<Real> params,
                 const __grid_constant__ tap_program<Real> program) {
   using word = shared_word<Real>;
   constexpr int outputs = run_outputs<Real>;
   const tile_plan& plan = params.plan;
-  const tile_walk<Real> tiles(params);
-  __syncthreads();
-  tiles.list_targets(true);
-  const int layer = threadIdx.x / plan.threads_per_layer;
-  const char* own = in_shared_memory<char>(plan.box) +
-                    sizeof(Real) * (layer * plan.layer_step +
-                                    (threadIdx.x - layer * plan.threads_per_layer) * outputs);
-  word* results = in_shared_memory<word>(plan.results) + threadIdx.x * (outputs / word::size);
-  await_earlier_kernels();
-
-  const bool has_one_pass = program.pass_count == 1;
-  const int steps = tiles.steps();
-  // One step's results are stored while the next one's box arrives.
+  const staged_box<Real> box(params);
+  tap_pass pass = program.first_pass;
 #pragma unroll 1
-  for (int step = 0, number = 0;;) {
-    if (step < steps) {
-      const tap_pass pass = has_one_pass ? program.first_pass : program.passes[number];
-      if (step == 0 || !has_one_pass) {
-        tiles.list_sources(pass.corner);
-        list_runs(plan, program.runs + pass.first_run, pass.runs);
-        __syncthreads();
-      }
-      tiles.stage(pass.corner, step, step > 0 && has_one_pass);
-    }
-    if (step > 0 && number == 0) store_results(tiles, params, step - 1);
-    if (step == steps) return;
+  for (int number = 0;;) {
+    const bool has_changes = __syncthreads_or(box.list_positions(pass.corner));
+    if (number == 0) await_earlier_kernels();
+    box.start_loads();
+    list_runs(plan, program.runs + pass.first_run, pass.runs);
     __pipeline_wait_prior(0);
     __syncthreads();
+    if (has_changes) {
+      box.change_ghosts();
+      __syncthreads();
+    }
+
+    unsigned layer = threadIdx.x;
+    const unsigned in_layer = plan.threads_per_layer.split(layer);
+    word* results = in_shared_memory<word>(plan.results) + threadIdx.x * (outputs / word::size);
+    Real sums[outputs] = {};
     if (layer < plan.layers) {
-      Real sums[outputs] = {};
       if (number > 0) {
 #pragma unroll
         for (int i = 0; i < outputs; ++i) sums[i] = results[i / word::size].each[i % word::size];
       }
-      const auto* run = in_shared_memory<const staged_run<Real>>(plan.weights);
+      const char* own = in_shared_memory<char>(plan.box) +
+                        sizeof(Real) * (layer * plan.layer_step + in_layer * outputs);
+      const auto* run = in_shared_memory<const staged_run<Real>>(plan.own);
       for (int form = run++->head; form < staged_run<Real>::forms;) {
         add_like_runs<0, staged_run<Real>::forms>(sums, own, run, form);
       }
+    }
+    if (plan.results == plan.box) __syncthreads();
+    if (layer < plan.layers) {
 #pragma unroll
       for (int i = 0; i < outputs; i += word::size) {
         word values;
@@ -203,8 +171,10 @@ __global__ void __launch_bounds__(tile_threads, 4)
       }
     }
     __syncthreads();
-    if (++number == program.pass_count) number = 0, ++step;
+    if (++number == program.pass_count) break;
+    pass = program.passes[number];
   }
+  store_results(params, box.output());
 }
 
 template <class Real>
@@ -234,8 +204,9 @@ struct tap_analysis {
     for (std::size_t t = 0; t < taps.size(); ++t)
       add(taps[t], t > 0 && continues(taps[t - 1], taps[t], needs.run_axis));
     if (passes.empty()) passes.push_back({});
-    needs.computes_runs = true;
-    needs.weight_bytes =
+    needs.is_staged = true;
+    needs.keeps_results = passes.size() > 1 || std::getenv("KEEP");
+    needs.own_bytes =
         (std::ranges::max(passes, {}, &tap_pass::runs).runs + 1) * sizeof(staged_run<Real>);
     needs.work = (2 + static_cast<double>(taps.size() + 2 * runs.size())) /
                  static_cast<double>(passes.size());
@@ -260,20 +231,19 @@ struct tap_analysis {
   }
 
   void add(const tap<Real>& each, bool follows) {
-    box_corner corner{};
+    tap_pass pass{.first_run = static_cast<int>(runs.size())};
     for (int k = 0; k < 3; ++k) {
       const int width = needs.halo[k] + 1;
-      corner.offset[k] =
+      pass.corner.offset[k] =
           std::min(each.offset[k] - (each.offset[k] - least[k]) % width, most[k] - needs.halo[k]);
     }
     const bool same_box =
-        !passes.empty() && std::ranges::equal(corner.offset, passes.back().corner.offset);
+        !passes.empty() && std::ranges::equal(pass.corner.offset, passes.back().corner.offset);
     if (!same_box || !follows || runs.back().length == longest_run) {
-      if (!same_box || passes.back().runs == most_runs_in_a_pass)
-        passes.push_back({corner, static_cast<int>(runs.size()), 0});
+      if (!same_box || passes.back().runs == most_runs_in_a_pass) passes.push_back(pass);
       ++passes.back().runs;
       tap_run<Real>& run = runs.emplace_back();
-      for (int k = 0; k < 3; ++k) run.offset[k] = each.offset[k] - corner.offset[k];
+      for (int k = 0; k < 3; ++k) run.offset[k] = each.offset[k] - pass.corner.offset[k];
     }
     runs.back().weights[runs.back().length++] = each.weight;
   }
@@ -294,12 +264,17 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
   scratch<tap_pass> passes;
   runs.assign(where, found.runs);
   if (found.passes.size() > 1) passes.assign(where, found.passes);
-  const tap_program<T> program{runs.data(), passes.data(), static_cast<int>(found.passes.size()),
-                               found.passes[0]};
-  return [runs, passes, program, planner = std::make_shared<tile_planner<T>>(found.needs)](
-             const stencil_problem<T>& problem) {
+  return [runs, passes, needs = found.needs, first = found.passes[0],
+          pass_count = static_cast<int>(found.passes.size())](const stencil_problem<T>& problem) {
     const linear_problem<T> linear = in_memory_order(problem);
-    launch_walks(taps_kernel<T>, tiled_problem<T>{linear, (*planner)(linear)}, program);
+    const tile_plan plan = plan_tiles(linear, needs);
+    launch(problem.where, taps_kernel<T>,
+           launch_shape{.blocks = plan.blocks(),
+                        .threads = plan.threads,
+                        .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
+                        .starts_early = true},
+           staged_problem<T>{linear, plan},
+           tap_program<T>{runs.data(), passes.data(), pass_count, first});
   };
 }
 

@@ -2,8 +2,11 @@
 #include "stencil/tile_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <climits>
 #include <cstdlib>
+#include <deque>
 
 #include "core/fail.hpp"
 #include "gridwright/detail/cuda.cuh"
@@ -11,24 +14,23 @@
 namespace gridwright::detail::stencil {
 namespace {
 
-#ifdef GRIDWRIGHT_TUNE
 #define KNOB(name, value) (std::getenv(name) ? std::atof(std::getenv(name)) : value)
-#else
-#define KNOB(name, value) (value)
-#endif
 
-/// Costs are in instructions of one thread. The numbers were fitted on an H200.
+/// Costs are in instructions of one thread. The numbers were fitted on an H100.
 struct tile_costs {
   double per_byte = KNOB("BYTE", 4.0);
   /// A row of a tile uses the sectors at its ends in part, and opens another page of memory.
-  double bytes_per_row = KNOB("ROW", 64.0);
-  double per_element = 4.5;
-  double per_cell = 14;
-  double per_step = 60.0 * tile_threads;
-  /// Four blocks share an SM, and leave its L1 cache enough for the loads in flight.
-  int shared_bytes = static_cast<int>(KNOB("KB", 50) * 1024);
-  int most_steps = static_cast<int>(KNOB("STEPS", 16));
-  int most_outputs = static_cast<int>(KNOB("OUTS", 8192));
+  double bytes_per_row = KNOB("ROW", 96.0);
+  double per_element = 5;
+  double per_cell = 60;
+  double per_thread = 90;
+  /// An SM holds 1024 threads, and its L1 cache needs room for the loads in flight.
+  int shared_bytes_per_thread = static_cast<int>(KNOB("SB", 170));
+  /// Fewer blocks on an SM hide less of each other's waits.
+  double per_doubling_of_threads = KNOB("BIG", 0.04);
+  int most_staging_threads = static_cast<int>(KNOB("MOST", 512));
+  int least_staging_threads = static_cast<int>(KNOB("LEAST", 128));
+  int direct_threads = static_cast<int>(KNOB("DIRECT", 256));
 };
 
 template <class Real>
@@ -40,13 +42,13 @@ class tile_search {
   }
 
   tile_plan run() {
-    const device_limits& limits = limits_of(problem_.where.device());
-    // A wide halo may need a block's whole share of the memory, or do much better with more.
+    const int most_bytes = limits_of(problem_.where.device()).shared_bytes_per_block;
+    const int least = needs_.is_staged ? costs_.least_staging_threads : costs_.direct_threads;
+    const int most = needs_.is_staged ? costs_.most_staging_threads : least;
     for (walk_ = 0; walk_ < tile_axes; ++walk_) {
       if (own_[walk_].extent() == 1 && walk_ != tile_axes - 1) continue;
-      for (const int doubling : {1, 2}) {
-        budget_ = std::min(doubling * costs_.shared_bytes, limits.shared_bytes_per_block);
-        penalty_ = doubling == 1 ? 1 : KNOB("PEN", 1.25);
+      for (threads_ = least; threads_ <= most; threads_ *= 2) {
+        budget_ = std::min(threads_ * costs_.shared_bytes_per_thread, most_bytes);
         try_extents(0, 1);
       }
     }
@@ -54,7 +56,7 @@ class tile_search {
       fail<device_error>("stencil", "no tile fits in this GPU's ", budget_,
                          " bytes of shared memory");
     }
-    return finish(limits);
+    return finish();
   }
 
  private:
@@ -70,8 +72,10 @@ class tile_search {
     int layers;
     int staged_cells;
     int output_cells;
-    int weight_bytes;
-    int box_bytes;
+    int threads;
+    int positions;
+    int own;
+    int results;
     int bytes;
   };
 
@@ -79,19 +83,17 @@ class tile_search {
   void choose_axes() {
     const auto axes = std::span(problem_.axes, problem_.axis_count);
     auto spare = tile_axes - std::ranges::count(axes, false, &linear_axis::is_batch);
-    int slot = tile_axes;
+    fillers_ = tile_axes;
     for (int i = problem_.axis_count - 1; i >= 0; --i) {
       if (!axes[i].is_batch() || spare-- > 0) {
-        own_[--slot] = axes[i];
+        own_[--fillers_] = axes[i];
       } else {
         outer_axes_ |= 1U << i;
       }
     }
-    while (slot > 0) own_[--slot] = {0, 1, 0, 0};
     for (int a = 0; a < tile_axes; ++a) {
+      if (a < fillers_) own_[a] = {0, 1, 0, 0};
       halo_[a] = own_[a].is_batch() ? 0 : needs_.halo[own_[a].grid];
-      least_[a] = static_cast<int>(std::min<index_t>(
-          own_[a].is_batch() ? 1 : needs_.least_extent[own_[a].grid], own_[a].extent()));
       if (!own_[a].is_batch() && own_[a].grid == needs_.run_axis) unit_ = a;
     }
     std::ranges::stable_sort(output_order_, std::greater<>(), [this](int a) {
@@ -103,49 +105,57 @@ class tile_search {
   [[nodiscard]] int even_extent(int a, int most) const {
     const index_t whole = own_[a].extent();
     index_t extent = ceil_div(whole, ceil_div<index_t>(whole, most));
-    if (std::abs(own_[a].output_stride) == 1)
+    if (std::abs(own_[a].output_stride) == 1) {
       extent = round_up<index_t>(extent, 32 / problem_.output_type.size);
-    return static_cast<int>(std::min<index_t>({std::max<index_t>(extent, least_[a]), most, whole}));
+    }
+    return static_cast<int>(std::min<index_t>({extent, most, whole}));
   }
 
   void try_extents(int a, int cells) {
     if (a == tile_axes) return try_planes(cells);
     if (a == walk_) return try_extents(a + 1, cells);
-    // 1, 2, 3, 4, 6, 8, 12 and so on.
-    for (int most = 1, tried = 0; most * cells <= 2048 && tried < own_[a].extent();
-         most += std::max<int>(std::bit_floor<unsigned>(most) / 2, 1)) {
-      const int extent = even_extent(a, most);
-      if (extent == tried || extent < least_[a]) continue;
-      extent_[a] = tried = extent;
-      try_extents(a + 1, cells * extent);
+    const int room = (needs_.is_staged ? 2 : 1) * threads_ / cells;
+    // 1, 2, 3, 4, 5, 6, 7, 8, 10, 12 and so on, and the most that there is room for.
+    for (int most = 1, tried = 0; tried < std::min<index_t>(own_[a].extent(), room);
+         most += std::max(static_cast<int>(std::bit_floor<unsigned>(most)) / 4, 1)) {
+      const int extent = even_extent(a, std::min(most, room));
+      if (extent != tried) {
+        extent_[a] = tried = extent;
+        try_extents(a + 1, cells * extent);
+      }
+      if (most >= room) break;
     }
   }
 
   void try_planes(int cells) {
-    const int most = needs_.computes_runs ? tile_threads * run_length : costs_.most_outputs;
-    const int grain = needs_.computes_runs ? 1 : plane_batch * std::max(tile_threads / cells, 1);
-    for (int planes = std::max(most / cells, 1); planes >= least_[walk_];) {
-      if (planes > grain) planes -= planes % grain;
-      extent_[walk_] = grain > 1 ? static_cast<int>(std::min<index_t>(planes, own_[walk_].extent()))
-                                 : even_extent(walk_, planes);
+    if (!needs_.is_staged) {
+      const int groups = static_cast<int>(
+          clamp<index_t>(own_[walk_].extent() / cell_planes<Real>, 1, threads_ / cells));
+      extent_[walk_] = groups * cell_planes<Real>;
+      return consider(direct_cost(cells, groups));
+    }
+    for (int planes = threads_ * run_length / cells; planes >= 1;) {
+      extent_[walk_] = even_extent(walk_, planes);
       const layout box = lay_out();
-      const int threads = box.threads_per_layer * box.layers;
-      if (box.bytes <= budget_ && threads <= tile_threads) {
-        const double cost = penalty_ * cost_of(box);
-        if (cost < best_cost_)
-          std::tie(best_cost_, best_walk_, best_extent_) = std::tuple(cost, walk_, extent_);
-        return;
-      }
-      const double fitting =
-          std::min(1.0 * budget_ / box.bytes, 1.0 * tile_threads / std::max(threads, 1));
+      const double fitting = std::min(1.0 * budget_ / box.bytes, 1.0 * threads_ / box.threads);
+      if (fitting >= 1) return consider(staged_cost(box));
       planes = std::min(static_cast<int>(extent_[walk_] * fitting),
-                        extent_[walk_] - 1 - extent_[walk_] / 32);
+                        extent_[walk_] - 1 - extent_[walk_] / 64);
     }
   }
 
-  /// The run axis comes first and the walk axis last, with the others between in memory order.
+  void consider(double cost) {
+    for (int a = 0; a < tile_axes; ++a) {
+      cost *= static_cast<double>(ceil_div<index_t>(own_[a].extent(), extent_[a]));
+    }
+    if (cost < best_cost_) {
+      std::tie(best_cost_, best_walk_, best_extent_) = std::tuple(cost, walk_, extent_);
+    }
+  }
+
+  /// The run axis comes first and the planes last, with the others between in memory order.
   [[nodiscard]] layout lay_out() const {
-    layout box{{}, unit_, 0, 1, 1, 1, needs_.weight_bytes};
+    layout box{{}, unit_, 1, 1, 1, 1};
     constexpr int fastest = tile_axes - 1;
     int cells = 1, span = 1, layer_span = 1;
     const auto place = [&](int a) {
@@ -157,10 +167,9 @@ class tile_search {
       }
       box.step[a] = cells;
       cells *= staged;
-      if (extent_[a] + halo_[a] > 1) box.top = a, layer_span = span;
+      box.positions += staged;
+      if (staged > 1) box.top = a, layer_span = span;
       span += (extent_[a] - 1) * box.step[a];
-      if (!own_[a].is_batch())
-        box.weight_bytes += extent_[a] * needs_.weight_bytes_per_position[own_[a].grid];
       if (a != walk_) box.staged_cells *= staged, box.output_cells *= extent_[a];
     };
     place(unit_);
@@ -168,43 +177,39 @@ class tile_search {
       if (a != unit_ && a != walk_) place(a);
     }
     if (walk_ != unit_) place(walk_);
-
-    if (needs_.computes_runs) {
-      box.threads_per_layer = ceil_div(span, run_length);
-      // Layers skip the halo between them, but round up each for itself.
-      const int per_layer = ceil_div(layer_span, run_length);
-      if (box.top != fastest && box.top != unit_ &&
-          per_layer * extent_[box.top] < box.threads_per_layer) {
-        box.threads_per_layer = per_layer;
-        box.layers = extent_[box.top];
-        int& step = box.step[box.top];
-        step += ((per_layer * run_length - step) % banks + banks) % banks;
-        cells = step * (box.layers + halo_[box.top]);
-      }
-      cells += run_length + 2;  // The last thread's run may end beyond the box.
+    if (!needs_.is_staged) {
+      box.threads = round_up(box.output_cells * extent_[walk_] / cell_planes<Real>, warp_size);
+      return box;
     }
-    box.weight_bytes = round_up(box.weight_bytes, 16);
-    box.box_bytes = round_up(cells * size, 16);
-    box.bytes = tables_bytes(box) + box.weight_bytes + box.box_bytes +
-                box.threads_per_layer * box.layers * run_length * size;
+
+    box.threads_per_layer = ceil_div(span, run_length);
+    // Layers skip the halo between them, but round up each for itself.
+    const int per_layer = ceil_div(layer_span, run_length);
+    if (box.top != fastest && box.top != unit_ &&
+        per_layer * extent_[box.top] < box.threads_per_layer) {
+      box.threads_per_layer = per_layer;
+      box.layers = extent_[box.top];
+      int& step = box.step[box.top];
+      step += ((per_layer * run_length - step) % banks + banks) % banks;
+      cells = step * (box.layers + halo_[box.top]);
+    }
+    const int runs = box.threads_per_layer * box.layers;
+    // The last thread's run may end beyond the box.
+    const int box_bytes = round_up((cells + run_length + 2) * size, 16);
+    box.threads = round_up(runs, warp_size);
+    const int per_position = 8 + (problem_.only_copies ? 0 : 2 * size);
+    box.own = round_up(int{sizeof(tile_header)} + round_up(box.positions, 2) * per_position, 16);
+    const int start = box.own + needs_.own_bytes;
+    box.results = start + (needs_.keeps_results ? box_bytes : 0);
+    box.bytes = std::max(start + box_bytes, box.results + runs * run_length * size);
     return box;
-  }
-
-  [[nodiscard]] int tables_bytes(const layout& box) const {
-    const int per_staged = 8 + (problem_.only_copies ? 0 : size);
-    return round_up(int{sizeof(tile_header)} + box.staged_cells * per_staged + box.output_cells * 8,
-                    16);
-  }
-
-  [[nodiscard]] bool keeps_halo(const layout& box) const {
-    return halo_[walk_] > 0 && 2 * box.staged_cells > tile_threads;
   }
 
   /// The cost of moving one element of a tile, from how many lie side by side for a warp.
   [[nodiscard]] double traffic(bool is_input) const {
     const int item = is_input ? problem_.input_type.size : problem_.output_type.size;
     index_t row = 1, next_stride = 0, gap = 1;
-    const auto axis_at = [&](int i) { return is_input ? i : output_order_[i]; };
+    const auto axis_at = [&](int i) { return is_input || !needs_.is_staged ? i : output_order_[i]; };
     for (int i = tile_axes - 1; i >= 0; --i) {
       const int a = axis_at(i);
       if (own_[a].extent() == 1) continue;
@@ -221,124 +226,92 @@ class tile_search {
                               costs_.bytes_per_row / static_cast<double>(row));
   }
 
-  [[nodiscard]] double cost_of(const layout& box) const {
-    const int planes = extent_[walk_];
-    const auto steps = static_cast<double>(ceil_div<index_t>(own_[walk_].extent(), planes));
-    const double per_block = std::min<double>(steps, costs_.most_steps / 2);
-    const double loaded = planes + halo_[walk_] / (keeps_halo(box) ? per_block : 1);
-    const auto threads_on = [](int cells) {
-      return round_up(cells * std::max(tile_threads / cells, 1), warp_size);
-    };
-    const auto use_of = [&](int cells) {
-      return 1.0 * threads_on(cells) / std::max(tile_threads / cells, 1);
-    };
-    const int groups = std::max(tile_threads / box.output_cells, 1);
-    const double computed =
-        needs_.computes_runs
-            ? round_up(box.threads_per_layer * box.layers, warp_size) * run_length
-            : use_of(box.output_cells) * (planes < plane_batch * groups
-                                              ? 4 * planes
-                                              : round_up(planes, plane_batch * groups));
-    double cost = costs_.per_step + needs_.work * computed +
-                  box.staged_cells * loaded * traffic(true) +
-                  box.output_cells * planes * traffic(false) +
-                  costs_.per_element * (use_of(box.staged_cells) * (planes + halo_[walk_]) +
-                                        use_of(box.output_cells) * planes) +
-                  costs_.per_cell * (1 + 4 / per_block) *
-                      (threads_on(box.staged_cells) + threads_on(box.output_cells));
-    for (int a = 0; a < tile_axes; ++a)
-      cost *= static_cast<double>(ceil_div<index_t>(own_[a].extent(), extent_[a]));
-    return cost;
+  [[nodiscard]] double memory_cost() const {
+    double staged = 1, outputs = 1;
+    for (int a = 0; a < tile_axes; ++a) staged *= extent_[a] + halo_[a], outputs *= extent_[a];
+    return staged * traffic(true) + outputs * traffic(false);
   }
 
-  /// Long walks spread the cost of a block's start, and short ones keep every SM busy to the end.
-  void choose_steps(tile_plan& plan, index_t walks, const device_limits& limits) const {
-    const double resident =
-        limits.sm_count * std::min(limits.shared_bytes_per_sm / (plan.shared_bytes + 1024), 4);
-    const double start = 0.4 + 0.5 * halo_[walk_] / extent_[walk_];
-    double least = INFINITY;
-    for (int steps = 1; steps <= std::min<index_t>(costs_.most_steps, plan.steps); ++steps) {
-      const auto blocks = static_cast<double>(walks * ceil_div<index_t>(plan.steps, steps));
-      const double time = (blocks <= resident ? 1 : blocks / resident + 0.7) * (steps + start);
-      if (time < least) least = time, plan.steps_per_block = steps;
-    }
+  [[nodiscard]] double staged_cost(const layout& box) const {
+    const auto moving = [&](int cells, int planes) -> double {
+      const int groups = std::max(box.threads / cells, 1);
+      const double each = costs_.per_cell + costs_.per_element * ceil_div(planes, groups);
+      // The warps that have no cell left wait for the others, and that is not quite free.
+      return each * (3 * round_up(cells * groups, warp_size) + round_up(cells, box.threads)) / 4;
+    };
+    const double cost = box.threads * (costs_.per_thread + needs_.work * run_length) +
+                        moving(box.staged_cells, extent_[walk_] + halo_[walk_]) +
+                        moving(box.output_cells, extent_[walk_]) + memory_cost();
+    return cost * (1 + costs_.per_doubling_of_threads * std::abs(std::log2(box.threads / 128.0)));
   }
 
-  tile_plan finish(const device_limits& limits) {
+  /// Planes near the ends of an axis with a halo, and any that are too few, are taken singly.
+  [[nodiscard]] double direct_cost(int cells, int groups) const {
+    const auto planes = static_cast<double>(own_[walk_].extent());
+    const bool has_middle = planes - halo_[walk_] >= extent_[walk_];
+    const double single = has_middle ? halo_[walk_] / planes : 1;
+    const double each = needs_.work * cell_planes<Real> * (1 + 8 * single);
+    return round_up(cells * groups, warp_size) * (2 * costs_.per_thread + each) + memory_cost();
+  }
+
+  tile_plan finish() {
     walk_ = best_walk_;
     extent_ = best_extent_;
     const layout box = lay_out();
     tile_plan plan{};
     const auto slot_of = [this](int a) { return a == walk_ ? 0 : a < walk_ ? a + 1 : a; };
-    index_t walks = 1;
     for (int a = 0; a < tile_axes; ++a) {
       const linear_axis& axis = own_[a];
-      const int staged = extent_[a] + halo_[a];
       const index_t tiles = ceil_div<index_t>(axis.extent(), extent_[a]);
       const int result_step =
           box.layers > 1 && a == box.top ? box.threads_per_layer * run_length : box.step[a];
       plan.axes[slot_of(a)] = {axis.begin,
                                axis.end - extent_[a],
-                               axis.input_stride,
-                               axis.output_stride,
+                               axis.input_stride * problem_.input_type.size,
+                               axis.output_stride * problem_.output_type.size,
                                axis.grid,
-                               extent_[a],
-                               staged,
                                box.step[a],
                                result_step,
-                               small_divisor(extent_[a]),
-                               small_divisor(staged),
-                               static_cast<unsigned>(tiles),
-                               0};
-      (a == walk_ ? plan.steps : walks) = a == walk_ ? tiles : walks * tiles;
+                               divisor(extent_[a]),
+                               divisor(extent_[a] + halo_[a]),
+                               divisor(static_cast<unsigned>(std::min<index_t>(tiles, INT_MAX)))};
     }
-    int listed = 0;
+    plan.first_used = fillers_ + 1;
+    int listed = 1;
     for (const int a : output_order_) {
-      if (a != walk_) plan.output_order[listed++] = slot_of(a);
+      if (a != walk_) plan.output_axes[listed++] = plan.axes[slot_of(a)];
     }
-    const auto section = [](int cells) {
-      return cross_section{cells, std::max(tile_threads / cells, 1), small_divisor(cells),
-                           small_divisor(std::max(tile_threads / cells, 1))};
+    const auto section = [&](int cells, index_t stride) {
+      const int groups = needs_.is_staged ? std::max(box.threads / cells, 1)
+                                          : extent_[walk_] / cell_planes<Real>;
+      return cross_section{divisor(cells), divisor(groups),
+                           stride * groups};
     };
-    plan.staged = section(box.staged_cells);
-    plan.outputs = section(box.output_cells);
-    plan.prefetches =
-        static_cast<int>(KNOB("PRE", 0)) *
-        std::min<int>(32 / problem_.input_type.size, std::bit_floor<unsigned>(plan.axes[3].staged));
-    plan.keeps_halo = keeps_halo(box);
-    plan.threads_per_layer = box.threads_per_layer;
+    plan.staged =
+        section(needs_.is_staged ? box.staged_cells : box.output_cells, plan.axes[0].input_stride);
+    plan.outputs = section(box.output_cells, plan.axes[0].output_stride);
+    plan.outer_axes = outer_axes_;
+    plan.grids = 1;
+    for (int i = 0; i < problem_.axis_count; ++i) {
+      if ((outer_axes_ >> i & 1) != 0) plan.grids *= problem_.axes[i].extent();
+    }
+    plan.threads = box.threads;
+    plan.threads_per_layer = divisor(box.threads_per_layer);
     plan.layers = box.layers;
     plan.layer_step = box.step[box.top];
-    plan.source_table = sizeof(tile_header);
-    plan.target_table = plan.source_table + 8 * box.staged_cells;
-    plan.ghost_table = plan.target_table + 8 * box.output_cells;
-    plan.weights = tables_bytes(box);
-    plan.box = plan.weights + box.weight_bytes;
-    plan.results = plan.box + box.box_bytes;
-    plan.shared_bytes = box.bytes;
-
-    index_t grids = 1;
-    for (int i = 0; i < problem_.axis_count; ++i)
-      grids *= (outer_axes_ >> i & 1) != 0 ? problem_.axes[i].extent() : 1;
-    choose_steps(plan, walks * grids, limits);
-    const index_t along = ceil_div<index_t>(plan.steps, plan.steps_per_block);
-    plan.blocks = grids * walks * along;
-    if (plan.blocks >= index_t{1} << 31)
-      fail("stencil", "the arrays make ", plan.blocks, " tiles, expected fewer than 2^31");
-    plan.axes[0].blocks = static_cast<unsigned>(along);
-    plan.outer_axes = outer_axes_;
-    plan.blocks_in_grid = 1;
-    for (int a = tile_axes - 1; a >= 0; --a) {
-      tile_axis& axis = plan.axes[slot_of(a)];
-      axis.blocks_within = plan.blocks_in_grid;
-      plan.blocks_in_grid *= axis.blocks;
+    for (tile_axis& axis : plan.axes) {
+      axis.first_position = plan.positions;
+      plan.positions += static_cast<int>(axis.staged.value);
     }
-#ifdef GRIDWRIGHT_TUNE
+    plan.number_blocks();
+    plan.ghosts = int{sizeof(tile_header)} + round_up(plan.positions, 2) * 8;
+    plan.own = box.own;
+    plan.box = box.own + needs_.own_bytes;
+    plan.results = box.results;
+    plan.shared_bytes = box.bytes;
     if (std::getenv("SHOW"))
-      std::printf("[%d|%d,%d,%d t%d s%d %dK] ", plan.axes[0].extent, plan.axes[1].extent,
-                  plan.axes[2].extent, plan.axes[3].extent, plan.threads_per_layer * plan.layers,
-                  plan.steps_per_block, plan.shared_bytes / 1024);
-#endif
+      std::printf("[%d|%d,%d,%d t%d %dK] ", plan.axes[0].extent.value, plan.axes[1].extent.value,
+                  plan.axes[2].extent.value, plan.axes[3].extent.value, plan.threads, plan.shared_bytes / 1024);
     return plan;
   }
 
@@ -347,14 +320,14 @@ class tile_search {
   tile_costs costs_;
   std::array<linear_axis, tile_axes> own_{};
   std::array<int, tile_axes> halo_{};
-  std::array<int, tile_axes> least_{};
   std::array<int, tile_axes> output_order_{0, 1, 2, 3};
+  int fillers_ = 0;
   unsigned outer_axes_ = 0;
   int unit_ = tile_axes - 1;  ///< the axis with a step of 1 in the box
 
+  int threads_ = 0;
   int budget_ = 0;
-  double penalty_ = 1;
-  int walk_ = 0;
+  int walk_ = 0;  ///< the axis that counts the planes
   std::array<int, tile_axes> extent_{};
 
   double best_cost_ = INFINITY;
@@ -364,27 +337,47 @@ class tile_search {
 
 }  // namespace
 
-template <class Real>
-tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& needs) {
-  return tile_search<Real>(problem, needs).run();
+int tune_epoch = 0;
+
+void tile_plan::number_blocks() {
+  index_t count = 1;
+  for (int slot = tile_axes - 1; slot >= 0; --slot) {
+    axes[slot].blocks_within = divisor(static_cast<unsigned>(count));
+    count *= axes[slot].tiles.value;
+    if (count >= INT_MAX / grids) fail("stencil", "the arrays make 2^31 tiles or more");
+  }
+  blocks_in_grid = divisor(static_cast<unsigned>(count));
 }
 
 template <class Real>
-tile_plan tile_planner<Real>::operator()(const linear_problem<Real>& problem) {
-  const std::lock_guard lock(mutex_);
+tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& needs) {
+  struct remembered {
+    linear_problem<Real> problem;
+    tile_needs needs;
+    tile_plan plan;
+  };
+  constexpr std::size_t most_remembered = 32;
+  thread_local std::deque<remembered> recent;
+  static int seen = 0;
+  if (seen != tune_epoch) recent.clear(), seen = tune_epoch;
   const auto axes_of = [](const linear_problem<Real>& of) {
     return std::span(of.axes, of.axis_count);
   };
-  if (!last_ || last_->input_type != problem.input_type ||
-      last_->output_type != problem.output_type || last_->only_copies != problem.only_copies ||
-      !std::ranges::equal(axes_of(*last_), axes_of(problem))) {
-    plan_ = plan_tiles(problem, needs_);
-    last_ = problem;
+  for (const remembered& each : recent) {
+    if (each.needs == needs && each.problem.input_type == problem.input_type &&
+        each.problem.output_type == problem.output_type &&
+        each.problem.only_copies == problem.only_copies &&
+        each.problem.where.device() == problem.where.device() &&
+        std::ranges::equal(axes_of(each.problem), axes_of(problem))) {
+      return each.plan;
+    }
   }
-  return plan_;
+  recent.push_front({problem, needs, tile_search<Real>(problem, needs).run()});
+  if (recent.size() > most_remembered) recent.pop_back();
+  return recent.front().plan;
 }
 
-template class tile_planner<float>;
-template class tile_planner<double>;
+template tile_plan plan_tiles(const linear_problem<float>&, const tile_needs&);
+template tile_plan plan_tiles(const linear_problem<double>&, const tile_needs&);
 
 }  // namespace gridwright::detail::stencil

@@ -1,0 +1,82 @@
+// Where a block's tile lies, and how its threads share it. `tile_plan.hpp` describes the tiles.
+#pragma once
+
+#include "gridwright/detail/cuda.cuh"
+#include "stencil/tile_plan.hpp"
+
+namespace gridwright::detail::stencil {
+
+/// The number of this block's tile along an axis.
+__device__ __forceinline__ unsigned tile_along(const tile_axis& axis) {
+  unsigned number = axis.blocks_within.quotient(blockIdx.x);
+  return axis.tiles.split(number);
+}
+
+__device__ __forceinline__ index_t first_output(const tile_axis& axis, unsigned tile) {
+  return min(axis.begin + index_t{tile} * axis.extent.value, axis.last_begin);
+}
+
+/// Adds the offsets, in bytes, of the grid of the batch that has this number.
+template <class Real>
+__device__ __forceinline__ void add_grid(const linear_problem<Real>& problem, const tile_plan& plan,
+                                         unsigned number, index_t& input, index_t& output) {
+#pragma unroll 1
+  for (int i = problem.axis_count - 1; number > 0; --i) {
+    if ((plan.outer_axes >> i & 1) == 0) continue;
+    const linear_axis& axis = problem.axes[i];
+    const unsigned at = number % static_cast<unsigned>(axis.end);
+    number /= static_cast<unsigned>(axis.end);
+    input += at * axis.input_stride * problem.input_type.size;
+    output += at * axis.output_stride * problem.output_type.size;
+  }
+}
+
+/// A thread's share of a cross-section: some of its cells, in the planes of the thread's group.
+struct own_share {
+  __device__ __forceinline__ explicit own_share(const cross_section& its_section)
+      : section(its_section), group(threadIdx.x), first_cell(section.cells.split(group)) {}
+
+  [[nodiscard]] __device__ __forceinline__ bool is_empty() const {
+    return group >= section.groups.value;
+  }
+
+  /// How many of so many planes are this thread's.
+  [[nodiscard]] __device__ __forceinline__ int planes_of(int planes) const {
+    return section.groups.quotient(planes - group + section.groups.value - 1);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void for_each_cell(const Visit& visit) const {
+    if (is_empty()) return;
+#pragma unroll 1
+    for (unsigned cell = first_cell; cell < section.cells.value; cell += blockDim.x) visit(cell);
+  }
+
+  const cross_section& section;
+  unsigned group;
+  unsigned first_cell;
+};
+
+/// Gives the element at a place in global memory, and moves the place on.
+template <class T, class Byte>
+__device__ __forceinline__ auto& next_element(Byte*& place, index_t pitch) {
+  auto* element = reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const T, T>*>(place);
+  place = walk(place, pitch);
+  return *element;
+}
+
+template <class Real>
+__device__ __forceinline__ bool is_real(const number_type& type) {
+  return type.kind == number_kind::floating && type.size == sizeof(Real);
+}
+
+/// `with_stored`, with the usual type tried first.
+template <class Real, class Body>
+__device__ __forceinline__ void with_likely(const number_type& type, const Body& body) {
+  if (is_real<Real>(type)) return body(Real{});
+  with_stored(type, [&](auto stored) {
+    if constexpr (!std::same_as<decltype(stored), Real>) body(stored);
+  });
+}
+
+}  // namespace gridwright::detail::stencil
