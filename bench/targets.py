@@ -28,12 +28,18 @@ _STENCILS = {
     "25-point": (1.6, 3.0),
 }
 
-_EVERYDAY = {
+_EVERYDAY: dict[str, tuple[float, float | None]] = {
     "(footprints|one-axis|short-axis|batches|narrow-types)": (1.6, 2.2),
     "9x9": (2, 3.5),
     "5x5x5": (3, 6),
     "differences": (1.25, 2),
     "uneven": (1.6, 2.5),
+    "(median|topk|sort)-short": (3, 8),
+    "(median|topk)-long": (4, 5),
+    "sort-long": (14, None),
+    "(extremes|count)": (0.75, 1),
+    "cumsum": (1.6, 2.5),
+    "pore-sums": (3, 3),
 }
 
 # A pattern for "case/workload", and the targets on the GPU and on the CPU. All that match apply.
@@ -71,7 +77,7 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("label-sums/", Target(1, "plain-atomics"), Target(2.5, "plain-loop")),
     ("label-sums-scattered/", Target(3, "plain-atomics"), None),
     *(
-        (f"everyday/{kinds} ", Target(gpu), cpu and Target(cpu))
+        (f"everyday/{kinds} ", Target(gpu), Target(cpu) if cpu else None)
         for kinds, (gpu, cpu) in _EVERYDAY.items()
     ),
     ("mpi-cahn-hilliard/", None, Target(1.25, "one-rank")),

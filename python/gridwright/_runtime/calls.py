@@ -83,11 +83,6 @@ class Operand:
         common = complex_type if self.dtype in COMPLEXES else float_type
         return self.as_type(common(self.dtype, *[each.dtype for each in operands]))
 
-    def as_grid(self, *others: "Operand") -> "Operand":
-        if not 1 <= self.rank <= MAX_AXES:
-            raise self.error(f"has shape {self.shape}, expected 1 to {MAX_AXES} axes")
-        return self.as_float(*others)
-
     def require_1d(self) -> "Operand":
         if self.rank != 1:
             raise self.error(f"has shape {self.shape}, expected one axis")
