@@ -309,13 +309,6 @@ class difference {
       formulas.middle = like.region;
       formulas.edges = peel_edges(formulas.middle);
     }
-    for (const term_formulas& term : terms) {
-      for (int k = 0; formulas.is_axis_sum && k < 3; ++k) {
-        if (term.along[k]->above() == 0 || term.along[k]->uneven()) continue;
-        const std::vector<double> weights = term.along[k]->central();
-        formulas.even_weights[k].assign(weights.begin(), weights.end());
-      }
-    }
     stencil_runner<Real> run;
     if (where_.is_cpu()) {
       run = difference_on_cpu(formulas);

@@ -98,8 +98,6 @@ struct difference_operator {
   box middle;
   std::vector<box> edges;
   bool is_axis_sum;  ///< each term is a derivative along one axis, with a factor of 1
-  /// For such a sum, the central weights along each of its even axes.
-  std::vector<Real> even_weights[3];
 };
 
 /// Each gives a function that applies the operator to a problem whose region is the middle and the
@@ -109,5 +107,9 @@ stencil_runner<Real> difference_on_cpu(const difference_operator<Real>& formulas
 template <class Real>
 stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
                                        const difference_operator<Real>& formulas);
+
+/// The same for a sum of derivatives. It is empty if their formulas are very long.
+template <class Real>
+stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms);
 
 }  // namespace gridwright::detail::stencil

@@ -6,6 +6,7 @@ gridwright_compile_together(stencil_host
   stencil/problem.cpp stencil/streamed.cpp stencil/sum_workspace.cpp ${stencil_tiling})
 list(APPEND host_sources ${stencil_host})
 
-gridwright_compile_together(stencil_kernels stencil/difference_gpu.cu stencil/taps_gpu.cu)
+gridwright_compile_together(stencil_kernels
+  stencil/axis_sum_gpu.cu stencil/difference_gpu.cu stencil/taps_gpu.cu)
 gridwright_compile_together(shaped_kernels stencil/shaped_taps.cu)
 list(APPEND kernel_sources ${stencil_kernels} ${shaped_kernels} stencil/weno.cpp)

@@ -119,62 +119,81 @@ __device__ __forceinline__ void list_runs(const tile_plan& plan, const tap_run<R
   }
 }
 
-#ifndef REGS
-#define REGS 64
-#endif
+/// Adds a pass's runs to the block's results, or to 0 in the first pass.
 template <class Real>
-__global__ void __maxnreg__(REGS)
-    taps_kernel(const __grid_constant__ staged_problem<Real> params,
-                const __grid_constant__ tap_program<Real> program) {
+__device__ __forceinline__ void add_runs(const tile_plan& plan, bool is_first) {
   using word = shared_word<Real>;
   constexpr int outputs = run_outputs<Real>;
+  const unsigned thread = thread_number();
+  unsigned layer = thread;
+  const unsigned in_layer = plan.threads_per_layer.split(layer);
+  word* results = in_shared_memory<word>(plan.results) + thread * (outputs / word::size);
+  Real sums[outputs] = {};
+  if (layer < plan.layers) {
+    if (!is_first) {
+#pragma unroll
+      for (int i = 0; i < outputs; ++i) sums[i] = results[i / word::size].each[i % word::size];
+    }
+    const char* own = in_shared_memory<char>(plan.box) +
+                      sizeof(Real) * (layer * plan.layer_step + in_layer * outputs);
+    const auto* run = in_shared_memory<const staged_run<Real>>(plan.own);
+    for (int form = run++->head; form < staged_run<Real>::forms;) {
+      add_like_runs<0, staged_run<Real>::forms>(sums, own, run, form);
+    }
+  }
+  if (plan.results == plan.box) __syncthreads();
+  if (layer >= plan.layers) return;
+#pragma unroll
+  for (int i = 0; i < outputs; i += word::size) {
+    word values;
+#pragma unroll
+    for (int part = 0; part < word::size; ++part) values.each[part] = sums[i + part];
+    results[i / word::size] = values;
+  }
+}
+
+/// A block takes one tile after another. While a box is on its way, it lists the next one.
+template <class Real>
+__global__ void __launch_bounds__(most_tile_threads, 2)
+    taps_kernel(const __grid_constant__ staged_problem<Real> params,
+                const __grid_constant__ tap_program<Real> program) {
   const tile_plan& plan = params.plan;
-  const staged_box<Real> box(params);
-  tap_pass pass = program.first_pass;
-#pragma unroll 1
-  for (int number = 0;;) {
-    const bool has_changes = __syncthreads_or(box.list_positions(pass.corner));
-    if (number == 0) await_earlier_kernels();
-    box.start_loads();
-    list_runs(plan, program.runs + pass.first_run, pass.runs);
+  const auto pass_of = [&](int number) {
+    return number == 0 ? program.first_pass : program.passes[number];
+  };
+  // Lists a box, and waits for all threads and their loads. What lasts through the arithmetic is kept
+  // in the header, since registers are scarce there.
+  const auto list_and_wait = [&](const staged_box<Real>& box, unsigned tile, int pass) {
+    const bool changes = tile < plan.tile_count() && box.list_positions(tile, pass_of(pass).corner);
+    if (threadIdx.x == 0) box.header().tile = tile, box.header().pass = pass;
     __pipeline_wait_prior(0);
-    __syncthreads();
-    if (has_changes) {
+    const bool has_changes = __syncthreads_or(changes);
+    if (threadIdx.x == 0) box.header().has_changes = has_changes;
+  };
+  list_and_wait({params, 0}, blockIdx.x, 0);
+  await_earlier_kernels();
+#pragma unroll 1
+  for (int place = 0;; place = plan.second_header - place) {
+    const staged_box<Real> box(params, place), next(params, plan.second_header - place);
+    const tile_header& own = box.header();
+    box.start_loads();
+    if (program.pass_count > 1 || own.tile == blockIdx.x) {
+      const tap_pass pass = pass_of(own.pass);
+      list_runs(plan, program.runs + pass.first_run, pass.runs);
+    }
+    const bool is_last = own.pass + 1 == program.pass_count;
+    list_and_wait(next, own.tile + (is_last ? gridDim.x : 0), is_last ? 0 : own.pass + 1);
+    if (plan.cells_per_sample > 0 && next.header().tile < plan.tile_count()) next.prefetch();
+    if (own.has_changes) {
       box.change_ghosts();
       __syncthreads();
     }
-
-    unsigned layer = threadIdx.x;
-    const unsigned in_layer = plan.threads_per_layer.split(layer);
-    word* results = in_shared_memory<word>(plan.results) + threadIdx.x * (outputs / word::size);
-    Real sums[outputs] = {};
-    if (layer < plan.layers) {
-      if (number > 0) {
-#pragma unroll
-        for (int i = 0; i < outputs; ++i) sums[i] = results[i / word::size].each[i % word::size];
-      }
-      const char* own = in_shared_memory<char>(plan.box) +
-                        sizeof(Real) * (layer * plan.layer_step + in_layer * outputs);
-      const auto* run = in_shared_memory<const staged_run<Real>>(plan.own);
-      for (int form = run++->head; form < staged_run<Real>::forms;) {
-        add_like_runs<0, staged_run<Real>::forms>(sums, own, run, form);
-      }
-    }
-    if (plan.results == plan.box) __syncthreads();
-    if (layer < plan.layers) {
-#pragma unroll
-      for (int i = 0; i < outputs; i += word::size) {
-        word values;
-#pragma unroll
-        for (int part = 0; part < word::size; ++part) values.each[part] = sums[i + part];
-        results[i / word::size] = values;
-      }
-    }
+    add_runs<Real>(plan, own.pass == 0);
     __syncthreads();
-    if (++number == program.pass_count) break;
-    pass = program.passes[number];
+    if (next.header().pass == 0) store_results(params, box.output());
+    if (next.header().tile >= plan.tile_count()) return;
+    __syncthreads();
   }
-  store_results(params, box.output());
 }
 
 template <class Real>
@@ -269,7 +288,7 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
     const linear_problem<T> linear = in_memory_order(problem);
     const tile_plan plan = plan_tiles(linear, needs);
     launch(problem.where, taps_kernel<T>,
-           launch_shape{.blocks = plan.blocks(),
+           launch_shape{.blocks = std::min<index_t>(plan.tile_count(), plan.resident_blocks),
                         .threads = plan.threads,
                         .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
                         .starts_early = true},

@@ -6,20 +6,48 @@
 
 namespace gridwright::detail::stencil {
 
-/// The number of this block's tile along an axis.
-__device__ __forceinline__ unsigned tile_along(const tile_axis& axis) {
-  unsigned number = axis.blocks_within.quotient(blockIdx.x);
-  return axis.tiles.split(number);
+/// An entry of a block's table, as a position along one of a tile's axes.
+struct table_position {
+  __device__ __forceinline__ table_position(const tile_plan& plan, unsigned tile, int entry)
+      : slot(int{entry >= plan.axes[1].first_position} + int{entry >= plan.axes[2].first_position} +
+             int{entry >= plan.axes[3].first_position}),
+        axis(plan.axes[slot]),
+        own(entry - axis.first_position) {
+    unsigned number = axis.tiles_within.quotient(tile);
+    along = axis.tiles.split(number);
+  }
+
+  int slot;
+  const tile_axis& axis;
+  int own;
+  unsigned along;  ///< the tile's number along the axis
+};
+
+__device__ __forceinline__ void prefetch_to_l2(const void* place) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
 }
+
+template <class T>
+__device__ __forceinline__ T* in_shared_memory(int bytes) {
+  return reinterpret_cast<T*>(shared_memory<char>() + bytes);
+}
+
+/// What a ghost does to its source's value.
+template <class Real>
+struct alignas(2 * sizeof(Real)) ghost_change {
+  Real scale;
+  Real offset;
+};
 
 __device__ __forceinline__ index_t first_output(const tile_axis& axis, unsigned tile) {
   return min(axis.begin + index_t{tile} * axis.extent.value, axis.last_begin);
 }
 
-/// Adds the offsets, in bytes, of the grid of the batch that has this number.
+/// Adds the offsets, in bytes, of a tile's grid of the batch.
 template <class Real>
 __device__ __forceinline__ void add_grid(const linear_problem<Real>& problem, const tile_plan& plan,
-                                         unsigned number, index_t& input, index_t& output) {
+                                         unsigned tile, index_t& input, index_t& output) {
+  unsigned number = plan.tiles_in_grid.quotient(tile);
 #pragma unroll 1
   for (int i = problem.axis_count - 1; number > 0; --i) {
     if ((plan.outer_axes >> i & 1) == 0) continue;
@@ -31,10 +59,17 @@ __device__ __forceinline__ void add_grid(const linear_problem<Real>& problem, co
   }
 }
 
+/// `threadIdx.x`, read anew. What follows from it is then not kept in registers around a loop.
+__device__ __forceinline__ unsigned thread_number() {
+  unsigned number;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
+  return number;
+}
+
 /// A thread's share of a cross-section: some of its cells, in the planes of the thread's group.
 struct own_share {
   __device__ __forceinline__ explicit own_share(const cross_section& its_section)
-      : section(its_section), group(threadIdx.x), first_cell(section.cells.split(group)) {}
+      : section(its_section), group(thread_number()), first_cell(section.cells.split(group)) {}
 
   [[nodiscard]] __device__ __forceinline__ bool is_empty() const {
     return group >= section.groups.value;
@@ -42,6 +77,7 @@ struct own_share {
 
   /// How many of so many planes are this thread's.
   [[nodiscard]] __device__ __forceinline__ int planes_of(int planes) const {
+    if (section.groups.value == 1) return planes;
     return section.groups.quotient(planes - group + section.groups.value - 1);
   }
 
@@ -61,7 +97,9 @@ struct own_share {
 template <class T, class Byte>
 __device__ __forceinline__ auto& next_element(Byte*& place, index_t pitch) {
   auto* element = reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const T, T>*>(place);
-  place = walk(place, pitch);
+  // As `walk`, but in its turn. The compiler would otherwise keep a whole batch's addresses.
+  asm volatile("add.s64 %0, %0, %1;" : "+l"(place) : "l"(pitch));
+  __builtin_assume(__isGlobal(place));
   return *element;
 }
 

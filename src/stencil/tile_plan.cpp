@@ -20,16 +20,18 @@ namespace {
 struct tile_costs {
   double per_byte = KNOB("BYTE", 4.0);
   /// A row of a tile uses the sectors at its ends in part, and opens another page of memory.
-  double bytes_per_row = KNOB("ROW", 96.0);
+  double bytes_per_row = KNOB("ROW", 64.0);
   double per_element = 5;
-  double per_cell = 60;
-  double per_thread = 90;
+  double per_cell = KNOB("CELL", 90);
+  double per_thread = 120;
   /// An SM holds 1024 threads, and its L1 cache needs room for the loads in flight.
-  int shared_bytes_per_thread = static_cast<int>(KNOB("SB", 170));
+  int shared_bytes_per_thread = static_cast<int>(KNOB("SB", 200));
   /// Fewer blocks on an SM hide less of each other's waits.
-  double per_doubling_of_threads = KNOB("BIG", 0.04);
+  double per_doubling_of_threads = KNOB("BIG", 0.15);
   int most_staging_threads = static_cast<int>(KNOB("MOST", 512));
-  int least_staging_threads = static_cast<int>(KNOB("LEAST", 128));
+  int least_staging_threads = static_cast<int>(KNOB("LEAST", 256));
+  int direct_bytes = 40 << 10;
+  int most_batches = static_cast<int>(KNOB("BATCHES", 4));
   int direct_threads = static_cast<int>(KNOB("DIRECT", 256));
 };
 
@@ -129,10 +131,13 @@ class tile_search {
 
   void try_planes(int cells) {
     if (!needs_.is_staged) {
-      const int groups = static_cast<int>(
+      int groups = static_cast<int>(
           clamp<index_t>(own_[walk_].extent() / cell_planes<Real>, 1, threads_ / cells));
-      extent_[walk_] = groups * cell_planes<Real>;
-      return consider(direct_cost(cells, groups));
+      do {
+        extent_[walk_] = groups * cell_planes<Real>;
+      } while (direct_bytes() > costs_.direct_bytes && (groups /= 2) > 0);
+      if (groups > 0) consider(direct_cost(cells, groups));
+      return;
     }
     for (int planes = threads_ * run_length / cells; planes >= 1;) {
       extent_[walk_] = even_extent(walk_, planes);
@@ -167,7 +172,7 @@ class tile_search {
       }
       box.step[a] = cells;
       cells *= staged;
-      box.positions += staged;
+      box.positions += positions_along(a);
       if (staged > 1) box.top = a, layer_span = span;
       span += (extent_[a] - 1) * box.step[a];
       if (a != walk_) box.staged_cells *= staged, box.output_cells *= extent_[a];
@@ -179,6 +184,7 @@ class tile_search {
     if (walk_ != unit_) place(walk_);
     if (!needs_.is_staged) {
       box.threads = round_up(box.output_cells * extent_[walk_] / cell_planes<Real>, warp_size);
+      box.bytes = direct_bytes();
       return box;
     }
 
@@ -198,11 +204,29 @@ class tile_search {
     const int box_bytes = round_up((cells + run_length + 2) * size, 16);
     box.threads = round_up(runs, warp_size);
     const int per_position = 8 + (problem_.only_copies ? 0 : 2 * size);
-    box.own = round_up(int{sizeof(tile_header)} + round_up(box.positions, 2) * per_position, 16);
+    box.own = 2 * round_up(int{sizeof(tile_header)} + round_up(box.positions, 2) * per_position, 16);
     const int start = box.own + needs_.own_bytes;
     box.results = start + (needs_.keeps_results ? box_bytes : 0);
     box.bytes = std::max(start + box_bytes, box.results + runs * run_length * size);
     return box;
+  }
+
+  /// In a block's table.
+  [[nodiscard]] int positions_along(int a) const {
+    if (!needs_.is_staged) return a == walk_ ? extent_[a] / cell_planes<Real> : extent_[a];
+    if (a != walk_) return extent_[a] + halo_[a];
+    const int k = own_[a].grid;
+    const int reach = k < 0 ? 0 : problem_.reach.below[k] + problem_.reach.above[k];
+    return 1 + std::min(extent_[a] + halo_[a], reach);
+  }
+
+  [[nodiscard]] int direct_bytes() const {
+    int bytes = needs_.own_bytes;
+    for (int a = 0; a < tile_axes; ++a) {
+      const int k = own_[a].grid;
+      bytes += positions_along(a) * (16 + (k < 0 ? 0 : needs_.own_bytes_per_position[k]));
+    }
+    return bytes;
   }
 
   /// The cost of moving one element of a tile, from how many lie side by side for a warp.
@@ -242,7 +266,7 @@ class tile_search {
     const double cost = box.threads * (costs_.per_thread + needs_.work * run_length) +
                         moving(box.staged_cells, extent_[walk_] + halo_[walk_]) +
                         moving(box.output_cells, extent_[walk_]) + memory_cost();
-    return cost * (1 + costs_.per_doubling_of_threads * std::abs(std::log2(box.threads / 128.0)));
+    return cost * (1 + costs_.per_doubling_of_threads * std::abs(std::log2(box.threads / 256.0)));
   }
 
   /// Planes near the ends of an axis with a halo, and any that are too few, are taken singly.
@@ -259,6 +283,7 @@ class tile_search {
     extent_ = best_extent_;
     const layout box = lay_out();
     tile_plan plan{};
+    int first[tile_axes] = {};
     const auto slot_of = [this](int a) { return a == walk_ ? 0 : a < walk_ ? a + 1 : a; };
     for (int a = 0; a < tile_axes; ++a) {
       const linear_axis& axis = own_[a];
@@ -275,6 +300,7 @@ class tile_search {
                                divisor(extent_[a]),
                                divisor(extent_[a] + halo_[a]),
                                divisor(static_cast<unsigned>(std::min<index_t>(tiles, INT_MAX)))};
+      for (int later = slot_of(a) + 1; later < tile_axes; ++later) first[later] += positions_along(a);
     }
     plan.first_used = fillers_ + 1;
     int listed = 1;
@@ -291,20 +317,39 @@ class tile_search {
         section(needs_.is_staged ? box.staged_cells : box.output_cells, plan.axes[0].input_stride);
     plan.outputs = section(box.output_cells, plan.axes[0].output_stride);
     plan.outer_axes = outer_axes_;
-    plan.grids = 1;
+    index_t grids = 1;
     for (int i = 0; i < problem_.axis_count; ++i) {
-      if ((outer_axes_ >> i & 1) != 0) plan.grids *= problem_.axes[i].extent();
+      if ((outer_axes_ >> i & 1) != 0) grids *= problem_.axes[i].extent();
+    }
+    plan.grids = static_cast<unsigned>(std::min<index_t>(grids, INT_MAX));
+    const index_t gap = std::max<index_t>(std::abs(plan.axes[tile_axes - 1].input_stride), 1);
+    const int per_sector = static_cast<int>(KNOB("PRE", 32) / gap);
+    if (needs_.is_staged && per_sector > 0 && box.staged_cells >= per_sector) {
+      plan.cells_per_sample = per_sector;
+      plan.sampled = section(ceil_div(box.staged_cells, per_sector), plan.axes[0].input_stride);
+    }
+    const device_limits& limits = limits_of(problem_.where.device());
+    plan.resident_blocks =
+        limits.sm_count * std::max(std::min(limits.shared_bytes_per_sm / (box.bytes + 1024), 1024 / box.threads), 1);
+    if (needs_.is_staged) {
+      plan.resident_blocks *= static_cast<int>(KNOB("WAVES", 1));
+    } else {
+      // More batches in a tile spread the cost of its table, and fewer keep every SM busy to the end.
+      double batches = static_cast<double>(grids);
+      for (const tile_axis& axis : plan.axes) batches *= axis.tiles.value;
+      plan.batches = static_cast<int>(
+          std::clamp<double>(batches / (KNOB("LOAD", 6) * plan.resident_blocks), 1, costs_.most_batches));
+      plan.cells_per_sample = per_sector;
     }
     plan.threads = box.threads;
     plan.threads_per_layer = divisor(box.threads_per_layer);
     plan.layers = box.layers;
     plan.layer_step = box.step[box.top];
-    for (tile_axis& axis : plan.axes) {
-      axis.first_position = plan.positions;
-      plan.positions += static_cast<int>(axis.staged.value);
-    }
-    plan.number_blocks();
+    for (int slot = 0; slot < tile_axes; ++slot) plan.axes[slot].first_position = first[slot];
+    plan.positions = box.positions;
+    plan.number_tiles();
     plan.ghosts = int{sizeof(tile_header)} + round_up(plan.positions, 2) * 8;
+    plan.second_header = box.own / 2;
     plan.own = box.own;
     plan.box = box.own + needs_.own_bytes;
     plan.results = box.results;
@@ -339,14 +384,14 @@ class tile_search {
 
 int tune_epoch = 0;
 
-void tile_plan::number_blocks() {
+void tile_plan::number_tiles() {
   index_t count = 1;
   for (int slot = tile_axes - 1; slot >= 0; --slot) {
-    axes[slot].blocks_within = divisor(static_cast<unsigned>(count));
+    axes[slot].tiles_within = divisor(static_cast<unsigned>(count));
     count *= axes[slot].tiles.value;
     if (count >= INT_MAX / grids) fail("stencil", "the arrays make 2^31 tiles or more");
   }
-  blocks_in_grid = divisor(static_cast<unsigned>(count));
+  tiles_in_grid = divisor(static_cast<unsigned>(count));
 }
 
 template <class Real>
@@ -366,6 +411,8 @@ tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& need
   for (const remembered& each : recent) {
     if (each.needs == needs && each.problem.input_type == problem.input_type &&
         each.problem.output_type == problem.output_type &&
+        std::ranges::equal(each.problem.reach.below, problem.reach.below) &&
+        std::ranges::equal(each.problem.reach.above, problem.reach.above) &&
         each.problem.only_copies == problem.only_copies &&
         each.problem.where.device() == problem.where.device() &&
         std::ranges::equal(axes_of(each.problem), axes_of(problem))) {

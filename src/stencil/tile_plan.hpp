@@ -1,7 +1,7 @@
 // How the GPU's kernels for weights and differences cut a problem of any layout into tiles.
 //
 // A tile is a box over four of the problem's axes, which include all that the stencil reaches
-// along, and a block takes one. The first of the four counts the tile's planes, and the others make
+// along. The first of the four counts the tile's planes, and the others make
 // its cross-section. A thread works out the address of a cell of the cross-section once, and then
 // goes through that cell's planes. The last tile along an axis is moved back to end with the
 // region: every tile is whole, and a few outputs are written twice.
@@ -11,7 +11,7 @@
 #include "stencil/linear.hpp"
 
 #ifndef RUNB
-#define RUNB 72
+#define RUNB 104
 #endif
 #ifndef SUMB
 #define SUMB 64
@@ -22,12 +22,15 @@ namespace gridwright::detail::stencil {
 inline constexpr int tile_axes = 4;
 inline constexpr int most_tile_threads = 512;
 
+#ifndef RUND
+#define RUND 11
+#endif
 /// A thread of the weights' kernel computes this many neighbours. They fill an odd number of 8-byte
 /// words, so that the threads of a warp read from different banks.
 template <class Real>
-inline constexpr int run_outputs = RUNB / sizeof(Real);
+inline constexpr int run_outputs = sizeof(Real) == 4 ? RUNB / 4 : RUND;
 
-/// A thread of the differences' kernel computes this many planes of one cell.
+/// A thread of the differences' kernel computes this many planes of its cell at once.
 template <class Real>
 inline constexpr int cell_planes = SUMB / sizeof(Real);
 
@@ -43,16 +46,20 @@ struct tile_axis {
   divisor extent;
   divisor staged;  ///< the extent with its halo
   divisor tiles;
-  divisor blocks_within;  ///< between two that are neighbours along this axis
-  int first_position;     ///< in the table of the box's positions
+  divisor tiles_within;  ///< between two that are neighbours along this axis
+  int first_position;    ///< in a block's table
 };
 
-/// What a block that stages its tile keeps at the start of its shared memory. The table of
-/// positions follows: for each position along each axis of the box, its source's offset.
+/// A block that stages its tiles describes each in shared memory. A table follows, with the offset of
+/// the source of each position along each axis of the box. Of the planes within the array, it holds
+/// only the first.
 struct alignas(16) tile_header {
   index_t output[tile_axes];  ///< these add up to the offset of the first output
   int inside_from;            ///< the planes that lie within the array
   int inside_count;
+  unsigned tile;
+  int pass;
+  bool has_changes;  ///< whether some ghost is no plain copy
 };
 
 /// If a cross-section has fewer cells than there are threads, several groups of them take its
@@ -70,9 +77,11 @@ struct tile_plan {
   tile_axis output_axes[tile_axes];  ///< the cross-section's in the order of the output's memory
   cross_section staged;
   cross_section outputs;
+  cross_section sampled;  ///< a staged cell from each sector of memory
+  int cells_per_sample;   ///< 0 if there are too few to prefetch
   /// The problem's axes that are not the tile's, as a bit for each.
   unsigned outer_axes;
-  index_t grids;  ///< the positions along those
+  unsigned grids;  ///< the positions along those
   int threads;
 
   /// The weights' kernel gives each layer of the box to so many threads.
@@ -81,19 +90,26 @@ struct tile_plan {
   int layer_step;
 
   int positions;  ///< of the box, along all its axes together
-  divisor blocks_in_grid;
+  divisor tiles_in_grid;
 
   // Places in shared memory, in bytes. The results may take the box's.
-  int ghosts;
+  int ghosts;  ///< from the start of a header
+  int second_header;
   int own;
   int box;
   int results;
   int shared_bytes;
 
-  /// Numbers the blocks, after the tiles along each axis are settled.
-  void number_blocks();
+  int resident_blocks;
+  /// The differences' kernel takes so many times the first axis's extent in one tile.
+  int batches;
 
-  [[nodiscard]] index_t blocks() const { return grids * blocks_in_grid.value; }
+  /// Numbers the tiles, once their counts along each axis are settled.
+  void number_tiles();
+
+  [[nodiscard]] GRIDWRIGHT_INLINE unsigned tile_count() const {
+    return grids * tiles_in_grid.value;
+  }
 };
 
 /// What a kernel asks of its tiles. The arrays are by the grid's axes.
@@ -109,6 +125,7 @@ struct tile_needs {
   bool keeps_results = false;
   /// Shared memory for the kernel's own use.
   int own_bytes = 0;
+  int own_bytes_per_position[3] = {};
   /// Instructions for each output.
   double work = 0;
 };

@@ -19,17 +19,6 @@ struct box_corner {
   int offset[3];
 };
 
-template <class Real>
-struct alignas(2 * sizeof(Real)) ghost_change {
-  Real scale;
-  Real offset;
-};
-
-template <class T>
-__device__ __forceinline__ T* in_shared_memory(int bytes) {
-  return reinterpret_cast<T*>(shared_memory<char>() + bytes);
-}
-
 /// Calls `visit(size)` with constant sizes that add up to `count`, the largest first.
 template <class Visit>
 __device__ __forceinline__ void in_batches(int count, const Visit& visit) {
@@ -69,7 +58,7 @@ __device__ __forceinline__ void stage_planes(const number_type& type, const char
         }
       });
     } else {
-      constexpr int most = sizeof(Stored) <= 2 ? 8 : 2;
+      constexpr int most = sizeof(Stored) <= 2 ? 7 : 2;
       const int odd = count % 4;
       Stored first[3] = {};
 #pragma unroll
@@ -90,48 +79,61 @@ __device__ __forceinline__ void stage_planes(const number_type& type, const char
   });
 }
 
-/// A block's box. Barriers must come between `list_positions`, `start_loads` with its wait, and
-/// `change_ghosts`.
+/// A tile's box, which one of a block's two headers describes. Barriers must come between
+/// `list_positions`, `start_loads` with its wait, and `change_ghosts`.
 template <class Real>
 class staged_box {
  public:
-  __device__ __forceinline__ explicit staged_box(const staged_problem<Real>& params)
-      : problem_(params.problem), plan_(params.plan) {}
+  __device__ __forceinline__ staged_box(const staged_problem<Real>& params, int header_place)
+      : problem_(params.problem), plan_(params.plan), header_place_(header_place) {}
 
   /// Applies the boundaries, once for each position along each axis. Gives whether this thread met
   /// a ghost that is no plain copy.
-  __device__ __forceinline__ bool list_positions(const box_corner& corner) const {
+  __device__ __forceinline__ bool list_positions(unsigned tile, const box_corner& corner) const {
     bool changes = false;
 #pragma unroll 1
-    for (int entry = threadIdx.x; entry < plan_.positions; entry += blockDim.x) {
-      const int slot = int{entry >= plan_.axes[1].first_position} +
-                       int{entry >= plan_.axes[2].first_position} +
-                       int{entry >= plan_.axes[3].first_position};
-      const tile_axis& axis = plan_.axes[slot];
-      const int k = axis.grid, own = entry - axis.first_position;
-      const index_t origin = first_output(axis, tile_along(axis));
-      ghost<Real> found{origin + own, 1, 0};
-      index_t at = 0, size = INT64_MAX;
+    for (int entry = thread_number(); entry < plan_.positions; entry += blockDim.x) {
+      const auto [slot, axis, own, along] = table_position(plan_, tile, entry);
+      const int k = axis.grid;
+      index_t at = first_output(axis, along), size = INT64_MAX;
+      index_t input = 0, output = at * axis.output_stride;
       if (k >= 0) {
-        at = found.source += k == 0 ? corner.offset[0] : k == 1 ? corner.offset[1] : corner.offset[2];
+        at += k == 0 ? corner.offset[0] : k == 1 ? corner.offset[1] : corner.offset[2];
         size = problem_.rule[k].size;
-        if (at < 0 || at >= size) found = problem_.rule[k].resolve(at);
       }
-      index_t input = found.source * axis.input_stride, output = origin * axis.output_stride;
       if (slot == 0) {
-        add_grid(problem_, plan_, plan_.blocks_in_grid.quotient(blockIdx.x), input, output);
+        const int planes = axis.staged.value;
+        const auto from = static_cast<int>(clamp<index_t>(-at, 0, planes));
+        const int count = static_cast<int>(clamp<index_t>(size - at, from, planes)) - from;
+        if (own == 0) header().inside_from = from, header().inside_count = count;
+        if (own + count > planes) continue;
+        at += own == 0 ? from : own - 1 < from ? own - 1 : own - 1 + count;
+        add_grid(problem_, plan_, tile, input, output);
+      } else {
+        at += own;
       }
-      sources()[entry] = input;
+      ghost<Real> found{at, 1, 0};
+      if (at < 0 || at >= size) found = problem_.rule[k].resolve(at);
+      sources()[entry] = input + found.source * axis.input_stride;
       if (!problem_.only_copies) ghosts()[entry] = {found.scale, found.offset};
       changes = changes || !found.is_copy();
       if (own == 0) header().output[slot] = output;
-      if (entry == 0) {
-        const index_t planes = axis.staged.value, from = clamp<index_t>(-at, 0, planes);
-        header().inside_from = static_cast<int>(from);
-        header().inside_count = static_cast<int>(clamp(size - at, from, planes) - from);
-      }
     }
     return changes;
+  }
+
+  /// Brings most of the box to the L2 cache.
+  __device__ __forceinline__ void prefetch() const {
+    const own_share own(plan_.sampled);
+    own.for_each_cell([&](unsigned sample) {
+      const char* from = static_cast<const char*>(problem_.input) + sources()[0] +
+                         own.group * plan_.axes[0].input_stride;
+      locate(sample * plan_.cells_per_sample, [&](int, int entry) { from += sources()[entry]; });
+#pragma unroll 1
+      for (int p = own.group; p < header().inside_count; p += plan_.sampled.groups.value) {
+        prefetch_to_l2(&next_element<char>(from, plan_.sampled.pitch));
+      }
+    });
   }
 
   /// Ghosts arrive as copies of their sources.
@@ -140,19 +142,22 @@ class staged_box {
     const int groups = plan_.staged.groups.value;
     const own_share own(plan_.staged);
     const int inside_from = header().inside_from, inside_count = header().inside_count;
+    const int inside = own.planes_of(inside_count);
     own.for_each_cell([&](unsigned cell) {
       const char* from = static_cast<const char*>(problem_.input);
       Real* const column = locate(cell, [&](int, int entry) { from += sources()[entry]; });
       // The planes beyond the array follow the others, one at a time.
-      int plane = inside_from + own.group, count = own.planes_of(inside_count);
+      int plane = inside_from + own.group, count = inside;
+      index_t offset = sources()[0] + own.group * axis.input_stride;
 #pragma unroll 1
       for (int next = own.group;; next += groups, count = 1) {
         if (count > 0) {
-          stage_planes(problem_.input_type, from + sources()[plane], plan_.staged.pitch,
+          stage_planes(problem_.input_type, from + offset, plan_.staged.pitch,
                        column + plane * axis.step, axis.step * groups, count);
         }
         if (next + inside_count >= axis.staged.value) break;
         plane = next < inside_from ? next : next + inside_count;
+        offset = sources()[1 + next];
       }
     });
     __pipeline_commit();
@@ -186,7 +191,7 @@ class staged_box {
 #pragma unroll 1
       for (int next = own.group; next + inside_count < axis.staged.value; next += groups) {
         const int plane = next < inside_from ? next : next + inside_count;
-        take(0, plane);
+        take(0, 1 + next);
         column[plane * axis.step] = x.after(y)(z(column[plane * axis.step]));
       }
     });
@@ -197,15 +202,17 @@ class staged_box {
     return static_cast<char*>(problem_.output) + parts[0] + parts[1] + parts[2] + parts[3];
   }
 
- private:
-  __device__ __forceinline__ static tile_header& header() { return *shared_memory<tile_header>(); }
+  [[nodiscard]] __device__ __forceinline__ tile_header& header() const {
+    return *in_shared_memory<tile_header>(header_place_);
+  }
 
-  __device__ __forceinline__ static index_t* sources() {
-    return in_shared_memory<index_t>(sizeof(tile_header));
+ private:
+  [[nodiscard]] __device__ __forceinline__ index_t* sources() const {
+    return in_shared_memory<index_t>(header_place_ + sizeof(tile_header));
   }
 
   [[nodiscard]] __device__ __forceinline__ ghost_change<Real>* ghosts() const {
-    return in_shared_memory<ghost_change<Real>>(plan_.ghosts);
+    return in_shared_memory<ghost_change<Real>>(header_place_ + plan_.ghosts);
   }
 
   /// Calls `visit(slot, entry of the tables)` for each of a cell's axes, and gives its place.
@@ -225,6 +232,7 @@ class staged_box {
 
   const linear_problem<Real>& problem_;
   const tile_plan& plan_;
+  int header_place_;
 };
 
 /// Writes a block's results, whose first belongs at `output`, in the order of the output's memory.
