@@ -12,8 +12,9 @@ namespace gridwright::detail::algorithms {
 namespace {
 
 constexpr index_t block_elements = 1 << 15, least_block_rows = 128;
-/// A tile has at most so many columns. It has fewer, down to the least, if threads would be idle.
-constexpr index_t most_tile_columns = 2048, least_tile_columns = 256;
+/// A tile has at most so many columns. If threads would be idle it has fewer: so many that a block
+/// stays in the cache if they can share its rows, and otherwise down to the least.
+constexpr index_t most_tile_columns = 2048, shared_tile_columns = 768, least_tile_columns = 256;
 /// A sweep's rows stay in the first-level cache while their columns are taken one after another.
 constexpr index_t sweep_elements = 2048;
 constexpr index_t staged_sums = rows_together * most_tile_columns;
@@ -24,9 +25,10 @@ struct strip_tiling {
       : block_rows(
             round_up<index_t>(max(block_elements / task.columns, least_block_rows), rows_together)),
         blocks(ceil_div(task.rows, block_rows)) {
-    tiles = max(
-        ceil_div(task.columns, most_tile_columns),
-        min(ceil_div(task.columns, least_tile_columns), ceil_div<index_t>(threads, task.groups)));
+    const index_t narrowest =
+        blocks * task.groups >= 2 * threads ? shared_tile_columns : least_tile_columns;
+    tiles = max(ceil_div(task.columns, most_tile_columns),
+                min(ceil_div(task.columns, narrowest), ceil_div<index_t>(threads, task.groups)));
     columns =
         static_cast<int>(min(round_up<index_t>(ceil_div(task.columns, tiles), 16), task.columns));
     tiles = ceil_div<index_t>(task.columns, columns);
@@ -131,7 +133,11 @@ class strip_scanner {
       const index_t first = first_ + row * task_.columns;
       const sum_rows<Sum> from = rows_of(task_.input, first, rows);
       const sum_rows<Sum> to = stores ? rows_of(task_.output, first, rows) : sum_rows<Sum>{};
-      if (!is_direct(task_, task_.input)) stage(read_as_sums<Sum>, task_.input, first, rows);
+      if (!is_direct(task_, task_.input)) {
+        const index_t later = std::min<index_t>(tiling_.sweep_rows, end - row - rows);
+        fetch_rows(first + rows * task_.columns, later);
+        stage(read_as_sums<Sum>, task_.input, first, rows);
+      }
       sweep_sums<Sum>({from, to, groups_, rows, columns_, is_whole ? nullptr : running_,
                        block > 0 ? before_ : nullptr, task_.inclusive, tiling_.sweep_rows});
       if (stores && !is_direct(task_, task_.output))
@@ -155,6 +161,18 @@ class strip_scanner {
     if (!is_direct(task_, array)) return {staged_, index_t{rows} * columns_, columns_};
     return {static_cast<Sum*>(array.data) + array.layout.offset(first), array.group_step,
             array.row_step};
+  }
+
+  /// A tile's rows are too short for the processor to foresee.
+  void fetch_rows(index_t first, index_t rows) const {
+    const scan_array& input = task_.input;
+    if (tiling_.tiles == 1 || !task_.has_even_rows || input.column_step != 1) return;
+    const index_t size = input.type.size;
+    for (index_t row = 0; row < rows; ++row) {
+      const char* from = static_cast<const char*>(input.data) +
+                         input.layout.offset(first + row * task_.columns) * size;
+      for (index_t at = 0; at < columns_ * size; at += cache_line) prefetch(from + at);
+    }
   }
 
   template <class Move>
