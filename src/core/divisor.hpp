@@ -11,6 +11,7 @@ namespace gridwright::detail {
 /// Exact for numbers below 2^31 (Granlund and Montgomery, PLDI 1994).
 struct divisor {
   divisor() = default;
+  /// `by` is at least 1.
   explicit divisor(unsigned by)
       : value(by),
         shift(static_cast<int>(std::bit_width(by - 1))),

@@ -4,6 +4,8 @@
 // lists the offset and the weight of each tap at each position along each of its tile's axes, and an
 // edge then costs what the middle does. The axes share one tap at the centre. In the middle of an
 // even grid the taps are added in the order of `central_taps`, which gives a correlation's bits.
+#include <cuda_pipeline.h>
+
 #include <algorithm>
 #include <climits>
 
@@ -13,18 +15,12 @@
 namespace gridwright::detail::stencil {
 namespace {
 
-#ifndef DBLOCKS
-#define DBLOCKS 4
-#endif
-#ifndef VBLOCKS
-#define VBLOCKS 3
-#endif
 constexpr int most_taps = 40;
-constexpr int sum_threads = 256;
 
 struct alignas(16) position_offsets {
   index_t input;
   index_t output;
+  index_t at;
 };
 
 /// A tap at one position.
@@ -32,9 +28,7 @@ template <class Real>
 struct alignas(16) listed_tap {
   enum class kind { absent, copied, changed };
 
-  listed_tap() = default;
-  __device__ listed_tap(index_t offset, kind what, Real its_weight)
-      : bits(offset * 4 + static_cast<int>(what)), weight(its_weight) {}
+  __device__ void set(index_t offset, kind what) { bits = offset * 4 + static_cast<int>(what); }
 
   /// In bytes, from the output's own place in the input.
   [[nodiscard]] __device__ index_t offset() const { return bits >> 2; }
@@ -92,44 +86,55 @@ __device__ __forceinline__ index_t first_plane(const sum_problem<Real>& params, 
 }
 
 template <class Real>
+__device__ __forceinline__ void list_positions(const sum_problem<Real>& params) {
+  const auto& [problem, plan, sum] = params;
+#pragma unroll 1
+  for (int entry = threadIdx.x; entry < plan.positions; entry += blockDim.x) {
+    const auto [slot, axis, own, along] = table_position(plan, entry);
+    const index_t at = slot == 0 ? first_plane(params, along, own) : first_output(axis, along) + own;
+    position_offsets offsets{at * axis.input_stride, at * axis.output_stride, at};
+    if (slot == 0) add_grid(problem, plan, offsets.input, offsets.output);
+    shared_memory<position_offsets>()[entry] = offsets;
+  }
+}
+
+template <class Real>
 __device__ __forceinline__ void list_taps(const sum_problem<Real>& params) {
   using kind = typename listed_tap<Real>::kind;
   const auto& [problem, plan, sum] = params;
 #pragma unroll 1
   for (int entry = threadIdx.x; entry < plan.positions; entry += blockDim.x) {
-    const auto [slot, axis, own, along] = table_position(plan, blockIdx.x, entry);
-    const index_t at = slot == 0 ? first_plane(params, along, own) : first_output(axis, along) + own;
-    position_offsets offsets{at * axis.input_stride, at * axis.output_stride};
-    if (slot == 0) add_grid(problem, plan, blockIdx.x, offsets.input, offsets.output);
-    shared_memory<position_offsets>()[entry] = offsets;
+    const auto [slot, axis, own, along] = table_position(plan, entry);
+    const index_t at = shared_memory<position_offsets>()[entry].at;
     const int k = axis.grid;
     if (k < 0) continue;
     const formula_table<Real>& table = sum.tables[k];
     const formula<Real> reads = table.at(at);
     const auto centre = static_cast<int>(at - reads.first);
     const bool has_ghosts = reads.first < 0 || reads.first + reads.count > table.size;
+    const Real* weights = reads.weights;
+    listed_tap<Real>* const first = in_shared_memory<listed_tap<Real>>(sum.list) + sum.first_entry[k] + own;
+    index_t offset = -centre * axis.input_stride;
 #pragma unroll 1
-    for (int tap = 0; tap < table.edge_count; ++tap) {
-      const int row = tap == centre ? 0 : tap < centre ? tap + 1 : tap;
-      const int place = sum.first_entry[k] + row * sum.positions[k] + own;
-      listed_tap<Real>& listed = in_shared_memory<listed_tap<Real>>(sum.list)[place];
+    for (int tap = 0; tap < table.edge_count; ++tap, offset += axis.input_stride) {
+      listed_tap<Real>& listed = first[(tap == centre ? 0 : tap < centre ? tap + 1 : tap) * sum.positions[k]];
       if (tap >= reads.count) {
         listed.bits = 0;
         continue;
       }
-      const Real weight = reads.weights[tap * table.rows];
-      ghost<Real> source{reads.first + tap, 1, 0};
-      if (has_ghosts) source = problem.rule[k].resolve_near(source.source);
-      if (!source.is_copy()) {
-        in_shared_memory<ghost_change<Real>>(sum.changes)[place] = {source.scale, source.offset};
-      }
-      listed = {(source.source - at) * axis.input_stride,
-                weight == 0 && !table.uneven ? kind::absent
-                : source.is_copy()           ? kind::copied
-                                             : kind::changed,
-                weight};
+      __pipeline_memcpy_async(&listed.weight, weights, sizeof(Real));
+      weights += table.rows;
+      listed.set(offset, kind::copied);
+      if (!has_ghosts) continue;
+      const ghost<Real> source = problem.rule[k].resolve_near(reads.first + tap);
+      listed.set((source.source - at) * axis.input_stride,
+                 source.is_copy() ? kind::copied : kind::changed);
+      if (source.is_copy()) continue;
+      const auto place = &listed - in_shared_memory<listed_tap<Real>>(sum.list);
+      in_shared_memory<ghost_change<Real>>(sum.changes)[place] = {source.scale, source.offset};
     }
   }
+  __pipeline_commit();
 }
 
 /// A thread's cell of the cross-section.
@@ -143,27 +148,30 @@ class cell_sum {
         input_(static_cast<const char*>(problem_.input)),
         output_(static_cast<char*>(problem_.output)) {
     unsigned cell = own.first_cell;
-    Real centres[3] = {};
     std::uint64_t places = std::uint64_t{threadIdx.x} << 48;
 #pragma unroll
     for (int slot = tile_axes - 1; slot >= 0; --slot) {
       if (slot > 0 && slot < plan_.first_used) continue;
       const tile_axis& axis = plan_.axes[slot];
-      const unsigned at = slot == 0 ? own.group : slot == 1 ? cell : axis.extent.split(cell);
+      const unsigned at = slot == 0 ? (own.is_empty() ? 0 : own.group) : slot == 1 ? cell : axis.extent.split(cell);
       const position_offsets offsets = shared_memory<position_offsets>()[axis.first_position + at];
       input_ += offsets.input, output_ += offsets.output;
-      const int k = axis.grid;
-      if (k < 0) continue;
-      places |= std::uint64_t{at} << 16 * k;
-      const Real weight = list()[sum_.first_entry[k] + at].weight;
-#pragma unroll
-      for (int i = 0; i < 3; ++i) centres[i] = i == k ? weight : centres[i];
+      if (axis.grid >= 0) places |= std::uint64_t{at} << 16 * axis.grid;
     }
     places_ = places;
-    const Real centre = centres[0] + centres[1] + centres[2];
-    using kind = typename listed_tap<Real>::kind;
-    list()[sum_.centre_entries + threadIdx.x] = {
-        0, centre == 0 && !sum_.is_uneven ? kind::absent : kind::copied, centre};
+  }
+
+  /// Adds up the weights at the centre, once the taps are listed.
+  __device__ __forceinline__ void list_centre() {
+    Real centres[3];
+#pragma unroll
+    for (int k = 0; k < 3; ++k) {
+      const int place = sum_.first_entry[k] + static_cast<int>(places_ >> 16 * k & 0xffff);
+      centres[k] = sum_.tables[k].count == 0 ? 0 : list()[place].weight;
+    }
+    listed_tap<Real>& centre = list()[sum_.centre_entries + threadIdx.x];
+    centre.set(0, listed_tap<Real>::kind::copied);
+    centre.weight = centres[0] + centres[1] + centres[2];
     // Added to the first axis's weight in turn, these give the same sum.
     const int k = plan_.axes[0].grid;
     others_[0] = k == 0 ? centres[1] : k == 1 ? centres[0] : centres[0] + centres[1];
@@ -177,12 +185,11 @@ class cell_sum {
   }
 
   /// The lanes that share a sector of memory each take other planes.
-  __device__ __forceinline__ void prefetch(int planes_on) const {
-    const char* from = input_ + planes_on * plan_.axes[0].input_stride;
+  __device__ __forceinline__ void prefetch() const {
     constexpr int sharing = 32 / sizeof(Real);
 #pragma unroll
     for (int p = 0; p < cell_planes<Real>; p += sharing) {
-      prefetch_to_l2(from + (p + threadIdx.x % sharing) * plan_.staged.pitch);
+      prefetch_to_l2(input_ + (p + threadIdx.x % sharing) * plan_.staged.pitch);
     }
   }
 
@@ -196,7 +203,7 @@ class cell_sum {
       const tap_row<Real>& row = sum_.rows[number];
       const int place = row.first + (__byte_perm(places_, places_ >> 32, row.field) & 0xffff);
       const listed_tap<Real> tap = list()[place];
-      if (tap.what() == kind::absent) continue;
+      if (tap.what() == kind::absent || (tap.weight == 0 && !sum_.is_uneven)) continue;
       Real values[Planes];
       with_likely<Real>(problem_.input_type, [&](auto stored) {
         const char* from = input_ + tap.offset();
@@ -253,23 +260,27 @@ class cell_sum {
 };
 
 template <class Real, bool Varies>
-__global__ void __launch_bounds__(sum_threads, Varies ? VBLOCKS : DBLOCKS)
+__global__ void __launch_bounds__(1024)
     axis_sum_kernel(const __grid_constant__ sum_problem<Real> params) {
   const auto& [problem, plan, sum] = params;
-  list_taps(params);
+  list_positions(params);
   __syncthreads();
-  await_earlier_kernels();
   const own_share own(plan.outputs);
-  if (own.is_empty()) return;
   cell_sum<Real> cell(params, own);
   const tile_axis& axis = plan.axes[0];
-  const unsigned layer = table_position(plan, blockIdx.x, 0).along;
+  const unsigned layer = table_position(plan, 0).along;
+  if (layer < sum.middle_layers && plan.prefetches) cell.prefetch();
+  list_taps(params);
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  await_earlier_kernels();
+  if (own.is_empty()) return;
+  cell.list_centre();
   if (layer >= sum.middle_layers) return cell.template add_up<1>(0);
   index_t first = first_output(axis, layer * plan.batches);
 #pragma unroll 1
   for (int left = plan.batches - 1;; --left) {
     const int on = left == 0 ? 0 : min<index_t>(axis.extent.value, axis.last_begin - first);
-    if (on > 0 && plan.cells_per_sample > 0) cell.prefetch(on);
     cell.template add_up<cell_planes<Real>, Varies>(first + own.group);
     if (on == 0) return;
     cell.advance(on);
@@ -314,7 +325,7 @@ void order_rows(axis_sum<Real>& sum, const tile_plan& plan) {
   }
   sum.centre_entries = entries;
   sum.list = plan.positions * int{sizeof(position_offsets)};
-  sum.changes = sum.list + (entries + sum_threads) * int{sizeof(listed_tap<Real>)};
+  sum.changes = sum.list + (entries + plan.threads) * int{sizeof(listed_tap<Real>)};
 
   const auto add = [&](int first, int field, int k, int tap) {
     const bool varies = k >= 0 && k == plan.axes[0].grid && sum.tables[k].uneven;
@@ -343,7 +354,7 @@ template <class Real>
 stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms) {
   axis_sum<Real> sum{};
   constexpr int entry_bytes = sizeof(listed_tap<Real>);
-  tile_needs needs{.own_bytes = sum_threads * entry_bytes, .work = 3};
+  tile_needs needs{.own_bytes_per_thread = entry_bytes, .work = 3};
   int taps = 0;
   for (const difference_term<Real>& term : std::span(terms.terms, terms.count)) {
     for (int k = 0; k < 3; ++k) {

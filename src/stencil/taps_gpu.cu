@@ -152,48 +152,33 @@ __device__ __forceinline__ void add_runs(const tile_plan& plan, bool is_first) {
   }
 }
 
-/// A block takes one tile after another. While a box is on its way, it lists the next one.
 template <class Real>
 __global__ void __launch_bounds__(most_tile_threads, 2)
     taps_kernel(const __grid_constant__ staged_problem<Real> params,
                 const __grid_constant__ tap_program<Real> program) {
-  const tile_plan& plan = params.plan;
-  const auto pass_of = [&](int number) {
-    return number == 0 ? program.first_pass : program.passes[number];
-  };
-  // Lists a box, and waits for all threads and their loads. What lasts through the arithmetic is kept
-  // in the header, since registers are scarce there.
-  const auto list_and_wait = [&](const staged_box<Real>& box, unsigned tile, int pass) {
-    const bool changes = tile < plan.tile_count() && box.list_positions(tile, pass_of(pass).corner);
-    if (threadIdx.x == 0) box.header().tile = tile, box.header().pass = pass;
-    __pipeline_wait_prior(0);
-    const bool has_changes = __syncthreads_or(changes);
-    if (threadIdx.x == 0) box.header().has_changes = has_changes;
-  };
-  list_and_wait({params, 0}, blockIdx.x, 0);
-  await_earlier_kernels();
+  const staged_box<Real> box(params);
 #pragma unroll 1
-  for (int place = 0;; place = plan.second_header - place) {
-    const staged_box<Real> box(params, place), next(params, plan.second_header - place);
-    const tile_header& own = box.header();
+  for (int next = 0; next < program.pass_count;) {
+    const auto pass = [&](int at) { return at == 0 ? program.first_pass : program.passes[at]; };
+    // Registers are scarce from here on.
+    volatile int& number = shared_memory<tile_header>()->pass;
+    if (threadIdx.x == 0) number = next;
+    const bool has_changes = __syncthreads_or(box.list_positions(pass(next).corner));
+    await_earlier_kernels();
     box.start_loads();
-    if (program.pass_count > 1 || own.tile == blockIdx.x) {
-      const tap_pass pass = pass_of(own.pass);
-      list_runs(plan, program.runs + pass.first_run, pass.runs);
-    }
-    const bool is_last = own.pass + 1 == program.pass_count;
-    list_and_wait(next, own.tile + (is_last ? gridDim.x : 0), is_last ? 0 : own.pass + 1);
-    if (plan.cells_per_sample > 0 && next.header().tile < plan.tile_count()) next.prefetch();
-    if (own.has_changes) {
+    const tap_pass own = pass(number);
+    list_runs(params.plan, program.runs + own.first_run, own.runs);
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    if (has_changes) {
       box.change_ghosts();
       __syncthreads();
     }
-    add_runs<Real>(plan, own.pass == 0);
-    __syncthreads();
-    if (next.header().pass == 0) store_results(params, box.output());
-    if (next.header().tile >= plan.tile_count()) return;
+    add_runs<Real>(params.plan, number == 0);
+    next = number + 1;
     __syncthreads();
   }
+  box.store_results();
 }
 
 template <class Real>
@@ -224,7 +209,7 @@ struct tap_analysis {
       add(taps[t], t > 0 && continues(taps[t - 1], taps[t], needs.run_axis));
     if (passes.empty()) passes.push_back({});
     needs.is_staged = true;
-    needs.keeps_results = passes.size() > 1 || std::getenv("KEEP");
+    needs.keeps_results = passes.size() > 1;
     needs.own_bytes =
         (std::ranges::max(passes, {}, &tap_pass::runs).runs + 1) * sizeof(staged_run<Real>);
     needs.work = (2 + static_cast<double>(taps.size() + 2 * runs.size())) /
@@ -288,7 +273,7 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
     const linear_problem<T> linear = in_memory_order(problem);
     const tile_plan plan = plan_tiles(linear, needs);
     launch(problem.where, taps_kernel<T>,
-           launch_shape{.blocks = std::min<index_t>(plan.tile_count(), plan.resident_blocks),
+           launch_shape{.blocks = plan.tile_count(),
                         .threads = plan.threads,
                         .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
                         .starts_early = true},

@@ -8,12 +8,12 @@ namespace gridwright::detail::stencil {
 
 /// An entry of a block's table, as a position along one of a tile's axes.
 struct table_position {
-  __device__ __forceinline__ table_position(const tile_plan& plan, unsigned tile, int entry)
+  __device__ __forceinline__ table_position(const tile_plan& plan, int entry)
       : slot(int{entry >= plan.axes[1].first_position} + int{entry >= plan.axes[2].first_position} +
              int{entry >= plan.axes[3].first_position}),
         axis(plan.axes[slot]),
         own(entry - axis.first_position) {
-    unsigned number = axis.tiles_within.quotient(tile);
+    unsigned number = axis.tiles_within.quotient(blockIdx.x);
     along = axis.tiles.split(number);
   }
 
@@ -43,11 +43,11 @@ __device__ __forceinline__ index_t first_output(const tile_axis& axis, unsigned 
   return min(axis.begin + index_t{tile} * axis.extent.value, axis.last_begin);
 }
 
-/// Adds the offsets, in bytes, of a tile's grid of the batch.
+/// Adds the offsets, in bytes, of this block's grid of the batch.
 template <class Real>
 __device__ __forceinline__ void add_grid(const linear_problem<Real>& problem, const tile_plan& plan,
-                                         unsigned tile, index_t& input, index_t& output) {
-  unsigned number = plan.tiles_in_grid.quotient(tile);
+                                         index_t& input, index_t& output) {
+  unsigned number = plan.tiles_in_grid.quotient(blockIdx.x);
 #pragma unroll 1
   for (int i = problem.axis_count - 1; number > 0; --i) {
     if ((plan.outer_axes >> i & 1) == 0) continue;

@@ -20,8 +20,9 @@ namespace {
 struct tile_costs {
   double per_byte = KNOB("BYTE", 4.0);
   /// A row of a tile uses the sectors at its ends in part, and opens another page of memory.
-  double bytes_per_row = KNOB("ROW", 64.0);
+  double bytes_per_row = KNOB("ROW", 96.0);
   double per_element = 5;
+  double per_piece = 12;
   double per_cell = KNOB("CELL", 90);
   double per_thread = 120;
   /// An SM holds 1024 threads, and its L1 cache needs room for the loads in flight.
@@ -30,8 +31,8 @@ struct tile_costs {
   double per_doubling_of_threads = KNOB("BIG", 0.15);
   int most_staging_threads = static_cast<int>(KNOB("MOST", 512));
   int least_staging_threads = static_cast<int>(KNOB("LEAST", 256));
-  int direct_bytes = 40 << 10;
-  int most_batches = static_cast<int>(KNOB("BATCHES", 4));
+  int direct_bytes_per_thread = 160;
+  int most_batches = static_cast<int>(KNOB("BATCHES", 2));
   int direct_threads = static_cast<int>(KNOB("DIRECT", 256));
 };
 
@@ -81,6 +82,11 @@ class tile_search {
     int bytes;
   };
 
+  struct movement {
+    int pieces;  ///< of a row, or 0 if each thread moves a single cell
+    double cost;
+  };
+
   /// The grid's axes and the fastest of the batch's, slowest first. Axes of one element fill up.
   void choose_axes() {
     const auto axes = std::span(problem_.axes, problem_.axis_count);
@@ -116,7 +122,7 @@ class tile_search {
   void try_extents(int a, int cells) {
     if (a == tile_axes) return try_planes(cells);
     if (a == walk_) return try_extents(a + 1, cells);
-    const int room = (needs_.is_staged ? 2 : 1) * threads_ / cells;
+    const int room = (needs_.is_staged ? 3 : 1) * threads_ / cells;
     // 1, 2, 3, 4, 5, 6, 7, 8, 10, 12 and so on, and the most that there is room for.
     for (int most = 1, tried = 0; tried < std::min<index_t>(own_[a].extent(), room);
          most += std::max(static_cast<int>(std::bit_floor<unsigned>(most)) / 4, 1)) {
@@ -135,7 +141,7 @@ class tile_search {
           clamp<index_t>(own_[walk_].extent() / cell_planes<Real>, 1, threads_ / cells));
       do {
         extent_[walk_] = groups * cell_planes<Real>;
-      } while (direct_bytes() > costs_.direct_bytes && (groups /= 2) > 0);
+      } while (direct_bytes() > costs_.direct_bytes_per_thread * threads_ && (groups /= 2) > 0);
       if (groups > 0) consider(direct_cost(cells, groups));
       return;
     }
@@ -204,7 +210,7 @@ class tile_search {
     const int box_bytes = round_up((cells + run_length + 2) * size, 16);
     box.threads = round_up(runs, warp_size);
     const int per_position = 8 + (problem_.only_copies ? 0 : 2 * size);
-    box.own = 2 * round_up(int{sizeof(tile_header)} + round_up(box.positions, 2) * per_position, 16);
+    box.own = round_up(int{sizeof(tile_header)} + round_up(box.positions, 2) * per_position, 16);
     const int start = box.own + needs_.own_bytes;
     box.results = start + (needs_.keeps_results ? box_bytes : 0);
     box.bytes = std::max(start + box_bytes, box.results + runs * run_length * size);
@@ -215,18 +221,23 @@ class tile_search {
   [[nodiscard]] int positions_along(int a) const {
     if (!needs_.is_staged) return a == walk_ ? extent_[a] / cell_planes<Real> : extent_[a];
     if (a != walk_) return extent_[a] + halo_[a];
+    return 1 + std::min(extent_[a] + halo_[a], reach_along(a));
+  }
+
+  /// The most ghosts that a box can have along an axis.
+  [[nodiscard]] int reach_along(int a) const {
     const int k = own_[a].grid;
-    const int reach = k < 0 ? 0 : problem_.reach.below[k] + problem_.reach.above[k];
-    return 1 + std::min(extent_[a] + halo_[a], reach);
+    return k < 0 ? 0 : problem_.reach.below[k] + problem_.reach.above[k];
   }
 
   [[nodiscard]] int direct_bytes() const {
-    int bytes = needs_.own_bytes;
+    int bytes = 0, cells = 1;
     for (int a = 0; a < tile_axes; ++a) {
+      cells *= positions_along(a);
       const int k = own_[a].grid;
-      bytes += positions_along(a) * (16 + (k < 0 ? 0 : needs_.own_bytes_per_position[k]));
+      bytes += positions_along(a) * (32 + (k < 0 ? 0 : needs_.own_bytes_per_position[k]));
     }
-    return bytes;
+    return bytes + round_up(cells, warp_size) * needs_.own_bytes_per_thread;
   }
 
   /// The cost of moving one element of a tile, from how many lie side by side for a warp.
@@ -256,16 +267,36 @@ class tile_search {
     return staged * traffic(true) + outputs * traffic(false);
   }
 
-  [[nodiscard]] double staged_cost(const layout& box) const {
-    const auto moving = [&](int cells, int planes) -> double {
+  /// The cheaper way to load the box, or to store the results.
+  [[nodiscard]] movement moving(const layout& box, bool is_input) const {
+    const int planes = extent_[walk_] + (is_input ? halo_[walk_] : 0);
+    const auto cost_of = [&](int cells, double per_plane) {
       const int groups = std::max(box.threads / cells, 1);
-      const double each = costs_.per_cell + costs_.per_element * ceil_div(planes, groups);
+      const double each = costs_.per_cell + per_plane * ceil_div(planes, groups);
       // The warps that have no cell left wait for the others, and that is not quite free.
       return each * (3 * round_up(cells * groups, warp_size) + round_up(cells, box.threads)) / 4;
     };
+    const int cells = is_input ? box.staged_cells : box.output_cells;
+    const movement singly{0, cost_of(cells, costs_.per_element)};
+    const int a = is_input ? tile_axes - 1 : output_order_[tile_axes - 1];
+    const number_type& type = is_input ? problem_.input_type : problem_.output_type;
+    if (a == walk_ || (is_input ? own_[a].input_stride : own_[a].output_stride) != 1 ||
+        !moves_as_rows<Real>(type) || (static_cast<int>(KNOB("NOROWS", 0)) & (is_input ? 1 : 2))) {
+      return singly;
+    }
+    const int columns = extent_[a] + (is_input ? halo_[a] : 0), rows = cells / columns;
+    const int pieces = ceil_div(columns + (is_input ? 0 : ALIGN * 31), row_cells * warp_size);
+    double cost = cost_of(rows * pieces * warp_size, costs_.per_piece);
+    if (is_input && halo_[a] > 0) {
+      const double at_edges = std::min(2.0 * extent_[a] / static_cast<double>(own_[a].extent()), 1.0);
+      cost += at_edges * cost_of(rows * halo_[a], costs_.per_element);
+    }
+    return cost < singly.cost ? movement{pieces, cost} : singly;
+  }
+
+  [[nodiscard]] double staged_cost(const layout& box) const {
     const double cost = box.threads * (costs_.per_thread + needs_.work * run_length) +
-                        moving(box.staged_cells, extent_[walk_] + halo_[walk_]) +
-                        moving(box.output_cells, extent_[walk_]) + memory_cost();
+                        moving(box, true).cost + moving(box, false).cost + memory_cost();
     return cost * (1 + costs_.per_doubling_of_threads * std::abs(std::log2(box.threads / 256.0)));
   }
 
@@ -322,24 +353,31 @@ class tile_search {
       if ((outer_axes_ >> i & 1) != 0) grids *= problem_.axes[i].extent();
     }
     plan.grids = static_cast<unsigned>(std::min<index_t>(grids, INT_MAX));
-    const index_t gap = std::max<index_t>(std::abs(plan.axes[tile_axes - 1].input_stride), 1);
-    const int per_sector = static_cast<int>(KNOB("PRE", 32) / gap);
-    if (needs_.is_staged && per_sector > 0 && box.staged_cells >= per_sector) {
-      plan.cells_per_sample = per_sector;
-      plan.sampled = section(ceil_div(box.staged_cells, per_sector), plan.axes[0].input_stride);
-    }
-    const device_limits& limits = limits_of(problem_.where.device());
-    plan.resident_blocks =
-        limits.sm_count * std::max(std::min(limits.shared_bytes_per_sm / (box.bytes + 1024), 1024 / box.threads), 1);
+    plan.prefetches = KNOB("PRE", 1);
     if (needs_.is_staged) {
-      plan.resident_blocks *= static_cast<int>(KNOB("WAVES", 1));
+      constexpr int last = tile_axes - 1;
+      const int columns = static_cast<int>(plan.axes[last].staged.value);
+      const int loaded = moving(box, true).pieces, stored = moving(box, false).pieces;
+      const int singles = loaded == 0 ? columns : std::clamp(reach_along(last), 1, columns);
+      plan.single_columns = divisor(singles);
+      plan.loaded_singly = section(box.staged_cells / columns * singles, plan.axes[0].input_stride);
+      if (loaded > 0) {
+        plan.loaded_pieces = divisor(loaded);
+        plan.loaded_rows =
+            section(box.staged_cells / columns * loaded * warp_size, plan.axes[0].input_stride);
+      }
+      if (stored > 0) {
+        plan.stored_pieces = divisor(stored);
+        plan.stored_rows = section(box.output_cells / extent_[output_order_[last]] * stored * warp_size,
+                                   plan.axes[0].output_stride);
+      }
     } else {
       // More batches in a tile spread the cost of its table, and fewer keep every SM busy to the end.
       double batches = static_cast<double>(grids);
       for (const tile_axis& axis : plan.axes) batches *= axis.tiles.value;
+      const int resident = limits_of(problem_.where.device()).sm_count * (1024 / box.threads);
       plan.batches = static_cast<int>(
-          std::clamp<double>(batches / (KNOB("LOAD", 6) * plan.resident_blocks), 1, costs_.most_batches));
-      plan.cells_per_sample = per_sector;
+          std::clamp<double>(batches / (KNOB("LOAD", 4) * resident), 1, costs_.most_batches));
     }
     plan.threads = box.threads;
     plan.threads_per_layer = divisor(box.threads_per_layer);
@@ -349,14 +387,13 @@ class tile_search {
     plan.positions = box.positions;
     plan.number_tiles();
     plan.ghosts = int{sizeof(tile_header)} + round_up(plan.positions, 2) * 8;
-    plan.second_header = box.own / 2;
     plan.own = box.own;
     plan.box = box.own + needs_.own_bytes;
     plan.results = box.results;
     plan.shared_bytes = box.bytes;
     if (std::getenv("SHOW"))
-      std::printf("[%d|%d,%d,%d t%d %dK] ", plan.axes[0].extent.value, plan.axes[1].extent.value,
-                  plan.axes[2].extent.value, plan.axes[3].extent.value, plan.threads, plan.shared_bytes / 1024);
+      std::printf("[%d|%d,%d,%d t%d %dK %d%d] ", plan.axes[0].extent.value, plan.axes[1].extent.value,
+                  plan.axes[2].extent.value, plan.axes[3].extent.value, plan.threads, plan.shared_bytes / 1024, plan.loaded_pieces.value, plan.stored_pieces.value);
     return plan;
   }
 

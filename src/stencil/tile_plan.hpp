@@ -1,7 +1,7 @@
 // How the GPU's kernels for weights and differences cut a problem of any layout into tiles.
 //
 // A tile is a box over four of the problem's axes, which include all that the stencil reaches
-// along. The first of the four counts the tile's planes, and the others make
+// along, and a block takes one. The first of the four counts the tile's planes, and the others make
 // its cross-section. A thread works out the address of a cell of the cross-section once, and then
 // goes through that cell's planes. The last tile along an axis is moved back to end with the
 // region: every tile is whole, and a few outputs are written twice.
@@ -22,6 +22,10 @@ namespace gridwright::detail::stencil {
 inline constexpr int tile_axes = 4;
 inline constexpr int most_tile_threads = 512;
 
+/// Where a tile's last axis lies along memory, a thread moves so many of its cells, a warp's width
+/// apart. They share the work on their addresses.
+inline constexpr int row_cells = 4;
+
 #ifndef RUND
 #define RUND 11
 #endif
@@ -33,6 +37,15 @@ inline constexpr int run_outputs = sizeof(Real) == 4 ? RUNB / 4 : RUND;
 /// A thread of the differences' kernel computes this many planes of its cell at once.
 template <class Real>
 inline constexpr int cell_planes = SUMB / sizeof(Real);
+
+#ifndef ALIGN
+#define ALIGN 0
+#endif
+/// Rows of other types are rare, and have no code of their own.
+template <class Real>
+bool moves_as_rows(const number_type& type) {
+  return type.size <= 2 || type == type_of<Real>();
+}
 
 /// Strides are in bytes, and steps in elements of shared memory.
 struct tile_axis {
@@ -50,16 +63,25 @@ struct tile_axis {
   int first_position;    ///< in a block's table
 };
 
-/// A block that stages its tiles describes each in shared memory. A table follows, with the offset of
+/// Some positions along an axis of a tile.
+struct position_range {
+  /// The position that is so many into the others.
+  [[nodiscard]] GRIDWRIGHT_INLINE int other(int number) const {
+    return number < first ? number : number + count;
+  }
+
+  int first;
+  int count;
+};
+
+/// A block that stages its tile describes it in shared memory. A table follows, with the offset of
 /// the source of each position along each axis of the box. Of the planes within the array, it holds
 /// only the first.
 struct alignas(16) tile_header {
   index_t output[tile_axes];  ///< these add up to the offset of the first output
-  int inside_from;            ///< the planes that lie within the array
-  int inside_count;
-  unsigned tile;
+  position_range planes;      ///< those within the array
+  position_range columns;     ///< those along the last axis that are loaded as rows
   int pass;
-  bool has_changes;  ///< whether some ghost is no plain copy
 };
 
 /// If a cross-section has fewer cells than there are threads, several groups of them take its
@@ -77,8 +99,11 @@ struct tile_plan {
   tile_axis output_axes[tile_axes];  ///< the cross-section's in the order of the output's memory
   cross_section staged;
   cross_section outputs;
-  cross_section sampled;  ///< a staged cell from each sector of memory
-  int cells_per_sample;   ///< 0 if there are too few to prefetch
+  /// The two as they are moved. A cell of these is a lane of a warp that takes a piece of a row, and
+  /// there are so many pieces in a row, or 0. The box's other columns are loaded singly.
+  cross_section loaded_rows, stored_rows, loaded_singly;
+  divisor loaded_pieces, stored_pieces, single_columns;
+  bool prefetches;
   /// The problem's axes that are not the tile's, as a bit for each.
   unsigned outer_axes;
   unsigned grids;  ///< the positions along those
@@ -93,14 +118,12 @@ struct tile_plan {
   divisor tiles_in_grid;
 
   // Places in shared memory, in bytes. The results may take the box's.
-  int ghosts;  ///< from the start of a header
-  int second_header;
+  int ghosts;
   int own;
   int box;
   int results;
   int shared_bytes;
 
-  int resident_blocks;
   /// The differences' kernel takes so many times the first axis's extent in one tile.
   int batches;
 
@@ -125,6 +148,7 @@ struct tile_needs {
   bool keeps_results = false;
   /// Shared memory for the kernel's own use.
   int own_bytes = 0;
+  int own_bytes_per_thread = 0;
   int own_bytes_per_position[3] = {};
   /// Instructions for each output.
   double work = 0;
