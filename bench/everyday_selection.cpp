@@ -19,7 +19,7 @@ using detail::type_of;
 class selected_lines {
  public:
   selected_lines(const executor& where, draws& draw, const number_type& type, index_t shortest,
-              index_t longest)
+                 index_t longest)
       : space(where), length(draw.spread(shortest, longest)), where_(where) {
     std::vector<index_t> given(draw.between(2, 3));
     axis = static_cast<int>(draw.between(0, std::ssize(given) - 1));

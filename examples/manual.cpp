@@ -127,8 +127,8 @@ bool sums(const gw::executor& where) {
 
 int main() {
   const gw::executor where = gw::executor::best();
-  const bool right = calls(where) && weights(where) && batches(where) && functions(where) && banded(where) &&
-                     lattice(where) && selection(where) && sums(where);
+  const bool right = calls(where) && weights(where) && batches(where) && functions(where) &&
+                     banded(where) && lattice(where) && selection(where) && sums(where);
   std::printf("The manual's examples are %s\n", right ? "right" : "WRONG");
   return right ? 0 : 1;
 }

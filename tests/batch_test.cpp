@@ -205,6 +205,73 @@ TEST_P(Batch, TakesTheDifferencesOfEachGrid) {
   }
 }
 
+/// A quadratic's Laplacian is exact at every edge. These grids take several tiles along each axis.
+template <class In, class Out>
+void expect_quadratics_laplacian(const executor& where, const shape& grid, bool uneven) {
+  for (const bool in_fortran_order : {false, true}) {
+    std::vector<double> places[max_rank];
+    laplacian_options options;
+    for (int k = 0; k < 3; ++k) {
+      for (index_t i = 0; i < grid[k]; ++i) places[k].push_back(double(i + (uneven ? i / 3 : 0)));
+      if (uneven) options.coordinates[in_fortran_order ? 2 - k : k] = places[k];
+    }
+    const auto values = tabulate<In>(grid, [&](const indices& at) {
+      const double z = places[0][at[0]], y = places[1][at[1]], x = places[2][at[2]];
+      return static_cast<In>(2 * z * z + 3 * y * y + x * (x + 1) / 2 + y * z);
+    });
+    buffer<In> input = to_buffer(where, values);
+    buffer<Out> output(where, grid.size());
+    const long_strides in_c_order{grid[1] * grid[2], grid[2], 1},
+        reversed{1, grid[2], grid[1] * grid[2]};
+    const shape extents = in_fortran_order ? shape(grid[2], grid[1], grid[0]) : grid;
+    const long_strides& steps = in_fortran_order ? reversed : in_c_order;
+    laplacian(where, view<const In>(input.data(), extents, steps),
+              view<Out>(output.data(), extents, steps), options);
+    EXPECT_LE(largest_gap(to_vector(where, output), std::vector<Out>(grid.size(), 11)),
+              uneven ? 1e-8 : 0);
+  }
+}
+
+TEST_P(Batch, KeepsOneSidedEdgesAcrossTiles) {
+  expect_quadratics_laplacian<float, float>(where, {37, 21, 301}, false);
+  expect_quadratics_laplacian<std::uint16_t, float>(where, {37, 21, 301}, false);
+  expect_quadratics_laplacian<double, double>(where, {4, 70, 135}, false);
+  expect_quadratics_laplacian<double, double>(where, {37, 21, 301}, true);
+}
+
+template <class In, class Out>
+void expect_long_rows(const executor& where, dice& roll) {
+  const shape grid(roll.between(20, 40), roll.between(3, 20), roll.between(100, 400));
+  const auto values = tabulate<In>(grid, [&](const indices&) { return In(roll.between(0, 9)); });
+  const auto weights =
+      tabulate<float>({3, 2, 3}, [&](const indices&) { return roll.between(0, 1); });
+  const auto truth = tabulate<Out>(grid, [&](const indices& at) {
+    float sum = 0;
+    for (int k = 0; k < 18; ++k) {
+      const index_t place[] = {at[0] + k / 6 - 1, at[1] + k / 3 % 2 - 1, at[2] + k % 3 - 1};
+      index_t offset = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        offset = offset * grid[axis] + (place[axis] + grid[axis]) % grid[axis];
+      }
+      sum += weights[k] * static_cast<float>(values[offset]);
+    }
+    return Out(sum);
+  });
+  const buffer<In> input = to_buffer(where, view(values.data(), grid));
+  buffer<Out> output(where, grid);
+  correlate(where, input, view(weights.data(), {3, 2, 3}), output, {.boundary = boundary::wrap()});
+  EXPECT_TRUE(same_bits(to_vector(where, output), truth)) << grid;
+}
+
+TEST_P(Batch, MovesLongRowsOfNarrowTypes) {
+  dice roll(11);
+  expect_long_rows<std::uint8_t, float>(where, roll);
+  expect_long_rows<std::int16_t, std::uint8_t>(where, roll);
+  expect_long_rows<float16, bfloat16>(where, roll);
+  expect_long_rows<bfloat16, float16>(where, roll);
+  expect_long_rows<float, std::int32_t>(where, roll);
+}
+
 struct lopsided_2d {
   GRIDWRIGHT_FUNCTION double operator()(const neighbourhood<double, 2>& u, position at) const {
     return u(-1, 2) + 2 * u(1, 0) + 4 * u(0, -1) + 8 * u(-1, -1) +

@@ -55,14 +55,14 @@ struct float16 {
 
  private:
   GRIDWRIGHT_INLINE static std::uint16_t bits_of(float value) {
-    const auto all = detail::bits_as<std::uint32_t>(value);
-    std::uint32_t size = all & 0x7fffffffU;
-    if (size > 0x7f800000) return 0x7e00;
 #ifdef __CUDA_ARCH__
     std::uint16_t rounded;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
-    return rounded;
+    return value == value ? rounded : 0x7e00;
 #else
+    const auto all = detail::bits_as<std::uint32_t>(value);
+    std::uint32_t size = all & 0x7fffffffU;
+    if (size > 0x7f800000) return 0x7e00;
     if (size < 113U << 23) {
       // The last place of a float in [1/2, 1) is that of a subnormal float16, so the sum rounds it.
       size = detail::bits_as<std::uint32_t>(detail::bits_as<float>(size) + 0.5F) - (126U << 23);
@@ -90,9 +90,15 @@ struct bfloat16 {
 
  private:
   GRIDWRIGHT_INLINE static std::uint16_t bits_of(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    std::uint16_t rounded;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
+    return value == value ? rounded : 0x7fc0;
+#else
     const auto all = detail::bits_as<std::uint32_t>(value);
     if ((all & 0x7fffffffU) > 0x7f800000) return 0x7fc0;
     return static_cast<std::uint16_t>((all + 0x7fff + (all >> 16 & 1)) >> 16);
+#endif
   }
 };
 

@@ -13,7 +13,8 @@ template <class T>
 vector_view<T> as_components(const array& given, const shape& grid) {
   // A packed output keeps the batch axes that Python merged in phi.
   const bool has_more_axes = static_cast<int>(given.ndim()) > grid.rank() + 1;
-  const view<T> z = has_more_axes ? view<T>(as_view<T>(given, given.ndim()).data(), grid) : as_view<T>(given, 1);
+  const view<T> z =
+      has_more_axes ? view<T>(as_view<T>(given, given.ndim()).data(), grid) : as_view<T>(given, 1);
   const auto after = [&](index_t count) {
     return view<T>(z.data() + count * stride_of(given, 0), z.shape(), z.all_strides());
   };
@@ -44,7 +45,8 @@ site_view as_sites(const array& given) {
 template <bool Keeps>
 kernel make_lattice(const executor& where, const arrays& like, bool is_gradient, int scheme,
                     const sides& edges, double spacing, const std::vector<int>& axes) {
-  const lattice_options options{static_cast<lattice_scheme>(scheme), as_boundaries(edges), spacing, axis_list(axes)};
+  const lattice_options options{static_cast<lattice_scheme>(scheme), as_boundaries(edges), spacing,
+                                axis_list(axes)};
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     if constexpr (Keeps) {
       const auto phi = as_view<const T>(like[0]);
@@ -56,7 +58,8 @@ kernel make_lattice(const executor& where, const arrays& like, bool is_gradient,
         const auto phi = as_view<const T>(given.at(0));
         const auto run = [&](const auto&... sites) {
           if (!is_gradient)
-            return lattice_laplacian(where, phi, sites..., as_output<T>(given[1], phi.shape()), options);
+            return lattice_laplacian(where, phi, sites..., as_output<T>(given[1], phi.shape()),
+                                     options);
           lattice_gradient(where, phi, sites..., as_components<T>(given[1], phi.shape()), options);
         };
         given.size() > 2 ? run(as_sites(given[2])) : run();

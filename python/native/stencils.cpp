@@ -32,9 +32,10 @@ kernel one_to_one(const Run& run) {
   }};
 }
 
-kernel make_correlate(const executor& where, const arrays& like, bool in_double, const numbers& values,
-                      const std::vector<index_t>& extents, const sides& edges,
-                      const numbers& spacing, const std::vector<int>& origin, memory_cap cap, const std::vector<int>& axes) {
+kernel make_correlate(const executor& where, const arrays& like, bool in_double,
+                      const numbers& values, const std::vector<index_t>& extents,
+                      const sides& edges, const numbers& spacing, const std::vector<int>& origin,
+                      memory_cap cap, const std::vector<int>& axes) {
   const correlate_options options{as_boundaries(edges), as_per_axis(spacing), as_per_axis(origin),
                                   cap.value_or(0), axis_list(axes)};
   const shape footprint(extents);
@@ -42,46 +43,59 @@ kernel make_correlate(const executor& where, const arrays& like, bool in_double,
     const std::vector<T> weights(values.begin(), values.end());
     if (cap) {
       return one_to_one([=](const field_view& input, const field_view& output) {
-        detail::stencil::correlate_in_slabs<T>({}, input, {weights.data(), footprint}, output, options);
+        detail::stencil::correlate_in_slabs<T>({}, input, {weights.data(), footprint}, output,
+                                               options);
       });
     }
-    const auto made = detail::stencil::make_correlation<T>(where, as_field(like.at(0)), {weights.data(), footprint}, options);
-    return one_to_one([made](const field_view& input, const field_view& output) { run_correlation(*made, input, output); });
+    const auto made = detail::stencil::make_correlation<T>(where, as_field(like.at(0)),
+                                                           {weights.data(), footprint}, options);
+    return one_to_one([made](const field_view& input, const field_view& output) {
+      run_correlation(*made, input, output);
+    });
   };
   return in_double ? make(double{}) : make(float{});
 }
 
 template <auto Make, class Options>
-kernel make_difference(const executor& where, const arrays& like, bool in_double, const Options& options) {
+kernel make_difference(const executor& where, const arrays& like, bool in_double,
+                       const Options& options) {
   using detail::stencil::arithmetic;
-  const auto made = Make(where, as_field(like.at(0)), in_double ? arithmetic::in_double : arithmetic::in_float, options);
-  return one_to_one([made](const field_view& input, const field_view& output) { run_difference(*made, input, output); });
+  const auto made = Make(where, as_field(like.at(0)),
+                         in_double ? arithmetic::in_double : arithmetic::in_float, options);
+  return one_to_one([made](const field_view& input, const field_view& output) {
+    run_difference(*made, input, output);
+  });
 }
 
-kernel make_derivative(const executor& where, const arrays& like, bool in_double, int axis, int order, int accuracy,
-                       double spacing, const numbers& coordinates, const sides& ends) {
+kernel make_derivative(const executor& where, const arrays& like, bool in_double, int axis,
+                       int order, int accuracy, double spacing, const numbers& coordinates,
+                       const sides& ends) {
   const boundaries own = as_boundaries(ends);
   const int named = like.at(0).ndim() > max_rank ? 0 : axis;
   return make_difference<detail::stencil::make_derivative>(
       where, like, in_double,
-      derivative_options{axis, order, accuracy, boundaries().with(named, own.low(0), own.high(0)), spacing, coordinates});
+      derivative_options{axis, order, accuracy, boundaries().with(named, own.low(0), own.high(0)),
+                         spacing, coordinates});
 }
 
 template <auto Make>
 kernel make_laplacian(const executor& where, const arrays& like, bool in_double, int accuracy,
                       const numbers& spacing, const std::vector<numbers>& coordinates,
                       const sides& edges, const std::vector<int>& axes) {
-  laplacian_options options{accuracy, as_boundaries(edges), as_per_axis(spacing), {}, axis_list(axes)};
+  laplacian_options options{
+      accuracy, as_boundaries(edges), as_per_axis(spacing), {}, axis_list(axes)};
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) {
     options.coordinates.at(axis) = coordinates[axis];
   }
   return make_difference<Make>(where, like, in_double, options);
 }
 
-/// The arrays are phi, a speed for each of the grid's axes, and the output. A speed may have no axes.
+/// The arrays are phi, a speed for each of the grid's axes, and the output. A speed may have no
+/// axes.
 kernel make_weno(const executor& where, const arrays& like, const numbers& spacing,
                  const sides& edges, memory_cap cap, const std::vector<int>& axes) {
-  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), cap.value_or(0), axis_list(axes)};
+  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), cap.value_or(0),
+                                axis_list(axes)};
   return with_float(like.at(0), [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers&) {
       const auto phi = as_view<const T>(given.at(0));

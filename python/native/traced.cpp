@@ -5,6 +5,7 @@
 #include "gridwright/detail/profile_range.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
+#include "numbers.hpp"
 #include "options.hpp"
 #include "plan.hpp"
 #include "traced_gpu.hpp"
@@ -33,10 +34,11 @@ struct stencil_code {
 
 /// `reach` holds how far the footprint goes below and above, for each axis. The arrays are the
 /// fields and then the outputs, and the numbers are the function's parameters. The code is
-/// compiled for `swapped` as the kernel axis that lies along memory.
-kernel make_traced(const executor& where, const arrays& like, const stencil_code& code,
-                   const std::vector<std::pair<int, int>>& reach,
-                   const std::vector<bool>& pointwise, const sides& edges, const numbers& steps, const std::vector<int>& axes, int swapped) {
+/// compiled for the arrays' types, and for `swapped` as the kernel axis that lies along memory.
+kernel make_traced(const executor& where, const arrays& /*like*/, const stencil_code& code,
+                   bool in_double, const std::vector<std::pair<int, int>>& reach,
+                   const std::vector<bool>& pointwise, const sides& edges, const numbers& steps,
+                   const std::vector<int>& axes, int swapped) {
   const int rank = static_cast<int>(reach.size());
   detail::stencil::halo footprint{};
   for (int axis = 0; axis < rank; ++axis) {
@@ -45,24 +47,28 @@ kernel make_traced(const executor& where, const arrays& like, const stencil_code
   }
   const boundaries boundary = as_boundaries(edges);
   const per_axis<double> spacing = as_per_axis(steps);
-  return with_float(like.at(0), [&]<class T>(T) -> kernel {
+  const auto make = [&]<class T>(T) -> kernel {
     return {[=](const arrays& given, const numbers& parameters) {
       const detail::profile_range traced("stencil");
       std::vector<detail::stencil::stencil_input> inputs;
       std::vector<detail::number_view> outputs;
       for (std::size_t i = 0; i < given.size(); ++i) {
         if (i < pointwise.size()) {
-          inputs.push_back({as_view<const T>(given[i]), pointwise[i]});
+          inputs.push_back({as_numbers(given[i]), pointwise[i]});
         } else {
-          outputs.emplace_back(as_output<T>(given[i], inputs[0].array.extents));
+          outputs.emplace_back(as_output(given[i], inputs[0].array.extents));
         }
       }
       const auto problem = detail::stencil::prepare_stencil<T>(
           {"stencil", where, rank, footprint, inputs, outputs, boundary, spacing, axis_list(axes)});
-      const detail::stencil::stencil_runner<T> run = [&](const auto& part) { code.run(part, parameters); };
-      swapped == 2 ? for_each_launch(problem, run) : for_each_launch(with_swap(problem, swapped), run);
+      const detail::stencil::stencil_runner<T> run = [&](const auto& part) {
+        code.run(part, parameters);
+      };
+      swapped == 2 ? for_each_launch(problem, run)
+                   : for_each_launch(with_swap(problem, swapped), run);
     }};
-  });
+  };
+  return in_double ? make(double{}) : make(float{});
 }
 
 }  // namespace

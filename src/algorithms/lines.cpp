@@ -7,22 +7,6 @@
 #include "gridwright/detail/user_reductions.hpp"
 
 namespace gridwright::detail::algorithms {
-namespace {
-
-/// Turns the axes so that this one comes last, and keeps the first `rank` of them.
-raw_view with_axis_last(raw_view array, int axis, int rank) {
-  long_strides extents{};
-  for (int i = 0; i < array.extents.rank(); ++i) extents[i] = array.extents[i];
-  for (auto* list : {&extents, &array.steps}) {
-    std::rotate(list->begin() + axis, list->begin() + axis + 1,
-                list->begin() + array.extents.rank());
-  }
-  array.extents = shape(std::span(extents).first(rank));
-  return array;
-}
-
-}  // namespace
-
 lines_along::lines_along(const char* operation, const shape& extents,
                          const std::optional<int>& axis)
     : line_set{1, extents.size()}, operation_(operation), extents_(extents) {
@@ -32,22 +16,18 @@ lines_along::lines_along(const char* operation, const shape& extents,
   count = extents.with(*axis_, 1).size();
 }
 
-flat_numbers lines_along::arrange(const number_view& array) const {
-  if (!axis_) return flat_numbers(array);
-  return flat_numbers({with_axis_last(array, *axis_, extents_.rank()), array.kind});
-}
-
-flat_numbers lines_along::results(const char* name, const number_view& output,
-                                  index_t per_line) const {
+void lines_along::check_results(const char* name, const raw_view& output, index_t per_line) const {
   const argument named{name, output};
   const int rank = extents_.rank();
   const bool drops_axis = axis_ && per_line == 1 && output.extents.rank() == rank - 1;
   shape expected = axis_ ? extents_.with(*axis_, per_line) : shape(per_line);
-  if (drops_axis)
-    expected = with_axis_last(view<char>(nullptr, extents_), *axis_, rank - 1).extents;
+  if (drops_axis) {
+    long_strides kept{};
+    for (int i = 0; i < rank - 1; ++i) kept[i] = extents_[i < *axis_ ? i : i + 1];
+    expected = shape(std::span(kept).first(rank - 1));
+  }
   check_shape(operation_, named, expected);
   check_writable(operation_, named);
-  return drops_axis ? flat_numbers(output) : arrange(output);
 }
 
 void lines_along::check_not_empty() const {

@@ -13,13 +13,9 @@ class lines_along : public line_set {
  public:
   lines_along(const char* operation, const shape& extents, const std::optional<int>& axis);
 
-  /// An array of the input's shape, as a sequence in which each line is a run.
-  [[nodiscard]] flat_numbers arrange(const number_view& array) const;
-
-  /// Checks an output that takes so many results from each line, and arranges it likewise. Its
-  /// shape is the input's with that many along the axis; a single result may drop the axis.
-  [[nodiscard]] flat_numbers results(const char* name, const number_view& output,
-                                     index_t per_line) const;
+  /// Checks an output that takes so many results from each line. Its shape is the input's with that
+  /// many along the axis; a single result may drop the axis.
+  void check_results(const char* name, const raw_view& output, index_t per_line) const;
 
   /// Throws if a line has no element.
   void check_not_empty() const;

@@ -14,6 +14,7 @@ constexpr index_t most_cell_bytes = 1024;
 constexpr index_t ample_rows = 64;
 /// Rows of fewer bytes must lie near one another to fill the memory's transfers.
 constexpr index_t wide_row_bytes = 512;
+constexpr index_t least_layer_elements = 256;
 
 /// Slowest first.
 class merged_axes {
@@ -120,8 +121,10 @@ reduction_task::reduction_task(const number_view& input, unsigned is_reduced,
       kept.last().step == cells.extent * step) {
     columns = kept.take(kept.size - 1).extent;
   }
+  // Positions are merged layer by layer, so layers must not be tiny.
   const bool is_wide = row_slots() * type.size >= wide_row_bytes;
-  rows = reduced.take(is_wide ? reduced.longest(reduced.size) : reduced.size - 1);
+  const bool is_tiny = locates && row_slots() * reduced.last().extent < least_layer_elements;
+  rows = reduced.take(is_wide || is_tiny ? reduced.longest(reduced.size) : reduced.size - 1);
   groups = kept.layout(&merged_axis::step);
   layers = reduced.layout(&merged_axis::step);
   layer_positions = reduced.layout(&merged_axis::weight);

@@ -104,7 +104,8 @@ double relaxation_time(const settings& given) {
 
 void check(const settings& given) {
   const int rank = given.cells.rank();
-  if (rank < 2 || rank > max_rank) fail(operation, "the grid has shape ", given.cells, ", expected 2 or 3 axes");
+  if (rank < 2 || rank > max_rank)
+    fail(operation, "the grid has shape ", given.cells, ", expected 2 or 3 axes");
   for (int axis = 0; axis < rank; ++axis) {
     if (given.cells[axis] < 5) {
       fail(operation, "the grid has shape ", given.cells, ", expected at least 5 cells a side");

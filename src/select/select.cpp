@@ -28,7 +28,7 @@ class selection {
 
   /// Where kernels write an output. A value for the host waits in scratch memory until `finish`.
   flat_numbers output(const char* name, const number_view& array, index_t per_line) {
-    static_cast<void>(lines.results(name, array, per_line));
+    lines.check_results(name, array, per_line);
     flat_numbers target = order.arrange(array);
     if (to_ == destination::host) {
       target.data = work.allocate<std::uint64_t>(1);

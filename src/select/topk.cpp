@@ -238,8 +238,8 @@ void select_top(const context& where, const number_view& input, index_t k, const
   call_context work("topk", where, {from, to_values, to_indices}, max_axes);
   const lines_along lines("topk", input.extents, options.axis);
   if (k < 0 || k > lines.length) fail("topk", "k is ", k, ", expected 0 to ", lines.length);
-  static_cast<void>(lines.results("values", {values, input.kind}, k));
-  static_cast<void>(lines.results("indices", indices, k));
+  lines.check_results("values", values, k);
+  lines.check_results("indices", indices, k);
   check_index_type("topk", indices.type(), lines.length);
   check_outputs_apart("topk", from, {to_values, to_indices});
   if (lines.count * k == 0) return;

@@ -1,9 +1,8 @@
-// A sum of derivatives, each along one axis, on the GPU: in one pass, edges and all.
+// A sum of derivatives on an uneven grid, on the GPU: in one pass, edges and all.
 //
-// It has few taps, so threads read them straight from the array, through the L1 cache. A block first
-// lists the offset and the weight of each tap at each position along each of its tile's axes, and an
-// edge then costs what the middle does. The axes share one tap at the centre. In the middle of an
-// even grid the taps are added in the order of `central_taps`, which gives a correlation's bits.
+// It has few taps, so threads read them straight from the array, through the L1 cache. A block
+// first lists the offset and the weight of each tap at each position along each of its tile's axes,
+// and an edge then costs what the middle does. The axes share one tap at the centre.
 #include <cuda_pipeline.h>
 
 #include <algorithm>
@@ -38,7 +37,8 @@ struct alignas(16) listed_tap {
   Real weight;
 };
 
-/// A row of the list. Each of the grid's axes has one for its centre, and then one for each other tap.
+/// A row of the list. Each of the grid's axes has one for its centre, and then one for each other
+/// tap.
 template <class Real>
 struct tap_row {
   int first;       ///< its first entry
@@ -53,7 +53,6 @@ struct axis_sum {
   int first_entry[3];
   int positions[3];
   int centre_entries;  ///< these hold each thread's own sum of the axes' weights at the centre
-  bool is_uneven;
   // Places in shared memory, in bytes.
   int list;
   int changes;
@@ -62,8 +61,7 @@ struct axis_sum {
   unsigned middle_layers;
   index_t begin, middle_begin, middle_end, end;
   int row_count;
-  int centre_row;
-  tap_row<Real> rows[most_taps];
+  tap_row<Real> rows[most_taps];  ///< the centre's first
 };
 
 template <class Real>
@@ -91,7 +89,8 @@ __device__ __forceinline__ void list_positions(const sum_problem<Real>& params) 
 #pragma unroll 1
   for (int entry = threadIdx.x; entry < plan.positions; entry += blockDim.x) {
     const auto [slot, axis, own, along] = table_position(plan, entry);
-    const index_t at = slot == 0 ? first_plane(params, along, own) : first_output(axis, along) + own;
+    const index_t at =
+        slot == 0 ? first_plane(params, along, own) : first_output(axis, along) + own;
     position_offsets offsets{at * axis.input_stride, at * axis.output_stride, at};
     if (slot == 0) add_grid(problem, plan, offsets.input, offsets.output);
     shared_memory<position_offsets>()[entry] = offsets;
@@ -113,11 +112,15 @@ __device__ __forceinline__ void list_taps(const sum_problem<Real>& params) {
     const auto centre = static_cast<int>(at - reads.first);
     const bool has_ghosts = reads.first < 0 || reads.first + reads.count > table.size;
     const Real* weights = reads.weights;
-    listed_tap<Real>* const first = in_shared_memory<listed_tap<Real>>(sum.list) + sum.first_entry[k] + own;
+    listed_tap<Real>* const first =
+        in_shared_memory<listed_tap<Real>>(sum.list) + sum.first_entry[k] + own;
     index_t offset = -centre * axis.input_stride;
 #pragma unroll 1
     for (int tap = 0; tap < table.edge_count; ++tap, offset += axis.input_stride) {
-      listed_tap<Real>& listed = first[(tap == centre ? 0 : tap < centre ? tap + 1 : tap) * sum.positions[k]];
+      listed_tap<Real>& listed = first[(tap == centre  ? 0
+                                        : tap < centre ? tap + 1
+                                                       : tap) *
+                                       sum.positions[k]];
       if (tap >= reads.count) {
         listed.bits = 0;
         continue;
@@ -153,7 +156,9 @@ class cell_sum {
     for (int slot = tile_axes - 1; slot >= 0; --slot) {
       if (slot > 0 && slot < plan_.first_used) continue;
       const tile_axis& axis = plan_.axes[slot];
-      const unsigned at = slot == 0 ? (own.is_empty() ? 0 : own.group) : slot == 1 ? cell : axis.extent.split(cell);
+      const unsigned at = slot == 0   ? (own.is_empty() ? 0 : own.group)
+                          : slot == 1 ? cell
+                                      : axis.extent.split(cell);
       const position_offsets offsets = shared_memory<position_offsets>()[axis.first_position + at];
       input_ += offsets.input, output_ += offsets.output;
       if (axis.grid >= 0) places |= std::uint64_t{at} << 16 * axis.grid;
@@ -193,7 +198,8 @@ class cell_sum {
     }
   }
 
-  /// Writes the results in so many planes, one pitch apart. With `Varies`, some weights go by plane.
+  /// Writes the results in so many planes, one pitch apart. With `Varies`, some weights go by
+  /// plane.
   template <int Planes, bool Varies = false>
   __device__ __forceinline__ void add_up(index_t plane) const {
     using kind = typename listed_tap<Real>::kind;
@@ -203,7 +209,7 @@ class cell_sum {
       const tap_row<Real>& row = sum_.rows[number];
       const int place = row.first + (__byte_perm(places_, places_ >> 32, row.field) & 0xffff);
       const listed_tap<Real> tap = list()[place];
-      if (tap.what() == kind::absent || (tap.weight == 0 && !sum_.is_uneven)) continue;
+      if (tap.what() == kind::absent) continue;
       Real values[Planes];
       with_likely<Real>(problem_.input_type, [&](auto stored) {
         const char* from = input_ + tap.offset();
@@ -228,7 +234,7 @@ class cell_sum {
       const Real* weights = row.by_plane + plane;
       const char* next = reinterpret_cast<const char*>(weights);
       const index_t pitch = plan_.staged.groups.value * sizeof(Real);
-      if (number == sum_.centre_row) {
+      if (number == 0) {
         add([&](int) { return next_element<Real>(next, pitch) + others_[0] + others_[1]; });
       } else if (pitch == sizeof(Real)) {
         add([&](int p) { return weights[p]; });
@@ -240,7 +246,8 @@ class cell_sum {
       using Stored = decltype(stored);
       char* to = output_;
 #pragma unroll
-      for (const Real each : sums) next_element<Stored>(to, plan_.outputs.pitch) = narrowed<Stored>(each);
+      for (const Real each : sums)
+        next_element<Stored>(to, plan_.outputs.pitch) = narrowed<Stored>(each);
     });
   }
 
@@ -260,7 +267,7 @@ class cell_sum {
 };
 
 template <class Real, bool Varies>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(256, 4)
     axis_sum_kernel(const __grid_constant__ sum_problem<Real> params) {
   const auto& [problem, plan, sum] = params;
   list_positions(params);
@@ -269,7 +276,7 @@ __global__ void __launch_bounds__(1024)
   cell_sum<Real> cell(params, own);
   const tile_axis& axis = plan.axes[0];
   const unsigned layer = table_position(plan, 0).along;
-  if (layer < sum.middle_layers && plan.prefetches) cell.prefetch();
+  if (layer < sum.middle_layers) cell.prefetch();
   list_taps(params);
   __pipeline_wait_prior(0);
   __syncthreads();
@@ -333,17 +340,12 @@ void order_rows(axis_sum<Real>& sum, const tile_plan& plan) {
         first, 0x10U + 0x22U * field,
         varies ? sum.tables[k].weights + tap * sum.tables[k].rows : nullptr};
   };
-  for (int k = 0; k < 3; ++k) {
-    for (int tap = 0; tap < sum.tables[k].below; ++tap) {
-      add(sum.first_entry[k] + (tap + 1) * sum.positions[k], k, k, tap);
-    }
-  }
-  sum.centre_row = sum.row_count;
   const int first = plan.axes[0].grid;
   add(sum.centre_entries, 3, first, first < 0 ? 0 : sum.tables[first].below);
-  for (int k = 2; k >= 0; --k) {
-    for (int tap = sum.tables[k].below + 1; tap < sum.tables[k].edge_count; ++tap) {
-      add(sum.first_entry[k] + tap * sum.positions[k], k, k, tap);
+  for (int k = 0; k < 3; ++k) {
+    const formula_table<Real>& table = sum.tables[k];
+    for (int row = 1; row < table.edge_count; ++row) {
+      add(sum.first_entry[k] + row * sum.positions[k], k, k, row <= table.below ? row - 1 : row);
     }
   }
 }
@@ -361,7 +363,6 @@ stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms) {
       const formula_table<Real>& table = term.along[k];
       if (table.count == 1) continue;
       sum.tables[k] = table;
-      sum.is_uneven = sum.is_uneven || table.uneven;
       taps += table.edge_count;
       needs.halo[k] = table.count - 1;
       needs.work += 4 * table.count;
@@ -379,7 +380,7 @@ stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms) {
     sum_problem<Real> params{linear, plan_tiles(linear, own), sum};
     cut_planes(params.sum, params.plan);
     order_rows(params.sum, params.plan);
-    const bool varies = params.sum.rows[params.sum.centre_row].by_plane != nullptr;
+    const bool varies = params.sum.rows[0].by_plane != nullptr;
     launch(problem.where, varies ? axis_sum_kernel<Real, true> : axis_sum_kernel<Real, false>,
            launch_shape{.blocks = params.plan.tile_count(),
                         .threads = params.plan.threads,

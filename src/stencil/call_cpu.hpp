@@ -72,7 +72,7 @@ struct tiled_call {
   sum_loops<Real> sums;
   row_loops<Real> rows;
   cpu_tiling tiling;
-  int tile_axis[max_rank] = {};       ///< by grid axis
+  int tile_axis[max_rank] = {};  ///< by grid axis
   tap_frame<Real> staged;
   tap_frame<Real> in_place;
 };

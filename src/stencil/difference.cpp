@@ -179,11 +179,9 @@ bool is_axis_sum(const std::vector<term_formulas>& terms) {
   });
 }
 
-/// The central weights of all the terms, on an even grid. Those of a sum of derivatives meet at the
-/// centre alone, and are added there in T, as a kernel that reads the tables adds them.
+/// The central weights of all the terms, on an even grid.
 template <class T>
 tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
-  const bool adds_in_t = is_axis_sum(terms);
   std::map<std::array<int, 3>, double> weights;
   for (const auto& [factor, along] : terms) {
     const std::vector<double> z = along[0]->central();
@@ -192,10 +190,8 @@ tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
     for (int i = 0; i < std::ssize(z); ++i) {
       for (int j = 0; j < std::ssize(y); ++j) {
         for (int k = 0; k < std::ssize(x); ++k) {
-          double& sum =
-              weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}];
-          const double weight = factor * z[i] * y[j] * x[k];
-          sum = adds_in_t ? static_cast<T>(sum) + static_cast<T>(weight) : sum + weight;
+          weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}] +=
+              factor * z[i] * y[j] * x[k];
         }
       }
     }

@@ -108,7 +108,8 @@ template <class Real>
 stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
                                        const difference_operator<Real>& formulas);
 
-/// The same for a sum of derivatives. It is empty if their formulas are very long.
+/// The same for a sum of derivatives on an uneven grid. It is empty if their formulas are very
+/// long.
 template <class Real>
 stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms);
 

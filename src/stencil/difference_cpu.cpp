@@ -107,8 +107,8 @@ class table_taps {
     row_tap<Real>* taps = taps_ + slot * formulas_.most_taps;
     varying_weight* varying = varying_ + 2 * slot * formulas_.most_taps;
     if (list.tap_count == 0 || list.cells != cells || list.frame != &frame) {
- list = collect(cells, frame, taps, varying);
-}
+      list = collect(cells, frame, taps, varying);
+    }
     const std::span changes(varying, list.varying_count);
     for (const varying_weight& each : changes) {
       each.tap->weight = each.rest;
@@ -120,7 +120,8 @@ class table_taps {
       } else if (each.axis != call_.tiling.line()) {
         each.tap->weight *= each.weights[position[each.axis]];
       } else {
-        each.tap->by_column = each.weights + (position[each.axis] - (line_.cell == 1 ? 0 : spread_begin_));
+        each.tap->by_column =
+            each.weights + (position[each.axis] - (line_.cell == 1 ? 0 : spread_begin_));
       }
     }
     return {taps, taps + list.tap_count};
@@ -146,7 +147,8 @@ class table_taps {
     index_t varying_count;
   };
 
-  remembered collect(const grid_cell& cells, const tap_frame<Real>& frame, row_tap<Real>* taps, varying_weight* varying) const {
+  remembered collect(const grid_cell& cells, const tap_frame<Real>& frame, row_tap<Real>* taps,
+                     varying_weight* varying) const {
     remembered list{cells, &frame, 0, 0};
     for (int t = 0; t < formulas_.tables.count; ++t) {
       const difference_term<Real>& term = formulas_.tables.terms[t];
@@ -216,9 +218,8 @@ class differencer {
   void sum_classes(int a, bool is_central) {
     if (a == tiling_.axis_count) {
       if (is_central) return;
-      return walker_.sum_patch(patch_, [this](const auto&... rows) {
-        return taps_.of(classes_, rows...);
-      });
+      return walker_.sum_patch(patch_,
+                               [this](const auto&... rows) { return taps_.of(classes_, rows...); });
     }
     const tiled_axis& axis = tiling_.axes[a];
     if (axis.grid_axis < 0) return sum_classes(a + 1, is_central);

@@ -9,6 +9,7 @@
 #include "gridwright/detail/scratch.hpp"
 #include "gridwright/detail/stencil_cpu.hpp"
 #include "stencil/rows_cpu.hpp"
+#include "stencil/stored.hpp"
 
 namespace gridwright::detail::stencil {
 namespace {
@@ -94,9 +95,13 @@ class row_stager {
  public:
   row_stager() = default;
 
-  row_stager(const field<T>& input, const ring_layout<T>& layout, T* ring)
-      : input_(&input), layout_(layout), ring_(ring), ghosts_(reinterpret_cast<ghost<T>*>(ring + layout.planes_size())),
-        loops_(row_loops<T>::active(type_of<T>(), type_of<T>())) {}
+  row_stager(const field<T>& input, const number_type& type, const ring_layout<T>& layout, T* ring)
+      : input_(&input),
+        type_(type),
+        layout_(layout),
+        ring_(ring),
+        ghosts_(reinterpret_cast<ghost<T>*>(ring + layout.planes_size())),
+        loops_(row_loops<T>::active(type, type_of<T>())) {}
 
   void start(const box& tile, const unsigned (&grid)[2]) {
     grid_offset_ = input_->of_grid(grid);
@@ -137,8 +142,8 @@ class row_stager {
 
   /// The row that is staged next. After a tile of one row, that is the next tile's.
   [[nodiscard]] const T* upcoming() const {
-    const T* next = source_ + tile_.begin[2] * input_->stride[2];
-    return input_->rule[0].size * input_->rule[1].size == 1 ? next + tile_.extent(2) : next;
+    const bool is_line = input_->rule[0].size * input_->rule[1].size == 1;
+    return element(tile_.begin[2] * input_->stride[2] + (is_line ? tile_.extent(2) : 0));
   }
 
  private:
@@ -156,21 +161,32 @@ class row_stager {
     };
     z_ = image(input_->rule[0], plane_);
     y_ = image(input_->rule[1], row_);
-    source_ = input_->at(z_.source, y_.source, 0) + grid_offset_;
+    source_ = z_.source * input_->stride[0] + y_.source * input_->stride[1] + grid_offset_;
+  }
+
+  /// Of the row that is staged next. It points to the stored type.
+  [[nodiscard]] const T* element(index_t offset) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const char*>(input_->data) +
+                                      (source_ + offset) * type_.size);
   }
 
   void stage() const {
     const index_t stride = input_->stride[2];
     const index_t count = inside_end_ - inside_begin_;
-    const T* from = source_ + inside_begin_ * stride;
+    const T* from = element(inside_begin_ * stride);
+    const bool converts = type_ != type_of<T>();
     T* to = row_address(slot_, row_) + (inside_begin_ - tile_.begin[2]);
-    stride == 1 ? loops_.move(from, 0, to, 0, 1, count) : loops_.read(from, stride, to, 1, count);
+    stride == 1 && !converts ? loops_.move(from, 0, to, 0, 1, count)
+                             : loops_.read(from, stride, to, 1, count);
     const bool is_copy = input_->only_copies || (z_.is_copy() && y_.is_copy());
     for (index_t k = 0; k < ghost_count_; ++k) {
       const ghost<T>& x = ghosts_[k];
-      const T value = source_[x.source * stride];
+      const T* source = element(x.source * stride);
+      const T value = converts ? load_stored<T>(source, type_, 0) : *source;
       to[k - ghosts_below_ + (k < ghosts_below_ ? 0 : count)] =
-          input_->only_copies ? value : is_copy ? x(value) : input_->extend(z_, y_, x, value);
+          input_->only_copies ? value
+          : is_copy           ? x(value)
+                              : input_->extend(z_, y_, x, value);
     }
     if (is_copy) return;
     const bool y_first = input_->swapped == 0;
@@ -180,6 +196,7 @@ class row_stager {
   }
 
   const field<T>* input_ = nullptr;
+  number_type type_;
   ring_layout<T> layout_;
   T* ring_ = nullptr;
   ghost<T>* ghosts_ = nullptr;
@@ -195,7 +212,7 @@ class row_stager {
   int slot_ = 0;
   ghost<T> z_{};
   ghost<T> y_{};
-  const T* source_ = nullptr;
+  index_t source_ = 0;
 };
 
 /// One thread's walk through the work, which is numbered by grid, by tile and then by plane.
@@ -208,10 +225,14 @@ class tile_walker {
 
   tile_walker(const stencil_problem<T>& problem, const row_kernel<T>& kernel, simd_level level,
               const tile_size& tile, T* scratch, bool summing)
-      : problem_(problem), kernel_(kernel), level_(level), size_(tile) {
+      : problem_(problem),
+        kernel_(kernel),
+        level_(level),
+        size_(tile),
+        write_(row_loops<T>::active(type_of<T>(), problem.output_type).write) {
     for (int i = 0; i < problem.input_count; ++i) {
       const ring_layout<T> layout(halo_for(problem, i), tile);
-      stagers_[i] = {problem.inputs[i], layout, scratch};
+      stagers_[i] = {problem.inputs[i], problem.input_types[i], layout, scratch};
       scratch += layout.size();
     }
     spare_rows_ = scratch;
@@ -220,7 +241,7 @@ class tile_walker {
         !summing &&
         problem.grids[0] * problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
         std::all_of(problem.outputs, problem.outputs + problem.output_count,
-                    [](const strided<T>& output) { return output.stride[2] == 1; });
+                    [this](const strided<T>& output) { return is_direct(output); });
   }
 
   void run(index_t begin, index_t end) {
@@ -269,18 +290,29 @@ class tile_walker {
     }
     for (int i = 0; i < problem_.output_count; ++i) {
       const strided<T>& output = problem_.outputs[i];
-      T* first = output.at(plane, row, tile_.begin[2]) + output.of_grid(grid_);
-      task_.outputs[i] = output.stride[2] == 1 ? first : spare_rows_ + i * size_.columns;
-      if (task_.streaming) prefetch_part_lines(first + output.stride[problem_.rank == 3 ? 1 : 0]);
+      task_.outputs[i] =
+          is_direct(output) ? static_cast<T*>(row_of(output)) : spare_rows_ + i * size_.columns;
+      if (task_.streaming) {
+        prefetch_part_lines(task_.outputs[i] + output.stride[problem_.rank == 3 ? 1 : 0]);
+      }
     }
     kernel_.run(kernel_.context, level_, task_);
     for (int i = 0; i < problem_.output_count; ++i) {
       const strided<T>& output = problem_.outputs[i];
-      if (output.stride[2] == 1) continue;
-      for (int x = 0; x < task_.count; ++x) {
-        output.at(plane, row, tile_.begin[2] + x)[output.of_grid(grid_)] = task_.outputs[i][x];
-      }
+      if (!is_direct(output))
+        write_(task_.outputs[i], 1, row_of(output), output.stride[2], task_.count);
     }
+  }
+
+  [[nodiscard]] bool is_direct(const strided<T>& output) const {
+    return output.stride[2] == 1 && problem_.output_type == type_of<T>();
+  }
+
+  /// Where the task's row starts in an output.
+  [[nodiscard]] void* row_of(const strided<T>& output) const {
+    const index_t offset =
+        std::inner_product(output.stride, output.stride + 3, task_.start, output.of_grid(grid_));
+    return reinterpret_cast<char*>(output.data) + offset * problem_.output_type.size;
   }
 
   // The lines that a row only partly covers take ordinary stores, which must first read them.
@@ -293,6 +325,7 @@ class tile_walker {
   const row_kernel<T>& kernel_;
   simd_level level_;
   tile_size size_;
+  decltype(row_loops<T>::write) write_;
   row_stager<T> stagers_[max_fields];
   T* spare_rows_;
   row_task<T> task_{};

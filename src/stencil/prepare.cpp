@@ -177,11 +177,11 @@ stencil_problem<T> lay_out_stencil(const stencil_call<T>& call, const axis_list&
                              {}};
   for (int i = 0; i < problem.input_count; ++i) {
     problem.inputs[i] = make_field(call, grid, call.inputs[i]);
+    problem.input_types[i] = call.inputs[i].array.type();
   }
   for (int i = 0; i < problem.output_count; ++i) {
     problem.outputs[i] = in_kernel_axes<T>(call.outputs[i], grid);
   }
-  problem.input_type = call.inputs[0].array.type();
   if (problem.output_count > 0) problem.output_type = call.outputs[0].type();
   if (call.inputs[0].array.extents.rank() > call.rank) add_batch(call, grid, problem);
   return problem;

@@ -1,5 +1,6 @@
 // A stencil problem in the forms that kernels take.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -26,7 +27,7 @@ void for_each_launch(const stencil_problem<T>& problem, const stencil_runner<T>&
   for (index_t at = 0; at < axis.extent; ++at) {
     for (int i = 0; i < problem.input_count; ++i) {
       part.inputs[i].data =
-          advanced(problem.inputs[i].data, at * axis.input_stride[i], problem.input_type);
+          advanced(problem.inputs[i].data, at * axis.input_stride[i], problem.input_types[i]);
     }
     for (int i = 0; i < problem.output_count; ++i) {
       part.outputs[i].data =
@@ -44,7 +45,13 @@ int contiguous_axis(const stencil_problem<T>& problem) {
     const index_t step = std::abs(input.stride[axis]);
     if (input.rule[axis].size > 1 && step > 0 && step < std::abs(input.stride[best])) best = axis;
   }
-  return best;
+  // Beyond two walls that each add an amount, the kernels would round in another order.
+  const auto adds = [](const axis_rule<T>& rule) {
+    return std::ranges::any_of(std::array{rule.low_mode, rule.high_mode}, [](boundary_kind side) {
+      return side == boundary_kind::value || side == boundary_kind::gradient;
+    });
+  };
+  return best == 0 && problem.rank == 3 && std::ranges::count_if(input.rule, adds) > 1 ? 2 : best;
 }
 
 template <class T>
@@ -69,7 +76,7 @@ linear_problem<Real> in_memory_order(const stencil_problem<Real>& problem) {
   linear_problem<Real> result{problem.where,
                               input.data,
                               output.data,
-                              problem.input_type,
+                              problem.input_types[0],
                               problem.output_type,
                               problem.reach,
                               {input.rule[0], input.rule[1], input.rule[2]},

@@ -119,7 +119,7 @@ bool suits_shaped_taps(const stencil_problem<T>& problem) {
   const auto fills = [&region](int axis, index_t tile) {
     return 8 * region.extent(axis) >= 7 * round_up(region.extent(axis), tile);
   };
-  return problem.input_type == type_of<T>() && problem.output_type == type_of<T>() &&
+  return problem.input_types[0] == type_of<T>() && problem.output_type == type_of<T>() &&
          problem.inputs[0].stride[2] == 1 && problem.outputs[0].stride[2] == 1 &&
          problem.grids[1] == 1 && problem.further.empty() && fills(0, 16) &&
          (problem.rank == 2 ? fills(2, 1024 / sizeof(T)) : fills(1, 16) && fills(2, 128));

@@ -97,11 +97,16 @@ void tile_stager<Real>::stage_along(int level, index_t from, Real* to, bool whol
     if (has_ghosts) images_[axis.grid_axis] = image;
     const index_t source = from + image.source * axis.input_stride;
     const index_t step = at - origin_[a];
-    Real* target = a > 0 ? to + step * axis.pitch
-                         : ring_ + (step < tiling_.slots ? step : step % tiling_.slots) * axis.pitch + tiling_.margin;
+    Real* target = a > 0
+                       ? to + step * axis.pitch
+                       : ring_ + (step < tiling_.slots ? step : step % tiling_.slots) * axis.pitch +
+                             tiling_.margin;
     const bool is_whole = whole || !far.holds(at);
     if (is_innermost) {
-      const index_t until = !array.holds(at) ? at + 1 : at < far.begin ? far.begin : at < far.end ? far.end : array.end;
+      const index_t until = !array.holds(at) ? at + 1
+                            : at < far.begin ? far.begin
+                            : at < far.end   ? far.end
+                                             : array.end;
       const index_t lines = min(until, array.holds(at) ? min(end, array.end) : end) - at;
       stage_lines(source, target, lines, is_whole);
       at += lines;

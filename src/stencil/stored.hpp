@@ -1,17 +1,10 @@
-// Elements of any stored type, widened to the type of the arithmetic and narrowed from it.
+// Elements whose stored type is a run-time value.
 #pragma once
 
-#include <cmath>
-#include <limits>
-
 #include "gridwright/detail/argument.hpp"
+#include "gridwright/detail/stored.hpp"
 
 namespace gridwright::detail::stencil {
-
-/// Stands for an array of booleans, whose bytes may hold any value.
-struct stored_flag {
-  std::uint8_t byte;
-};
 
 /// Calls `body(Stored{})`.
 template <class Body>
@@ -32,36 +25,6 @@ GRIDWRIGHT_INLINE void with_stored(const number_type& type, const Body& body) {
     : type.size == 2 ? body(std::uint16_t{})
     : type.size == 4 ? body(std::uint32_t{})
                      : body(std::uint64_t{});
-  }
-}
-
-template <class Real, class Stored>
-GRIDWRIGHT_INLINE Real widened(Stored value) {
-  if constexpr (std::same_as<Stored, stored_flag>) {
-    return value.byte != 0 ? 1 : 0;
-  } else {
-    return static_cast<Real>(value);
-  }
-}
-
-/// Rounds to the nearest value, and a tie to the even one. An integer saturates, and NaN gives 0.
-/// The calls refuse an output of booleans.
-template <class Stored, class Real>
-GRIDWRIGHT_INLINE Stored narrowed(Real value) {
-  if constexpr (std::same_as<Stored, stored_flag>) {
-    return {value != 0};
-  } else if constexpr (std::integral<Stored>) {
-    constexpr int digits = 8 * sizeof(Stored) - int{std::is_signed_v<Stored>};
-    constexpr auto most = static_cast<Stored>(~std::uint64_t{0} >> (64 - digits));
-    constexpr Real beyond = 2 * static_cast<Real>(std::uint64_t{1} << (digits - 1));
-    constexpr Real least = std::is_signed_v<Stored> ? -beyond : 0;
-    value = std::rint(value);
-    return value >= beyond ? most
-                           : static_cast<Stored>(value >= least  ? value
-                                                 : value < least ? least
-                                                                 : 0);
-  } else {
-    return static_cast<Stored>(value);
   }
 }
 

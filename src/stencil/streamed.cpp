@@ -69,7 +69,7 @@ class slab_stream {
       }
     };
     // The wider type comes first, so that every slab is aligned.
-    const bool outputs_are_wider = whole.output_type.size > whole.input_type.size;
+    const bool outputs_are_wider = whole.output_type.size > whole.input_types[0].size;
     carve(outputs_are_wider);
     carve(!outputs_are_wider);
   }
@@ -132,13 +132,13 @@ class slab_stream {
   }
   [[nodiscard]] index_t layer_size() const { return extents_.size() / extents_[axis_]; }
   [[nodiscard]] index_t bytes_per_layer() const {
-    return layer_size() * (whole_.input_count * whole_.input_type.size +
+    return layer_size() * (whole_.input_count * whole_.input_types[0].size +
                            whole_.output_count * whole_.output_type.size);
   }
   [[nodiscard]] index_t halo_bytes() const {
     index_t layers = 0;
     for (int k = 0; k < whole_.input_count; ++k) layers += below(k) + above(k);
-    return layers * layer_size() * whole_.input_type.size;
+    return layers * layer_size() * whole_.input_types[0].size;
   }
   [[nodiscard]] index_t least_bytes() const { return turns * (halo_bytes() + bytes_per_layer()); }
 
@@ -166,7 +166,7 @@ class slab_stream {
     // the halo or the cost of a transfer's start shows.
     constexpr index_t efficient_bytes = 8 << 20;
     const index_t enough =
-        std::max(ceil_div(efficient_bytes, layer_size() * whole_.input_type.size),
+        std::max(ceil_div(efficient_bytes, layer_size() * whole_.input_types[0].size),
                  16 * halo_bytes() / bytes_per_layer());
     thickness_ = std::min(
         {(cap / turns - halo_bytes()) / bytes_per_layer(), enough, last_layer() - first_layer()});

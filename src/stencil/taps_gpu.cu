@@ -54,6 +54,7 @@ struct tap_program {
   const tap_pass* passes;
   int pass_count;
   tap_pass first_pass;
+  edge_polynomials<Real> edges;
 };
 
 template <int Form, class Real>
@@ -79,19 +80,25 @@ __device__ __forceinline__ int add_run(Real (&sums)[run_outputs<Real>], const ch
   return static_cast<int>(run.head & 0xff);
 }
 
-/// Adds the runs of one form that come next. That form is in [First, Last).
+/// Adds the runs of one length that come next. That is more than First, and at most Last.
 template <int First, int Last, class Real>
 __device__ __forceinline__ void add_like_runs(Real (&sums)[run_outputs<Real>], const char* own,
                                               const staged_run<Real>*& run, int& form) {
+  constexpr int word = shared_word<Real>::size;
   if constexpr (Last - First == 1) {
 #pragma unroll 1
     do {
-      form = add_run<First>(sums, own, *run++);
-    } while (form == First);
+      if (word == 1 || form == First * word) {
+        form = add_run<First * word>(sums, own, *run++);
+      }
+      if (word > 1 && form == Last * word - 1) {
+        form = add_run<Last * word - 1>(sums, own, *run++);
+      }
+    } while (static_cast<unsigned>(form - First * word) < word);
   } else {
     // Short runs have the least work to hide the tests in, so they take the fewest.
     constexpr int middle = First + max((Last - First) / 3, 1);
-    if (form < middle) return add_like_runs<First, middle>(sums, own, run, form);
+    if (form < middle * word) return add_like_runs<First, middle>(sums, own, run, form);
     add_like_runs<middle, Last>(sums, own, run, form);
   }
 }
@@ -138,7 +145,7 @@ __device__ __forceinline__ void add_runs(const tile_plan& plan, bool is_first) {
                       sizeof(Real) * (layer * plan.layer_step + in_layer * outputs);
     const auto* run = in_shared_memory<const staged_run<Real>>(plan.own);
     for (int form = run++->head; form < staged_run<Real>::forms;) {
-      add_like_runs<0, staged_run<Real>::forms>(sums, own, run, form);
+      add_like_runs<0, longest_run>(sums, own, run, form);
     }
   }
   if (plan.results == plan.box) __syncthreads();
@@ -163,7 +170,8 @@ __global__ void __launch_bounds__(most_tile_threads, 2)
     // Registers are scarce from here on.
     volatile int& number = shared_memory<tile_header>()->pass;
     if (threadIdx.x == 0) number = next;
-    const bool has_changes = __syncthreads_or(box.list_positions(pass(next).corner));
+    const bool has_changes =
+        __syncthreads_or(box.list_positions(pass(next).corner, program.edges.count > 0));
     await_earlier_kernels();
     box.start_loads();
     const tap_pass own = pass(number);
@@ -171,7 +179,11 @@ __global__ void __launch_bounds__(most_tile_threads, 2)
     __pipeline_wait_prior(0);
     __syncthreads();
     if (has_changes) {
-      box.change_ghosts();
+      if (!params.problem.only_copies) box.change_ghosts();
+      if (program.edges.count > 0) {
+        if (!params.problem.only_copies) __syncthreads();
+        box.extrapolate(program.edges);
+      }
       __syncthreads();
     }
     add_runs<Real>(params.plan, number == 0);
@@ -262,13 +274,18 @@ struct tap_analysis {
 }  // namespace
 
 template <class T>
-stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps) {
-  const tap_analysis<T> found(taps);
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
+                                  const edge_polynomials<T>& edges) {
+  tap_analysis<T> found(taps);
+  for (int k = 0; k < 3; ++k) {
+    if (!edges.is_one_sided[k][0] && !edges.is_one_sided[k][1]) continue;
+    found.needs.least_extent[k] = edges.count - found.most[k];
+  }
   scratch<tap_run<T>> runs;
   scratch<tap_pass> passes;
   runs.assign(where, found.runs);
   if (found.passes.size() > 1) passes.assign(where, found.passes);
-  return [runs, passes, needs = found.needs, first = found.passes[0],
+  return [runs, passes, edges, needs = found.needs, first = found.passes[0],
           pass_count = static_cast<int>(found.passes.size())](const stencil_problem<T>& problem) {
     const linear_problem<T> linear = in_memory_order(problem);
     const tile_plan plan = plan_tiles(linear, needs);
@@ -278,11 +295,13 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
                         .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
                         .starts_early = true},
            staged_problem<T>{linear, plan},
-           tap_program<T>{runs.data(), passes.data(), pass_count, first});
+           tap_program<T>{runs.data(), passes.data(), pass_count, first, edges});
   };
 }
 
-template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&);
-template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&);
+template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&,
+                                               const edge_polynomials<float>&);
+template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&,
+                                                const edge_polynomials<double>&);
 
 }  // namespace gridwright::detail::stencil

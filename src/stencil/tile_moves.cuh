@@ -11,13 +11,12 @@ namespace gridwright::detail::stencil {
 
 struct single_cell {};
 
-/// Up to `row_cells` cells of a row, a warp's width apart.
+/// One to `row_cells` cells of a row, a warp's width apart.
 struct row_piece {
   [[nodiscard]] __device__ __forceinline__ bool has(int k) const { return k * warp_size < left; }
 
   int left;  ///< in the row, from the first on
   int gap;   ///< between them in shared memory
-  int column;
 };
 
 /// Calls `visit(size)` with constant sizes that add up to `count`, the largest first.
@@ -30,6 +29,43 @@ __device__ __forceinline__ void in_batches(int count, const Visit& visit) {
   if ((count & 1) != 0) visit(std::integral_constant<int, 1>{});
 }
 
+/// Keeps a loop from reading a kernel's parameter anew in each turn.
+__device__ __forceinline__ index_t in_register(index_t value) {
+  asm volatile("" : "+l"(value));
+  return value;
+}
+
+/// A loaded value. One of under 32 bits has a register to itself, since packing them takes work.
+template <class Stored>
+class held_value {
+  using bits =
+      std::conditional_t<std::integral<Stored>, Stored,
+                         std::conditional_t<sizeof(Stored) == 1, std::uint8_t, std::uint16_t>>;
+  static constexpr bool is_narrow = sizeof(Stored) <= 2;
+
+ public:
+  __device__ __forceinline__ void load(const Stored& from) {
+    if constexpr (is_narrow) {
+      value_ = reinterpret_cast<const bits&>(from);
+      asm volatile("" : "+r"(value_));
+    } else {
+      value_ = from;
+    }
+  }
+
+  template <class Real>
+  [[nodiscard]] __device__ __forceinline__ Real as() const {
+    if constexpr (is_narrow && !std::integral<Stored>) {
+      return widened<Real>(bits_as<Stored>(static_cast<bits>(value_)));
+    } else {
+      return static_cast<Real>(value_);
+    }
+  }
+
+ private:
+  std::conditional_t<is_narrow, int, Stored> value_ = 0;
+};
+
 /// So many fours of narrow values fit in a thread's registers.
 inline constexpr int most_fours = 7;
 
@@ -37,7 +73,7 @@ inline constexpr int most_fours = 7;
 /// thread thus waits for memory once.
 template <int Most, class Stored, class Load, class Store>
 __device__ __forceinline__ void through_registers(int fours, const Load& load, const Store& store) {
-  Stored values[4];
+  held_value<Stored> values[4];
   load(values);
   if constexpr (Most > 1) {
     if (fours > 1) through_registers<Most - 1, Stored>(fours - 1, load, store);
@@ -47,7 +83,7 @@ __device__ __forceinline__ void through_registers(int fours, const Load& load, c
 
 template <class Real>
 __device__ __forceinline__ void load_planes(single_cell, const number_type& type, const char* from,
-                                            index_t pitch, Real* to, int step, int count, bool) {
+                                            index_t pitch, Real* to, int step, int count) {
   with_likely<Real>(type, [&](auto stored) {
     using Stored = decltype(stored);
     if constexpr (std::same_as<Stored, Real>) {
@@ -58,12 +94,12 @@ __device__ __forceinline__ void load_planes(single_cell, const number_type& type
         }
       });
     } else {
-      constexpr int most = sizeof(Stored) <= 2 ? most_fours - 2 : 2;
+      constexpr int most = sizeof(Stored) <= 2 ? most_fours - 1 : 2;
       const int odd = count % 4;
-      Stored first[3] = {};
+      held_value<Stored> first[3];
 #pragma unroll
       for (int i = 0; i < 3; ++i) {
-        if (i < odd) first[i] = next_element<Stored>(from, pitch);
+        if (i < odd) first[i].load(next_element<Stored>(from, pitch));
       }
 #pragma unroll 1
       for (int done = odd; done < count;) {
@@ -71,29 +107,29 @@ __device__ __forceinline__ void load_planes(single_cell, const number_type& type
         Real* end = to + (done += taken) * step;
         through_registers<most, Stored>(
             taken / 4,
-            [&](Stored(&values)[4]) {
+            [&](held_value<Stored>(&values)[4]) {
 #pragma unroll
-              for (Stored& value : values) value = next_element<Stored>(from, pitch);
+              for (auto& value : values) value.load(next_element<Stored>(from, pitch));
             },
-            [&](const Stored(&values)[4]) {
+            [&](const held_value<Stored>(&values)[4]) {
 #pragma unroll
-              for (int i = 3; i >= 0; --i) *(end -= step) = widened<Real>(values[i]);
+              for (int i = 3; i >= 0; --i) *(end -= step) = values[i].template as<Real>();
             });
       }
 #pragma unroll
       for (int i = 0; i < 3; ++i) {
-        if (i < odd) to[i * step] = widened<Real>(first[i]);
+        if (i < odd) to[i * step] = first[i].template as<Real>();
       }
     }
   });
 }
 
-/// The piece has at least its first cell.
 template <class Real>
 __device__ __forceinline__ void load_planes(const row_piece& piece, const number_type& type,
                                             const char* from, index_t pitch, Real* to, int step,
-                                            int count, bool prefetches) {
+                                            int count) {
   static_assert(row_cells == 4);
+  pitch = in_register(pitch);
   with_likely<Real>(type, [&](auto stored) {
     using Stored = decltype(stored);
     if constexpr (std::same_as<Stored, Real>) {
@@ -109,7 +145,7 @@ __device__ __forceinline__ void load_planes(const row_piece& piece, const number
       }
     } else if constexpr (sizeof(Stored) <= 2) {
       // Each lane fetches one of the planes that must wait for registers.
-      if (const int p = most_fours + threadIdx.x % warp_size; p < count && prefetches) {
+      if (const int p = most_fours + threadIdx.x % warp_size; p < count) {
 #pragma unroll
         for (int k = 0; k < row_cells; ++k) {
           if (piece.has(k)) prefetch_to_l2(from + p * pitch + k * warp_size * sizeof(Stored));
@@ -121,18 +157,18 @@ __device__ __forceinline__ void load_planes(const row_piece& piece, const number
         Real* end = to + (done += taken) * step;
         through_registers<most_fours, Stored>(
             taken,
-            [&](Stored(&values)[4]) {
+            [&](held_value<Stored>(&values)[4]) {
               const Stored* row = &next_element<Stored>(from, pitch);
 #pragma unroll
               for (int k = 0; k < row_cells; ++k) {
-                values[k] = k == 0 || piece.has(k) ? row[k * warp_size] : Stored{};
+                if (k == 0 || piece.has(k)) values[k].load(row[k * warp_size]);
               }
             },
-            [&](const Stored(&values)[4]) {
+            [&](const held_value<Stored>(&values)[4]) {
               end -= step;
 #pragma unroll
               for (int k = 0; k < row_cells; ++k) {
-                if (k == 0 || piece.has(k)) end[k * piece.gap] = widened<Real>(values[k]);
+                if (k == 0 || piece.has(k)) end[k * piece.gap] = values[k].template as<Real>();
               }
             });
       }
@@ -165,28 +201,22 @@ template <class Real>
 __device__ __forceinline__ void store_planes(const row_piece& piece, const number_type& type,
                                              const Real* from, int step, char* to, index_t pitch,
                                              int count) {
+  int places[row_cells];
+#pragma unroll
+  for (int k = 0; k < row_cells; ++k) places[k] = piece.has(k) ? k * piece.gap : 0;
+  pitch = in_register(pitch);
   with_likely<Real>(type, [&](auto stored) {
     using Stored = decltype(stored);
     if constexpr (std::same_as<Stored, Real> || sizeof(Stored) <= 2) {
-#pragma unroll(std::same_as<Stored, Real> ? 2 : 1)
+#pragma unroll(std::same_as <Stored, Real> ? 2 : 1)
       for (int p = 0; p < count; ++p, from += step) {
         Stored* row = &next_element<Stored>(to, pitch);
-#if ALIGN
-        // The warp moves back to the start of a cache line.
-        const int back = (static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(row)) / sizeof(Stored) - threadIdx.x) % warp_size;
-        row -= back;
-        const Real* own = from - back * (piece.gap / warp_size);
-        const auto has = [&](int k) { return k * warp_size - piece.left < back && (k > 0 || back <= piece.column); };
-#else
-        const Real* own = from;
-        const auto has = [&](int k) { return piece.has(k); };
-#endif
         Real values[row_cells];
 #pragma unroll
-        for (int k = 0; k < row_cells; ++k) values[k] = has(k) ? own[k * piece.gap] : 0;
+        for (int k = 0; k < row_cells; ++k) values[k] = from[places[k]];
 #pragma unroll
         for (int k = 0; k < row_cells; ++k) {
-          if (has(k)) row[k * warp_size] = narrowed<Stored>(values[k]);
+          if (k == 0 || piece.has(k)) row[k * warp_size] = narrowed<Stored>(values[k]);
         }
       }
     }

@@ -20,38 +20,38 @@ namespace {
 struct tile_costs {
   double per_byte = KNOB("BYTE", 4.0);
   /// A row of a tile uses the sectors at its ends in part, and opens another page of memory.
-  double bytes_per_row = KNOB("ROW", 96.0);
+  double bytes_per_row = KNOB("ROW", 72.0);
   double per_element = 5;
-  double per_piece = 12;
-  double per_cell = KNOB("CELL", 90);
+  double per_piece = KNOB("PIECE", 15);
+  double per_cell = KNOB("CELL", 110);
   double per_thread = 120;
   /// An SM holds 1024 threads, and its L1 cache needs room for the loads in flight.
   int shared_bytes_per_thread = static_cast<int>(KNOB("SB", 200));
-  /// Fewer blocks on an SM hide less of each other's waits.
-  double per_doubling_of_threads = KNOB("BIG", 0.15);
-  int most_staging_threads = static_cast<int>(KNOB("MOST", 512));
-  int least_staging_threads = static_cast<int>(KNOB("LEAST", 256));
+  /// Larger blocks, and fewer threads on an SM, hide less of each other's waits.
+  double for_256_threads = KNOB("BIG", 0.06);
+  double for_512_threads = KNOB("HUGE", 0.35);
+  double for_no_threads = KNOB("OCC", 0.6);
   int direct_bytes_per_thread = 160;
   int most_batches = static_cast<int>(KNOB("BATCHES", 2));
-  int direct_threads = static_cast<int>(KNOB("DIRECT", 256));
+  int direct_threads = 256;
 };
 
 template <class Real>
 class tile_search {
  public:
   tile_search(const linear_problem<Real>& problem, const tile_needs& needs)
-      : problem_(problem), needs_(needs) {
+      : problem_(problem), needs_(needs), limits_(limits_of(problem.where.device())) {
     choose_axes();
   }
 
   tile_plan run() {
-    const int most_bytes = limits_of(problem_.where.device()).shared_bytes_per_block;
-    const int least = needs_.is_staged ? costs_.least_staging_threads : costs_.direct_threads;
-    const int most = needs_.is_staged ? costs_.most_staging_threads : least;
+    const int least = needs_.is_staged ? 128 : costs_.direct_threads;
+    const int most = needs_.is_staged ? most_tile_threads : least;
     for (walk_ = 0; walk_ < tile_axes; ++walk_) {
       if (own_[walk_].extent() == 1 && walk_ != tile_axes - 1) continue;
       for (threads_ = least; threads_ <= most; threads_ *= 2) {
-        budget_ = std::min(threads_ * costs_.shared_bytes_per_thread, most_bytes);
+        budget_ =
+            std::min(threads_ * costs_.shared_bytes_per_thread, limits_.shared_bytes_per_block);
         try_extents(0, 1);
       }
     }
@@ -65,6 +65,7 @@ class tile_search {
  private:
   static constexpr int size = sizeof(Real);
   static constexpr int banks = 128 / size;
+  static constexpr int resident_threads = 1024;
   static constexpr int run_length = run_outputs<Real>;
 
   /// The box in shared memory, for the present extents.
@@ -102,6 +103,8 @@ class tile_search {
     for (int a = 0; a < tile_axes; ++a) {
       if (a < fillers_) own_[a] = {0, 1, 0, 0};
       halo_[a] = own_[a].is_batch() ? 0 : needs_.halo[own_[a].grid];
+      least_[a] = static_cast<int>(std::min<index_t>(
+          own_[a].is_batch() ? 1 : needs_.least_extent[own_[a].grid], own_[a].extent()));
       if (!own_[a].is_batch() && own_[a].grid == needs_.run_axis) unit_ = a;
     }
     std::ranges::stable_sort(output_order_, std::greater<>(), [this](int a) {
@@ -109,14 +112,16 @@ class tile_search {
     });
   }
 
-  /// The least extent that needs no more tiles than `most` does. Rows start on whole sectors.
+  /// The least extent that needs no more tiles than `most` does. Rows start on whole sectors, and
+  /// where a warp's lanes stay with their cells, on whole warps.
   [[nodiscard]] int even_extent(int a, int most) const {
     const index_t whole = own_[a].extent();
     index_t extent = ceil_div(whole, ceil_div<index_t>(whole, most));
     if (std::abs(own_[a].output_stride) == 1) {
-      extent = round_up<index_t>(extent, 32 / problem_.output_type.size);
+      const bool is_cut = !needs_.is_staged && a != walk_ && KNOB("WARP", 1);
+      extent = round_up<index_t>(extent, is_cut ? warp_size : 32 / problem_.output_type.size);
     }
-    return static_cast<int>(std::min<index_t>({extent, most, whole}));
+    return static_cast<int>(std::min<index_t>({std::max<index_t>(extent, least_[a]), most, whole}));
   }
 
   void try_extents(int a, int cells) {
@@ -127,7 +132,10 @@ class tile_search {
     for (int most = 1, tried = 0; tried < std::min<index_t>(own_[a].extent(), room);
          most += std::max(static_cast<int>(std::bit_floor<unsigned>(most)) / 4, 1)) {
       const int extent = even_extent(a, std::min(most, room));
-      if (extent != tried) {
+      const bool splits_warps = !needs_.is_staged && KNOB("WARP", 1) &&
+                                std::abs(own_[a].output_stride) == 1 && extent < own_[a].extent() &&
+                                extent > warp_size && extent % warp_size != 0;
+      if (extent != tried && extent >= least_[a] && !splits_warps) {
         extent_[a] = tried = extent;
         try_extents(a + 1, cells * extent);
       }
@@ -145,7 +153,7 @@ class tile_search {
       if (groups > 0) consider(direct_cost(cells, groups));
       return;
     }
-    for (int planes = threads_ * run_length / cells; planes >= 1;) {
+    for (int planes = threads_ * run_length / cells; planes >= least_[walk_];) {
       extent_[walk_] = even_extent(walk_, planes);
       const layout box = lay_out();
       const double fitting = std::min(1.0 * budget_ / box.bytes, 1.0 * threads_ / box.threads);
@@ -244,7 +252,9 @@ class tile_search {
   [[nodiscard]] double traffic(bool is_input) const {
     const int item = is_input ? problem_.input_type.size : problem_.output_type.size;
     index_t row = 1, next_stride = 0, gap = 1;
-    const auto axis_at = [&](int i) { return is_input || !needs_.is_staged ? i : output_order_[i]; };
+    const auto axis_at = [&](int i) {
+      return is_input || !needs_.is_staged ? i : output_order_[i];
+    };
     for (int i = tile_axes - 1; i >= 0; --i) {
       const int a = axis_at(i);
       if (own_[a].extent() == 1) continue;
@@ -267,11 +277,15 @@ class tile_search {
     return staged * traffic(true) + outputs * traffic(false);
   }
 
+  static int groups_for(int threads, int cells, int planes) {
+    return std::clamp(threads / cells, 1, planes);
+  }
+
   /// The cheaper way to load the box, or to store the results.
   [[nodiscard]] movement moving(const layout& box, bool is_input) const {
     const int planes = extent_[walk_] + (is_input ? halo_[walk_] : 0);
     const auto cost_of = [&](int cells, double per_plane) {
-      const int groups = std::max(box.threads / cells, 1);
+      const int groups = groups_for(box.threads, cells, planes);
       const double each = costs_.per_cell + per_plane * ceil_div(planes, groups);
       // The warps that have no cell left wait for the others, and that is not quite free.
       return each * (3 * round_up(cells * groups, warp_size) + round_up(cells, box.threads)) / 4;
@@ -285,10 +299,11 @@ class tile_search {
       return singly;
     }
     const int columns = extent_[a] + (is_input ? halo_[a] : 0), rows = cells / columns;
-    const int pieces = ceil_div(columns + (is_input ? 0 : ALIGN * 31), row_cells * warp_size);
+    const int pieces = ceil_div(columns, row_cells * warp_size);
     double cost = cost_of(rows * pieces * warp_size, costs_.per_piece);
     if (is_input && halo_[a] > 0) {
-      const double at_edges = std::min(2.0 * extent_[a] / static_cast<double>(own_[a].extent()), 1.0);
+      const double at_edges =
+          std::min(2.0 * extent_[a] / static_cast<double>(own_[a].extent()), 1.0);
       cost += at_edges * cost_of(rows * halo_[a], costs_.per_element);
     }
     return cost < singly.cost ? movement{pieces, cost} : singly;
@@ -297,7 +312,13 @@ class tile_search {
   [[nodiscard]] double staged_cost(const layout& box) const {
     const double cost = box.threads * (costs_.per_thread + needs_.work * run_length) +
                         moving(box, true).cost + moving(box, false).cost + memory_cost();
-    return cost * (1 + costs_.per_doubling_of_threads * std::abs(std::log2(box.threads / 256.0)));
+    const int resident = box.threads * std::min(limits_.shared_bytes_per_sm / (box.bytes + 1024),
+                                                resident_threads / box.threads);
+    const double size_share = box.threads <= 128   ? 0
+                              : box.threads <= 256 ? costs_.for_256_threads
+                                                   : costs_.for_512_threads;
+    return cost *
+           (1 + size_share + costs_.for_no_threads * (1 - 1.0 * resident / resident_threads));
   }
 
   /// Planes near the ends of an axis with a halo, and any that are too few, are taken singly.
@@ -331,53 +352,56 @@ class tile_search {
                                divisor(extent_[a]),
                                divisor(extent_[a] + halo_[a]),
                                divisor(static_cast<unsigned>(std::min<index_t>(tiles, INT_MAX)))};
-      for (int later = slot_of(a) + 1; later < tile_axes; ++later) first[later] += positions_along(a);
+      for (int later = slot_of(a) + 1; later < tile_axes; ++later)
+        first[later] += positions_along(a);
     }
     plan.first_used = fillers_ + 1;
     int listed = 1;
     for (const int a : output_order_) {
       if (a != walk_) plan.output_axes[listed++] = plan.axes[slot_of(a)];
     }
-    const auto section = [&](int cells, index_t stride) {
-      const int groups = needs_.is_staged ? std::max(box.threads / cells, 1)
+    const tile_axis& first_axis = plan.axes[0];
+    const auto section = [&](int cells, bool is_input) {
+      const int planes = extent_[walk_] + (is_input ? halo_[walk_] : 0);
+      const int groups = needs_.is_staged ? groups_for(box.threads, cells, planes)
                                           : extent_[walk_] / cell_planes<Real>;
-      return cross_section{divisor(cells), divisor(groups),
-                           stride * groups};
+      return cross_section{
+          divisor(cells), divisor(groups),
+          groups * (is_input ? first_axis.input_stride : first_axis.output_stride)};
     };
-    plan.staged =
-        section(needs_.is_staged ? box.staged_cells : box.output_cells, plan.axes[0].input_stride);
-    plan.outputs = section(box.output_cells, plan.axes[0].output_stride);
+    plan.staged = section(needs_.is_staged ? box.staged_cells : box.output_cells, true);
+    plan.outputs = section(box.output_cells, false);
     plan.outer_axes = outer_axes_;
     index_t grids = 1;
     for (int i = 0; i < problem_.axis_count; ++i) {
       if ((outer_axes_ >> i & 1) != 0) grids *= problem_.axes[i].extent();
     }
     plan.grids = static_cast<unsigned>(std::min<index_t>(grids, INT_MAX));
-    plan.prefetches = KNOB("PRE", 1);
     if (needs_.is_staged) {
       constexpr int last = tile_axes - 1;
       const int columns = static_cast<int>(plan.axes[last].staged.value);
       const int loaded = moving(box, true).pieces, stored = moving(box, false).pieces;
       const int singles = loaded == 0 ? columns : std::clamp(reach_along(last), 1, columns);
       plan.single_columns = divisor(singles);
-      plan.loaded_singly = section(box.staged_cells / columns * singles, plan.axes[0].input_stride);
+      plan.loaded_singly = section(box.staged_cells / columns * singles, true);
       if (loaded > 0) {
         plan.loaded_pieces = divisor(loaded);
-        plan.loaded_rows =
-            section(box.staged_cells / columns * loaded * warp_size, plan.axes[0].input_stride);
+        plan.loaded_rows = section(box.staged_cells / columns * loaded * warp_size, true);
       }
       if (stored > 0) {
         plan.stored_pieces = divisor(stored);
-        plan.stored_rows = section(box.output_cells / extent_[output_order_[last]] * stored * warp_size,
-                                   plan.axes[0].output_stride);
+        plan.stored_rows =
+            section(box.output_cells / extent_[output_order_[last]] * stored * warp_size, false);
       }
     } else {
-      // More batches in a tile spread the cost of its table, and fewer keep every SM busy to the end.
+      // More batches in a tile spread the cost of its table, and fewer keep every SM busy to the
+      // end.
       double batches = static_cast<double>(grids);
       for (const tile_axis& axis : plan.axes) batches *= axis.tiles.value;
-      const int resident = limits_of(problem_.where.device()).sm_count * (1024 / box.threads);
-      plan.batches = static_cast<int>(
-          std::clamp<double>(batches / (KNOB("LOAD", 4) * resident), 1, costs_.most_batches));
+      const int resident = limits_.sm_count * (resident_threads / box.threads);
+      plan.batches = static_cast<int>(std::clamp<double>(
+          batches / (KNOB("LOAD", 4) * resident), 1,
+          std::ranges::count(halo_, 0) < tile_axes - 1 ? costs_.most_batches : 1));
     }
     plan.threads = box.threads;
     plan.threads_per_layer = divisor(box.threads_per_layer);
@@ -392,16 +416,20 @@ class tile_search {
     plan.results = box.results;
     plan.shared_bytes = box.bytes;
     if (std::getenv("SHOW"))
-      std::printf("[%d|%d,%d,%d t%d %dK %d%d] ", plan.axes[0].extent.value, plan.axes[1].extent.value,
-                  plan.axes[2].extent.value, plan.axes[3].extent.value, plan.threads, plan.shared_bytes / 1024, plan.loaded_pieces.value, plan.stored_pieces.value);
+      std::printf("[%d|%d,%d,%d t%d %dK %d%d] ", plan.axes[0].extent.value,
+                  plan.axes[1].extent.value, plan.axes[2].extent.value, plan.axes[3].extent.value,
+                  plan.threads, plan.shared_bytes / 1024, plan.loaded_pieces.value,
+                  plan.stored_pieces.value);
     return plan;
   }
 
   const linear_problem<Real>& problem_;
   const tile_needs& needs_;
+  const device_limits& limits_;
   tile_costs costs_;
   std::array<linear_axis, tile_axes> own_{};
   std::array<int, tile_axes> halo_{};
+  std::array<int, tile_axes> least_{};
   std::array<int, tile_axes> output_order_{0, 1, 2, 3};
   int fillers_ = 0;
   unsigned outer_axes_ = 0;

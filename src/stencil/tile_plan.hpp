@@ -10,13 +10,6 @@
 #include "core/divisor.hpp"
 #include "stencil/linear.hpp"
 
-#ifndef RUNB
-#define RUNB 104
-#endif
-#ifndef SUMB
-#define SUMB 64
-#endif
-
 namespace gridwright::detail::stencil {
 
 inline constexpr int tile_axes = 4;
@@ -26,21 +19,15 @@ inline constexpr int most_tile_threads = 512;
 /// apart. They share the work on their addresses.
 inline constexpr int row_cells = 4;
 
-#ifndef RUND
-#define RUND 11
-#endif
 /// A thread of the weights' kernel computes this many neighbours. They fill an odd number of 8-byte
 /// words, so that the threads of a warp read from different banks.
 template <class Real>
-inline constexpr int run_outputs = sizeof(Real) == 4 ? RUNB / 4 : RUND;
+inline constexpr int run_outputs = sizeof(Real) == 4 ? 26 : 13;
 
 /// A thread of the differences' kernel computes this many planes of its cell at once.
 template <class Real>
-inline constexpr int cell_planes = SUMB / sizeof(Real);
+inline constexpr int cell_planes = 64 / sizeof(Real);
 
-#ifndef ALIGN
-#define ALIGN 0
-#endif
 /// Rows of other types are rare, and have no code of their own.
 template <class Real>
 bool moves_as_rows(const number_type& type) {
@@ -78,9 +65,8 @@ struct position_range {
 /// the source of each position along each axis of the box. Of the planes within the array, it holds
 /// only the first.
 struct alignas(16) tile_header {
-  index_t output[tile_axes];  ///< these add up to the offset of the first output
-  position_range planes;      ///< those within the array
-  position_range columns;     ///< those along the last axis that are loaded as rows
+  index_t output[tile_axes];         ///< these add up to the offset of the first output
+  position_range inside[tile_axes];  ///< the positions within the array
   int pass;
 };
 
@@ -99,11 +85,10 @@ struct tile_plan {
   tile_axis output_axes[tile_axes];  ///< the cross-section's in the order of the output's memory
   cross_section staged;
   cross_section outputs;
-  /// The two as they are moved. A cell of these is a lane of a warp that takes a piece of a row, and
-  /// there are so many pieces in a row, or 0. The box's other columns are loaded singly.
+  /// The two as they are moved. A cell of these is a lane of a warp that takes a piece of a row,
+  /// and there are so many pieces in a row, or 0. The box's other columns are loaded singly.
   cross_section loaded_rows, stored_rows, loaded_singly;
   divisor loaded_pieces, stored_pieces, single_columns;
-  bool prefetches;
   /// The problem's axes that are not the tile's, as a bit for each.
   unsigned outer_axes;
   unsigned grids;  ///< the positions along those
@@ -140,6 +125,7 @@ struct tile_needs {
   friend bool operator==(const tile_needs&, const tile_needs&) = default;
 
   int halo[3];  ///< both sides together
+  int least_extent[3] = {1, 1, 1};
   /// Whether the box is staged in shared memory, where threads take runs of it.
   bool is_staged = false;
   /// The axis that must have a step of 1 in the box, or -1 for any.

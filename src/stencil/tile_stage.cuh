@@ -2,6 +2,7 @@
 // widened to the type of the arithmetic.
 #pragma once
 
+#include "stencil/taps.hpp"
 #include "stencil/tile_moves.cuh"
 
 namespace gridwright::detail::stencil {
@@ -26,8 +27,8 @@ class staged_box {
       : problem_(params.problem), plan_(params.plan) {}
 
   /// Applies the boundaries, once for each position along each axis. Gives whether this thread met
-  /// a ghost that is no plain copy.
-  __device__ __forceinline__ bool list_positions(const box_corner& corner) const {
+  /// a ghost that is no plain copy, or with `minds_any`, any ghost.
+  __device__ __forceinline__ bool list_positions(const box_corner& corner, bool minds_any) const {
     bool changes = false;
 #pragma unroll 1
     for (int entry = thread_number(); entry < plan_.positions; entry += blockDim.x) {
@@ -46,9 +47,8 @@ class staged_box {
         const auto first = static_cast<int>(clamp<index_t>(-at, 0, staged));
         const position_range inside{
             first, static_cast<int>(clamp<index_t>(size - at, first, staged)) - first};
-        if (slot == last) header().columns = plan_.loaded_pieces.value > 0 ? inside : position_range{};
+        if (own == 0) header().inside[slot] = inside;
         if (slot == 0) {
-          if (own == 0) header().planes = inside;
           if (own + inside.count > staged) continue;
           at += own == 0 ? first : inside.other(own - 1);
           add_grid(problem_, plan_, input, output);
@@ -59,14 +59,15 @@ class staged_box {
       if (at < 0 || at >= size) found = problem_.rule[k].resolve(at);
       sources()[entry] = input + found.source * axis.input_stride;
       if (!problem_.only_copies) ghosts()[entry] = {found.scale, found.offset};
-      changes = changes || !found.is_copy();
+      changes = changes || !found.is_copy() || (minds_any && found.source != at);
     }
     return changes;
   }
 
   /// Ghosts arrive as copies of their sources.
   __device__ __forceinline__ void start_loads() const {
-    const position_range columns = header().columns;
+    const position_range columns =
+        plan_.loaded_pieces.value > 0 ? header().inside[last] : position_range{};
     const int staged = plan_.axes[last].staged.value;
     if (columns.count > 0) {
       const own_share own(plan_.loaded_rows);
@@ -93,7 +94,7 @@ class staged_box {
     const tile_axis& axis = plan_.axes[0];
     const int groups = plan_.staged.groups.value;
     const own_share own(plan_.staged);
-    const position_range planes = header().planes;
+    const position_range planes = header().inside[0];
     own.for_each_cell([&](unsigned cell) {
       ghost<Real> z{0, 1, 0}, y = z, x = z;
       const auto take = [&](int slot, int entry) {
@@ -123,6 +124,46 @@ class staged_box {
     });
   }
 
+  /// Gives the ghosts beyond one-sided edges the values of the polynomials that those formulas fit.
+  /// Ghosts beyond two edges at once are left as they are.
+  __device__ __forceinline__ void extrapolate(const edge_polynomials<Real>& edges) const {
+#pragma unroll 1
+    for (int face = 0; face < 2 * tile_axes; ++face) {
+      const int slot = face / 2;
+      const tile_axis& axis = plan_.axes[slot];
+      const bool is_low = face % 2 == 0;
+      const position_range inside = header().inside[slot];
+      const int depth = is_low ? inside.first : axis.staged.value - inside.first - inside.count;
+      if (depth == 0 || !edges.is_one_sided[axis.grid][face % 2]) continue;
+      const int inward = is_low ? axis.step : -axis.step;
+      const int edge = (inside.first + (is_low ? 0 : inside.count - 1)) * axis.step;
+#pragma unroll 1
+      for (unsigned cell = threadIdx.x;; cell += blockDim.x) {
+        unsigned rest = cell;
+        Real* own = in_shared_memory<Real>(plan_.box) + edge;
+        bool is_inside = true;
+#pragma unroll
+        for (int other = last; other >= 0; --other) {
+          if (other == slot) continue;
+          const unsigned at = plan_.axes[other].staged.split(rest);
+          is_inside = is_inside && at - header().inside[other].first < header().inside[other].count;
+          own += at * plan_.axes[other].step;
+        }
+        if (rest > 0) break;
+#pragma unroll 1
+        for (int left = is_inside ? depth : 0; left > 0; --left, own -= inward) {
+          // The weights add up to 1. Differences round less than values, and overflow later.
+          Real change = 0;
+#pragma unroll 1
+          for (int j = 1; j < edges.count; ++j) {
+            change = fma(edges.weights[j], own[j * inward] - own[0], change);
+          }
+          own[-inward] = own[0] + change;
+        }
+      }
+    }
+  }
+
   /// Writes the block's results, in the order of the output's memory.
   __device__ __forceinline__ void store_results() const {
     const tile_axis& across = plan_.output_axes[last];
@@ -131,9 +172,8 @@ class staged_box {
       own.for_each_cell([&](unsigned cell) {
         unsigned row = cell / warp_size;
         const int column = plan_.stored_pieces.split(row) * piece_cells + cell % warp_size;
-        store_cell(own, row, column,
-                   row_piece{static_cast<int>(across.extent.value) - column,
-                             warp_size * across.result_step, column});
+        const int left = static_cast<int>(across.extent.value) - column;
+        if (left > 0) store_cell(own, row, column, row_piece{left, warp_size * across.result_step});
       });
       return;
     }
@@ -180,7 +220,7 @@ class staged_box {
                                             const Cells& cells) const {
     const tile_axis& axis = plan_.axes[0];
     const int groups = own.section.groups.value;
-    const position_range planes = header().planes;
+    const position_range planes = header().inside[0];
     const char* from = static_cast<const char*>(problem_.input);
     Real* const first = locate(row, column, [&](int, int entry) { from += sources()[entry]; });
     int plane = planes.first + own.group, count = own.planes_of(planes.count);
@@ -189,7 +229,7 @@ class staged_box {
     for (int next = own.group;; next += groups, count = 1) {
       if (count > 0) {
         load_planes(cells, problem_.input_type, from + offset, own.section.pitch,
-                    first + plane * axis.step, axis.step * groups, count, plan_.prefetches);
+                    first + plane * axis.step, axis.step * groups, count);
       }
       if (next + planes.count >= axis.staged.value) break;
       plane = planes.other(next);

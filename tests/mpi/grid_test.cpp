@@ -25,7 +25,7 @@ buffer<T> padded_part(const executor& where, const mpi::halo_plan& halo, const m
 }
 
 TEST_P(Grid, BlocksCoverItEvenly) {
-  for (const shape whole : {shape(5), shape(8192, 8192), shape(30, 7, 9)}) {
+  for (const shape& whole : {shape(5), shape(8192, 8192), shape(30, 7, 9)}) {
     const mpi::split grid(all, whole);
     index_t cells = 0;
     for (int rank = 0; rank < all.size(); ++rank) {
@@ -198,7 +198,7 @@ TEST_P(Grid, ReportsASingularRingOnEveryRank) {
 
 TEST_P(Grid, CahnHilliardAgreesWithOneProcess) {
   dice random(33);
-  for (const shape whole : {shape(40, 29), shape(15, 14, 16), shape(14, 50), shape(16, 17, 14)}) {
+  for (const shape& whole : {shape(40, 29), shape(15, 14, 16), shape(14, 50), shape(16, 17, 14)}) {
     const cahn_hilliard::settings settings{whole,
                                            {20, 25, 18},
                                            random.one_in(2),

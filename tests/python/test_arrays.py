@@ -104,8 +104,8 @@ def test_a_big_endian_output():
     [
         (np.broadcast_to(0.0, (5, 6)), ValueError, "read-only"),
         (np.zeros((6, 5)), ValueError, r"shape \(6, 5\), expected \(5, 6\)"),
-        (np.zeros((5, 6), int), TypeError, "dtype int64"),
-        (int, TypeError, "int64"),
+        (np.zeros((5, 6), bool), TypeError, "dtype bool"),
+        (complex, TypeError, "complex128"),
         ([0.0], TypeError, "a list"),
         (VALUES[::-1], ValueError, "overlaps"),
     ],
@@ -117,8 +117,8 @@ def test_bad_outputs(output, error, words):
 
 @pytest.mark.parametrize("dtype", ["f2", "c16"])
 def test_unsupported_dtypes(every, dtype):
-    with pytest.raises(TypeError, match=r"input has dtype \S*(float16|complex128)"):
-        gw.correlate(every.put(VALUES.astype(dtype)), WEIGHTS)
+    with pytest.raises(TypeError, match=r"has dtype \S*(float16|complex128)"):
+        gw.lattice_gradient(every.put(np.zeros((3, 3, 3), dtype)))
 
 
 @pytest.mark.parametrize(

@@ -204,3 +204,8 @@ def test_a_factor_keeps_its_own_matrix_and_updates_in_place(mutable, shape):
 def test_bad_arguments_are_named(bands, shape, options, words):
     with pytest.raises(ValueError, match=words):
         gw.solve_banded(bands, np.ones(shape), np.full((4, 2), np.nan), **options)
+
+
+def test_a_factor_of_one_column_is_judged_at_its_lines_length():
+    factor = gw.BandedFactor((1, 1), [[1.0], [0], [1]])
+    assert factor.solve(np.ones(4)).tolist() == [0, 1, 1, 0]

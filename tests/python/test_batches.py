@@ -114,6 +114,80 @@ def test_a_scan_costs_its_output_alone():
     assert peak < 4.2 * scan.size
 
 
+def test_a_traced_stencil_reads_a_scan_as_stored():
+    scan, slope = np.ones((64, 64, 64), np.uint8), gw.stencil(lambda u: u[0, 0, 1] - u)
+    slope(scan[:2], output=np.float32)
+    tracemalloc.start()
+    slope(scan, output=np.float32)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4.2 * scan.size
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "output", "written"),
+    [
+        ("u1", "f4", None, "f8"),
+        ("f2", "f2", None, "f2"),
+        ("i2", "bool", "f4", "f4"),
+        ("f4", "i8", "i1", "i1"),
+    ],
+)
+def test_a_traced_stencil_takes_stored_types(device, rng, first, second, output, written):
+    u = rng.integers(0, 100, (3, 9, 300)).astype(first)
+    v = rng.integers(0, 3, u.shape).astype(second)
+    blend = gw.stencil(lambda u, v: 1.5 * u[-1, 1] - u + v[0, -2], mode="constant", cval=0.5)
+    wide_u, wide_v = (np.pad(a.astype("f8"), 2, constant_values=0.5)[2:-2] for a in (u, v))
+    truth = 1.5 * wide_u[:, 1:-3, 3:-1] - u + wide_v[:, 2:-2, :-4]
+    if written == "i1":
+        truth = np.clip(np.rint(truth), -128, 127)
+    found = device.get(blend(device.put(u), device.put(v), output=output and np.dtype(output)))
+    assert_array_equal(found, truth.astype(written), strict=True)
+
+
+def test_integers_into_a_float32_array_are_rounded_once():
+    ramp, out = (60000 + 3 * np.arange(20)).astype("u2"), np.zeros(20, "f4")
+    assert abs(gw.laplacian(ramp, spacing=0.01, output=out)).max() < 1e-5
+    gw.correlate(ramp, [0.1, -0.3, 0.2], out, mode="nearest")
+    assert_allclose(out[1:-1], 0.3, rtol=1e-6)
+
+
+def test_a_lattices_sites_have_the_bits_of_a_fortran_grid(device, rng):
+    phi = turned(device, rng.random((5, 5, 5)), (2, 1, 0))
+    walls = {"mode": "value", "cval": [0.17, 0.9, 0.68]}
+    listed = gw.lattice_gradient(phi, device.put(np.arange(125)), **walls)
+    whole = device.get(gw.lattice_gradient(phi, **walls))
+    assert_array_equal(device.get(listed), whole.reshape(3, -1))
+
+
+def test_an_interior_side_ignores_cval():
+    out = np.full((3, 3), 7.0)
+    gw.laplacian(np.ones((3, 3)), mode=["interior", "constant"], cval=2, output=out)
+    assert_array_equal(out, [[7, 7, 7], [1, 0, 1], [7, 7, 7]])
+
+
+def test_a_broadcast_axis_keeps_its_place_in_a_result():
+    assert gw.sort(np.broadcast_to(np.arange(3.0)[:, None], (3, 4))).flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: gw.median(a),
+        lambda a: gw.median(a, (1,)),
+        lambda a: gw.median(a, (0, 1, 2)),
+        lambda a: gw.sort(a, 1, out=a),
+    ],
+)
+def test_selection_does_not_copy_a_fortran_array(call):
+    a = np.ones((20,) * 4, order="F")
+    tracemalloc.start()
+    call(a)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < a.nbytes / 10
+
+
 def test_a_result_keeps_the_order_of_axes(rng):
     a = np.asfortranarray(rng.random((5, 6, 7)))
     double = gw.stencil(lambda u: 2 * u[0, 0, 1])

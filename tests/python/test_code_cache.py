@@ -69,7 +69,9 @@ def test_gpu_code_that_is_cut_off_is_compiled_again(tmp_path, monkeypatch):
         pytest.skip("no NVRTC")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     # Its reach is long, and its parameter beyond float32's range.
-    source = decorator._trace(lambda u, k: u[40] * k, "fw", (), 1, np.dtype("f4"))[0].for_gpu()
+    single = np.dtype("f4")
+    traced = decorator._trace(lambda u, k: u[40] * k, "fw", (), 1, single)[0]
+    source = traced.for_gpu(2, [single], single)
     whole = compiler.gpu_image(*source, 90)
     (file,) = tmp_path.glob("gridwright/*")
     file.write_bytes(DAMAGES["cut off"](file.read_bytes()))

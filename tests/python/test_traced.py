@@ -160,7 +160,7 @@ def test_no_text_of_the_users_reaches_the_source():
     def private(private_field, private_number):
         return private_field[Integer(1)] ** Integer(2) * Float(2) + private_number
 
-    assert "private" not in source_of(private, "fn", 1).for_cpu()
+    assert "private" not in source_of(private, "fn", 1).for_cpu(2)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,10 @@ def test_gpu_code_compiles_without_a_gpu(function, kinds, rank, dtype, architect
     except gw.CompileError:
         pytest.skip("no NVRTC")
     source = source_of(function, kinds, rank, dtype)
-    symbol, image = compiler.gpu_image(*source.for_gpu(), architecture)
+    names = {75: ["bool", "f2", "i1"], 80: ["u2", "i8", "u1"]}.get(architecture, [dtype] * 3)
+    first, second, output = map(np.dtype, names)
+    code = source.for_gpu(2, [first, second], output)
+    symbol, image = compiler.gpu_image(*code, architecture)
     assert symbol.encode() in image
     assert b"gridwright_tiles" in image
 

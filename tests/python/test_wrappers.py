@@ -180,4 +180,4 @@ def test_a_concrete_jax_array_that_jit_would_copy_is_refused():
     jax = pytest.importorskip("jax")
     integers = jax.numpy.asarray(SQUARES, "int32")
     with pytest.raises(TypeError, match="traced by jit"):
-        jax.jit(lambda k: k * gw.laplacian(integers))(3)
+        jax.jit(lambda k: k * gw.weno_advection(integers, [1] * integers.ndim))(3)

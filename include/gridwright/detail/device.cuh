@@ -20,9 +20,11 @@ __device__ __forceinline__ void await_earlier_kernels() {
 /// cannot work each address of a loop out afresh from its index, with 64-bit products.
 template <class T>
 __device__ __forceinline__ T* walk(T* pointer, long long bytes) {
-  asm("add.s64 %0, %0, %1;" : "+l"(pointer) : "l"(bytes));
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
+  // nvcc fails on the assumption if the pointer is to a struct of one byte.
+  auto* place = (char*)pointer;
+  asm("add.s64 %0, %0, %1;" : "+l"(place) : "l"(bytes));
+  __builtin_assume(__isGlobal(place));
+  return reinterpret_cast<T*>(place);
 }
 
 /// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.

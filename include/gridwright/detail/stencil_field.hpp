@@ -120,6 +120,13 @@ struct strided {
     return data + (plane * stride[0] + row * stride[1] + column * stride[2]);
   }
 
+  /// The same in an array of another type.
+  template <class Stored>
+  [[nodiscard]] GRIDWRIGHT_INLINE Stored* as(index_t plane, index_t row, index_t column) const {
+    return reinterpret_cast<Stored*>(data) +
+           (plane * stride[0] + row * stride[1] + column * stride[2]);
+  }
+
   /// The offset of one grid of the batch.
   [[nodiscard]] GRIDWRIGHT_INLINE index_t of_grid(const unsigned (&grid)[2]) const {
     return grid[0] * batch_stride[0] + grid[1] * batch_stride[1];
@@ -185,6 +192,9 @@ GRIDWRIGHT_INLINE auto result_item(const Result& result, int i) {
 template <class T, class Footprint, int Swapped, bool... Pointwise>
 struct signature {
   using value_type = T;
+  /// How an input lies in memory. A signature that is derived from this one may say otherwise.
+  template <int Input>
+  using stored = T;
   template <int Axis>
   using with_swap = signature<T, Footprint, Axis, Pointwise...>;
   static constexpr int swapped = Swapped;

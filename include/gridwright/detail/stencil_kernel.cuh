@@ -32,7 +32,7 @@ struct result_block {
 // `state` of its own, and the whole block calls `finish` after its last tile.
 
 /// Writes each result to its output.
-template <class T, int Outputs>
+template <class T, int Outputs, class Stored = T>
 struct store_sink {
   static constexpr bool one_tile_per_block = true;
 
@@ -45,15 +45,15 @@ struct store_sink {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Outputs; ++i) {
         const strided<T>& output = outputs[i];
-        T* plane =
-            output.at(block.first[0], block.first[1], block.first[2]) + output.of_grid(block.grid);
+        Stored* plane = output.template as<Stored>(block.first[0], block.first[1], block.first[2]) +
+                        output.of_grid(block.grid);
         GRIDWRIGHT_UNROLL
-        for (int p = 0; p < Planes; ++p, plane = walk(plane, output.stride[0] * sizeof(T))) {
-          T* to = plane;
+        for (int p = 0; p < Planes; ++p, plane = walk(plane, output.stride[0] * sizeof(Stored))) {
+          Stored* to = plane;
           GRIDWRIGHT_UNROLL
-          for (int j = 0; j < Rows; ++j, to = walk(to, output.stride[1] * sizeof(T))) {
+          for (int j = 0; j < Rows; ++j, to = walk(to, output.stride[1] * sizeof(Stored))) {
             if (whole || (p >= block.skipped && p < block.planes && j < block.rows))
-              *to = static_cast<T>(result_item(block.at[p][j], i));
+              *to = narrowed<Stored>(static_cast<T>(result_item(block.at[p][j], i)));
           }
         }
       }

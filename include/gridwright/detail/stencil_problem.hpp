@@ -32,8 +32,9 @@ struct stencil_problem {
   /// through whole grids, and one that lies inside the grid's axes, as an image's channels do.
   index_t grids[2] = {1, 1};
   std::vector<batch_axis> further = {};
-  /// Weights and differences take arrays of any type. The pointers then stand for those types'.
-  number_type input_type = type_of<T>();
+  /// Weights, differences and traced stencils take arrays of any type. The pointers then stand for
+  /// those types'.
+  number_type input_types[max_fields] = {};
   number_type output_type = type_of<T>();
 };
 

@@ -9,6 +9,7 @@
 #include "gridwright/detail/device.cuh"
 #include "gridwright/detail/stencil_field.hpp"
 #include "gridwright/detail/stencil_tuning.hpp"
+#include "gridwright/detail/stored.hpp"
 
 namespace gridwright::detail::stencil {
 
@@ -28,6 +29,7 @@ __device__ __noinline__ ghost<T> resolve_outside(const axis_rule<T>& rule, index
 template <class Signature, class Tuning, int Input>
 class ring {
   using T = typename Signature::value_type;
+  using Stored = typename Signature::template stored<Input>;
   static constexpr tile_policy policy = Tuning::policy;
   static constexpr halo reach = Signature::halo_for(Input);
   static constexpr int planes_below = reach.below[0], planes_above = reach.above[0];
@@ -62,7 +64,9 @@ class ring {
                   first_row + height <= min(input.rule[1].size, region.end[1] + rows_above))) &&
         first_column >= max<index_t>(region.begin[2] - columns_below, 0) &&
         first_column + width <= min(input.rule[2].size, region.end[2] + columns_above)) {
-      const T* corner = input.at(0, flat ? 0 : first_row, first_column) + input.of_grid(tile.grid);
+      const Stored* corner =
+          input.template as<const Stored>(0, flat ? 0 : first_row, first_column) +
+          input.of_grid(tile.grid);
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
         const cell own = cell_of(k);
@@ -77,7 +81,8 @@ class ring {
       const ghost<T> y = flat ? ghost<T>{0, 1, 0} : resolve(input.rule[1], row_of(own));
       const ghost<T> x = resolve(input.rule[2], column_of(own));
       const ghost<T> both = Signature::swapped == 2 ? x.after(y) : y.after(x);
-      source_[k] = input.at(0, y.source, x.source) + input.of_grid(tile.grid);
+      source_[k] =
+          input.template as<const Stored>(0, y.source, x.source) + input.of_grid(tile.grid);
       offsets_[k] = both.offset;
       ghosts_ |= mask_t{!both.is_copy()} << k;
       negated_ |= mask_t{both.scale < 0} << k;
@@ -94,14 +99,14 @@ class ring {
     const index_t plane = tile_.start[0] - planes_below + first;
     if (plane >= max<index_t>(first_plane(), 0) &&
         plane + count <= min(input_.rule[0].size, last_plane() + 1)) {
-      const index_t pitch = input_.stride[0] * index_t{sizeof(T)};
+      const index_t pitch = input_.stride[0] * index_t{sizeof(Stored)};
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < cells; ++k) {
         if (!cell_of(k).exists) continue;
-        const T* from = walk(source_[k], plane * pitch);
+        const Stored* from = walk(source_[k], plane * pitch);
         GRIDWRIGHT_UNROLL
         for (int p = 0; p < count; ++p, from = walk(from, pitch)) {
-          __pipeline_memcpy_async(place(wrapped(first_slot + p), k), from, sizeof(T));
+          stage(place(wrapped(first_slot + p), k), from);
         }
       }
     } else {
@@ -112,8 +117,7 @@ class ring {
         GRIDWRIGHT_UNROLL
         for (int k = 0; k < cells; ++k) {
           if (!cell_of(k).exists) continue;
-          __pipeline_memcpy_async(place(wrapped(first_slot + p), k), source_[k] + offset,
-                                  sizeof(T));
+          stage(place(wrapped(first_slot + p), k), source_[k] + offset);
         }
       }
     }
@@ -173,6 +177,14 @@ class ring {
     int column;
     bool exists;
   };
+
+  __device__ __forceinline__ static void stage(T* to, const Stored* from) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      __pipeline_memcpy_async(to, from, sizeof(T));
+    } else {
+      *to = widened<T>(*from);
+    }
+  }
 
   __device__ __forceinline__ void adjust_planes(int first, int oldest) const {
     const index_t lowest = tile_.start[0] - planes_below + oldest;
@@ -264,7 +276,7 @@ class ring {
   const field<T>& input_;
   const box& region_;
   const tile_place& tile_;
-  const T* source_[cells];
+  const Stored* source_[cells];
   T held_[max((depth + step) * held_rows, 1)];
   T offsets_[cells];
   mask_t ghosts_ = 0;  // A bit for each cell that is no plain copy, and what its scale is.

@@ -85,7 +85,9 @@ class BandedFactor(FixedSettings):
             )
         else:
             self._matrix = HOST.copy(backend.download(matrix), float_type(dtype))
-            _solve_kept.run((self._matrix[0], self._matrix), (*self._options, 0), cache=CallCache())
+            if shape[1] != 1 or bands == (0, 0):  # One column stands for lines of any length.
+                line = self._matrix[0]
+                _solve_kept.run((line, self._matrix), (*self._options, 0), cache=CallCache())
 
     def solve(
         self,

@@ -1,7 +1,7 @@
 """Finite differences."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,9 @@ def _derivative(
     accuracy = parse.integer(name, "accuracy", accuracy)
     step, coordinates = _spacing(name, spacing)
     result = linear_output(field, dtype)
-    in_double = works_in_double(field, result, dtype, [amount for _, amount in ends])
+    amounts = [amount for _, amount in ends]
+    is_exact = _is_exact(order, accuracy, [(step, coordinates)], amounts)
+    in_double = works_in_double(field, result, dtype, amounts, is_exact)
     options = (in_double, along, order, accuracy, step, coordinates, ends)
     size = _tables_size(len(coordinates), order, accuracy)
     return PlanSpec(_native.derivative, options, (field.reshape(shape), result), result, size)
@@ -141,7 +143,9 @@ def _over_the_grid(
     accuracy = parse.integer(name, "accuracy", accuracy)
     sides = parse.sides(name, _mode(name, mode, periodic), cval, grid.rank, bool(call.outputs))
     result = linear_output(field, dtype)
-    in_double = works_in_double(field, result, dtype, [amount for _, amount in sides])
+    amounts = [amount for _, amount in sides]
+    is_exact = _is_exact(2 if factory is _native.laplacian else 4, accuracy, steps, amounts)
+    in_double = works_in_double(field, result, dtype, amounts, is_exact)
     options = (in_double, accuracy, *zip(*steps, strict=True), sides, grid.axes)
     size = _tables_size(sum(len(coordinates) for _, coordinates in steps), 4, accuracy)
     return PlanSpec(factory, options, (field.reshape(grid.shape), result), result, size)
@@ -151,6 +155,14 @@ _laplacian, _biharmonic = (
     Primitive(name, functools.partial(_over_the_grid, factory), "a", also=HALVES | COMPLEXES)
     for name, factory in (("laplacian", _native.laplacian), ("biharmonic", _native.biharmonic))
 )
+
+
+def _is_exact(
+    order: int, accuracy: int, steps: Sequence[tuple[float, Sized]], amounts: Sequence[float]
+) -> bool:
+    """Whether float32 holds every partial sum of a difference of 16-bit integers."""
+    is_plain = all(step == 1 and not len(coordinates) for step, coordinates in steps)
+    return order <= 2 and accuracy <= 2 and is_plain and not any(amounts)
 
 
 def _tables_size(coordinates: int, order: int, accuracy: int) -> int:

@@ -61,7 +61,7 @@ def lattice_gradient(
     output: Array = None,
     axes: Axes = None,
 ) -> Array:
-    """The central, biased or mixed D3Q19 gradient, as [axis, site], with axes in phi's order.
+    """The central, biased or mixed D3Q19 gradient, as [axis, site], in the grid's order.
 
     `sites` holds flat indices. Without them the result covers the grid, and with them so may an
     `output`, of which only the sites are written. By default phi holds its own halo, and a site

@@ -53,7 +53,7 @@ def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
     >>> gw.compact([True, False, True], [10, 11, 12])
     (array([10, 12]),)
     """
-    dropped = int(count(to_array("compact", "flags", flags)[0], 0))
+    dropped = int(count(to_array("compact", "flags", flags, HALVES)[0], 0))
     return tuple(_compact.run((flags, array, *arrays), (dropped,)))
 
 
@@ -104,6 +104,8 @@ def _fill(call: Call) -> PlanSpec:
 
 def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
     """Sets an array's elements, in C order, to start, start + step, and so on.
+
+    `start` and `step` are first rounded to the array's type.
 
     >>> a = np.empty(3)
     >>> gw.fill_sequence(a, 1, 0.5)

@@ -50,6 +50,8 @@ def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> PlanSpec
 
 def _as_they_lie(array: Operand, axis: Any, keepdims: bool) -> Lines | None:
     """The lines along a single axis, of which the kernels take any layout without a copy."""
+    if isinstance(axis, (tuple, list)) and len(axis) == 1:
+        (axis,) = axis
     if (
         axis is None
         or not parse.is_scalar(axis)

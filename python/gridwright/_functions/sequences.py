@@ -12,7 +12,6 @@ from .._runtime.arrays import FLOAT32, FLOATS, HALVES, INDEX, as_dtype, listed
 from .._runtime.axes import one_axis
 from .._runtime.backends import Array, DType
 from .._runtime.calls import (
-    MAX_AXES,
     MAX_VIEW_AXES,
     Call,
     Factory,
@@ -103,7 +102,7 @@ def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSp
     inclusive = not parse.flag(call.name, "exclusive", exclusive)
     if array.dtype in _REALS and dtype not in _REALS:
         array = array.as_type(dtype)
-    return _along(array, _native.scan, axis, dtype, inclusive, max_axes=MAX_VIEW_AXES)
+    return _along(array, _native.scan, axis, dtype, inclusive)
 
 
 def _check_kind(call: Call, kind: str | None) -> None:
@@ -117,15 +116,14 @@ def _along(
     axis: int | None,
     dtype: DType,
     *options: object,
-    max_axes: int = MAX_AXES,
 ) -> PlanSpec:
     call, axis = array.call, one_axis(array, axis)
     if axis is None:
         array = array.reshape((array.size,))
     shape, along = array.shape, axis or 0
-    if array.rank > max_axes:
+    if array.rank > MAX_VIEW_AXES:
         shape, along = collapse_axes(shape, along)
     like = dataclasses.replace(array, dtype=dtype)
-    result = call.output(like, max_axes=max_axes, keeps_order=True)
+    result = call.output(like, max_axes=MAX_VIEW_AXES, keeps_order=True)
     operands = (array.reshape(shape), result)
     return PlanSpec(factory, (call.workspace(), *options, along), operands, result)

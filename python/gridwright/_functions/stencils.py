@@ -72,7 +72,7 @@ def _correlate(
 ) -> PlanSpec:
     name, field = call.name, call.inputs[0]
     grid = grid_of(field, axes)
-    taps, (backend, _, shape) = to_array(name, "weights", weights, HALVES)
+    taps, (backend, weights_type, shape) = to_array(name, "weights", weights, HALVES)
     if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
         raise ValueError(
             f"{name}: weights is on {backend}, "
@@ -87,7 +87,8 @@ def _correlate(
     sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
     result = linear_output(field, dtype)
     numbers = [_largest(values), *[amount for _, amount in sides]]
-    in_double = works_in_double(field, result, dtype, numbers)
+    is_benign = weights_type in HALVES | {FLOAT32} or _loses_no_digits(field, values, sides)
+    in_double = works_in_double(field, result, dtype, numbers, is_benign)
     if not in_double:
         _check_fits_float32(f"{name}: the largest weight", values)
     options = (
@@ -102,6 +103,15 @@ def _correlate(
     )
     size = values.size * _BYTES_PER_WEIGHT
     return PlanSpec(_native.correlate, options, (field.reshape(grid.shape), result), result, size)
+
+
+def _loses_no_digits(field: Operand, weights: Array, sides: Sequence[tuple[int, float]]) -> bool:
+    """Whether a float32 sum over an integer field is exact, or has no terms that could cancel."""
+    if any(amount != 0 for _, amount in sides):
+        return False
+    if field.dtype.kind in "bu" and (weights >= 0).all() and not parse.negates(sides):
+        return True
+    return bool((weights == weights.round()).all() and abs(weights).sum() <= 256)
 
 
 def weno_advection(

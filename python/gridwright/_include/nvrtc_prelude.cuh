@@ -5,7 +5,15 @@
 namespace std {
 
 using ::fma;
+using ::rint;
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
 using int64_t = long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long;
 using ptrdiff_t = long;
 
 template <class T>
@@ -31,6 +39,16 @@ template <class T>
 inline constexpr bool is_arithmetic_v = requires(T value) {
   value * 1.0;
 };
+
+template <class T>
+inline constexpr bool is_integral_v = requires(T value) {
+  value % 2;
+};
+
+template <class First, class Second>
+inline constexpr bool is_same_v = false;
+template <class T>
+inline constexpr bool is_same_v<T, T> = true;
 
 template <class Function, class... Arguments>
 inline constexpr bool is_invocable_v = requires(Function function, Arguments... arguments) {

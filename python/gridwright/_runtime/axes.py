@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import parse
-from .backends import Shape
-from .calls import MAX_AXES, Operand, collapse_axes
+from .backends import Array, Shape
+from .calls import MAX_VIEW_AXES, Operand, collapse_axes
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -33,7 +33,10 @@ def reduced_axes(array: Operand, axis: Any) -> list[int]:
 
 
 def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
-    """Merges the reduced axes into one, which copies unless they are adjacent in memory."""
+    """Merges the reduced axes into one, which copies unless they are adjacent in memory.
+
+    Over several axes but not all, a line's elements come in any order.
+    """
     name, shape, axes = array.call.name, array.shape, reduced_axes(array, axis)
     others = [each for each in range(array.rank) if each not in axes]
     length, kept = math.prod(shape[each] for each in axes), tuple(shape[each] for each in others)
@@ -42,7 +45,7 @@ def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
         reduced_shape = tuple(1 if each in axes else extent for each, extent in enumerate(shape))
     if not others:
         return Lines(
-            array if array.rank <= MAX_AXES else array.reshape((length,)),
+            array if array.rank <= MAX_VIEW_AXES else array.reshape((length,)),
             None,
             length,
             reduced_shape,
@@ -51,10 +54,16 @@ def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
         inner, along = collapse_axes(shape, axes[0])
         return Lines(array.reshape(inner), along, length, reduced_shape)
     before = sum(each < axes[0] for each in others) if axes else 0
-    order, backend = others[:before] + axes + others[before:], array.backend
-    moved = array.apply(lambda a: backend.permute(a, order), shape=tuple(shape[i] for i in order))
+    backend = array.backend
+
+    def gather_axes(given: Array) -> Array:
+        strides = backend.strides_unless_c_order(given)
+        in_memory = sorted(axes, key=lambda each: -abs(strides[each])) if strides else axes
+        return backend.permute(given, others[:before] + in_memory + others[before:])
+
     inner = (math.prod(kept[:before]), length, math.prod(kept[before:]))
-    return Lines(moved.reshape(inner), 1, length, reduced_shape)
+    moved = array.apply(lambda given: gather_axes(given).reshape(inner), shape=inner)
+    return Lines(moved, 1, length, reduced_shape)
 
 
 def nonempty_lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:

@@ -65,9 +65,12 @@ class Backend:
             strides = self.strides_unless_c_order(model)
             if strides is None:
                 return in_c_order()
-            # A new or a broadcast axis has no place in memory, and comes first.
-            steps = [0 if axis is None else strides[axis] for axis in axes]
-            order = sorted(range(len(shape)), key=lambda i: -abs(steps[i] or math.inf))
+            # A new axis comes first. A broadcast one has no place in memory, and stays where it is.
+            steps = [math.inf if axis is None else abs(strides[axis]) for axis in axes]
+            placed = iter(
+                sorted((i for i, step in enumerate(steps) if step), key=lambda i: -steps[i])
+            )
+            order = [next(placed) if step else i for i, step in enumerate(steps)]
             if order == sorted(order):
                 return in_c_order()
             permuted = self.allocator(tuple([shape[i] for i in order]), dtype)()

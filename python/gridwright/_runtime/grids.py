@@ -14,12 +14,12 @@ from .backends import Array, DType, Shape
 from .calls import MAX_AXES, MAX_VIEW_AXES, Operand
 from .dtypes import name_of
 
-_REALS = FLOATS | HALVES | {np.dtype(code) for code in "bBhHiIlLqQ"}
+REALS = FLOATS | HALVES | {np.dtype(code) for code in "bBhHiIlLqQ"}
 _MOST_AXES = MAX_VIEW_AXES - 1  # The parts of a complex array take one more.
 
 
 class Grid(NamedTuple):
-    """`axes` form the grid, in an array of `shape`. That is the given one, or has fewer batch axes."""
+    """`axes` form the grid, in an array of `shape`. That may have fewer batch axes."""
 
     shape: Shape
     axes: tuple[int, ...]
@@ -63,7 +63,7 @@ def split_output(output: Array) -> tuple[DType | None, tuple[Array, ...]]:
 
 def linear_output(field: Operand, dtype: DType | None) -> Operand:
     """The result of weights or differences, which write any type. Integers give float64."""
-    written = COMPLEXES if field.dtype in COMPLEXES else _REALS
+    written = COMPLEXES if field.dtype in COMPLEXES else REALS
     if dtype is None:
         dtype = field.dtype if field.dtype in FLOATS | HALVES | COMPLEXES else FLOAT64
     if dtype not in written:
@@ -74,15 +74,18 @@ def linear_output(field: Operand, dtype: DType | None) -> Operand:
 
 
 def works_in_double(
-    field: Operand, result: Operand, dtype: DType | None, numbers: Iterable[float]
+    field: Operand, result: Operand, dtype: DType | None, numbers: Iterable[float], is_benign: bool
 ) -> bool:
     """Float32 serves if the caller names it, or if it holds the values of both arrays.
 
-    `numbers` are those that the kernel multiplies or adds. Where an integer array left the choice
-    open, one beyond float32's range calls for float64.
+    Integers into a float32 array are the exception, unless the sum `is_benign`: the caller may
+    count on a result that is rounded once. `numbers` are those that the kernel multiplies or adds.
+    Where an integer array left the choice open, one beyond float32's range calls for float64.
     """
     if dtype in (FLOAT32, COMPLEX64):
         return False
+    if field.dtype.kind in "biu" and result.dtype == FLOAT32 and not is_benign:
+        return True
     if not all(
         each.dtype.itemsize <= 2 or each.dtype in (FLOAT32, COMPLEX64) for each in (field, result)
     ):

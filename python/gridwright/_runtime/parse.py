@@ -108,4 +108,13 @@ def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> 
             f"{operation}: mode 'interior' leaves the edges untouched, so it needs an output"
         )
     amounts = [real(operation, "cval", amount) for amount in each_side("cval", cval)]
-    return tuple(zip(kinds, amounts, strict=True))
+    # The kernels take an interior side's amount for the width of a halo.
+    return tuple(
+        (kind, 0.0 if kind == _KINDS["interior"] else amount)
+        for kind, amount in zip(kinds, amounts, strict=True)
+    )
+
+
+def negates(sides: Sequence[tuple[int, float]]) -> bool:
+    """Whether some side gives its ghosts the opposite sign."""
+    return any(kind == _KINDS["value"] for kind, _ in sides)

@@ -1,5 +1,6 @@
 """A user's Python function as a stencil."""
 
+import dataclasses
 import fractions
 import functools
 import inspect
@@ -11,12 +12,13 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import CONVERTERS, FLOAT32
+from .._runtime.arrays import CONVERTERS, FLOAT32, HALVES, float_type
 from .._runtime.axes import Axes
 from .._runtime.backends import CPU, Array, DType
 from .._runtime.calls import MAX_AXES, Call, PlanSpec
 from .._runtime.dispatch import Primitive
-from .._runtime.grids import Grid, grid_of, grid_output
+from .._runtime.dtypes import name_of
+from .._runtime.grids import REALS, Grid, grid_of, grid_output, split_output
 from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 from .._runtime.settings import FixedSettings
 from .source import Source
@@ -28,8 +30,8 @@ _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 class Stencil(FixedSettings):
     """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
-    `output`: an array, or a tuple of them if the function returns one. It also takes `axes`,
-    unless the function does."""
+    `output`: a dtype, an array, or a tuple of arrays if the function returns one. It also takes
+    `axes`, unless the function does."""
 
     mode: Mode
     cval: Amount
@@ -55,7 +57,9 @@ class Stencil(FixedSettings):
         trace = functools.cache(functools.partial(_trace, function))
         self._fix(mode=mode, cval=cval, spacing=spacing, axes=axes)
         prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
-        self._primitive = Primitive("stencil", prepare, "the first field", "a later field")
+        self._primitive = Primitive(
+            "stencil", prepare, "the first field", "a later field", also=HALVES
+        )
 
     def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
         axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
@@ -82,8 +86,8 @@ class Stencil(FixedSettings):
             raise ValueError(
                 f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MAX_FIELDS}"
             )
-        outputs = () if output is None else output if type(output) is tuple else (output,)
-        options = (_strides_of(fields[0]), axes, kinds, *kwargs)
+        dtype, outputs = (None, output) if type(output) is tuple else split_output(output)
+        options = (_strides_of(fields[0]), axes, dtype, kinds, *kwargs)
         return self._primitive.run(fields, options, outputs, parameters)
 
 
@@ -113,6 +117,7 @@ def _prepare(
     call: Call,
     strides: Sequence[int] | None,
     axes: Axes,
+    dtype: DType | None,
     kinds: str,
     *keywords: str,
 ) -> PlanSpec:
@@ -121,35 +126,49 @@ def _prepare(
     name, (first, *later) = call.name, call.inputs
     last_axes = range(-min(first.rank, MAX_AXES), 0) or None
     grid = grid_of(first, last_axes if axes is None else axes)
-    first = first.as_float(*later)
-    fields = [
-        first,
-        *[f.require_shape(first.shape).on_device_of(first).as_type(first.dtype) for f in later],
-    ]
-    if first.dtype != FLOAT32:
+    fields = [first, *[each.require_shape(first.shape).on_device_of(first) for each in later]]
+    arithmetic, written = _types(call, dtype)
+    if arithmetic != FLOAT32:
         kinds = kinds.replace("w", "n")
     try:
-        source, returns_tuple = trace(kinds, keywords, grid.rank, first.dtype)
+        source, returns_tuple = trace(kinds, keywords, grid.rank, arithmetic)
     except FewerOffsetsError as fewer:
         if axes is not None:
             raise
         grid = grid_of(first, range(-fewer.count, 0))
-        source, returns_tuple = trace(kinds, keywords, grid.rank, first.dtype)
+        source, returns_tuple = trace(kinds, keywords, grid.rank, arithmetic)
     sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
     spacing = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
     if len(call.outputs) not in (0, source.outputs):
         raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
     shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
-    results = tuple(grid_output(first, shifted) for _ in range(source.outputs))
+    like = dataclasses.replace(first, dtype=written)
+    results = tuple(grid_output(like, shifted) for _ in range(source.outputs))
     swapped = _contiguous_axis(grid, strides)
     if first.backend.device == CPU:
         code = compiler.cpu_code(source.for_cpu(swapped))
     else:
-        code = compiler.gpu_code(*source.for_gpu(swapped), first.backend.device)
-    options = (code, source.reach, source.pointwise, sides, spacing, grid.axes, swapped)
+        stored = [each.dtype for each in fields]
+        code = compiler.gpu_code(*source.for_gpu(swapped, stored, written), first.backend.device)
+    in_double = arithmetic != FLOAT32
+    options = (code, in_double, source.reach, source.pointwise, sides, spacing, grid.axes, swapped)
     result = results if returns_tuple else results[0]
     arrays = [each.reshape(grid.shape) for each in fields]
     return PlanSpec(_native.traced_stencil, options, (*arrays, *results), result)
+
+
+def _types(call: Call, named: DType | None) -> tuple[DType, DType]:
+    """The type of the arithmetic, and the one that the kernel writes."""
+    read = {each.dtype for each in call.inputs}
+    given = {each.dtype for each in call.outputs} if named is None else {named}
+    if not given <= REALS:
+        found = name_of(next(iter(given - REALS)))
+        raise TypeError(f"{call.name}: output has dtype {found}, expected a real number type")
+    wide = {dtype for dtype in given if dtype.itemsize > 2}
+    arithmetic = FLOAT32 if named == FLOAT32 else float_type(*read, *wide)
+    if not given and len(read) == 1 and read <= HALVES:
+        given = read
+    return arithmetic, given.pop() if len(given) == 1 else arithmetic
 
 
 def _trace(

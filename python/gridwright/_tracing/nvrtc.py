@@ -10,7 +10,7 @@ from cuda import pathfinder
 from .._errors import CompileError
 
 # The headers that the stencil kernel includes and NVRTC lacks. The prelude replaces them all.
-_HEADERS = (b"cmath", b"cstddef", b"cstdint", b"type_traits", b"cuda_pipeline.h")
+_HEADERS = (b"cmath", b"cstddef", b"cstdint", b"cstring", b"type_traits", b"cuda_pipeline.h")
 
 
 @functools.cache

@@ -1,5 +1,9 @@
 """Wraps a trace's statements in a function object for the library's stencil kernels."""
 
+from collections.abc import Sequence
+
+from .._runtime.backends import DType
+from .._runtime.dtypes import name_of
 from .tracer import Trace
 
 _FUNCTION = """
@@ -41,6 +45,16 @@ _GPU = """
 #include "gridwright/detail/stencil_kernel.cuh"
 {function}
 namespace detail = gridwright::detail;
+
+template <int Input>
+struct input;
+{inputs}
+using output = {output};
+
+struct stored_signature : signature {{
+  template <int Input>
+  using stored = typename input<Input>::type;
+}};
 
 struct tuning {{
   // Holding a column of several fields would spill registers.
@@ -90,10 +104,27 @@ class Source:
         """`swapped` is the kernel axis that lies along memory."""
         return _CPU.format(function=self._with_swap(swapped))
 
-    def for_gpu(self, swapped: int) -> tuple[str, str]:
-        """The source, and the kernel's name in C++."""
-        inputs = ", ".join(map(str, range(len(self.pointwise))))
+    def for_gpu(self, swapped: int, inputs: Sequence[DType], output: DType) -> tuple[str, str]:
+        """The source for arrays of those dtypes, and the kernel's name in C++."""
+        numbers = ", ".join(map(str, range(len(inputs))))
         family = "gridwright::detail::stencil"
-        sink = f"{family}::store_sink<T, {self.outputs}>"
-        kernel = f"{family}::stencil_kernel<signature, tuning, function, {sink}, {inputs}>"
-        return _GPU.format(function=self._with_swap(swapped)), kernel
+        sink = f"{family}::store_sink<T, {self.outputs}, output>"
+        kernel = f"{family}::stencil_kernel<stored_signature, tuning, function, {sink}, {numbers}>"
+        types = "\n".join(
+            f"template <> struct input<{i}> {{ using type = {_in_cpp(dtype)}; }};"
+            for i, dtype in enumerate(inputs)
+        )
+        function = self._with_swap(swapped)
+        return _GPU.format(function=function, inputs=types, output=_in_cpp(output)), kernel
+
+
+def _in_cpp(dtype: DType) -> str:
+    name = name_of(dtype)
+    others = {
+        "float32": "float",
+        "float64": "double",
+        "float16": "gridwright::float16",
+        "bfloat16": "gridwright::bfloat16",
+        "bool": "detail::stencil::stored_flag",
+    }
+    return others.get(name, f"std::{name}_t")
