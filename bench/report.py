@@ -14,7 +14,7 @@ from results import Result, grouped, read
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/performance.md")
-BY_SIZE = ("growth", "small-calls")
+NOT_DRAWN = ("growth", "small-calls", "everyday")
 
 TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "headlines": headlines,
@@ -50,7 +50,7 @@ def main() -> None:
     results = read(parts)
     pages = {page: redrawn(page.read_text(), results) for page in PAGES}
 
-    drawn = grouped([each for each in results if each.case not in BY_SIZE])
+    drawn = grouped([each for each in results if each.case not in NOT_DRAWN])
     chart.draw(drawn, ROOT / "docs/performance.png")
     for page, text in pages.items():
         page.write_text(text)

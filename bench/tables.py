@@ -32,7 +32,7 @@ def cases(results: list[Result], pattern: str) -> str:
 def everyday(results: list[Result], _: str) -> str:
     """For each kind, the median and the worst draw, and the lead over the fastest Python peer."""
     rows = {
-        (*each.workload.split(), each.device, each.python): each
+        (each.workload, each.device, each.python): each
         for each in results
         if each.case == "everyday"
     }
@@ -46,14 +46,14 @@ def everyday(results: list[Result], _: str) -> str:
             [
                 rows[key]
                 for draw in ("median", "worst")
-                if (key := (kind, draw, device, each)) in rows
+                if (key := (f"{kind} {draw}", device, each)) in rows
             ]
             for each in (False, True)
         )
         limits = [f"{each.factor:g}" for each in targets_of("everyday", f"{kind} worst", device)]
         return [" / ".join(texts) for texts in (map(figure, ours), limits, map(figure, python))]
 
-    kinds = dict.fromkeys(key[0] for key in rows)
+    kinds = dict.fromkeys(workload.split()[0] for workload, _, _ in rows)
     columns = [
         name for device in ("GPU", "CPU") for name in (f"{device}, copies", "Target", "Peer")
     ]

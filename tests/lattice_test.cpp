@@ -195,7 +195,7 @@ TEST_P(Lattice, AHaloGetsNoOutput) {
 
 TEST_P(Lattice, ListsInteriorSitesBeforeThoseNearAFace) {
   dice random(21);
-  for (const shape grid : {shape(1, 1, 1), shape(9, 8, 7), shape(30, 41, 67), shape(0, 3, 3)}) {
+  for (const shape& grid : {shape(1, 1, 1), shape(9, 8, 7), shape(30, 41, 67), shape(0, 3, 3)}) {
     const auto volume = tabulate<std::uint8_t>(
         grid, [&](const indices&) { return random.one_in(3) ? 255 : random.between(0, 1); });
     const site_options options{.halo = {0, 1, 2}, .reach = {2, 0, 1}};

@@ -53,7 +53,7 @@ std::vector<T> pick(const std::vector<T>& values, const std::vector<index_t>& po
 
 template <class T>
 void check_fills(const executor& where, dice& random, const T& first, const T& second) {
-  for (const shape extents : {shape(1), shape(3, 5, 7), shape(sizeof(T) > 16 ? 300 : 70001)}) {
+  for (const shape& extents : {shape(1), shape(3, 5, 7), shape(sizeof(T) > 16 ? 300 : 70001)}) {
     std::vector<T> truth(extents.size(), first);
     test_array<T> array(where, extents, second, &random);
     fill(where, array.view(), first);

@@ -62,7 +62,7 @@ def results(
     for name, kind in kinds.items():
         draws = Draws(f"{name} {seed}")
         draws.xp, draws.on_gpu = xp, device.name == "gpu"
-        rows = []
+        rows: list[dict[str, Any]] = []
         for _ in range(count):
             drawn, row = kind(draws)
             rows.append(measure(device, "everyday", row) | {"drawn": drawn})

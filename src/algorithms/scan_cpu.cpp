@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "algorithms/scan_loops.hpp"
+#include "gridwright/detail/simd.hpp"
 
 namespace gridwright::detail::algorithms {
 namespace {

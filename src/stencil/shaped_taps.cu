@@ -1,7 +1,6 @@
 // Weights on a common footprint, as a function for the stencil kernel. The weights travel as kernel
 // arguments, and the places without one cost nothing.
 #include <algorithm>
-#include <cstdlib>
 
 #include "gridwright/detail/stencil_gpu.cuh"
 #include "stencil/taps.hpp"
@@ -114,7 +113,6 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
 
 template <class T>
 bool suits_shaped_taps(const stencil_problem<T>& problem) {
-  if (std::getenv("NOSHAPE")) return false;
   const box& region = problem.region;
   const auto fills = [&region](int axis, index_t tile) {
     return 8 * region.extent(axis) >= 7 * round_up(region.extent(axis), tile);

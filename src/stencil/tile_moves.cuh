@@ -29,12 +29,6 @@ __device__ __forceinline__ void in_batches(int count, const Visit& visit) {
   if ((count & 1) != 0) visit(std::integral_constant<int, 1>{});
 }
 
-/// Keeps a loop from reading a kernel's parameter anew in each turn.
-__device__ __forceinline__ index_t in_register(index_t value) {
-  asm volatile("" : "+l"(value));
-  return value;
-}
-
 /// A loaded value. One of under 32 bits has a register to itself, since packing them takes work.
 template <class Stored>
 class held_value {
@@ -129,7 +123,6 @@ __device__ __forceinline__ void load_planes(const row_piece& piece, const number
                                             const char* from, index_t pitch, Real* to, int step,
                                             int count) {
   static_assert(row_cells == 4);
-  pitch = in_register(pitch);
   with_likely<Real>(type, [&](auto stored) {
     using Stored = decltype(stored);
     if constexpr (std::same_as<Stored, Real>) {
@@ -204,11 +197,11 @@ __device__ __forceinline__ void store_planes(const row_piece& piece, const numbe
   int places[row_cells];
 #pragma unroll
   for (int k = 0; k < row_cells; ++k) places[k] = piece.has(k) ? k * piece.gap : 0;
-  pitch = in_register(pitch);
   with_likely<Real>(type, [&](auto stored) {
     using Stored = decltype(stored);
     if constexpr (std::same_as<Stored, Real> || sizeof(Stored) <= 2) {
-#pragma unroll(std::same_as <Stored, Real> ? 2 : 1)
+      constexpr int at_once = std::integral<Stored> ? 1 : 2;
+#pragma unroll at_once
       for (int p = 0; p < count; ++p, from += step) {
         Stored* row = &next_element<Stored>(to, pitch);
         Real values[row_cells];

@@ -24,7 +24,7 @@ inline constexpr int row_cells = 4;
 template <class Real>
 inline constexpr int run_outputs = sizeof(Real) == 4 ? 26 : 13;
 
-/// A thread of the differences' kernel computes this many planes of its cell at once.
+/// A thread of the uneven differences' kernel computes this many planes of its cell at once.
 template <class Real>
 inline constexpr int cell_planes = 64 / sizeof(Real);
 
@@ -68,6 +68,8 @@ struct alignas(16) tile_header {
   index_t output[tile_axes];         ///< these add up to the offset of the first output
   position_range inside[tile_axes];  ///< the positions within the array
   int pass;
+  /// Between the cells of a piece of a row. Read from the plan, they would be read at every use.
+  int loaded_gap, stored_gap;
 };
 
 /// If a cross-section has fewer cells than there are threads, several groups of them take its
@@ -140,7 +142,7 @@ struct tile_needs {
   double work = 0;
 };
 
-/// Each thread of the host remembers its last few plans, since a search takes longer than a launch.
+/// Each thread of the host remembers its last few plans, since a search may take milliseconds.
 template <class Real>
 tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& needs);
 

@@ -30,6 +30,10 @@ class staged_box {
   /// a ghost that is no plain copy, or with `minds_any`, any ghost.
   __device__ __forceinline__ bool list_positions(const box_corner& corner, bool minds_any) const {
     bool changes = false;
+    if (threadIdx.x == 0) {
+      header().loaded_gap = warp_size * plan_.axes[last].step;
+      header().stored_gap = warp_size * plan_.output_axes[last].result_step;
+    }
 #pragma unroll 1
     for (int entry = thread_number(); entry < plan_.positions; entry += blockDim.x) {
       const auto [slot, axis, own, along] = table_position(plan_, entry);
@@ -76,7 +80,7 @@ class staged_box {
         const int column = plan_.loaded_pieces.split(row) * piece_cells + cell % warp_size;
         if (column >= columns.count) return;
         load_cell(own, row, columns.first + column,
-                  row_piece{columns.count - column, warp_size * plan_.axes[last].step});
+                  row_piece{columns.count - column, header().loaded_gap});
       });
     }
     if (columns.count < staged) {
@@ -173,7 +177,7 @@ class staged_box {
         unsigned row = cell / warp_size;
         const int column = plan_.stored_pieces.split(row) * piece_cells + cell % warp_size;
         const int left = static_cast<int>(across.extent.value) - column;
-        if (left > 0) store_cell(own, row, column, row_piece{left, warp_size * across.result_step});
+        if (left > 0) store_cell(own, row, column, row_piece{left, header().stored_gap});
       });
       return;
     }

@@ -265,8 +265,7 @@ def test_torchs_dtypes_and_sizes():
     assert gw.cumsum(a, dtype=torch.int32).dtype == torch.int32
     assert gw.max(a.shape) == 6
     assert gw.max(a, torch.Size([0, 1])) == VALUES.max()
-    with pytest.raises(TypeError, match="output has dtype object"):
-        gw.laplacian(a, output=torch.float32)
+    assert gw.laplacian(a, output=torch.float32).dtype == torch.float32
 
 
 def test_a_librarys_other_objects_are_no_arrays(every):
