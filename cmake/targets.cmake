@@ -24,6 +24,16 @@ function(gridwright_configure target)
   endif()
 endfunction()
 
+# For sources whose loops are unrolled and vectorised by hand. -O3 would expand all the rest, which
+# takes minutes and gains nothing, and so would any inlining among the sanitizers' checks.
+function(gridwright_compile_as_written)
+  set(level "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>")
+  if(GRIDWRIGHT_SANITIZE)
+    set(level -Og)
+  endif()
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${level}")
+endfunction()
+
 # Sets `group` to one file that includes all the given sources, since parsing the same headers again
 # is much of the build's time, most of all under nvcc. CMake's own unity builds leave out CUDA before
 # 3.31. Sources that end in .cu are dropped from a build without CUDA.

@@ -67,19 +67,21 @@ std::vector<int> any_order(dice& random, int rank) {
 
 /// A batch of grids, with short and long axes in any places.
 struct drawn_arrays {
-  static drawn_arrays draw(dice& random, int least_side) {
+  static drawn_arrays draw(dice& random, int least_side, double least_cells = 1,
+                           double most_cells = 2e4) {
     const int rank = random.between(1, 3);
-    const int count = rank + (random.one_in(2) ? 0 : random.between(1, 3));
+    const int count = rank + (random.one_in(2) && least_cells == 1 ? 0 : random.between(1, 3));
     std::vector<int> grid = any_order(random, count);
     grid.resize(rank);
     std::ranges::sort(grid);
     std::vector<index_t> extents(count);
-    do {
+    for (double cells = 0; cells < least_cells || cells > most_cells;) {
       for (index_t& extent : extents) {
         extent = random.between(1, std::array{4, 4, 20, 70, 300, 3000}[random.between(0, 5)]);
       }
       for (const int axis : grid) extents[axis] = std::max<index_t>(extents[axis], least_side);
-    } while (std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies()) > 2e4);
+      cells = std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies());
+    }
     const std::vector<int> order = random.one_in(2) ? c_order(count) : any_order(random, count);
     const auto place = [&](const std::vector<int>& axes) {
       return placing(shape(extents), axes, random.one_in(4) ? &random : nullptr);
@@ -189,6 +191,21 @@ TEST(CpuStencil, WeightsGiveAPlainLoopsBitsInAnyLayout) {
   for (unsigned seed = 0; seed < 150; ++seed) {
     expect_any_correlation<float>(2 * seed);
     expect_any_correlation<double>(2 * seed + 1);
+  }
+}
+
+// Arrays that no cache holds are cut into smaller tiles and strips.
+TEST(CpuStencil, ArraysPastTheCacheGiveAPlainLoopsBitsInAnyLayout) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    dice random(seed);
+    const drawn_arrays arrays = drawn_arrays::draw(random, 1, 2.7e5, 3.5e5);
+    std::vector<index_t> sides(arrays.rank());
+    for (index_t& side : sides) side = random.between(2, 3);
+    const shape footprint(sides);
+    std::vector<double> weights = random.values<double>(footprint.size());
+    for (double& weight : weights) weight = random.one_in(arrays.rank()) ? weight : 0;
+    expect_plain_correlation(random, arrays, footprint, weights);
   }
 }
 

@@ -124,6 +124,21 @@ TEST_P(Labels, OneFieldOverOneLargeBodyAndManySmallOnes) {
   }
 }
 
+TEST_P(Labels, LabelsWithoutGapsComeInOrderFromAnyStart) {
+  dice random(12);
+  for (const int least : {1, -3000, 0, INT_MAX - 5999, INT_MIN}) {
+    SCOPED_TRACE(least);
+    std::vector<int> labels(18'000);
+    for (int i = 0; i < 18'000; ++i) labels[i] = least + i * 7 % 6000;
+    const std::vector<double> values = random.values<double>(std::ssize(labels));
+    const auto there = to_buffer(where, labels);
+    const auto field = to_buffer(where, values);
+    expect_same(sum_by_label(where, there, field), plain_totals(labels, {values}));
+    expect_same(sum_by_label(where, there, field, {.background = std::nullopt}),
+                plain_totals(labels, {values}, std::nullopt));
+  }
+}
+
 TEST_P(Labels, FieldsMayHaveAnyType) {
   dice random(24);
   const auto labels = random_labels<short>(random, 5000, 12, 40);

@@ -15,6 +15,8 @@
 #define GRIDWRIGHT_UNROLL _Pragma("unroll")
 #elif defined(__CUDACC__)  // nvcc warns of the host's pragma, but hands it on.
 #define GRIDWRIGHT_UNROLL _Pragma("nv_diag_suppress 1675") _Pragma("GCC unroll 32")
+#elif defined(__SANITIZE_ADDRESS__)  // Every copy would get its checks, which compile slowly.
+#define GRIDWRIGHT_UNROLL
 #else
 #define GRIDWRIGHT_UNROLL _Pragma("GCC unroll 32")
 #endif

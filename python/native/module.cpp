@@ -63,6 +63,7 @@ void define(nb::module_& module) {
   nb::class_<plan>(module, "Plan", nb::is_weak_referenceable())
       .def("run", &plan::run, released())
       .def("check", &plan::check, released());
+  define_cache_key(module);
   define_stencils(module);
   define_banded(module);
   define_algorithms(module);

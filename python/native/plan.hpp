@@ -88,6 +88,7 @@ void define_plan(nb::module_& module, const char* name,
 }
 
 void prepare_for_forks();
+void define_cache_key(nb::module_& module);
 void define_stencils(nb::module_& module);
 void define_banded(nb::module_& module);
 void define_algorithms(nb::module_& module);

@@ -10,6 +10,4 @@ gridwright_compile_together(banded_kernels
   banded/backend_gpu.cu)
 list(APPEND kernel_sources ${banded_kernels})
 
-# These mark the loops to unroll. -O3 would expand all the rest, for minutes.
-set_source_files_properties(${banded_host} banded/panel_cpu.cpp PROPERTIES COMPILE_OPTIONS
-  "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>")
+gridwright_compile_as_written(${banded_host} banded/panel_cpu.cpp)

@@ -32,6 +32,17 @@ GRIDWRIGHT_INLINE index_t atomic_add(index_t* word, index_t amount) {
 #endif
 }
 
+GRIDWRIGHT_INLINE void atomic_max(std::uint64_t* word, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<unsigned long long*>(word), value);
+#else
+  for (std::uint64_t before = atomic_load(word); before < value;) {
+    if (std::atomic_ref(*word).compare_exchange_weak(before, value, std::memory_order_relaxed))
+      return;
+  }
+#endif
+}
+
 /// Sets a word if it is 0, and returns the value before.
 GRIDWRIGHT_INLINE std::uint64_t atomic_claim(std::uint64_t* word, std::uint64_t value) {
 #ifdef __CUDA_ARCH__

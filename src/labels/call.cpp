@@ -32,16 +32,17 @@ table_memory::table_memory(const call_context& work, index_t capacity, const num
     : where_(work.where()) {
   const executor& where = where_;
   const int size_bits = static_cast<int>(std::bit_width<std::uint64_t>(2 * capacity + 1));
+  constexpr index_t census_words = sizeof(label_table::census) / sizeof(std::int64_t);
   const index_t entry_words = 2 * ((index_t{1} << size_bits) + 1);
   if (where.is_cpu()) check_host_room(work.operation(), capacity, columns);
-  index_ = {where, entry_words + 2 * capacity + 1};
+  index_ = {where, entry_words + 2 * capacity + census_words};
   limbs_ = {where, capacity * columns * all_limbs};
   std::int64_t* keys = index_.data() + entry_words;
   table_ = {capacity,
             size_bits,
             columns,
             sign_bit(label),
-            keys + 2 * capacity,
+            reinterpret_cast<label_table::census*>(keys + 2 * capacity),
             reinterpret_cast<label_table::entry*>(index_.data()),
             reinterpret_cast<std::uint64_t*>(keys),
             keys + capacity,
@@ -131,7 +132,7 @@ index_t label_call::count_labels(index_t too_few) {
     table_memory memory(work, capacity, labels_.type(), 0);
     const label_table& table = memory.reset(false);
     run(describe_pass(table));
-    if (const index_t found = work.fetch(table.found); found <= capacity) return found;
+    if (const index_t found = work.fetch(&table.totals->found); found <= capacity) return found;
     if (capacity == most)
       fail<overflow_error>(work.operation(), "there are more than ", most, " labels");
   }
@@ -165,7 +166,9 @@ label_table label_call::add_to_new(std::optional<table_memory>& memory) {
     label_table table = memory.emplace(work, capacity, labels_.type(), static_cast<int>(columns))
                             .reset_for_one_run();
     add_to(table);
-    table.capacity = work.fetch(table.found);
+    const label_table::census census = work.fetch(table.totals);
+    table.capacity = census.found;
+    table.has_no_gaps = census.has_no_gaps();
     return table;
   };
   const index_t guess =

@@ -11,10 +11,16 @@ using namespace algorithms;
 /// An accumulator takes about as long as so many plain elements.
 constexpr index_t accumulator_cost = 256;
 
+GRIDWRIGHT_INLINE index_t slot_of_row(const label_table& table, const std::uint32_t* sorted,
+                                      index_t row) {
+  if (!table.has_no_gaps) return sorted[row];
+  return table.slot_of((~table.totals->least_key_complement + row) ^ table.sign);
+}
+
 struct carrier {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
     const index_t slot = i / table.columns;
-    if (slot < *table.found) table.sum(slot, static_cast<int>(i % table.columns)).carry();
+    if (slot < table.totals->found) table.sum(slot, static_cast<int>(i % table.columns)).carry();
   }
 
   label_table table;
@@ -25,8 +31,8 @@ struct row_rounder {
   GRIDWRIGHT_FUNCTION void operator()(index_t i) const {
     const index_t row = i / max(table.columns, 1);
     const auto column = static_cast<int>(i % max(table.columns, 1));
-    if (row >= *table.found) return;
-    const index_t slot = slots[row];
+    if (row >= table.totals->found) return;
+    const index_t slot = slot_of_row(table, slots, row);
     if (column == 0) {
       rows.labels.set_bits(row, ~table.keys[slot] ^ table.sign);
       rows.counts[row] = table.counts[slot];
@@ -48,13 +54,13 @@ struct status_writer {
   GRIDWRIGHT_FUNCTION void operator()(index_t) const {
     using kind = label_outcome::kind;
     label_status& status = *rows.status;
-    status.last = {*table.found > table.capacity ? kind::too_many_labels : kind::fine, 0, 0};
+    status.last = {table.totals->found > table.capacity ? kind::too_many_labels : kind::fine, 0, 0};
     if (status.last.what == kind::fine && *overflowed != 0) {
       const auto place = static_cast<index_t>(*overflowed - 1);
       status.last = {kind::integer_overflow, static_cast<int>(place % table.columns),
                      rows.labels.bits(place / table.columns)};
     }
-    status.rows = status.last.what == kind::fine ? *table.found : 0;
+    status.rows = status.last.what == kind::fine ? table.totals->found : 0;
     if (status.first_failure.what == kind::fine) status.first_failure = status.last;
   }
 
@@ -65,7 +71,7 @@ struct status_writer {
 
 struct row_exporter {
   GRIDWRIGHT_FUNCTION void operator()(index_t row) const {
-    const index_t slot = slots[row];
+    const index_t slot = slot_of_row(table, slots, row);
     std::int64_t* to = words + row * partial_row_words(table.columns);
     *to++ = static_cast<std::int64_t>(~table.keys[slot]);
     *to++ = table.counts[slot];
@@ -98,10 +104,11 @@ namespace {
 
 /// The CPU knows how many slots are in use. A GPU's host must allow for all.
 index_t slots_to_visit(const call_context& work, const label_table& table) {
-  return work.on_gpu() ? table.capacity : min(table.capacity, *table.found);
+  return work.on_gpu() ? table.capacity : min(table.capacity, table.totals->found);
 }
 
 const std::uint32_t* slots_by_label(call_context& work, const label_table& table, int label_bits) {
+  if (table.has_no_gaps) return nullptr;
   const index_t count = slots_to_visit(work, table);
   auto* slots = work.allocate<std::uint32_t>(count);
   key_source<std::uint64_t> keys(table.keys, count);

@@ -17,10 +17,23 @@ struct label_table {
     index_t slot_after;  ///< one more than the slot, once it is known
   };
 
+  /// A key is a label with `sign` flipped.
+  struct census {
+    /// Whether the labels count up from the least without a gap, as a search for components
+    /// numbers them.
+    [[nodiscard]] bool has_no_gaps() const {
+      return found > 0 && greatest_key - ~least_key_complement == std::uint64_t(found - 1);
+    }
+
+    index_t found;  ///< more than the capacity after an overflow
+    std::uint64_t greatest_key;
+    std::uint64_t least_key_complement;
+  };
+
   static constexpr int no_slot = -1;
 
   [[nodiscard]] GRIDWRIGHT_INLINE bool has_overflowed() const {
-    return atomic_load(found) > capacity;
+    return atomic_load(&totals->found) > capacity;
   }
 
   /// The entry at which the search for a label starts. 0 marks an empty entry, so the label 0 has
@@ -71,7 +84,7 @@ struct label_table {
   int size_bits;  ///< there are at least twice as many entries as slots
   int columns;
   std::uint64_t sign;  ///< flipping this bit gives a label's place in ascending order
-  index_t* found;      ///< more than the capacity after an overflow
+  census* totals;
   entry* entries;
   /// By slot. The keys are complemented, so that an unused one sorts last.
   std::uint64_t* keys;
@@ -79,6 +92,8 @@ struct label_table {
   std::int64_t* limbs;
   /// For the CPU, whose pages cost nothing until they are touched.
   bool zeroes_on_arrival = false;
+  /// Set once the host has seen that the labels have no gaps. They then need no sort.
+  bool has_no_gaps = false;
 
  private:
   /// Labels that follow one another spread evenly, and so do those that differ only in high bits.
@@ -87,7 +102,7 @@ struct label_table {
   }
 
   GRIDWRIGHT_INLINE int admit(std::uint64_t label, entry& claimed) const {
-    const index_t slot = atomic_add(found, 1);
+    const index_t slot = atomic_add(&totals->found, 1);
 #ifndef __CUDA_ARCH__
     if (zeroes_on_arrival && slot < capacity) {
       std::memset(limbs + slot * all_limbs * columns, 0,
@@ -98,6 +113,8 @@ struct label_table {
     atomic_add(&claimed.slot_after, slot + 1);
     if (slot >= capacity) return no_slot;
     keys[slot] = ~(label ^ sign);
+    atomic_max(&totals->greatest_key, label ^ sign);
+    atomic_max(&totals->least_key_complement, ~(label ^ sign));
     return static_cast<int>(slot);
   }
 

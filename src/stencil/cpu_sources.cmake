@@ -3,6 +3,4 @@ gridwright_compile_together(stencil_cpu_host
   stencil/taps_cpu.cpp stencil/tiling_cpu.cpp stencil/walker_cpu.cpp)
 set(stencil_cpu_loops stencil/rows_cpu.cpp stencil/sums_cpu.cpp)
 list(APPEND host_sources ${stencil_cpu_host} ${stencil_cpu_loops})
-# Their loops are unrolled and vectorised as written, and -O3 would only add to the time to compile.
-set_source_files_properties(${stencil_cpu_host} ${stencil_cpu_loops} PROPERTIES COMPILE_OPTIONS
-  "$<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>")
+gridwright_compile_as_written(${stencil_cpu_host} ${stencil_cpu_loops})

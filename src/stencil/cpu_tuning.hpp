@@ -38,6 +38,11 @@ inline constexpr index_t least_streamed_run_bytes = 256;
 /// A smaller input is probably in a cache already.
 inline constexpr index_t least_prefetched_bytes = 1 << 21;
 
+/// Such a call has no traffic to spread out, so its tiles and strips are so many times as large.
+/// Staging costs it less too.
+inline constexpr index_t scale_in_cache = 8;
+inline constexpr index_t least_vectors_in_place_in_cache = 20;
+
 /// Rows are summed in blocks if that leaves at most this percentage of their loads, and if there
 /// are enough outputs to pay for merging their taps.
 inline constexpr index_t block_load_percent = 65;

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdlib>
 #include <deque>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "stencil/tile_model.hpp"
@@ -219,31 +220,50 @@ void tile_plan::number_tiles() {
 }
 
 template <class Real>
-tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& needs) {
+tile_plan plan_tiles(const linear_problem<Real>& given, const tile_needs& needs) {
   struct remembered {
     linear_problem<Real> problem;
     tile_needs needs;
     tile_plan plan;
   };
-  constexpr std::size_t most_remembered = 32;
+  constexpr std::size_t most_remembered = 512;
   thread_local std::deque<remembered> recent;
+  // Regions of one size share a plan wherever they begin, as the slabs of a streamed call do.
+  linear_problem<Real> problem = given;
+  index_t begins[3] = {};
+  for (linear_axis& axis : std::span(problem.axes, problem.axis_count)) {
+    if (axis.is_batch()) continue;
+    axis.end -= axis.begin;
+    begins[axis.grid] = std::exchange(axis.begin, 0);
+  }
   const auto axes_of = [](const linear_problem<Real>& of) {
     return std::span(of.axes, of.axis_count);
   };
-  for (const remembered& each : recent) {
-    if (each.needs == needs && each.problem.input_type == problem.input_type &&
-        each.problem.output_type == problem.output_type &&
-        std::ranges::equal(each.problem.reach.below, problem.reach.below) &&
-        std::ranges::equal(each.problem.reach.above, problem.reach.above) &&
-        each.problem.only_copies == problem.only_copies &&
-        each.problem.where.device() == problem.where.device() &&
-        std::ranges::equal(axes_of(each.problem), axes_of(problem))) {
-      return each.plan;
-    }
+  auto found = std::ranges::find_if(recent, [&](const remembered& each) {
+    return std::ranges::equal(axes_of(each.problem), axes_of(problem)) && each.needs == needs &&
+           each.problem.input_type == problem.input_type &&
+           each.problem.output_type == problem.output_type &&
+           std::ranges::equal(each.problem.reach.below, problem.reach.below) &&
+           std::ranges::equal(each.problem.reach.above, problem.reach.above) &&
+           each.problem.only_copies == problem.only_copies &&
+           each.problem.where.device() == problem.where.device();
+  });
+  if (found == recent.end()) {
+    if (recent.size() == most_remembered) recent.pop_back();
+    recent.push_front({problem, needs, tile_search<Real>(problem, needs).run()});
+    found = recent.begin();
   }
-  recent.push_front({problem, needs, tile_search<Real>(problem, needs).run()});
-  if (recent.size() > most_remembered) recent.pop_back();
-  return recent.front().plan;
+  tile_plan plan = found->plan;
+  const auto move = [&begins](auto& axes) {
+    for (tile_axis& axis : axes) {
+      if (axis.grid < 0) continue;
+      axis.begin += begins[axis.grid];
+      axis.last_begin += begins[axis.grid];
+    }
+  };
+  move(plan.axes);
+  move(plan.output_axes);
+  return plan;
 }
 
 template tile_plan plan_tiles(const linear_problem<float>&, const tile_needs&);

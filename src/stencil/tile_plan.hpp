@@ -142,7 +142,7 @@ struct tile_needs {
   double work = 0;
 };
 
-/// Each thread of the host remembers its last few plans, since a search may take milliseconds.
+/// Each thread of the host remembers its last 512 plans, since a search may take milliseconds.
 template <class Real>
 tile_plan plan_tiles(const linear_problem<Real>& problem, const tile_needs& needs);
 

@@ -74,6 +74,12 @@ index_t odd_lines(index_t elements, index_t real_size) {
   return (ceil_div(elements, line) | 1) * line;
 }
 
+bool fits_cache(const tiling_request& request) {
+  index_t bytes = request.real_size;
+  for (int a = 0; a < request.axis_count; ++a) bytes *= request.axes[a].extent();
+  return bytes < least_prefetched_bytes;
+}
+
 /// The roles of a request's axes, by their places in it. -1 stands for none.
 struct axis_roles {
   explicit axis_roles(const tiling_request& request) : line(request.axis_count - 1) {
@@ -111,7 +117,7 @@ struct axis_roles {
 
 /// Sets the tile's extent and the pitch of each axis of a plane, from the line outwards, and gives
 /// the plane's size. An axis that a tile need not span keeps a pitch of 0.
-index_t size_plane(tiling_request& request, const axis_roles& roles) {
+index_t size_plane(tiling_request& request, const axis_roles& roles, index_t scale) {
   const index_t real = request.real_size;
   const index_t slots = roles.ring < 0 ? 1 : request.axes[roles.ring].most_read(1);
   const index_t room =
@@ -137,9 +143,9 @@ index_t size_plane(tiling_request& request, const axis_roles& roles) {
     const index_t pitch = a < roles.flat ? odd_lines(size, real) : size;
     index_t most = 1;
     if (a == roles.tall) {
-      const index_t wanted = roles.ring >= 0
-                                 ? room / pitch
-                                 : max(block_bytes / real / pitch, block_halos * axis.halo());
+      const index_t wanted =
+          roles.ring >= 0 ? room / pitch
+                          : max(scale * block_bytes / real / pitch, block_halos * axis.halo());
       most = max(min(wanted, room / pitch - axis.halo()), max<index_t>(axis.halo(), block_rows));
     } else if (reads_along(axis)) {
       most = max(line_bytes / real / pitch, 4 * axis.halo());
@@ -180,7 +186,9 @@ cpu_tiling::cpu_tiling(tiling_request request) {
   simplify(request, *this);
   const axis_roles roles(request);
   const index_t real = request.real_size;
-  const index_t plane = size_plane(request, roles);
+  const bool is_cached = fits_cache(request);
+  const index_t scale = is_cached ? scale_in_cache : 1;
+  const index_t plane = size_plane(request, roles, scale);
 
   has_ring = roles.ring >= 0;
   axis_count = 1;
@@ -210,9 +218,8 @@ cpu_tiling::cpu_tiling(tiling_request request) {
   step = block_axis == 1 ? block_rows : 1;
   strip = axes[1].tile;
   if (axes[1].pitch > 0 && !roles.is_transposed()) {
-    strip =
-        min(strip,
-            round_up(even_share(strip, max<index_t>(strip_bytes / real / axes[1].pitch, 1)), step));
+    const index_t most = max<index_t>(scale * strip_bytes / real / axes[1].pitch, 1);
+    strip = min(strip, round_up(even_share(strip, most), step));
   }
   if (has_ring) step = 1;
   staged_rows_axis = 1;
@@ -237,8 +244,10 @@ cpu_tiling::cpu_tiling(tiling_request request) {
     results = result_path::padded;
   }
 
+  const index_t least_vectors =
+      is_cached ? least_vectors_in_place_in_cache : least_vectors_in_place;
   reads_in_place = !request.converts_input && flat_axes == 1 && axes[line()].input_stride == 1 &&
-                   axes[line()].tile >= least_vectors_in_place * request.lanes;
+                   axes[line()].tile >= least_vectors * request.lanes;
 
   steps = steps_per_tile = ceil_div(axes[lead()].extent(), step);
   for (int a = 0; a < axis_count; ++a) {

@@ -280,9 +280,26 @@ def test_options_that_are_only_equal_are_told_apart():
         with pytest.raises(TypeError, match=r"is 1\.0, expected an integer"):
             call(1.0)
     frozen = gw._runtime.dispatch._cache_key
-    for one, other in (True, 1), (0.0, -0.0), (np.float32(0), np.float32(-0.0)):
+    for one, other in [
+        (True, 1),
+        (0.0, -0.0),
+        (np.float32(0), np.float32(-0.0)),
+        (2**70, 2**70 + 1),
+        ("\ud800", "\ud801"),
+        (((1, 2), 3), (1, (2, 3))),
+        (np.zeros((2, 3)), np.zeros((3, 2))),
+        (np.zeros(2), np.zeros(2, int)),
+        (np.eye(2, k=1), np.eye(2, k=1).T),
+    ]:
         for wrap in lambda x: (x,), lambda x: ([x], a):
             assert frozen(wrap(one)) == frozen(wrap(one)) != frozen(wrap(other))
+
+
+def test_an_option_that_holds_itself_is_refused():
+    weights = []
+    weights += [weights, weights]
+    with pytest.raises(ValueError, match="nested over 64 deep"):
+        gw.correlate(VALUES, weights)
 
 
 @pytest.mark.parametrize("number", [1j, np.complex64(1j), np.array(1j)])

@@ -8,7 +8,11 @@
 // nvcc and a host compiler give one template different bodies, so their symbols must differ.
 #define GRIDWRIGHT_COMPILER with_nvcc
 #else
+#ifdef __SANITIZE_ADDRESS__  // As for GRIDWRIGHT_UNROLL.
+#define GRIDWRIGHT_INLINE inline
+#else
 #define GRIDWRIGHT_INLINE inline __attribute__((always_inline))
+#endif
 #define GRIDWRIGHT_COMPILER without_nvcc
 #endif
 

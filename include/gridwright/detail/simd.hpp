@@ -24,11 +24,17 @@ simd_level active_simd_level();
 //   store_line(to, from)   a copy of a cache line's worth of bytes
 //   stream_line(to, from)  the same to an aligned line, without first reading it
 
+#ifdef __SANITIZE_ADDRESS__  // As for GRIDWRIGHT_UNROLL.
+#define GRIDWRIGHT_FLATTEN noinline
+#else
+#define GRIDWRIGHT_FLATTEN flatten
+#endif
+
 struct baseline_set {
   static constexpr int vector_bytes = 16;
 
   template <class Body>
-  __attribute__((flatten)) static void run(const Body& body) {
+  __attribute__((GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(baseline_set{});
   }
 
@@ -49,7 +55,7 @@ struct avx2_set {
   static constexpr int vector_bytes = 32;
 
   template <class Body>
-  __attribute__((GRIDWRIGHT_AVX2, flatten)) static void run(const Body& body) {
+  __attribute__((GRIDWRIGHT_AVX2, GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(avx2_set{});
   }
 
@@ -70,7 +76,7 @@ struct avx512_set {
   static constexpr int vector_bytes = 64;
 
   template <class Body>
-  __attribute__((GRIDWRIGHT_AVX512, flatten)) static void run(const Body& body) {
+  __attribute__((GRIDWRIGHT_AVX512, GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(avx512_set{});
   }
 
@@ -106,11 +112,6 @@ inline void finish_streaming() {
 __attribute__((always_inline)) inline void prefetch(const void* address) {
   __builtin_prefetch(address, 0, 2);
 }
-
-template <class T, int N>
-struct vector_of {
-  using type __attribute__((vector_size(N * sizeof(T)))) = T;
-};
 
 /// How many elements lie before the next cache line starts.
 template <class T>

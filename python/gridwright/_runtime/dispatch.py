@@ -1,7 +1,6 @@
 """Runs a call: converts its arguments, finds or prepares it in a cache, and runs its plan."""
 
 import functools
-import marshal
 import operator
 import threading
 import types
@@ -10,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .. import _native
 from .arrays import CONVERTERS, is_dtype, to_array
 from .backends import HOST, UNCOMMITTED, Array, DType
 from .cache import CallCache, PreparedCall
@@ -17,10 +17,6 @@ from .calls import Call, DynamicResult, Operand, PlanSpec, Step
 from .settings import FixedSettings
 
 _Result = TypeVar("_Result")
-_PLAIN = frozenset({type(None), bool, int, float, str, bytes})
-# Unlike ==, marshal tells 2 from 2.0, True from 1 and 0.0 from -0.0. Its later formats also depend
-# on the objects' identities.
-_BY_VALUE = 2
 
 
 class _Thread(threading.local):
@@ -81,8 +77,11 @@ class Primitive:
             if home is not HOST:
                 first = home.upload(to_array(self._name, self._inputs[0], slots[0], self._also)[0])
                 return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
-        aliases = _aliases(inputs, outputs) if outputs else ()
-        key = (backend.launch_context(), _cache_key(options), aliases, *specs)
+        key = (backend.launch_context(), _cache_key(options), len(outputs), *specs)
+        for output in outputs:
+            for each in inputs:
+                if each is output:
+                    key += (_aliases(inputs, outputs),)
 
         cache = cache or _thread.current
         evictions = cache.evictions
@@ -92,30 +91,29 @@ class Primitive:
             call = Call(
                 self._name,
                 self._arguments(inputs, outputs),
-                aliases,
+                _aliases(inputs, outputs),
                 functools.partial(cache.workspace, backend),
             )
             made = _make(call, self._prepare(call, *options), slots, cache)
             prepared = cache.insert(self, key, made, self._maxsize)
-        else:
+        elif prepared.steps:
             _replay(prepared.steps, slots)
 
         _, exports, plan, targets, result, _ = prepared
-        if outputs:
-            for output, spec in zip(outputs, specs[len(inputs) :], strict=True):
-                if not spec[0].claim_output(output):
-                    raise ValueError(
-                        f"{self._name}: the output is a read-only {spec[0].library} array"
-                    )
+        place = len(inputs)
+        for output in outputs:
+            if not specs[place][0].claim_output(output):
+                library = specs[place][0].library
+                raise ValueError(f"{self._name}: the output is a read-only {library} array")
+            place += 1
         arrays = [export(slots[slot]) for export, slot in exports]
         slots.append(plan.run(arrays, numbers, cache.checks))
         if cache.evictions != evictions:  # Another thread may have evicted this plan.
             cache.save_fault(plan)
-        if outputs:
-            for output, target in zip(outputs, targets, strict=True):
-                if slots[target] is not output:
-                    output[...] = slots[target]
-                    slots[target] = output
+        for place, output in enumerate(outputs):
+            if slots[targets[place]] is not output:
+                output[...] = slots[targets[place]]
+                slots[targets[place]] = output
         return result(slots)
 
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
@@ -140,14 +138,11 @@ def _aliases(inputs: Sequence[Array], outputs: Sequence[Array]) -> tuple[tuple[i
     return tuple([tuple([i for i, a in enumerate(inputs) if a is own]) for own in outputs])
 
 
-def _cache_key(value: Any) -> object:
-    """A key that is equal only for equal options. An unknown type never hits the cache."""
+def _key_of_other(value: Any) -> object:
+    """For what the native key cannot spell out. An unknown type never hits the cache."""
     kind = type(value)
-    if kind is tuple or kind is list:
-        if _PLAIN.issuperset(map(type, value)):
-            return marshal.dumps(value, _BY_VALUE)
-        items = [marshal.dumps(v, _BY_VALUE) if type(v) in _PLAIN else _cache_key(v) for v in value]
-        return tuple(items)
+    if kind in (int, str, bytes):
+        return value
     if kind is np.ndarray or isinstance(value, np.generic):
         return kind, value.dtype, value.shape, value.tobytes()
     if isinstance(value, (np.dtype, range)) or callable(value) or is_dtype(value):
@@ -161,6 +156,10 @@ def _cache_key(value: Any) -> object:
         except (TypeError, ValueError):
             pass  # `prepare` will raise this again, with the option's name.
     return object()
+
+
+_cache_key = functools.partial(_native.cache_key, np.ndarray, _key_of_other)
+"""Gives a key that is equal only for equal options."""
 
 
 def _replay(steps: Sequence[Step], slots: list[Array]) -> None:
