@@ -7,6 +7,7 @@ gridwright_compile_together(cases
   cahn_hilliard_cases.cpp
   everyday.cpp
   everyday_stencils.cpp
+  formula_cases.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp
@@ -28,7 +29,8 @@ add_library(gridwright_bench STATIC ${cases} ${timed_on_host})
 gridwright_portable_sources(gridwright_bench ${kernels})
 gridwright_configure(gridwright_bench)
 target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(gridwright_bench PUBLIC gridwright_run PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(gridwright_bench PUBLIC gridwright_run
+  PRIVATE gridwright::expression OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 target_compile_definitions(gridwright_bench PRIVATE GRIDWRIGHT_HAS_MPI=$<TARGET_EXISTS:gridwright_mpi>)
 if(TARGET gridwright_mpi)

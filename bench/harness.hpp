@@ -42,6 +42,7 @@ std::vector<benchmark> all_benchmarks(const everyday_settings& everyday);
 benchmark everyday_benchmark(const everyday_settings& settings);
 std::vector<benchmark> cahn_hilliard_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
+std::vector<benchmark> formula_benchmarks();
 std::vector<benchmark> banded_benchmarks();
 std::vector<benchmark> algorithm_benchmarks();
 std::vector<benchmark> select_benchmarks();

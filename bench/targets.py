@@ -52,7 +52,13 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
         (f"stencil-{name}/periodic", Target(gpu), Target(cpu))
         for name, (gpu, cpu) in _STENCILS.items()
     ),
-    ("stencil-(?!streamed).*/(?!periodic)", Target(1.15, "periodic"), Target(1.15, "periodic")),
+    ("stencil-nested/", Target(1.25), Target(2.5)),
+    ("lattice-boltzmann/", Target(1.15), Target(1.6)),
+    (
+        "stencil-(?!streamed|nested).*/(?!periodic)",
+        Target(1.15, "periodic"),
+        Target(1.15, "periodic"),
+    ),
     ("stencil-streamed/pinned", Target(1.2), None),
     ("banded-shared/", Target(1.8), Target(2.5)),
     ("banded-(tri|penta)/", None, Target(1 / 3, "LAPACK")),
@@ -81,6 +87,9 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
         for kinds, (gpu, cpu) in _EVERYDAY.items()
     ),
     ("mpi-cahn-hilliard/", None, Target(1.25, "one-rank")),
+    ("python-elementary/", None, Target(1, "NumPy")),
+    ("python-first-call/3x3", Target(1.5, "second"), Target(1.5, "second")),
+    ("python-first-call/25x25", Target(10, "second"), Target(10, "second")),
     ("python-added/", Target(15e-6, "second"), Target(15e-6, "second")),
 ]
 

@@ -7,6 +7,10 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION ${CMAKE_INSTALL_INC
 
 set_target_properties(gridwright_lbpm PROPERTIES EXPORT_NAME lbpm INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gridwright gridwright_lbpm EXPORT kernels INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET gridwright_expression)
+  set_target_properties(gridwright_expression PROPERTIES EXPORT_NAME expression)
+  install(TARGETS gridwright_expression EXPORT kernels)
+endif()
 install(EXPORT kernels NAMESPACE gridwright:: DESTINATION ${package_folder})
 
 if(GRIDWRIGHT_SHARED)

@@ -12,20 +12,13 @@ gridwright_compile_together(bindings
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${bindings})
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE gridwright OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(_native PRIVATE gridwright::expression OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Other modules in the process bring their own CUDA runtime and CUB.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
-if(GRIDWRIGHT_HAS_CUDA)
-  target_sources(_native PRIVATE native/traced_gpu.cpp)
-  target_link_libraries(_native PRIVATE CUDA::cudart_static)
-endif()
 
 # Only a wheel, or the folder below, asks for this component.
 install(TARGETS _native DESTINATION gridwright COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY gridwright DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PATTERN __pycache__ EXCLUDE)
-# Traced stencils are compiled against these.
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gridwright DESTINATION gridwright/_include
-  COMPONENT python EXCLUDE_FROM_ALL)
 
 if(SKBUILD)
   if(GRIDWRIGHT_COMMAND)

@@ -42,6 +42,10 @@ if(GRIDWRIGHT_HAS_CUDA)
     COMPILE_DEFINITIONS "GRIDWRIGHT_ARCHITECTURES=\"${architectures}\"")
 endif()
 
+if(GRIDWRIGHT_EXPRESSION)
+  include(expression/sources.cmake)
+endif()
+
 # LBPM's function. It is shared and exports nothing else, so that it links in place of theirs.
 add_library(gridwright_lbpm SHARED lbpm/mixed_gradient.cpp)
 add_library(gridwright::lbpm ALIAS gridwright_lbpm)

@@ -29,6 +29,7 @@ add_executable(gridwright_tests
   correlate_test.cpp
   cpu_stencil_test.cpp
   difference_test.cpp
+  expression_test.cpp
   faults_test.cpp
   labels_test.cpp
   lattice_test.cpp
@@ -47,13 +48,13 @@ if(TARGET gridwright_stand_in_gpu)
 endif()
 gridwright_configure(gridwright_tests)
 target_compile_options(gridwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-target_link_libraries(gridwright_tests PRIVATE gridwright gridwright::lbpm GTest::gmock_main LAPACK::LAPACK)
+target_link_libraries(gridwright_tests PRIVATE gridwright::expression gridwright::lbpm GTest::gmock_main LAPACK::LAPACK)
 gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # The default run takes the processor's best instruction set. These take the others.
 foreach(level baseline avx2)
   add_test(NAME simd_${level} COMMAND gridwright_tests
-    --gtest_filter=Correlate.*/cpu:CpuStencil.*:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
+    --gtest_filter=Correlate.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import compiling
 import everyday
 import everyday_reductions
 import everyday_selection
@@ -25,6 +26,10 @@ def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[
         elif case == "traced":
             put = next(iter(rows.LIBRARIES.values()))
             yield overhead.traced_beside_lambda(rows.DEVICE, put, given.command)
+        elif case == "first-call":
+            yield from compiling.first_calls(rows.DEVICE)
+        elif case == "elementary":
+            yield from compiling.elementary_functions() if given.device == "cpu" else ()
         elif case == "everyday":
             xp = importlib.import_module("cupy" if given.device == "gpu" else "numpy")
             kinds = {name: KINDS[name] for name in given.kind or KINDS}
@@ -45,7 +50,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows = importlib.import_module(f"{arguments.device}_rows")
-    known = ["added", "traced", *rows.ROWS, "everyday"]
+    known = ["added", "traced", "first-call", "elementary", *rows.ROWS, "everyday"]
     if not set(arguments.cases) <= set(known):
         parser.error(f"the cases are {', '.join(known)}")
 

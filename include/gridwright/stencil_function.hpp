@@ -10,14 +10,14 @@
 
 namespace gridwright {
 
-/// Up to eight inputs of one type and shape, in the order of the function's parameters. Like a
+/// Up to 64 inputs of one type and shape, in the order of the function's parameters. Like a
 /// view, the list does not own them.
 template <class... Arrays>
 auto inputs(const Arrays&... arrays) {
   return detail::stencil::join(detail::stencil::as_inputs(arrays)...);
 }
 
-/// Up to eight outputs, in the order of the function's `values`.
+/// Up to 64 outputs, in the order of the function's `values`.
 template <class First, class... Rest>
 detail::stencil::output_list<detail::value_of<First>, 1 + sizeof...(Rest)> outputs(First&& first,
                                                                                    Rest&&... rest) {

@@ -37,7 +37,7 @@ from ._functions.selection import (
 from ._functions.sequences import argsort, cumsum, sort
 from ._functions.stencils import correlate, weno_advection
 from ._runtime.dispatch import Plan, release_memory
-from ._tracing import Stencil, stencil, where
+from ._tracing import Formula, Stencil, differentiate, erf, stencil, where, with_boundary
 
 __version__: str = _native.version
 
@@ -47,6 +47,7 @@ __all__ = [
     "CahnHilliard",
     "CompileError",
     "DeviceError",
+    "Formula",
     "LatticeGradientPlan",
     "LatticeLaplacianPlan",
     "Plan",
@@ -63,6 +64,8 @@ __all__ = [
     "count",
     "cumsum",
     "derivative",
+    "differentiate",
+    "erf",
     "extremes",
     "fd_weights",
     "fill",
@@ -89,6 +92,7 @@ __all__ = [
     "topk",
     "weno_advection",
     "where",
+    "with_boundary",
 ]
 
 _pickling.set_public_module(_sys.modules[__name__])

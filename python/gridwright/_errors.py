@@ -8,7 +8,7 @@ class DeviceError(RuntimeError):
 
 
 class CompileError(RuntimeError):
-    """A traced stencil's compiler is missing, or failed."""
+    """A stencil function's compiler is missing, or failed."""
 
 
 class SingularError(np.linalg.LinAlgError):

@@ -1,4 +1,5 @@
 // gridwright._native: the plan, the errors, and each family's factories.
+#include "expression/graph.hpp"
 #include "gridwright/cahn_hilliard.hpp"
 #include "numbers.hpp"
 #include "plan.hpp"
@@ -13,6 +14,11 @@ nb::object error_class(const char* name) {
 void translate(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const detail::formulas::kind_error& fault) {
+    PyErr_SetString(PyExc_TypeError, fault.what());
+  } catch (const compile_error& fault) {
+    // A compiler's words may be in any encoding.
+    PyErr_Format(error_class("CompileError").ptr(), "%s", fault.what());
   } catch (const argument_error& fault) {
     PyErr_SetString(PyExc_ValueError, fault.what());
   } catch (const memory_error& fault) {

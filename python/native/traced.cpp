@@ -1,71 +1,75 @@
-// Runs a traced stencil's compiled code through the library's own checks and drivers.
+// Expressions, which Python's tracer builds, and their plans.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
-#include "core/gpu.hpp"
-#include "gridwright/detail/profile_range.hpp"
-#include "gridwright/detail/stencil_call.hpp"
-#include "gridwright/detail/stencil_cpu.hpp"
+#include "expression/program.hpp"
 #include "numbers.hpp"
 #include "options.hpp"
 #include "plan.hpp"
-#include "traced_gpu.hpp"
 
 namespace gridwright::python {
 namespace {
 
-/// The CPU's row loop, or else the GPU's kernel.
-struct stencil_code {
-  template <class T>
-  void run(const detail::stencil::stencil_problem<T>& problem, const numbers& parameters) const {
-    // The function object is its parameters, and one more so that it is never empty.
-    std::vector<T> function(parameters.size() + 1);
-    std::copy(parameters.begin(), parameters.end(), function.begin());
-    if constexpr (detail::has_cuda) {
-      if (on_gpu) return on_gpu->launch(problem, function.data());
+namespace formulas = detail::formulas;
+using expressions = std::vector<expression>;
+using extent_list = std::vector<index_t>;
+
+expression bounded(const expression& inside, const sides& edges,
+                   const std::vector<std::tuple<int, bool, expression>>& values,
+                   const std::optional<expression>& like, const numbers& spacing) {
+  wall_options options{.like = like};
+  for (const auto& [axis, is_high, value] : values)
+    options.values.push_back({axis, is_high, value});
+  if (!spacing.empty()) options.spacing = as_per_axis(spacing);
+  return with_boundary(inside, as_boundaries(edges), options);
+}
+
+auto uses_of_fields(const expressions& results) {
+  const formulas::formula_results own(results);
+  const formulas::field_uses uses(own.source, own.nodes);
+  return std::tuple(uses.as_number, uses.as_mask, uses.shifted, uses.only_for_walls);
+}
+
+std::vector<extent_list> result_shapes(const std::vector<extent_list>& given,
+                                       std::uint64_t only_for_walls, const std::vector<int>& axes,
+                                       std::size_t count) {
+  const std::vector<shape> inputs(given.begin(), given.end());
+  const formulas::call_shapes shapes(inputs, {}, only_for_walls, 0, axis_list(axes));
+  std::vector<extent_list> found(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    const shape own = shapes.result_shape(inputs, k);
+    for (int axis = 0; axis < own.rank(); ++axis) found[k].push_back(own[axis]);
+  }
+  return found;
+}
+
+/// The arrays are so many fields, and then an output or a total for each result. The numbers are
+/// the formula's parameters.
+kernel make_traced(const executor& where, const arrays& like, const expressions& results,
+                   std::size_t fields, bool sums, bool in_double, const sides& edges,
+                   const numbers& spacing, const std::vector<int>& axes) {
+  const auto views_of = [fields, sums](const arrays& given) {
+    std::pair<std::vector<number_view>, std::vector<number_view>> views;
+    auto& [inputs, outputs] = views;
+    for (const array& each : std::span(given).first(fields)) inputs.push_back(as_numbers(each));
+    for (const array& each : std::span(given).subspan(sums ? given.size() : fields)) {
+      outputs.push_back(each.ndim() < max_axes ? as_numbers(each)
+                                               : as_output(each, inputs[0].extents));
     }
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives an address as an integer
-    const auto loop = reinterpret_cast<decltype(detail::stencil::row_kernel<T>::run)>(row);
-    detail::stencil::run_stencil_on_cpu<T>(problem, {loop, function.data()});
-  }
-
-  std::uintptr_t row = 0;
-  std::optional<loaded_stencil> on_gpu = {};
-};
-
-/// `reach` holds how far the footprint goes below and above, for each axis. The arrays are the
-/// fields and then the outputs, and the numbers are the function's parameters. The code is
-/// compiled for the arrays' types, and for `swapped` as the kernel axis that lies along memory.
-kernel make_traced(const executor& where, const arrays& /*like*/, const stencil_code& code,
-                   bool in_double, const std::vector<std::pair<int, int>>& reach,
-                   const std::vector<bool>& pointwise, const sides& edges, const numbers& steps,
-                   const std::vector<int>& axes, int swapped) {
-  const int rank = static_cast<int>(reach.size());
-  detail::stencil::halo footprint{};
-  for (int axis = 0; axis < rank; ++axis) {
-    footprint.below[detail::stencil::kernel_axis(axis, rank)] = reach[axis].first;
-    footprint.above[detail::stencil::kernel_axis(axis, rank)] = reach[axis].second;
-  }
-  const boundaries boundary = as_boundaries(edges);
-  const per_axis<double> spacing = as_per_axis(steps);
+    return views;
+  };
+  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), 0, axis_list(axes)};
   const auto make = [&]<class T>(T) -> kernel {
+    const auto examples = views_of(like);
+    const auto made = std::make_shared<formulas::program<T>>(
+        where, formulas::formula_results(results), examples.first, examples.second, options);
     return {[=](const arrays& given, const numbers& parameters) {
-      const detail::profile_range traced("stencil");
-      std::vector<detail::stencil::stencil_input> inputs;
-      std::vector<detail::number_view> outputs;
-      for (std::size_t i = 0; i < given.size(); ++i) {
-        if (i < pointwise.size()) {
-          inputs.push_back({as_numbers(given[i]), pointwise[i]});
-        } else {
-          outputs.emplace_back(as_output(given[i], inputs[0].array.extents));
-        }
+      const auto [inputs, outputs] = views_of(given);
+      made->run(inputs, outputs, parameters);
+      for (std::size_t k = 0; k < made->totals().size(); ++k) {
+        detail::copy_raw(where, view(&made->totals()[k], 1), as_numbers(given.at(fields + k)));
       }
-      const auto problem = detail::stencil::prepare_stencil<T>(
-          {"stencil", where, rank, footprint, inputs, outputs, boundary, spacing, axis_list(axes)});
-      const detail::stencil::stencil_runner<T> run = [&](const auto& part) {
-        code.run(part, parameters);
-      };
-      swapped == 2 ? for_each_launch(problem, run)
-                   : for_each_launch(with_swap(problem, swapped), run);
     }};
   };
   return in_double ? make(double{}) : make(float{});
@@ -74,20 +78,35 @@ kernel make_traced(const executor& where, const arrays& /*like*/, const stencil_
 }  // namespace
 
 void define_traced(nb::module_& module) {
-  nb::class_<stencil_code>(module, "StencilCode");  // NOLINT(bugprone-unused-raii): it registers
-  module.def("cpu_code", [](std::uintptr_t row) { return stencil_code{row}; });
-  // Both throw where there is no such GPU, as in a build without CUDA.
-  module.def("gpu_code", [](int device, const nb::bytes& image, const std::string& name) {
-    stencil_code code;
-    device = detail::installed_gpu(device).device();
-    if constexpr (detail::has_cuda) code.on_gpu.emplace(device, image.data(), name);
-    return code;
-  });
-  module.def("compute_capability", [](int device) {
-    device = detail::installed_gpu(device).device();
-    if constexpr (detail::has_cuda) return compute_capability(device);
-    return 0;
-  });
+  nb::class_<expression>(module, "Expression")
+      .def("shifted",
+           [](const expression& own, const std::vector<int>& by) { return own.shifted(by); })
+      .def("varies",
+           [](const expression& own) {
+             const formulas::handle& part = detail::access::internals(own);
+             return part.owner && !part.owner->facts(part.node).is_uniform();
+           })
+      .def("value", [](const expression& own) { return evaluate(own); });
+  nb::class_<formula>(module, "Formula")
+      .def(nb::init<int>())
+      .def("field", &formula::field)
+      .def("parameter", &formula::parameter)
+      .def("index", &formula::index)
+      .def("rank", &formula::rank)
+      .def("parse",
+           [](formula& own, std::string_view text, const std::map<std::string, expression>& names) {
+             return own.parse(text, {names.begin(), names.end()});
+           });
+  module.attr("most_fields") = formula::most_fields;
+  module.def("constant", [](double value) { return expression(value); });
+  module.def("truth", [](bool value) { return expression(value); });
+  module.def("call", expression::call);
+  module.def("has_function", expression::has_function);
+  module.def("differentiate", differentiate);
+  module.def("with_boundary", bounded, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg());
+  module.def("uses_of_fields", uses_of_fields);
+  module.def("result_shapes", result_shapes);
   define_plan(module, "traced_stencil", make_traced);
 }
 

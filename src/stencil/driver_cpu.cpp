@@ -3,7 +3,9 @@
 // aligned and contiguous, edges need no second loop, and strides of 2^k cause no cache conflicts.
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "core/host.hpp"
 #include "gridwright/detail/scratch.hpp"
@@ -25,14 +27,17 @@ struct tile_size {
 /// The layout of one input's ring.
 template <class T>
 struct ring_layout {
-  ring_layout() = default;
-
-  ring_layout(const halo& around, const tile_size& tile)
+  ring_layout(const halo& around, const tile_size& tile, index_t most_ghosts)
       : reach(around),
+        ghosts(most_ghosts),
         slots(around.below[0] + around.above[0] + 1),
-        margin(round_up<index_t>(around.below[2], line_size<T>)),
-        row_pitch(odd_lines(margin + tile.columns + around.above[2])),
-        plane_pitch(odd_lines(row_pitch * (tile.rows + around.below[1] + around.above[1]))) {}
+        margin(round_up<index_t>(std::max(around.below[2], 0), line_size<T>)),
+        row_pitch(odd_lines(margin + tile.columns + std::max(around.above[2], 0))),
+        plane_pitch(odd_lines(row_pitch * (tile.rows + around.below[1] + around.above[1]))) {
+    // A row that no other row's outputs read can make way for the next at once.
+    if (slots == 1 && around.below[1] + around.above[1] == 0)
+      plane_pitch = std::exchange(row_pitch, 0);
+  }
 
   static index_t odd_lines(index_t count) {
     return (ceil_div(count, line_size<T>) | 1) * line_size<T>;
@@ -43,10 +48,11 @@ struct ring_layout {
   /// The planes are followed by the rules of the ghosts at a row's ends.
   [[nodiscard]] index_t size() const {
     constexpr index_t each = sizeof(ghost<T>) / sizeof(T);
-    return planes_size() + round_up(each * (reach.below[2] + reach.above[2]), line_size<T>);
+    return planes_size() + round_up(each * ghosts, line_size<T>);
   }
 
   halo reach{};
+  index_t ghosts = 0;
   int slots = 0;
   index_t margin = 0;
   index_t row_pitch = 0;
@@ -54,16 +60,17 @@ struct ring_layout {
 };
 
 template <class T>
-halo halo_for(const stencil_problem<T>& problem, int input) {
-  return problem.inputs[input].pointwise ? halo{} : problem.reach;
+ring_layout<T> layout_of(const field<T>& input, const box& region, const tile_size& tile) {
+  const index_t below = input.reach.below[2] - region.begin[2];
+  const index_t above = region.end[2] + input.reach.above[2] - input.rule[2].size;
+  return {input.reach, tile, std::max<index_t>(below, 0) + std::max<index_t>(above, 0)};
 }
 
 template <class T>
 index_t rings_size(const stencil_problem<T>& problem, const tile_size& tile) {
   index_t total = 0;
-  for (int i = 0; i < problem.input_count; ++i) {
-    total += ring_layout<T>(halo_for(problem, i), tile).size();
-  }
+  for (const field<T>& input : problem.inputs)
+    total += layout_of(input, problem.region, tile).size();
   return total;
 }
 
@@ -93,10 +100,11 @@ tile_size choose_tile(const stencil_problem<T>& problem) {
 template <class T>
 class row_stager {
  public:
-  row_stager() = default;
-
-  row_stager(const field<T>& input, const number_type& type, const ring_layout<T>& layout, T* ring)
+  row_stager(const field<T>& input, const number_type& type, const ring_layout<T>& layout, T* ring,
+             bool is_overwritten)
       : input_(&input),
+        may_stay_(layout.row_pitch == 0 && input.stride[2] == 1 && type == type_of<T>() &&
+                  !is_overwritten),
         type_(type),
         layout_(layout),
         ring_(ring),
@@ -113,8 +121,8 @@ class row_stager {
     const axis_rule<T>& rule = input_->rule[2];
     const index_t first = tile.begin[2] - layout_.reach.below[2];
     const index_t last = tile.end[2] + layout_.reach.above[2];
-    inside_begin_ = std::max<index_t>(first, 0);
-    inside_end_ = std::min(last, rule.size);
+    inside_begin_ = std::clamp<index_t>(0, first, last);
+    inside_end_ = std::clamp(rule.size, inside_begin_, last);
     ghosts_below_ = inside_begin_ - first;
     ghost_count_ = 0;
     for (index_t x = first; x < inside_begin_; ++x) ghosts_[ghost_count_++] = rule.resolve(x);
@@ -124,11 +132,15 @@ class row_stager {
   /// Makes sure that all is there for one row of outputs, and gives its place.
   ring_cursor<T> reach_row(index_t plane, index_t row) {
     const halo& reach = layout_.reach;
+    // A shorter row is read past its end.
+    const bool stays = may_stay_ && ghost_count_ == 0 && tile_.extent(2) >= long_chunk_size<T> &&
+                       z_.is_copy() && y_.is_copy();
+    const T* const in_place = element(tile_.begin[2]);
     const index_t last_plane = plane + reach.above[0];
     int newest_slot = slot_;
     while (plane_ < last_plane || (plane_ == last_plane && row_ <= row + reach.above[1])) {
       newest_slot = slot_;
-      stage();
+      if (!stays) stage();
       if (++row_ == tile_.end[1] + reach.above[1]) {
         row_ = first_row();
         ++plane_;
@@ -136,8 +148,12 @@ class row_stager {
       }
       locate();
     }
-    return {row_address(0, row), next_slot(newest_slot), reach.below[0],
-            layout_.slots,       layout_.row_pitch,      layout_.plane_pitch};
+    return {stays ? in_place : row_address(0, row),
+            next_slot(newest_slot),
+            reach.below[0],
+            layout_.slots,
+            layout_.row_pitch,
+            layout_.plane_pitch};
   }
 
   /// The row that is staged next. After a tile of one row, that is the next tile's.
@@ -196,6 +212,7 @@ class row_stager {
   }
 
   const field<T>* input_ = nullptr;
+  bool may_stay_;  ///< whether a row that needs no ghosts can be read where it lies
   number_type type_;
   ring_layout<T> layout_;
   T* ring_ = nullptr;
@@ -230,18 +247,24 @@ class tile_walker {
         level_(level),
         size_(tile),
         write_(row_loops<T>::active(type_of<T>(), problem.output_type).write) {
+    stagers_.reserve(problem.input_count);
     for (int i = 0; i < problem.input_count; ++i) {
-      const ring_layout<T> layout(halo_for(problem, i), tile);
-      stagers_[i] = {problem.inputs[i], problem.input_types[i], layout, scratch};
+      const ring_layout<T> layout = layout_of(problem.inputs[i], problem.region, tile);
+      const bool is_overwritten =
+          std::ranges::count(problem.outputs, problem.inputs[i].data, &strided<T>::data) > 0;
+      stagers_.emplace_back(problem.inputs[i], problem.input_types[i], layout, scratch,
+                            is_overwritten);
       scratch += layout.size();
     }
     spare_rows_ = scratch;
     task_.sums = summing ? lanes_ : nullptr;
+    if (summing) std::memset(lanes_, 0, kernel.results * sizeof(lanes_[0]));
     task_.streaming =
         !summing &&
-        problem.grids[0] * problem.region.size() * index_t{sizeof(T)} >= streaming_bytes &&
-        std::all_of(problem.outputs, problem.outputs + problem.output_count,
-                    [this](const strided<T>& output) { return is_direct(output); });
+        problem.output_count * problem.grids[0] * problem.region.size() * index_t{sizeof(T)} >=
+            streaming_bytes &&
+        std::ranges::all_of(problem.outputs,
+                            [this](const strided<T>& output) { return is_direct(output); });
   }
 
   void run(index_t begin, index_t end) {
@@ -256,7 +279,7 @@ class tile_walker {
 
   /// Moves the sums so far to one total per result.
   void collect(double* totals) {
-    for (int i = 0; i < max_fields; ++i) {
+    for (int i = 0; i < kernel_.results; ++i) {
       totals[i] = std::accumulate(std::begin(lanes_[i]), std::end(lanes_[i]), 0.0);
       std::ranges::fill(lanes_[i], 0.0);
     }
@@ -326,13 +349,13 @@ class tile_walker {
   simd_level level_;
   tile_size size_;
   decltype(row_loops<T>::write) write_;
-  row_stager<T> stagers_[max_fields];
+  std::vector<row_stager<T>> stagers_;
   T* spare_rows_;
   row_task<T> task_{};
   box tile_{};
   unsigned grid_[2] = {};
   index_t next_ = -1;
-  alignas(cache_line) double lanes_[max_fields][long_chunk_size<T>] = {};
+  alignas(cache_line) double lanes_[max_fields][long_chunk_size<T>];
 };
 
 }  // namespace
@@ -358,14 +381,15 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
     tile_walker<T> walker(problem, kernel, level, tile, scratch + thread * each, sums != nullptr);
     for (index_t part = first; part < last; ++part) {
       walker.run(work * part / parts, work * (part + 1) / parts);
-      if (sums != nullptr) walker.collect(sums->parts + part * max_fields);
+      if (sums != nullptr) walker.collect(sums->parts + part * kernel.results);
     }
     finish_streaming();
   });
 
   if (sums == nullptr) return;
-  if (!sums->adds) std::fill_n(sums->total, max_fields, 0.0);
-  for (index_t i = 0; i < parts * max_fields; ++i) sums->total[i % max_fields] += sums->parts[i];
+  if (!sums->adds) std::fill_n(sums->total, kernel.results, 0.0);
+  for (index_t i = 0; i < parts * kernel.results; ++i)
+    sums->total[i % kernel.results] += sums->parts[i];
 }
 
 template void run_stencil_on_cpu(const stencil_problem<float>&, const row_kernel<float>&,

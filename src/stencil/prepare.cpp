@@ -58,8 +58,10 @@ void add_batch(const stencil_call<T>& call, const axis_list& grid, stencil_probl
   const auto give_to_kernels = [&](int slot, auto axis) {
     if (axis->extent >= index_t{1} << 31) return;
     problem.grids[slot] = axis->extent;
-    for (int i = 0; i < max_fields; ++i) {
+    for (int i = 0; i < problem.input_count; ++i) {
       problem.inputs[i].batch_stride[slot] = axis->input_stride[i];
+    }
+    for (int i = 0; i < problem.output_count; ++i) {
       problem.outputs[i].batch_stride[slot] = axis->output_stride[i];
     }
     axes.erase(axis);
@@ -76,7 +78,12 @@ template <class T>
 field<T> make_field(const stencil_call<T>& call, const axis_list& grid,
                     const stencil_input& input) {
   const boundaries& sides = input.own_boundary ? *input.own_boundary : call.boundary;
-  field<T> result{in_kernel_axes<const T>(input.array, grid), {}, input.pointwise, true, 2};
+  field<T> result{in_kernel_axes<const T>(input.array, grid),
+                  {},
+                  input.pointwise ? halo{} : call.reach,
+                  input.pointwise,
+                  true,
+                  2};
   for (axis_rule<T>& rule : result.rule) rule.size = 1;
   for (int axis = 0; axis < call.rank; ++axis) {
     const boundary low = sides.low(axis);
@@ -167,17 +174,19 @@ axis_list grid_axes(const char* operation, const shape& extents, const axis_list
 
 template <class T>
 stencil_problem<T> lay_out_stencil(const stencil_call<T>& call, const axis_list& grid) {
-  stencil_problem<T> problem{call.where,
-                             call.rank,
-                             call.reach,
-                             region_of(call, grid),
-                             static_cast<int>(call.inputs.size()),
-                             static_cast<int>(call.outputs.size()),
-                             {},
-                             {}};
-  for (int i = 0; i < problem.input_count; ++i) {
-    problem.inputs[i] = make_field(call, grid, call.inputs[i]);
-    problem.input_types[i] = call.inputs[i].array.type();
+  stencil_problem<T> problem{
+      call.where,
+      call.rank,
+      call.reach,
+      region_of(call, grid),
+      static_cast<int>(call.inputs.size()),
+      static_cast<int>(call.outputs.size()),
+      {},
+      std::vector<strided<T>>(std::max<std::size_t>(call.outputs.size(), 1))};
+  problem.inputs.reserve(call.inputs.size());
+  for (const stencil_input& input : call.inputs) {
+    problem.inputs.push_back(make_field(call, grid, input));
+    problem.input_types.push_back(input.array.type());
   }
   for (int i = 0; i < problem.output_count; ++i) {
     problem.outputs[i] = in_kernel_axes<T>(call.outputs[i], grid);

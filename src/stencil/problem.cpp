@@ -60,7 +60,8 @@ stencil_problem<T> with_swap(stencil_problem<T> problem, int axis) {
   problem.reach = swapped_halo(problem.reach, axis);
   exchange(problem.region.begin);
   exchange(problem.region.end);
-  for (field<T>& input : std::span(problem.inputs).first(problem.input_count)) {
+  for (field<T>& input : problem.inputs) {
+    input.reach = swapped_halo(input.reach, axis);
     exchange(input.stride);
     exchange(input.rule);
     input.swapped = axis;

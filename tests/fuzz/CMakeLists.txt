@@ -5,7 +5,7 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   add_library(gridwright_fuzz OBJECT
-    case.cpp checkpoint.cpp hdf5.cpp options.cpp packed.cpp tiff.cpp)
+    case.cpp checkpoint.cpp formula.cpp hdf5.cpp options.cpp packed.cpp tiff.cpp)
   target_include_directories(gridwright_fuzz PRIVATE ../../src)
   target_compile_options(gridwright_fuzz PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
   target_link_libraries(gridwright_fuzz PRIVATE gridwright fmt::fmt HDF5::HDF5)
@@ -49,5 +49,8 @@ add_fuzzer(tiff ${packed} ${tiff})
 add_fuzzer(case ${case})
 add_fuzzer(options ${packed} ${tiff} ${hdf5} io/format io/npy io/slices volume/inputs
            volume/options)
+add_fuzzer(formula expression/differentiate expression/expression expression/functions
+           expression/graph expression/operations expression/parse expression/schedule
+           expression/stages stencil/prepare)
 add_fuzzer(hdf5 io/volume_file ${hdf5})
 add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/folder run/steps)

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import gridwright as gw
 import numpy as np
 import pytest
-from gridwright._tracing import compiler, decorator, nvrtc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
@@ -105,7 +104,7 @@ def test_positions_and_outputs_in_place(mutable):
     with pytest.raises(ValueError, match="tuple of 2"):
         step(u, v, output=u)
     with pytest.raises(ValueError, match="shape"):
-        step(u, v[1:])
+        step(u, v[2:])
 
 
 def test_a_long_reach_continues_a_short_line(device):
@@ -129,16 +128,19 @@ def test_threads_may_race_to_compile(device):
         (lambda u, k: math.exp(u), TypeError, "numpy.exp"),
         (lambda u, k: u[k], TypeError, "constant"),
         (lambda u, k: sum(u), TypeError, "iterated"),
-        (lambda u, k: u % 2, TypeError, "remainder"),
+        (lambda u, k: np.gcd(u, 2), TypeError, "numpy.gcd"),
         (lambda u, k: np.sum(u), TypeError, "numpy.sum"),
         (lambda u, k: gw.where(u, 1, 2), TypeError, "comparison"),
+        (lambda u, k: gw.where(k, 1, 2), TypeError, "comparison"),
+        (lambda u, k: gw.with_boundary(u, "interior"), ValueError, "interior"),
+        (lambda u, k: gw.with_boundary(u, "value", u)[4], ValueError, "too far"),
         (lambda u, k: u + "1; exit(1)", TypeError, "a str"),
         (lambda u, k: u["0) + (1"], TypeError, "integer"),
         (lambda u, k: u * np.ones(3), TypeError, "as an argument"),
         (lambda u, k: u[0, 1], ValueError, "1 offsets"),
         (lambda u, k: u[1000], ValueError, "at most 64"),
         (lambda u, k: None, ValueError, "must return"),
-        (lambda u, k: [u] * 9, ValueError, "1 to 8"),
+        (lambda u, k: [u] * 65, ValueError, "1 to 64"),
     ],
 )
 def test_what_cannot_be_traced_says_why(function, error, words):
@@ -146,11 +148,7 @@ def test_what_cannot_be_traced_says_why(function, error, words):
         gw.stencil(function)(np.ones(3), 1)
 
 
-def source_of(function, kinds, rank, dtype="f8"):
-    return decorator._trace(function, kinds, (), rank, np.dtype(dtype))[0]
-
-
-def test_no_text_of_the_users_reaches_the_source():
+def test_no_text_of_the_users_reaches_the_source(tmp_path, monkeypatch):
     class Float(float):
         __repr__ = __str__ = hex = __format__ = lambda *_: "private"
 
@@ -160,29 +158,12 @@ def test_no_text_of_the_users_reaches_the_source():
     def private(private_field, private_number):
         return private_field[Integer(1)] ** Integer(2) * Float(2) + private_number
 
-    assert "private" not in source_of(private, "fn", 1).for_cpu(2)
-
-
-@pytest.mark.parametrize(
-    ("function", "kinds", "rank", "dtype", "architecture"),
-    [
-        (many_operations, "ff", 1, "f4", 80),
-        (cubic, "ffn", 2, "f8", 75),
-        (deep_star, "ffn", 3, "f8", 90),
-    ],
-)
-def test_gpu_code_compiles_without_a_gpu(function, kinds, rank, dtype, architecture):
-    try:
-        nvrtc.version()
-    except gw.CompileError:
-        pytest.skip("no NVRTC")
-    source = source_of(function, kinds, rank, dtype)
-    names = {75: ["bool", "f2", "i1"], 80: ["u2", "i8", "u1"]}.get(architecture, [dtype] * 3)
-    first, second, output = map(np.dtype, names)
-    code = source.for_gpu(2, [first, second], output)
-    symbol, image = compiler.gpu_image(*code, architecture)
-    assert symbol.encode() in image
-    assert b"gridwright_tiles" in image
+    # An entry of the cache holds its source.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert_array_equal(gw.stencil(private)([1, 3], 1), [19, 19])
+    (entry,) = tmp_path.glob("gridwright/*")
+    assert b"const auto v" in entry.read_bytes()
+    assert b"private" not in entry.read_bytes()
 
 
 def test_another_process_finds_the_code_and_a_missing_compiler_is_named(tmp_path):

@@ -93,7 +93,7 @@ class bound_stencil {
                     std::is_same_v<typename signature::template result<Function>, values<T, 1>>,
                 "gridwright: a stencil function returns a number, or gridwright::values");
   static_assert(signature::inputs <= max_fields && results <= max_fields,
-                "gridwright: a stencil has at most eight inputs and eight results");
+                "gridwright: a stencil has at most 64 inputs and 64 results");
 
   bound_stencil(const char* operation, const Function& function, const Inputs& given)
       : traced_(operation), operation_(operation), function_(function), inputs_(as_inputs(given)) {}
@@ -145,7 +145,7 @@ class bound_stencil {
     if (!has_gpu_code && whole.where.is_gpu()) refuse_host_function(operation_);
     for_each_launch<T>(whole, [&](const stencil_problem<T>& problem) {
       if (problem.where.is_cpu()) {
-        run_stencil_on_cpu<T>(problem, {function_row<swapped, Function>::run, &function_},
+        run_stencil_on_cpu<T>(problem, {function_row<swapped, Function>::run, &function_, results},
                               &sums...);
 #ifdef __CUDACC__
       } else if constexpr (has_gpu_code && sizeof...(Target) == 0) {

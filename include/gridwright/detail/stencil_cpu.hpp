@@ -31,6 +31,7 @@ template <class T>
 struct row_kernel {
   void (*run)(const void* context, simd_level level, const row_task<T>& task);
   const void* context;
+  int results;
 };
 
 /// Stores the results, or adds them up if there is a target for sums.
@@ -39,9 +40,11 @@ void run_stencil_on_cpu(const stencil_problem<T>& problem, const row_kernel<T>& 
                         const sum_target* sums = nullptr);
 
 /// Runs `evaluate(x, count, results)` along a row. Fetching the next row and storing this one
-/// between the chunks keeps memory busy while the core computes.
+/// between the chunks keeps memory busy while the core computes. There may be fewer inputs and
+/// outputs than the template has room for.
 template <class Set, int Inputs, int Outputs, int Chunk, class T, class Evaluate>
-void run_row(const row_task<T>& task, const Evaluate& evaluate) {
+void run_row(const row_task<T>& task, const Evaluate& evaluate, int input_count = Inputs,
+             int output_count = Outputs) {
   constexpr int line = cache_line / sizeof(T);
   // Streamed stores may alias anything, so what the loop needs of the task is copied.
   const int count = task.count;
@@ -49,8 +52,8 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
   const auto sums = task.sums;
   const T* upcoming[Inputs];
   T* outputs[Outputs];
-  std::copy_n(task.upcoming, Inputs, upcoming);
-  std::copy_n(task.outputs, Outputs, outputs);
+  std::copy_n(task.upcoming, input_count, upcoming);
+  std::copy_n(task.outputs, output_count, outputs);
 
   const int head = streaming ? elements_to_line(outputs[0]) : 0;
   int last = min(head > 0 ? head + Chunk - line : Chunk, count);
@@ -58,8 +61,7 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
     // A partial chunk at either end is computed whole, overlapping its neighbour.
     const int x = max(min(done, count - Chunk), 0);
     const int first = done - x;
-    GRIDWRIGHT_UNROLL
-    for (int input = 0; input < Inputs; ++input) {
+    for (int input = 0; input < input_count; ++input) {
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Chunk; i += line) prefetch(upcoming[input] + done + i);
     }
@@ -69,8 +71,7 @@ void run_row(const row_task<T>& task, const Evaluate& evaluate) {
     } else {
       evaluate(x, count, results);
     }
-    GRIDWRIGHT_UNROLL
-    for (int output = 0; output < Outputs; ++output) {
+    for (int output = 0; output < output_count; ++output) {
       if (sums != nullptr) {
 #pragma omp simd
         for (int i = first; i < last; ++i) sums[output][i] += results[output][i];

@@ -9,7 +9,7 @@
 
 namespace gridwright::detail::stencil {
 
-inline constexpr int max_fields = 8;
+inline constexpr int max_fields = 64;
 
 /// A ghost is a cell beyond the array's edge. Along one axis, its boundary rule gives it the value
 /// scale * array[source] + offset. A cell inside the array is a plain copy of itself.
@@ -149,6 +149,7 @@ struct field : strided<const T> {
   }
 
   axis_rule<T> rule[3];
+  halo reach;  ///< what is read of it, which need not include the output's own cell
   bool pointwise;
   bool only_copies;  ///< no side gives a ghost a scale or an offset
   int swapped;       ///< as in `swapped_axis`; 2 if none is
@@ -167,7 +168,7 @@ struct box {
 struct sum_target {
   static constexpr int most_parts = 1024;
 
-  double* parts;      ///< most_parts by max_fields
+  double* parts;      ///< room for most_parts by max_fields
   unsigned* arrived;  ///< counts a GPU's finished blocks, and is 0 between launches
   double* total;      ///< max_fields, which the host can read
   bool adds;          ///< to the total that is there

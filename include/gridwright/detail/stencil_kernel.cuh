@@ -3,8 +3,8 @@
 // A block marches a tile from plane to plane. It reads each input once, plus the tile's halo from
 // the second-level cache, and writes each output once.
 //
-// NVRTC compiles this too, for Python's traced stencils. Of the standard library, it and its
-// includes may use only what python/gridwright/_include/nvrtc_prelude.cuh supplies.
+// NVRTC compiles this too, for formulas. Of the standard library, it and its includes may use only
+// what src/expression/runtime/nvrtc_prelude.cuh supplies.
 #pragma once
 
 #include "gridwright/detail/stencil_ring.cuh"
@@ -119,12 +119,11 @@ struct sum_sink {
       if (threadIdx.x % warp_size == 0) by_warp[threadIdx.x / warp_size * Outputs + i] = sum;
     }
     __syncthreads();
-    if (threadIdx.x >= Outputs) return;
-    double sum = 0;
-    for (int warp = 0; warp < Threads / warp_size; ++warp) {
-      sum += by_warp[warp * Outputs + threadIdx.x];
+    for (int i = threadIdx.x; i < Outputs; i += Threads) {
+      double sum = 0;
+      for (int warp = 0; warp < Threads / warp_size; ++warp) sum += by_warp[warp * Outputs + i];
+      total[i] = adds ? total[i] + sum : sum;
     }
-    total[threadIdx.x] = adds ? total[threadIdx.x] + sum : sum;
   }
 
   sum_target target;

@@ -26,15 +26,15 @@ struct stencil_problem {
   box region;
   int input_count;
   int output_count;
-  field<T> inputs[max_fields];
-  strided<T> outputs[max_fields];
+  std::vector<field<T>> inputs;
+  std::vector<strided<T>> outputs;  ///< at least one, which may be unused
   /// The batch's axes are merged where they can be. Kernels take two of them: one for which they go
   /// through whole grids, and one that lies inside the grid's axes, as an image's channels do.
   index_t grids[2] = {1, 1};
   std::vector<batch_axis> further = {};
-  /// Weights, differences and traced stencils take arrays of any type. The pointers then stand for
+  /// Weights, differences and formulas take arrays of any type. The pointers then stand for
   /// those types'.
-  number_type input_types[max_fields] = {};
+  std::vector<number_type> input_types = {};
   number_type output_type = type_of<T>();
 };
 

@@ -18,8 +18,9 @@ inline tile_grid tile_region(const box& region, const index_t (&grids)[2],
                          " bytes of shared memory, expected at most this GPU's " +
                          std::to_string(limits.shared_bytes_per_block));
   }
-  const index_t first_plane = region.begin[0] / policy.items_z * policy.items_z;
-  const index_t first_column = region.begin[2] / warp_size * warp_size;
+  // Both multiples are powers of two, and a formula's region may begin below 0.
+  const index_t first_plane = region.begin[0] & -index_t{policy.items_z};
+  const index_t first_column = region.begin[2] & -index_t{warp_size};
   const index_t rows = ceil_div<index_t>(region.extent(1), policy.height());
   const index_t columns = ceil_div<index_t>(region.end[2] - first_column, policy.width());
   // A small grid gives each block fewer planes, which loads more halo but fills the GPU.

@@ -61,10 +61,13 @@ constexpr int ring_bytes(const tile_policy& policy) {
          static_cast<int>(sizeof(typename Signature::value_type));
 }
 
-/// The shared memory that a launch asks for. A sum also reduces its warps' totals there.
+/// A sum reduces the totals of up to eight warps in shared memory.
+inline constexpr int sum_bytes = 8 * max_fields * sizeof(double);
+
+/// The shared memory that a launch asks for.
 template <class Signature>
 constexpr int shared_bytes_for(const tile_policy& policy) {
-  return max(ring_bytes<Signature>(policy), 2048);
+  return max(ring_bytes<Signature>(policy), sum_bytes);
 }
 
 /// The shared memory that a block may take on an architecture, given as its `__CUDA_ARCH__` (CUDA's

@@ -5,9 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import COMPLEXES, float_type, to_array
+from .._runtime.arrays import COMPLEXES, FLOAT32, float_type, to_array
 from .._runtime.backends import CPU, HOST, Array, Backend, Shape
 from .._runtime.cache import CallCache
 from .._runtime.calls import MAX_VIEW_AXES, Call, Factory, Operand, PlanSpec, collapse_axes
@@ -88,6 +90,19 @@ class BandedFactor(FixedSettings):
             if shape[1] != 1 or bands == (0, 0):  # One column stands for lines of any length.
                 line = self._matrix[0]
                 _solve_kept.run((line, self._matrix), (*self._options, 0), cache=CallCache())
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        backend = to_array("BandedFactor", "ab", self._matrix)[1][0]
+        # This tiny array records the library and the device, to which the matrix returns.
+        marker = backend.upload(np.zeros(1, FLOAT32))
+        return self._options, marker, backend.for_pickle(self._matrix), self._added_attributes()
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        (bands, periodic, pivoting), marker, matrix, added = saved
+        if isinstance(matrix, np.ndarray):
+            matrix = to_array("BandedFactor", "ab", marker)[1][0].upload(matrix)
+        BandedFactor.__init__(self, bands, matrix, periodic, pivoting=pivoting)
+        vars(self).update(added)
 
     def solve(
         self,

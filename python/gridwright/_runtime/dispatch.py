@@ -78,10 +78,8 @@ class Primitive:
                 first = home.upload(to_array(self._name, self._inputs[0], slots[0], self._also)[0])
                 return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
         key = (backend.launch_context(), _cache_key(options), len(outputs), *specs)
-        for output in outputs:
-            for each in inputs:
-                if each is output:
-                    key += (_aliases(inputs, outputs),)
+        if outputs and not set(map(id, outputs)).isdisjoint(map(id, inputs)):
+            key += (_aliases(inputs, outputs),)
 
         cache = cache or _thread.current
         evictions = cache.evictions
@@ -178,7 +176,7 @@ def _make(call: Call, spec: PlanSpec, slots: list[Array], cache: CallCache) -> P
 
 
 def _result_getter(
-    result: Operand | tuple[Operand, ...] | DynamicResult,
+    result: Operand | tuple[Any, ...] | DynamicResult,
 ) -> Callable[[list[Array]], Any]:
     """A function that gets a call's result from its slots, the last of which the plan returned."""
     if isinstance(result, DynamicResult):
@@ -190,7 +188,7 @@ def _result_getter(
             if _is_numpy_scalar(result)
             else operator.itemgetter(slot)
         )
-    if len(result) > 1 and not any(map(_is_numpy_scalar, result)):
+    if len(result) > 1 and all(isinstance(r, Operand) and not _is_numpy_scalar(r) for r in result):
         return operator.itemgetter(*[each.slot for each in result])
     getters = [_result_getter(each) for each in result]
     return lambda slots: tuple([get(slots) for get in getters])
@@ -215,7 +213,7 @@ class Plan(FixedSettings, Generic[_Result]):
     The first call on each shape, dtype and stream analyses the options and allocates memory. Later
     ones do neither, and do not wait for a GPU to learn of a fault in the data, such as a singular
     system: `check` raises it. If it is called on many large shapes, it keeps memory only for the
-    latest few. `func`, `args` and `keywords` can be read.
+    latest few. `func`, `args` and `keywords` can be read, and a pickle holds just those.
 
     Some functions wait, and raise at once, even so: `compact`, `sum_by_label`, `lattice_sites`, the
     lattice differences at `sites`, and `solve_banded` with one matrix. `SumByLabelPlan`,
@@ -253,3 +251,11 @@ class Plan(FixedSettings, Generic[_Result]):
     def check(self) -> None:
         """Raises the first fault in the data since the last check. It waits if there can be any."""
         self._call_cache.check()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.func, self.args, dict(self.keywords), self._added_attributes()
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        function, args, keywords, added = saved
+        Plan.__init__(self, function, *args, **keywords)
+        vars(self).update(added)

@@ -115,6 +115,10 @@ def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> 
     )
 
 
+def takes_amount(kind: int) -> bool:
+    return kind in (_KINDS["constant"], _KINDS["value"], _KINDS["gradient"])
+
+
 def negates(sides: Sequence[tuple[int, float]]) -> bool:
     """Whether some side gives its ghosts the opposite sign."""
     return any(kind == _KINDS["value"] for kind, _ in sides)

@@ -17,6 +17,11 @@ class FixedSettings:
         vars(self).update({name: _immutable(value) for name, value in settings.items()})
         self._setting_names |= settings.keys()
 
+    def _added_attributes(self) -> dict[str, Any]:
+        """The public ones that a user's subclass has set, for a pickle."""
+        names = vars(self).keys() - self._setting_names
+        return {name: getattr(self, name) for name in sorted(names) if not name.startswith("_")}
+
     def __setattr__(self, name: str, value: Any) -> None:
         if not self._is_fixed(name):
             super().__setattr__(name, value)

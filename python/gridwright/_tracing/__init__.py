@@ -1,6 +1,6 @@
-"""Turns a user's Python function into a stencil kernel: traces it, writes C++, compiles that."""
+"""Traces a user's Python function into the library's expression graph, which compiles it."""
 
 from .decorator import Stencil, stencil
-from .tracer import where
+from .operations import Formula, differentiate, erf, where, with_boundary
 
-__all__ = ["Stencil", "stencil", "where"]
+__all__ = ["Formula", "Stencil", "differentiate", "erf", "stencil", "where", "with_boundary"]

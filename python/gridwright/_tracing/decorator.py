@@ -1,10 +1,10 @@
 """A user's Python function as a stencil."""
 
-import dataclasses
 import fractions
 import functools
 import inspect
-import math
+import sys
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
@@ -12,26 +12,24 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import CONVERTERS, FLOAT32, HALVES, float_type
+from .._runtime.arrays import CONVERTERS, HALVES
 from .._runtime.axes import Axes
-from .._runtime.backends import CPU, Array, DType
-from .._runtime.calls import MAX_AXES, Call, PlanSpec
+from .._runtime.backends import Array
 from .._runtime.dispatch import Primitive
-from .._runtime.dtypes import name_of
-from .._runtime.grids import REALS, Grid, grid_of, grid_output, split_output
-from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
+from .._runtime.grids import split_output
+from .._runtime.parse import Amount, Mode
 from .._runtime.settings import FixedSettings
-from .source import Source
-from .tracer import FewerOffsetsError, Field, Trace, Tracer
+from .operations import with_boundary
+from .planning import flattened, prepare, trace_function
+from .tracer import FieldList, OneArrayError, Tracer
 
-_MAX_FIELDS = 8
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 
 class Stencil(FixedSettings):
     """What `stencil` makes of a function. Call it with the function's arguments, and perhaps with
     `output`: a dtype, an array, or a tuple of arrays if the function returns one. It also takes
-    `axes`, unless the function does."""
+    `axes`, unless the function does. It can be pickled if its function can."""
 
     mode: Mode
     cval: Amount
@@ -42,7 +40,7 @@ class Stencil(FixedSettings):
         self,
         function: Callable[..., Any],
         *,
-        mode: Mode = "reflect",
+        mode: Mode | None = None,
         cval: Amount = 0.0,
         spacing: float | Sequence[float] = 1.0,
         axes: Axes = None,
@@ -54,41 +52,136 @@ class Stencil(FixedSettings):
         )
         if "output" in parameters:
             raise ValueError("stencil: the function has a parameter named output, which is taken")
-        trace = functools.cache(functools.partial(_trace, function))
-        self._fix(mode=mode, cval=cval, spacing=spacing, axes=axes)
-        prepare = functools.partial(_prepare, trace, self.mode, self.cval, self.spacing)
+        self._function, self._has_walls = function, mode is not None
+        self._fix(mode="reflect" if mode is None else mode, cval=cval, spacing=spacing, axes=axes)
+        self._stacked: frozenset[int] = frozenset()  # The lists that it takes for one array.
+        trace = functools.cache(functools.partial(trace_function, function))
         self._primitive = Primitive(
-            "stencil", prepare, "the first field", "a later field", also=HALVES
+            "stencil",
+            functools.partial(prepare, trace, (self.mode, self.cval, self.spacing)),
+            "the first field",
+            "a later field",
+            also=HALVES,
         )
 
-    def __call__(self, *args: Array, output: Array = None, **kwargs: Array) -> Any:
+    def __call__(self, /, *args: Array, output: Array = None, **kwargs: Array) -> Any:
+        return self._run(args, kwargs, output, False)
+
+    def sum(self, /, *args: Array, **kwargs: Array) -> Any:
+        """Each result added over all cells, in float64, without storing it.
+
+        >>> float(gw.stencil(lambda u: (u[1] - u) ** 2).sum([0, 1, 3]))
+        5.0
+        """
+        return self._run(args, kwargs, None, True)
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], output: Array, sums: bool) -> Any:
         axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
-        fields: tuple[Array, ...] = ()
-        parameters, kinds = [], ""
-        split: tuple[float, ...] = ()
+        fields: list[Array] = []
+        parameters: list[float] = []
+        kinds: list[str | int] = []
         for value in (*args, *kwargs.values()) if kwargs else args:
+            kind: str | int = "field"
             if isinstance(value, _NUMBERS):
-                number = float(value)
+                parameters.append(float(value))
+                kind = "number"
+            elif type(value) is np.ndarray and value.ndim > 0:
+                fields.append(value)
+            elif _is_traced(value):
+                if sums or output is not None or axes is not None:
+                    raise TypeError("stencil: within another, it takes no output, axes or sum")
+                return self._function(*map(self._walled, args), **self._walled(kwargs))
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
-                number = parse.real("stencil", "a parameter", value)
+                parameters.append(parse.real("stencil", "a parameter", value))
+                kind = "number"
+            elif _is_list_of_arrays(value) and len(kinds) not in self._stacked:
+                fields += value
+                kind = len(value)
             else:
-                fields += (value,)
-                kinds += "f"
-                continue
-            parameters.append(number)
-            if FLOAT32_TINY <= abs(number) <= FLOAT32_MAX or not is_beyond_float32(number):
-                kinds += "n"
-            else:
-                kinds += "w"
-                split += math.frexp(number)
-        parameters += split
-        if not 1 <= len(fields) <= _MAX_FIELDS:
-            raise ValueError(
-                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_MAX_FIELDS}"
-            )
-        dtype, outputs = (None, output) if type(output) is tuple else split_output(output)
-        options = (_strides_of(fields[0]), axes, dtype, kinds, *kwargs)
-        return self._primitive.run(fields, options, outputs, parameters)
+                fields.append(value)
+            kinds.append(kind)
+        if _is_list_of_arrays(output):
+            output = tuple(output)
+        dtype, outputs = (
+            (None, tuple(flattened(output))) if type(output) is tuple else split_output(output)
+        )
+        try:
+            if not 1 <= len(fields) <= _native.most_fields:
+                raise self._count_error(len(fields), kinds)
+            options = (_strides_of(fields[0]), axes, dtype, sums, tuple(kinds), *kwargs)
+            return self._primitive.run(tuple(fields), options, outputs, parameters)
+        except OneArrayError as error:
+            self._stacked |= {error.argument}
+        return self._run(args, kwargs | ({"axes": axes} if self._takes_axes else {}), output, sums)
+
+    @staticmethod
+    def _count_error(count: int, kinds: Sequence[str | int]) -> Exception:
+        """A list with more rows than a stencil has fields can only be one array."""
+        for place, kind in enumerate(kinds):
+            if isinstance(kind, int) and kind > _native.most_fields:
+                return OneArrayError(place)
+        return ValueError(
+            f"stencil: {count} arguments are arrays, expected 1 to {_native.most_fields}"
+        )
+
+    def _walled(self, value: Any) -> Any:
+        """An argument from another stencil, extended as an array would be."""
+        if isinstance(value, dict):
+            return {name: self._walled(each) for name, each in value.items()}
+        if not self._has_walls:
+            return value
+        if isinstance(value, (list, tuple, FieldList)):
+            return [self._walled(each) for each in value[:]]
+        if not isinstance(value, Tracer) or not value.expression.varies():
+            return value
+        return with_boundary(value, self.mode, self.cval, spacing=self.spacing)
+
+    @functools.cached_property
+    def _by_name(self) -> Callable[..., Any]:
+        """The function as a pickle can find it, where the stencil has taken its name.
+
+        Pickles hold this property's name.
+        """
+        own = self._function
+        if not isinstance(own, types.FunctionType):
+            return own
+        named: object = sys.modules.get(own.__module__)
+        for part in own.__qualname__.split("."):
+            named = getattr(named, part, None)
+        if not isinstance(named, Stencil) or named._function is not own:
+            return own
+        if named is not self:
+            return named._by_name
+        twin = types.FunctionType(
+            own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__
+        )
+        twin.__kwdefaults__, twin.__module__ = own.__kwdefaults__, own.__module__
+        twin.__qualname__ = f"{own.__qualname__}._by_name"
+        return twin
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        mode = self.mode if self._has_walls else None
+        options = {"mode": mode, "cval": self.cval, "spacing": self.spacing, "axes": self.axes}
+        return self._by_name, options, self._added_attributes()
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        function, options, added = saved
+        Stencil.__init__(self, function, **options)
+        vars(self).update(added)
+
+
+def _is_traced(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(isinstance(each, Tracer) for each in value[: _native.most_fields])
+    return isinstance(value, (Tracer, FieldList))
+
+
+def _is_list_of_arrays(value: Any) -> bool:
+    return (
+        isinstance(value, (list, tuple))
+        and len(value) > 0
+        and all(getattr(each, "ndim", 0) > 0 for each in value)
+    )
 
 
 def _strides_of(field: Array) -> Sequence[int] | None:
@@ -100,115 +193,11 @@ def _strides_of(field: Array) -> Sequence[int] | None:
     return backend.strides_unless_c_order(array)
 
 
-def _contiguous_axis(grid: Grid, strides: Sequence[int] | None) -> int:
-    """Which of the kernel's three axes lies along memory."""
-    if strides is None or len(strides) != len(grid.shape):
-        strides = range(len(grid.shape), 0, -1)
-    steps = [abs(strides[axis]) * (grid.shape[axis] > 1) or math.inf for axis in grid.axes]
-    fastest = min(reversed(range(grid.rank)), key=steps.__getitem__)
-    return 2 if fastest == grid.rank - 1 else fastest
-
-
-def _prepare(
-    trace: Callable[..., tuple[Source, bool]],
-    mode: Mode,
-    cval: Amount,
-    spacing: Any,
-    call: Call,
-    strides: Sequence[int] | None,
-    axes: Axes,
-    dtype: DType | None,
-    kinds: str,
-    *keywords: str,
-) -> PlanSpec:
-    from . import compiler  # Its imports are slow, and most programs never need them.
-
-    name, (first, *later) = call.name, call.inputs
-    last_axes = range(-min(first.rank, MAX_AXES), 0) or None
-    grid = grid_of(first, last_axes if axes is None else axes)
-    fields = [first, *[each.require_shape(first.shape).on_device_of(first) for each in later]]
-    arithmetic, written = _types(call, dtype)
-    if arithmetic != FLOAT32:
-        kinds = kinds.replace("w", "n")
-    try:
-        source, returns_tuple = trace(kinds, keywords, grid.rank, arithmetic)
-    except FewerOffsetsError as fewer:
-        if axes is not None:
-            raise
-        grid = grid_of(first, range(-fewer.count, 0))
-        source, returns_tuple = trace(kinds, keywords, grid.rank, arithmetic)
-    sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
-    spacing = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
-    if len(call.outputs) not in (0, source.outputs):
-        raise ValueError(f"{name}: output must be a tuple of {source.outputs} arrays")
-    shifted = [each for each, single in zip(fields, source.pointwise, strict=True) if not single]
-    like = dataclasses.replace(first, dtype=written)
-    results = tuple(grid_output(like, shifted) for _ in range(source.outputs))
-    swapped = _contiguous_axis(grid, strides)
-    if first.backend.device == CPU:
-        code = compiler.cpu_code(source.for_cpu(swapped))
-    else:
-        stored = [each.dtype for each in fields]
-        code = compiler.gpu_code(*source.for_gpu(swapped, stored, written), first.backend.device)
-    in_double = arithmetic != FLOAT32
-    options = (code, in_double, source.reach, source.pointwise, sides, spacing, grid.axes, swapped)
-    result = results if returns_tuple else results[0]
-    arrays = [each.reshape(grid.shape) for each in fields]
-    return PlanSpec(_native.traced_stencil, options, (*arrays, *results), result)
-
-
-def _types(call: Call, named: DType | None) -> tuple[DType, DType]:
-    """The type of the arithmetic, and the one that the kernel writes."""
-    read = {each.dtype for each in call.inputs}
-    given = {each.dtype for each in call.outputs} if named is None else {named}
-    if not given <= REALS:
-        found = name_of(next(iter(given - REALS)))
-        raise TypeError(f"{call.name}: output has dtype {found}, expected a real number type")
-    wide = {dtype for dtype in given if dtype.itemsize > 2}
-    arithmetic = FLOAT32 if named == FLOAT32 else float_type(*read, *wide)
-    if not given and len(read) == 1 and read <= HALVES:
-        given = read
-    return arithmetic, given.pop() if len(given) == 1 else arithmetic
-
-
-def _trace(
-    function: Callable[..., Any], kinds: str, keywords: Sequence[str], rank: int, dtype: DType
-) -> tuple[Source, bool]:
-    """Runs the function on tracers. Gives its C++, and whether it returns a tuple.
-
-    `kinds` has a letter for each argument: f for a field, n for a number, and w for a wide number,
-    which is beyond float32's range. Parameters reach the kernel in the fields' type, so a wide one
-    travels as a mantissa and an exponent, after all the numbers.
-    """
-    trace = Trace(rank)
-    count = len(kinds) - kinds.count("f")
-    arguments: list[Tracer] = []
-    for i, kind in enumerate(kinds):
-        if kind == "f":
-            arguments.append(Field(trace))
-        elif kind == "n":
-            arguments.append(Tracer(trace, f"parameters[{i - kinds[:i].count('f')}]"))
-        else:
-            code = f"ldexp(double(parameters[{count}]), int(parameters[{count + 1}]))"
-            arguments.append(Tracer(trace, trace.variable(code), is_wide=True))
-            count += 2
-    positional = len(arguments) - len(keywords)
-    named = dict(zip(keywords, arguments[positional:], strict=True))
-    returned = function(*arguments[:positional], **named)
-    returns_tuple = isinstance(returned, (tuple, list))
-    results = returned if returns_tuple else [returned]
-    if returned is None or not 1 <= len(results) <= _MAX_FIELDS:
-        raise ValueError(f"stencil: the function must return 1 to {_MAX_FIELDS} values")
-    codes = [trace.number(each) for each in results]
-    type_name = "float" if dtype == FLOAT32 else "double"
-    return Source(trace, codes, count, type_name), returns_tuple
-
-
 @overload
 def stencil(
     function: Callable[..., Any],
     *,
-    mode: Mode = ...,
+    mode: Mode | None = ...,
     cval: Amount = ...,
     spacing: float | Sequence[float] = ...,
     axes: Axes = ...,
@@ -216,7 +205,7 @@ def stencil(
 @overload
 def stencil(
     *,
-    mode: Mode = ...,
+    mode: Mode | None = ...,
     cval: Amount = ...,
     spacing: float | Sequence[float] = ...,
     axes: Axes = ...,
@@ -224,7 +213,7 @@ def stencil(
 def stencil(
     function: Callable[..., Any] | None = None,
     *,
-    mode: Mode = "reflect",
+    mode: Mode | None = None,
     cval: Amount = 0.0,
     spacing: float | Sequence[float] = 1.0,
     axes: Axes = None,
@@ -232,11 +221,15 @@ def stencil(
     """Compiles a function of shifted fields and numbers into the library's stencil kernel.
 
     An array argument arrives as a field: `u[0, 1]` is its value one step along the last axis, `u`
-    alone is its value here, and `u.index(axis)` is where here is. A number arrives as a parameter,
-    which can change from call to call without compiling again. The function may use arithmetic,
-    comparisons, `where` and NumPy's elementary functions, and may return a tuple. It is traced at
-    the first call, so anything else that it reads is fixed. The options are `correlate`'s.
-    Offsets count the arrays' last axes, or those that `axes` lists. Any others are a batch.
+    alone is its value here, and `u.index(axis)` is where here is. Any expression can be shifted so.
+    A list of arrays arrives as a list of fields. A number arrives as a parameter, which can change
+    from call to call without compiling again. The function may use arithmetic, comparisons,
+    `where`, `with_boundary`, NumPy's elementary functions and other stencils, and may return a
+    tuple. It is traced at the first call, so anything else that it reads is fixed.
+
+    The options are `correlate`'s. Without a `mode`, the walls reflect, or are those of a stencil
+    that calls this one. Offsets count the arrays' last axes, or those that `axes` lists. Any others
+    are a batch.
 
     >>> @gw.stencil(mode="wrap")
     ... def diffuse(u, rate):

@@ -1,5 +1,5 @@
 // NVRTC comes without headers. This stands in for those that the stencil kernel includes, so that a
-// traced stencil needs no toolkit.
+// formula needs no toolkit.
 #pragma once
 
 namespace std {

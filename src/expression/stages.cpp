@@ -1,0 +1,91 @@
+#include "expression/stages.hpp"
+
+#include <ranges>
+#include <set>
+
+#include "core/fail.hpp"
+
+namespace gridwright::detail::formulas {
+namespace {
+
+/// In additions. A value is stored if it costs as much as an exponential, or if its repeats cost
+/// about as much as writing and reading it.
+constexpr int costly = 20, costly_repeats = 96;
+
+/// It stops counting at `costly`.
+int cost_of(const graph& source, node_id root) {
+  int cost = 0;
+  for (std::set<node_id> waiting{root}; !waiting.empty() && cost < costly;) {
+    const node_id id = waiting.extract(std::prev(waiting.end())).value();
+    const node& own = source[id];
+    if (own.what == operation::bounded || source.facts(id).is_uniform()) continue;
+    if (is_pointwise(own.what)) cost += traits_of(own.what).cost;
+    for (const node_id each : source.below(id)) waiting.insert(each);
+  }
+  return cost;
+}
+
+/// Whether the walls give what the plan's own boundaries would.
+bool changes_nothing(const graph& source, const node& bounded, const schedule_request& request) {
+  const wall_set& around = source.walls(bounded.number);
+  bool is_periodic = true;
+  for (int axis = 0; axis < request.rank; ++axis) {
+    const boundaries& usual = request.options.boundary;
+    for (const auto& [own, other] : {std::pair(around.sides[axis][0], usual.low(axis)),
+                                     std::pair(around.sides[axis][1], usual.high(axis))}) {
+      if (own.mode != other.mode || own.amount != no_node) return false;
+      is_periodic = is_periodic && own.mode == boundary::kind::wrap;
+    }
+  }
+  const node_id inside = bounded.operands[0];
+  return source[inside].what == operation::field ||
+         (is_periodic && !request.is_staggered && !source.facts(inside).knows_position);
+}
+
+}  // namespace
+
+std::vector<node_role> choose_roles(const graph& source, const schedule_request& request) {
+  struct demand {
+    std::set<offset> offsets;
+    bool beyond_grid = false;
+  };
+  std::vector<node_role> roles(source.size(), node_role::written_out);
+  std::map<node_id, demand> demands;
+  for (const node_id each : request.results) demands[each] = {{offset{}}, request.is_staggered};
+  std::size_t written = 0;
+  // From the results down, so that the first node to be stored takes in the most.
+  while (!demands.empty()) {
+    auto entry = demands.extract(std::prev(demands.end()));
+    const node_id id = entry.key();
+    demand& wanted = entry.mapped();
+    const node& own = source[id];
+    if (source.facts(id).is_uniform()) continue;
+    const auto repeats = static_cast<int>(wanted.offsets.size()) - 1;
+    if (own.what == operation::bounded) {
+      const bool meets_walls = wanted.beyond_grid || repeats > 0 || !wanted.offsets.contains({});
+      if (meets_walls && !changes_nothing(source, own, request)) {
+        roles[id] = node_role::bounded;
+        wanted = {{offset{}}, request.is_staggered};
+      }
+    } else if (repeats > 0 && is_pointwise(own.what) && !source.facts(id).is_condition &&
+               !request.is_wide[id]) {
+      if (const int cost = cost_of(source, id);
+          cost >= costly || cost * repeats >= costly_repeats) {
+        roles[id] = node_role::shared;
+        wanted = {{offset{}}, true};
+      }
+    }
+    if ((written += wanted.offsets.size()) > formula::most_operations) {
+      fail("formula", "its shifts make more than ", formula::most_operations, " operations");
+    }
+    for (const node_id each : source.below(id)) {
+      demand& lower = demands[each];
+      lower.beyond_grid |= wanted.beyond_grid;
+      for (const offset& at : wanted.offsets) lower.offsets.insert(at + own.shift);
+      if (own.what == operation::bounded && roles[id] != node_role::bounded) break;
+    }
+  }
+  return roles;
+}
+
+}  // namespace gridwright::detail::formulas
