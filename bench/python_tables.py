@@ -1,6 +1,6 @@
 """The tables of what bench/peers measures."""
 
-from figures import rough, span, table
+from figures import duration, rough, span, table
 from results import Result
 
 # The work of each case on the GPU, and on the CPU if it differs.
@@ -37,11 +37,7 @@ def _speedup(found: Result, peer: str) -> str:
 
 def functions(results: list[Result], device: str) -> str:
     chosen = [
-        each
-        for each in results
-        if each.python
-        and each.device == device
-        and each.case not in ("added", "traced", "everyday")
+        each for each in results if each.python and each.device == device and each.case in _WORK
     ]
     peers = list(dict.fromkeys(name for each in chosen for name in each.peers))
     scale, unit, which = (1e6, "µs", 0) if device == "gpu" else (1e3, "ms", -1)
@@ -75,3 +71,22 @@ def traced(results: list[Result], _: str) -> str:
         [each.device.upper(), _speedup(each, "C++")] for each in results if each.case == "traced"
     )
     return table(["Device", "C++'s time over the traced stencil's"], rows)
+
+
+def first_calls(results: list[Result], _: str) -> str:
+    rows = (
+        [each.device.upper(), each.workload, f"**{text}**" if each.missed else text]
+        for each in results
+        if each.case == "first-call"
+        for text in [duration(each.seconds)]
+    )
+    return table(["Device", "Footprint", "First call"], rows)
+
+
+def elementary(results: list[Result], _: str) -> str:
+    functions: dict[str, list[str]] = {}
+    for each in results:
+        if each.case == "elementary":
+            functions.setdefault(each.workload.split()[0], []).append(_speedup(each, "NumPy"))
+    rows = ([f"`{name}`", *cells] for name, cells in functions.items())
+    return table(["NumPy's time over ours", "float32", "float64"], rows)

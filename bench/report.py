@@ -27,6 +27,8 @@ TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "python": python_tables.functions,
     "added": python_tables.added,
     "traced": python_tables.traced,
+    "first-call": python_tables.first_calls,
+    "elementary": python_tables.elementary,
 }
 
 

@@ -11,7 +11,6 @@ int main(int count, char** words) try {
   });
   gw::buffer<double> next(where, now.shape());
 
-  // [formula]
   gw::formula model;
   const gw::expression c = model.field(), dt = model.parameter();
   const gw::expression energy = model.parse(text, {{"c", c}});
@@ -21,7 +20,6 @@ int main(int count, char** words) try {
   const gw::expression potential = gw::differentiate(energy, c) - laplacian(c);
   gw::formula_plan<double> step(where, {c + dt * laplacian(potential)}, now, next);
   step.run(now, next, {0.01});
-  // [formula]
 
   const gw::expression across = (pow(c(0, 1) - c, 2) + pow(c(1, 0) - c, 2)) / 2;
   gw::sum_formula_plan<double> measure(where, {c, energy + across}, now);

@@ -75,7 +75,7 @@ def hdf5():
 
 def formula():
     yield b"u + k * (log(u) * v)[0, 1] - (u^3 - u)[-1, 0][1, 1] // 2.5e-1 % x"
-    yield b"clip(v[1], 0, pi) if 0 < u <= 1 and not v or ~(k != 1e-50) else max(erf(u)[2], -u[1], +x)"
+    yield b"clip(v[1], 0, pi) if 0 < u <= 1 and not v or ~(k != 1e-50) else max(erf(u)[2], +x)"
 
 
 def checkpoint():

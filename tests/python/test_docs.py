@@ -24,8 +24,12 @@ def test_docstring(name):
     assert runner.tries > 0 or name.endswith(("Error", "Warning")) or public is gw.Stencil
 
 
-def test_manual():
-    result = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False)
+WITH_DOCTESTS = ["python.md", "formulas.md"]
+
+
+@pytest.mark.parametrize("name", WITH_DOCTESTS)
+def test_manual(name):
+    result = doctest.testfile(str(ROOT / "docs" / name), module_relative=False)
     assert result.failed == 0 < result.attempted
 
 
@@ -46,7 +50,7 @@ def test_examples_are_cut_from_programs_that_run(language):
     for page in PAGES:
         for block in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S):
             if block.startswith(">>>"):
-                assert page.name == "python.md"
+                assert page.name in WITH_DOCTESTS
                 continue
             for paragraph in block.split("\n\n"):
                 assert any(squeezed(paragraph) in each for each in programs), (page.name, paragraph)

@@ -1,4 +1,4 @@
-"""Whole systems of equations in one stencil function: shifts, walls, lists, masks and staggering."""
+"""Systems of equations in one stencil function: shifts, walls, lists, masks and staggering."""
 
 import math
 import pickle

@@ -44,7 +44,17 @@ def test_a_released_pickle_loads_before_the_package_is_imported():
 def test_new_pickles_name_only_the_public_module(protocol):
     things = [getattr(gw, name) for name in gw.__all__]
     things += [gw.BandedFactor.solve, gw.UnstableError("blew up"), gw.stencil(mode="wrap")]
-    things += [gw.CahnHilliard(np.zeros((5, 5)))]
+    things += [gw.CahnHilliard(np.zeros((5, 5))), gw.stencil(gw.Formula("u", "u"))]
+    things += [gw.Plan(gw.max, axis=0), gw.BandedFactor((0, 0), [[1, 2]])]
     words = [word for _, word, _ in pickletools.genops(pickle.dumps(things, protocol))]
     modules = {word.split()[0] for word in words if str(word).startswith("gridwright")}
     assert modules == {"gridwright"}
+
+
+def test_stored_stencils_plans_and_factors_load():
+    stencil, plan, factor = pickle.loads(
+        (RELEASED.parents[1] / "format-2/calls.pickle").read_bytes()
+    )
+    assert_array_equal(stencil([1, 2, 4], 10), [20, 40, 70])
+    assert_array_equal(plan([1, 2, 4]), [6, 5, 10])
+    assert_array_equal(factor.solve([2, 2]), [1, 0.5])
