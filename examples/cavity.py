@@ -61,7 +61,7 @@ def main() -> None:
         u, v = accelerate(u, v, p, lid, n, dt)
         compress(p, u, v, dt * n, output=p)
 
-    divergence = float(gw.stencil(lambda u, v: outflow(u, v) ** 2).sum(u, v)) ** 0.5
+    divergence = float(abs(outflow(u, v)).max())
     found = np.interp(list(PUBLISHED), (np.arange(n) + 0.5) / n, u[:, n // 2].tolist())
     error = abs(found - list(PUBLISHED.values())).max()
     print(f"divergence: {divergence:.2g}\nlargest difference from the published flow: {error:.2g}")

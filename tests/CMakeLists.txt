@@ -47,7 +47,9 @@ if(TARGET gridwright_stand_in_gpu)
   target_link_libraries(gridwright_tests PRIVATE gridwright_stand_in_gpu)
 endif()
 gridwright_configure(gridwright_tests)
-target_compile_options(gridwright_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+# Among the sanitizers' checks, -O1 takes longer to compile than it saves in the run.
+target_compile_options(gridwright_tests PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:$<IF:$<BOOL:${GRIDWRIGHT_SANITIZE}>,-Og,-O1>>)
 target_link_libraries(gridwright_tests PRIVATE gridwright::expression gridwright::lbpm GTest::gmock_main LAPACK::LAPACK)
 gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

@@ -41,6 +41,7 @@ TEST(FormulaText, HasPythonsPrecedence) {
                                                   {"-7 % x", 2},
                                                   {"7 % -x", -2},
                                                   {"1 // 0.1", 9},
+                                                  {"\ufeffx·η\u00a0− 2×η", 2},
                                                   {"1 < η < x", 1},
                                                   {"1 < x < η", 0},
                                                   {"not x < 1 and η > 5 or x == 3", 1},
@@ -62,7 +63,7 @@ TEST(FormulaText, AMistakeGetsItsPosition) {
       {"η + c", "position 5, the name 'c' is unknown, expected one of x, η, pi"},
       {"2x", "position 2, there is 'x'"},
       {"0,5", "position 2, there is ','"},
-      {"x − 1", "position 3, there is '−'"},
+      {"x ÷ 2", "position 3, there is '÷'"},
       {"SIN(x)", "position 1, there is no function named 'SIN'"},
       {"1 + sin", "position 5, the function 'sin' has no arguments"},
       {"1 + sin(x, 1)", "position 5, sin has 2 arguments, expected 1"},
@@ -237,6 +238,15 @@ TEST(FormulaPasses, ACostlyValueIsComputedOnceAndACheapOneTakesNoPass) {
   expression deep = c;
   for (int i = 0; i < 12; ++i) deep = laplacian_of(deep);
   EXPECT_LT(count_of(passes_of({deep}), formulas::operation::add), 400);
+}
+
+TEST(FormulaPasses, ReuseTheirBuffers) {
+  expression c = formula(2).field();
+  for (int i = 0; i < 40; ++i) c = c + 0.1 * laplacian_of(with_boundary(c, boundary::value(1)));
+  const formulas::shaped_formula shaped(formulas::formula_results({c}), {{30, 40}}, {}, {});
+  const formulas::pass_layout layout(shaped, passes_of({c}), {}, {0, 1}, 16);
+  EXPECT_EQ(layout.passes.size(), 40);
+  EXPECT_EQ(layout.buffer_sizes, std::vector<index_t>(2, 1200));
 }
 
 TEST(CodeCache, ADamagedEntryIsAbsent) {

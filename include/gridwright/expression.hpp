@@ -147,7 +147,7 @@ struct wall_value {
 
 struct wall_options {
   std::vector<wall_value> values = {};
-  /// On a staggered grid, the field whose extents the expression has, if it reads several.
+  /// On a staggered grid, the field whose extents the expression has, if its reads leave that open.
   std::optional<expression> like = {};
   /// For `boundary::gradient`, if it is not the plan's.
   std::optional<per_axis<double>> spacing = {};

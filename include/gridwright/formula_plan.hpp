@@ -78,8 +78,8 @@ class formula_plan {
   std::unique_ptr<detail::formulas::program<T>> program_;
 };
 
-/// Adds a formula's results, rounded to T, over all cells in double, as `sum_stencil_plan` does.
-/// On a staggered grid, those are the cells that every input has.
+/// Adds a formula's results, rounded to T, over the grid in double, as `sum_stencil_plan` does.
+/// On a staggered grid, a result has the cells or the faces on which its reads are centred.
 template <class T>
 class sum_formula_plan {
  public:

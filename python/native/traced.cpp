@@ -28,27 +28,28 @@ expression bounded(const expression& inside, const sides& edges,
 auto uses_of_fields(const expressions& results) {
   const formulas::formula_results own(results);
   const formulas::field_uses uses(own.source, own.nodes);
-  return std::tuple(uses.as_number, uses.as_mask, uses.shifted, uses.only_for_walls);
+  return std::tuple(uses.as_number, uses.as_mask, uses.shifted);
 }
 
-std::vector<extent_list> result_shapes(const std::vector<extent_list>& given,
-                                       std::uint64_t only_for_walls, const std::vector<int>& axes,
-                                       std::size_t count) {
-  const std::vector<shape> inputs(given.begin(), given.end());
-  const formulas::call_shapes shapes(inputs, {}, only_for_walls, 0, axis_list(axes));
-  std::vector<extent_list> found(count);
-  for (std::size_t k = 0; k < count; ++k) {
-    const shape own = shapes.result_shape(inputs, k);
-    for (int axis = 0; axis < own.rank(); ++axis) found[k].push_back(own[axis]);
+std::vector<extent_list> result_shapes(const expressions& results,
+                                       const std::vector<extent_list>& inputs,
+                                       const std::vector<int>& axes) {
+  const formulas::shaped_formula shaped(formulas::formula_results(results),
+                                        {inputs.begin(), inputs.end()}, {}, axis_list(axes));
+  std::vector<extent_list> found;
+  for (const shape& own : shaped.result_shapes) {
+    extent_list& extents = found.emplace_back();
+    for (int axis = 0; axis < own.rank(); ++axis) extents.push_back(own[axis]);
   }
   return found;
 }
 
 /// The arrays are so many fields, and then an output or a total for each result. The numbers are
-/// the formula's parameters.
+/// the formula's parameters. The last two options are the margins of `formula_results`.
 kernel make_traced(const executor& where, const arrays& like, const expressions& results,
                    std::size_t fields, bool sums, bool in_double, const sides& edges,
-                   const numbers& spacing, const std::vector<int>& axes) {
+                   const numbers& spacing, const std::vector<int>& axes,
+                   const std::vector<int>& lowest, const std::vector<int>& highest) {
   const auto views_of = [fields, sums](const arrays& given) {
     std::pair<std::vector<number_view>, std::vector<number_view>> views;
     auto& [inputs, outputs] = views;
@@ -62,13 +63,16 @@ kernel make_traced(const executor& where, const arrays& like, const expressions&
   const stencil_options options{as_boundaries(edges), as_per_axis(spacing), 0, axis_list(axes)};
   const auto make = [&]<class T>(T) -> kernel {
     const auto examples = views_of(like);
-    const auto made = std::make_shared<formulas::program<T>>(
-        where, formulas::formula_results(results), examples.first, examples.second, options);
+    formulas::formula_results own(results);
+    std::ranges::copy(lowest, own.lowest_margin.begin());
+    std::ranges::copy(highest, own.highest_margin.begin());
+    const auto made = std::make_shared<formulas::program<T>>(where, std::move(own), examples.first,
+                                                             examples.second, options);
     return {[=](const arrays& given, const numbers& parameters) {
       const auto [inputs, outputs] = views_of(given);
       made->run(inputs, outputs, parameters);
       for (std::size_t k = 0; k < made->totals().size(); ++k) {
-        detail::copy_raw(where, view(&made->totals()[k], 1), as_numbers(given.at(fields + k)));
+        detail::copy_raw(where, view(made->totals()[k], 1), as_numbers(given.at(fields + k)));
       }
     }};
   };

@@ -98,7 +98,7 @@ node_id chained(graph& into, const placed_node& at, std::span<const node_id> cha
 node_id derivative_of(graph& into, node_id value, node_id variable) {
   const node named = into[variable];
   const placed_node target{named.what == op::shift ? named.operands[0] : variable, named.shift};
-  if (const op what = into[target.first].what; what != op::field && what != op::parameter) {
+  if (into.field_under(target.first) < 0 && into[target.first].what != op::parameter) {
     fail("differentiate", "the variable is a constant or a compound expression, ",
          "expected a parameter, or a field at some offset");
   }

@@ -1,4 +1,6 @@
 // The public handles, on the graph.
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "expression/graph.hpp"
 #include "stencil/prepare.hpp"

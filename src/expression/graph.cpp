@@ -46,12 +46,6 @@ node_facts graph::facts_of(node_id id) const {
   node_facts found;
   for (const node_id each : below(id)) {
     const node_facts& lower = facts_[each];
-    for (int axis = 0; axis < max_rank && lower.fields != 0; ++axis) {
-      const int lowest = lower.lowest[axis] + own.shift[axis];
-      const int highest = lower.highest[axis] + own.shift[axis];
-      found.lowest[axis] = found.fields == 0 ? lowest : std::min(found.lowest[axis], lowest);
-      found.highest[axis] = found.fields == 0 ? highest : std::max(found.highest[axis], highest);
-    }
     found.fields |= lower.fields;
     found.knows_position |= lower.knows_position;
     found.depth = std::max(found.depth, lower.depth + 1);

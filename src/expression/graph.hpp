@@ -55,8 +55,6 @@ struct node_facts {
   bool is_condition = false;
   bool knows_position = false;  ///< from an index, or from a wall that is not periodic
   int depth = 0;
-  offset lowest{};  ///< of the offsets at which it reads fields
-  offset highest{};
 };
 
 struct wall {

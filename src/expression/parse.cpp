@@ -17,6 +17,25 @@ bool is_in_name(char c) {
   return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c & 0x80) != 0;
 }
 
+struct spelling {
+  std::string_view written;
+  std::string_view meant;  ///< nothing for a space
+};
+
+/// Signs of several bytes. Text from a paper has the typeset ones, and a file may start with a byte
+/// order mark.
+constexpr spelling long_signs[] = {{"**", "**"},    {"//", "//"},    {"<=", "<="},
+                                   {">=", ">="},    {"==", "=="},    {"!=", "!="},
+                                   {"\u2212", "-"}, {"\u00d7", "*"}, {"\u00b7", "*"},
+                                   {"\u00a0", ""},  {"\u2009", ""},  {"\ufeff", ""}};
+
+/// The sign that a text starts with, if it is one of those.
+const spelling* long_sign_of(std::string_view text) {
+  const spelling* found = std::ranges::find_if(
+      long_signs, [text](const spelling& each) { return text.starts_with(each.written); });
+  return found == std::end(long_signs) ? nullptr : found;
+}
+
 struct infix {
   std::string_view sign;
   std::string_view function;
@@ -207,24 +226,31 @@ class parser {
   }
 
   void advance() {
-    const std::size_t begin = std::min(text_.find_first_not_of(" \t\r\n", end_), text_.size());
-    const std::string_view rest = text_.substr(begin);
-    std::size_t size = std::min<std::size_t>(rest.size(), 1);
-    if (size == 1 && (is_digit(rest[0]) || rest[0] == '.')) {
-      double value = 0;
-      size = std::max<std::size_t>(
-          std::from_chars(rest.data(), rest.data() + rest.size(), value).ptr - rest.data(), 1);
-    } else if (size == 1 && is_in_name(rest[0])) {
-      size = std::ranges::find_if_not(rest, is_in_name) - rest.begin();
+    for (token_ = {}; token_.empty() && end_ < text_.size();) {
+      begin_ = end_;
+      const std::string_view rest = text_.substr(begin_);
+      std::size_t size = 1;
+      if (const spelling* sign = long_sign_of(rest)) {
+        token_ = sign->meant;
+        end_ += sign->written.size();
+        continue;
+      }
+      if (is_digit(rest[0]) || rest[0] == '.') {
+        double value = 0;
+        const char* end = std::from_chars(rest.data(), rest.data() + rest.size(), value).ptr;
+        size = std::max<std::size_t>(end - rest.data(), 1);
+      } else if (is_in_name(rest[0])) {
+        while (size < rest.size() && is_in_name(rest[size]) &&
+               long_sign_of(rest.substr(size)) == nullptr)
+          ++size;
+      }
+      if (std::string_view(" \t\r\n").find(rest[0]) == std::string_view::npos)
+        token_ = rest.substr(0, size);
+      end_ += size;
     }
-    for (const std::string_view pair : {"**", "//", "<=", ">=", "==", "!="}) {
-      if (rest.starts_with(pair)) size = 2;
-    }
-    token_ = rest.substr(0, size);
-    end_ = begin + size;
   }
 
-  [[nodiscard]] std::size_t place() const { return end_ - token_.size(); }
+  [[nodiscard]] std::size_t place() const { return token_.empty() ? text_.size() : begin_; }
 
   [[noreturn]] void refuse_token(std::string_view expected) const {
     const bool is_control = token_.size() == 1 && (token_[0] & 0x60) == 0;
@@ -245,6 +271,7 @@ class parser {
   std::string_view text_;
   const node_names& names_;
   std::string_view token_;  ///< empty at the end
+  std::size_t begin_ = 0;
   std::size_t end_ = 0;
   int depth_ = 0;
 };

@@ -98,17 +98,15 @@ class scheduler {
   int stored(pass_kind why, node_id id) {
     const auto [entry, is_new] = stored_.try_emplace({id, -1}, arrays_);
     if (!is_new) return entry->second;
-    // On a staggered grid, bounded values may differ in shape.
-    const bool joins = why == pass_kind::shared || !request_.is_staggered;
     auto fellow = std::ranges::find_if(passes_, [&](const pass& each) {
-      return joins && each.kind == why && each.round == rounds_[id] &&
+      return why == pass_kind::shared && each.kind == why && each.round == rounds_[id] &&
              each.roots.size() < most_stored_together;
     });
     pass& into = fellow != passes_.end() ? *fellow : passes_.emplace_back(pass{why});
     into.round = rounds_[id];
     into.roots.push_back(why == pass_kind::shared ? id : source_[id].operands[0]);
     into.targets.push_back(arrays_);
-    if (why == pass_kind::bounded) into.owner = source_.walls(source_[id].number).like;
+    if (why == pass_kind::bounded) into.owner = id;
     return arrays_++;
   }
 
@@ -150,8 +148,10 @@ class scheduler {
   node_id read_with_walls(pass& now, node_id id, const offset& by) {
     const node own = source_[id];
     const node& inside = source_[own.operands[0]];
-    const int array =
-        inside.what == operation::field ? inside.number : stored(pass_kind::bounded, id);
+    const int array = inside.what == operation::field ? inside.number
+                      : roles_[own.operands[0]] == node_role::shared && !request_.is_staggered
+                          ? stored(pass_kind::shared, own.operands[0])
+                          : stored(pass_kind::bounded, id);
     const term plain{&now.code, read(now, array, own.number, by)};
     const wall_set& around = source_.walls(own.number);
     const term zero = plain.number(0);

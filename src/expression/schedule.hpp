@@ -10,8 +10,8 @@ namespace gridwright::detail::formulas {
 
 enum class pass_kind {
   results,
-  shared,   ///< costly values, also at the cells beyond the grid that later passes read
-  bounded,  ///< values that later passes extend by their walls
+  shared,   ///< values that others share, also at the cells beyond the grid that later passes read
+  bounded,  ///< a value with extents of its own, which later passes extend by its walls
   wall,     ///< one layer of cells
 };
 
@@ -38,7 +38,7 @@ struct pass {
   std::vector<node_id> roots = {};
   /// For each, the number of a result or of an array.
   std::vector<int> targets = {};
-  /// The wall, and the array that has it.
+  /// The wall, and the array that has it. A bounded pass is owned by its node.
   int axis = 0;
   bool is_high = false;
   int owner = -1;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 
 #include "stencil/prepare.hpp"
 
@@ -26,7 +25,7 @@ number_view spread(number_view array, const shape& target, int skipped) {
   long_strides steps{};
   for (int axis = target.rank() - 1, own = array.extents.rank() - 1; own >= 0; --axis) {
     if (axis == skipped) continue;
-    steps[axis] = array.extents[own] == target[axis] ? array.steps[own] : 0;
+    steps[axis] = array.extents[own] > 1 ? array.steps[own] : 0;
     --own;
   }
   array.extents = target;
@@ -40,8 +39,9 @@ field_uses::field_uses(const graph& source, std::span<const node_id> results) {
   enum : unsigned { number = 1, mask = 2, moved = 4, in_cells = 8, in_wall = 16 };
   std::vector<unsigned> uses(source.size());
   for (const node_id each : results) uses[each] = number | in_cells;
-  const std::vector<node_id> all = source.reachable(results);
-  for (const node_id id : std::views::reverse(all)) {
+  std::vector<node_id> all = source.reachable(results);
+  std::ranges::reverse(all);
+  for (const node_id id : all) {
     const node& own = source[id];
     unsigned handed = uses[id] | (own.what == operation::shift ? moved : 0U);
     if (is_pointwise(own.what)) {
@@ -109,6 +109,8 @@ call_shapes::call_shapes(std::span<const shape> inputs, std::span<const shape> o
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!has_bit(only_for_walls, i)) take_in("input", i, inputs[i], true);
   }
+  least_input_ = low;
+  greatest_input_ = high;
   for (std::size_t i = 0; i < outputs.size(); ++i) take_in("output", i, outputs[i], false);
   least = shape_of(low, count);
   greatest = shape_of(high, count);
@@ -132,23 +134,32 @@ number_view call_shapes::on_face(const number_view& input, int number, int grid_
   if (!has_bit(only_for_walls_, number)) return broadcast(input);
   const shape& own = input.extents;
   const int rank = extents.rank(), across = grid[grid_axis];
-  const int skipped = own.rank() < rank && extent_along(own, across, rank) != 1 ? across : -1;
-  bool fits = own.rank() <= rank;
-  for (int axis = rank - 1, place = own.rank() - 1; place >= 0 && fits; --axis) {
-    if (axis == skipped) continue;
-    fits = own[place] == 1 || own[place] == extents[axis];
-    --place;
+  const auto reading = [&](int skipped) -> std::optional<number_view> {
+    if (own.rank() > rank - (skipped < 0 ? 0 : 1)) return std::nullopt;
+    for (int axis = rank - 1, place = own.rank() - 1; place >= 0; --axis) {
+      if (axis == skipped) continue;
+      const bool may_span = axis != across || own.rank() == rank;
+      if (own[place] != 1 && !(may_span && own[place] == extents[axis])) return std::nullopt;
+      --place;
+    }
+    return spread(input, extents, skipped);
+  };
+  const std::optional<number_view> with_axis = reading(-1), without = reading(across);
+  if (with_axis && without && with_axis->steps != without->steps) {
+    fail(name, "input ", number, " has shape ", own, ", which fits a wall across axis ", across,
+         " in two ways, expected all ", rank, " axes");
   }
-  if (!fits) {
-    fail(name, "input ", number, " has shape ", own, ", expected that of a wall across axis ",
-         across, ": ", extents.with(across, 1), ", with that axis or without");
-  }
-  return spread(input, extents, skipped);
+  if (with_axis) return *with_axis;
+  if (without) return *without;
+  fail(name, "input ", number, " has shape ", own, ", expected that of a wall across axis ", across,
+       ": ", extents.with(across, 1), ", with that axis or without");
 }
 
-shape call_shapes::result_shape(std::span<const shape> inputs, std::size_t result) const {
-  if (result >= inputs.size() || has_bit(only_for_walls_, result)) return least;
-  return extents_of(inputs[result], least);
+bool call_shapes::is_among_inputs(const shape& extents) const {
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    if (extents[axis] < least_input_[axis] || extents[axis] > greatest_input_[axis]) return false;
+  }
+  return true;
 }
 
 }  // namespace gridwright::detail::formulas

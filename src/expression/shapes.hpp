@@ -38,9 +38,8 @@ class call_shapes {
   [[nodiscard]] number_view on_face(const number_view& input, int number, int grid_axis,
                                     const shape& extents) const;
 
-  /// A result for which no array is given has the extents of the input with its number, as a time
-  /// step's have. Any other covers the cells that all the inputs do.
-  [[nodiscard]] shape result_shape(std::span<const shape> inputs, std::size_t result) const;
+  /// Whether some input has each of these extents.
+  [[nodiscard]] bool is_among_inputs(const shape& extents) const;
 
   axis_list grid;
   shape least;
@@ -49,6 +48,8 @@ class call_shapes {
 
  private:
   std::uint64_t only_for_walls_;
+  long_strides least_input_{};
+  long_strides greatest_input_{};
 };
 
 }  // namespace gridwright::detail::formulas

@@ -33,15 +33,15 @@ std::span<const embedded_header> embedded_headers() { return headers; }
 
 gridwright_compile_together(expression_graph
   expression/differentiate.cpp expression/expression.cpp expression/functions.cpp
-  expression/graph.cpp expression/operations.cpp expression/parse.cpp expression/schedule.cpp
-  expression/shapes.cpp expression/stages.cpp)
+  expression/graph.cpp expression/layout.cpp expression/operations.cpp expression/parse.cpp
+  expression/schedule.cpp expression/shapes.cpp expression/stages.cpp expression/staggering.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   set(expression_launches expression/kernel_gpu.cpp)
 endif()
 gridwright_compile_together(expression_kernels
   expression/code_cache.cpp expression/emit_cpu.cpp expression/emit_gpu.cpp
   expression/kernel_cpu.cpp expression/nvrtc.cpp expression/program.cpp expression/statements.cpp
-  ${expression_launches})
+  expression/formula_plan.cpp ${expression_launches})
 add_library(gridwright_expression STATIC
   ${expression_graph} ${expression_kernels} ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 add_library(gridwright::expression ALIAS gridwright_expression)

@@ -1,6 +1,5 @@
 #include "expression/stages.hpp"
 
-#include <ranges>
 #include <set>
 
 #include "core/fail.hpp"
@@ -48,6 +47,7 @@ std::vector<node_role> choose_roles(const graph& source, const schedule_request&
   struct demand {
     std::set<offset> offsets;
     bool beyond_grid = false;
+    bool is_walled = false;  ///< it is stored for that reason anyway
   };
   std::vector<node_role> roles(source.size(), node_role::written_out);
   std::map<node_id, demand> demands;
@@ -64,9 +64,19 @@ std::vector<node_role> choose_roles(const graph& source, const schedule_request&
     if (own.what == operation::bounded) {
       const bool meets_walls = wanted.beyond_grid || repeats > 0 || !wanted.offsets.contains({});
       if (meets_walls && !changes_nothing(source, own, request)) {
+        const node_id inside = own.operands[0];
+        if (request.is_wide[inside]) {
+          fail("with_boundary", "its expression has a number beyond the range of float32, ",
+               "in which it is stored; use float64, or other units");
+        }
         roles[id] = node_role::bounded;
+        // On a staggered grid it has extents of its own, which its other uses do not share.
+        demands[inside].is_walled = !request.is_staggered && is_pointwise(source[inside].what);
         wanted = {{offset{}}, request.is_staggered};
       }
+    } else if (wanted.is_walled) {
+      roles[id] = node_role::shared;
+      wanted = {{offset{}}, wanted.beyond_grid || repeats > 0};
     } else if (repeats > 0 && is_pointwise(own.what) && !source.facts(id).is_condition &&
                !request.is_wide[id]) {
       if (const int cost = cost_of(source, id);

@@ -200,6 +200,8 @@ def test_a_list_that_is_used_as_one_array_is_one():
     rows = list(np.arange(6.0).reshape(2, 3))
     assert_array_equal(gw.stencil(lambda u: u[0, 1])(rows), [[1, 2, 2], [4, 5, 5]])
     assert_array_equal(gw.stencil(lambda u: 2 * u)(rows * 40), 2 * np.array(rows * 40))
+    assert_array_equal(gw.stencil(lambda u: u)(rows), np.array(rows), strict=True)
+    assert_array_equal(gw.stencil(lambda f: gw.with_boundary(f, "wrap")[1][1])(rows), [4, 5, 3])
     assert_array_equal(gw.stencil(lambda k, u: k - u)(1, u=rows), 1 - np.array(rows))
 
 
@@ -220,17 +222,77 @@ def test_masks_rows_and_columns(device, rng):
 def test_staggered_fields(device, rng):
     p, u, v = (rng.normal(size=shape) for shape in ((5, 130), (5, 131), (6, 130)))
 
-    def function(u, v, p):
-        flow = gw.with_boundary(u[0, 1] - u + v[1, 0] - v, "constant", like=p)
-        return u - (p - p[0, -1]), flow - flow[-1, 0], flow
+    def function(p, v, u):
+        flow = u[0, 1] - u + v[1, 0] - v
+        walled = gw.with_boundary(flow, "constant")
+        return u - (p - p[0, -1]), walled - walled[-1, 0], flow
 
-    new_u, new_v, flow = map(device.get, gw.stencil(function)(*map(device.put, (u, v, p))))
+    given = list(map(device.put, (p, v, u)))
+    new_u, new_v, flow = map(device.get, gw.stencil(function)(*given))
     wanted = np.diff(u, axis=1) + np.diff(v, axis=0)
     assert_allclose(flow, wanted, atol=1e-14)
     assert_allclose(new_u, u - np.pad(np.diff(p, axis=1), [(0, 0), (1, 1)]), atol=1e-14)
     assert_allclose(new_v, np.diff(wanted, axis=0, prepend=0, append=0), atol=1e-14)
-    with pytest.raises(ValueError, match="expected like"):
-        gw.stencil(lambda u, v: gw.with_boundary(u + v)[1, 0])(device.put(u), device.put(v))
+    sums = gw.stencil(lambda p, v, u: (u**2, v**2, p, u)).sum(*given)
+    assert_allclose(list(map(float, sums)), [(u**2).sum(), (v**2).sum(), p.sum(), u.sum()])
+    with pytest.raises(ValueError, match="centred on neither a cell nor a face"):
+        gw.stencil(lambda p, v, u: u + p)(*given)
+    named = gw.stencil(lambda p, v, u: gw.with_boundary(u + p, like=p))(*given)
+    assert_array_equal(device.get(named), u[:, :-1] + p)
+
+
+def test_an_output_may_have_the_faces_of_its_input_and_no_other_cell_more(mutable):
+    p, faces = mutable.put([0.0, 1, 4, 9]), mutable.put(np.full(5, -9.0))
+    gw.stencil(lambda p: p - p[-1], mode="interior")(p, output=faces)
+    assert_array_equal(mutable.get(faces), [-9, 1, 3, 5, -9])
+    gw.stencil(lambda u: u[1] - u, mode="interior")(faces, output=p)
+    assert_array_equal(mutable.get(p), [10, 2, 2, -14])
+    with pytest.raises(ValueError, match=r"output 0 has shape \(5\), expected \(4\)"):
+        gw.stencil(lambda p: p[1])(p, output=faces)
+
+
+def test_an_interior_margin_counts_reads_that_no_result_uses():
+    output = np.zeros(4)
+    gw.stencil(lambda u: [u[-1], u[1]][1], mode="interior")(np.arange(4.0), output=output)
+    assert_array_equal(output, [0, 2, 3, 0])
+
+
+def test_a_mask_takes_no_value_from_a_wall():
+    step = gw.stencil(lambda u, m: gw.where(m[1], -1, u[1]), mode="value", cval=300)
+    assert_array_equal(step([1.0, 2], [False, False]), [2, 598])
+
+
+def test_many_walled_steps_in_one_formula(device, rng):
+    def steps(c, count):
+        for _ in range(count):
+            c = c + 0.1 * lap(gw.with_boundary(c, "value", 1))
+        return c
+
+    c = wanted = device.put(rng.normal(size=(9, 12)))
+    one = gw.stencil(lambda c: steps(c, 1))
+    for _ in range(100):
+        wanted = one(wanted)
+    assert_allclose(device.get(gw.stencil(lambda c: steps(c, 100))(c)), device.get(wanted))
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "words"),
+    [
+        (lambda f: f / (f[0] + f[1]), [[np.ones(3)] * 2], "compute on its items"),
+        (lambda f: f[0] + f[1], [[np.ones(3)] * 65], "more than 64"),
+        (lambda u: u[1:], [np.ones(3)], "sliced"),
+        (lambda u, k: gw.with_boundary(u * k)[1], [np.ones(3, "f4"), 1e50], "range of float32"),
+        (lambda u: gw.with_boundary(u, "value", np.ones(2)), [np.ones((2, 2))], "could be one"),
+        (
+            lambda u, s: gw.with_boundary(u, "value", [0, 0, s])[0, 0, 1],
+            [np.ones((3, 3, 4)), np.ones((3, 1))],
+            "in two ways",
+        ),
+    ],
+)
+def test_what_is_ambiguous_or_would_be_lost_is_refused(function, arguments, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        gw.stencil(function)(*arguments)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -12,6 +12,7 @@ START = np.random.default_rng(0).uniform(-0.1, 0.1, (8, 10))
 MODEL = {"length": (4, 5), "periodic": True, "mobility": 5, "kappa": 2, "barrier": 3}
 EDGES = {"mode": "constant", "cval": 2, "spacing": 0.5}
 OBJECTS = {
+    gw.Formula: (("2 * u", "u"), {}),
     gw.CahnHilliard: ((START,), {**MODEL, "wells": (0.3, 0.7)}),
     gw.BandedFactor: ((), {"l_and_u": (0, 0), "ab": [[1, 2]], "periodic": True, "pivoting": False}),
     gw.LatticeGradientPlan: (([0],), {"scheme": "biased", **EDGES}),

@@ -54,7 +54,8 @@ class Stencil(FixedSettings):
             raise ValueError("stencil: the function has a parameter named output, which is taken")
         self._function, self._has_walls = function, mode is not None
         self._fix(mode="reflect" if mode is None else mode, cval=cval, spacing=spacing, axes=axes)
-        self._stacked: frozenset[int] = frozenset()  # The lists that it takes for one array.
+        # The places and lengths of the lists that it takes for one array.
+        self._stacked: frozenset[tuple[int, int]] = frozenset()
         trace = functools.cache(functools.partial(trace_function, function))
         self._primitive = Primitive(
             "stencil",
@@ -68,7 +69,7 @@ class Stencil(FixedSettings):
         return self._run(args, kwargs, output, False)
 
     def sum(self, /, *args: Array, **kwargs: Array) -> Any:
-        """Each result added over all cells, in float64, without storing it.
+        """Each result added over all its cells, in float64, without storing it.
 
         >>> float(gw.stencil(lambda u: (u[1] - u) ** 2).sum([0, 1, 3]))
         5.0
@@ -94,9 +95,12 @@ class Stencil(FixedSettings):
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
                 parameters.append(parse.real("stencil", "a parameter", value))
                 kind = "number"
-            elif _is_list_of_arrays(value) and len(kinds) not in self._stacked:
-                fields += value
-                kind = len(value)
+            elif _is_list_of_arrays(value):
+                is_one = (
+                    len(value) > _native.most_fields or (len(kinds), len(value)) in self._stacked
+                )
+                fields += [value] if is_one else value
+                kind = "rows" if is_one else len(value)
             else:
                 fields.append(value)
             kinds.append(kind)
@@ -105,24 +109,16 @@ class Stencil(FixedSettings):
         dtype, outputs = (
             (None, tuple(flattened(output))) if type(output) is tuple else split_output(output)
         )
+        if not 1 <= len(fields) <= _native.most_fields:
+            raise ValueError(
+                f"stencil: {len(fields)} arguments are arrays, expected 1 to {_native.most_fields}"
+            )
+        options = (_strides_of(fields[0]), axes, dtype, sums, tuple(kinds), *kwargs)
         try:
-            if not 1 <= len(fields) <= _native.most_fields:
-                raise self._count_error(len(fields), kinds)
-            options = (_strides_of(fields[0]), axes, dtype, sums, tuple(kinds), *kwargs)
             return self._primitive.run(tuple(fields), options, outputs, parameters)
         except OneArrayError as error:
-            self._stacked |= {error.argument}
+            self._stacked |= {(error.argument, int(kinds[error.argument]))}
         return self._run(args, kwargs | ({"axes": axes} if self._takes_axes else {}), output, sums)
-
-    @staticmethod
-    def _count_error(count: int, kinds: Sequence[str | int]) -> Exception:
-        """A list with more rows than a stencil has fields can only be one array."""
-        for place, kind in enumerate(kinds):
-            if isinstance(kind, int) and kind > _native.most_fields:
-                return OneArrayError(place)
-        return ValueError(
-            f"stencil: {count} arguments are arrays, expected 1 to {_native.most_fields}"
-        )
 
     def _walled(self, value: Any) -> Any:
         """An argument from another stencil, extended as an array would be."""

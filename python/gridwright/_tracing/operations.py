@@ -1,6 +1,7 @@
 """What a stencil function can do beyond NumPy's own functions."""
 
 import inspect
+import keyword
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from .._runtime import parse
 from .._runtime.arrays import check_plain, host_values
 from .._runtime.parse import Mode
 from .._runtime.settings import FixedSettings
-from .tracer import Field, Trace, Tracer, constant, trace_of
+from .tracer import Field, FieldList, Trace, Tracer, constant, trace_of
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -57,8 +58,8 @@ def with_boundary(
 
     `mode` and `cval` are `correlate`'s, in lists or tuples. A wall's value may also be a parameter,
     an array over that face, or any expression, which is taken at the cells that touch the wall.
-    `spacing` is the stencil's by default. On a staggered grid, `like` names the field whose shape
-    the expression has.
+    `spacing` is the stencil's by default. On a staggered grid, `like` may name the field whose
+    shape the expression has. A list gives a list.
 
     >>> @gw.stencil
     ... def heat(u, left):
@@ -68,6 +69,8 @@ def with_boundary(
     array([2., 0., 0.])
     """
     name = "with_boundary"
+    if isinstance(value, (list, tuple, FieldList)):
+        return [with_boundary(each, mode, cval, spacing=spacing, like=like) for each in value[:]]
     trace = _trace_for(name, value, like)
     for option in mode, cval:
         if isinstance(option, (list, tuple)):
@@ -93,6 +96,11 @@ def _each_side(cval: Any, rank: int) -> list[Any]:
     def items(value: Any, count: int) -> Sequence[Any]:
         if isinstance(value, (list, tuple)):
             return parse.broadcast("with_boundary", "cval", value, count)
+        if getattr(value, "shape", None) in ((count,), (count, 2)):
+            raise ValueError(
+                f"with_boundary: cval has an array of shape {tuple(value.shape)}, which could be one "
+                f"face's values or {count} items; use a list for items, or a pair of faces"
+            )
         return [value] * count
 
     return [side for axis in items(cval, rank) for side in items(axis, 2)]
@@ -146,6 +154,9 @@ class Formula(FixedSettings):
     def __init__(self, text: str, *names: str) -> None:
         if not isinstance(text, str):
             raise TypeError(f"Formula: text is a {type(text).__name__}, expected a str")
+        for name in names:
+            if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+                raise ValueError(f"Formula: a name is {name!r}, expected one that Python allows")
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
         self._fix(text=text, names=names)

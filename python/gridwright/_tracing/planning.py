@@ -17,14 +17,21 @@ from .._runtime.grids import REALS, grid_of, grid_output
 from .tracer import FewerOffsetsError, Field, FieldList, Trace, Tracer
 
 Kinds: TypeAlias = tuple[str | int, ...]
-"""For each argument: "field", "number", or the length of a list of fields."""
+"""For each argument: "field", "number", the length of a list of fields, or "rows" for a list of
+arrays that is one field."""
 
 Nesting: TypeAlias = tuple[Any, ...] | None
 """None for one result, or else the nesting of each item of a tuple."""
 
 
+_LIST_AS_ARRAY = (
+    "stencil: a list of arrays is used as one array, or has more than "
+    f"{_native.most_fields}; compute on its items, or stack them into an array"
+)
+
+
 class Traced(NamedTuple):
-    """The last four have a bit for each field."""
+    """The last three have a bit for each field."""
 
     trace: Trace
     results: list[_native.Expression]
@@ -32,7 +39,6 @@ class Traced(NamedTuple):
     as_number: int
     as_mask: int
     shifted: int
-    only_for_walls: int
 
 
 def trace_function(
@@ -44,13 +50,15 @@ def trace_function(
         if isinstance(kind, int):
             fields = [Field(trace, trace.formula.field()) for _ in range(kind)]
             arguments.append(FieldList(place, fields))
-        elif kind == "field":
+        elif kind in ("field", "rows"):
             arguments.append(Field(trace, trace.formula.field()))
         else:
             arguments.append(Tracer(trace, trace.formula.parameter()))
     positional = len(arguments) - len(keywords)
     named = dict(zip(keywords, arguments[positional:], strict=True))
     returned = function(*arguments[:positional], **named)
+    if isinstance(returned, FieldList):
+        returned.refuse()
     values = [] if returned is None else flattened(returned)
     if not 1 <= len(values) <= _native.most_fields:
         raise ValueError(f"stencil: the function must return 1 to {_native.most_fields} values")
@@ -88,11 +96,15 @@ def prepare(
     """The strides only tell calls apart, since the plan is made for its first arrays' layout."""
     name, (mode, cval, spacing) = call.name, settings
     fields = [each.on_device_of(call.inputs[0]) for each in call.inputs]
+    if "rows" in kinds and axes is not None:
+        raise TypeError(_LIST_AS_ARRAY)
     lead = max(fields, key=lambda each: (each.rank, each.size))
     grid = grid_of(lead, (range(-min(lead.rank, MAX_AXES), 0) or None) if axes is None else axes)
     try:
         traced = trace(kinds, keywords, grid.rank)
     except FewerOffsetsError as fewer:
+        if "rows" in kinds:
+            raise TypeError(_LIST_AS_ARRAY) from None
         if axes is not None:
             raise
         grid = grid_of(lead, range(-fewer.count, 0))
@@ -116,7 +128,7 @@ def prepare(
             shapes = [each.shape for each in call.outputs]
         else:
             given = [each.shape for each in arrays]
-            found = _native.result_shapes(given, traced.only_for_walls, grid.axes, count)
+            found = _native.result_shapes(traced.results, given, grid.axes)
             shapes = list(map(tuple, found))
         # Results of different shapes are written one after another.
         unsafe = fields if len(set(shapes)) > 1 else _those(fields, traced.shifted)
@@ -127,9 +139,10 @@ def prepare(
         _load_nvrtc()
     steps = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
     options = (traced.results, len(arrays), sums, arithmetic != FLOAT32, sides, steps, grid.axes)
+    margins = (traced.trace.lowest, traced.trace.highest)
     size = lead.size * arithmetic.itemsize if traced.trace.may_store else 0
     result = _nested(traced.nesting, iter(results))
-    return PlanSpec(_native.traced_stencil, options, (*arrays, *results), result, size)
+    return PlanSpec(_native.traced_stencil, options + margins, (*arrays, *results), result, size)
 
 
 def _those(fields: Sequence[Operand], bits: int) -> list[Operand]:

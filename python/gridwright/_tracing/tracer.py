@@ -35,6 +35,8 @@ class Trace:
         self.formula = _native.Formula(rank)
         self.profiles: list[NDArray[Any]] = []
         """The walls' arrays that the function holds itself. They are the formula's last fields."""
+        self.lowest, self.highest = [0] * rank, [0] * rank
+        """Of the offsets at which fields are read, whether or not the results use them."""
         self.may_store = False
         """Whether a plan may need arrays of its own."""
 
@@ -51,7 +53,10 @@ class Trace:
     def check_axes(self, count: int, found: str, unit: str) -> None:
         """For something that has an item for each of the grid's axes."""
         if count != self.rank:
-            message = f"stencil: {found}, expected {self.rank} {unit}"
+            message = (
+                f"stencil: {found}, expected {self.rank} {unit}: one for each of the grid's axes, "
+                "which all shifts and walls must agree on"
+            )
             raise (
                 FewerOffsetsError(message, count) if 0 < count < self.rank else ValueError(message)
             )
@@ -89,9 +94,18 @@ class Tracer(np.lib.mixins.NDArrayOperatorsMixin):
         self.trace, self.expression = trace, expression
 
     def __getitem__(self, key: int | tuple[int, ...]) -> "Tracer":
-        offsets = tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))
+        items = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(each, slice) or each is None or each is ... for each in items):
+            raise TypeError(
+                "stencil: a field is sliced, expected integer offsets from one cell, as in u[0, 1]"
+            )
+        offsets = tuple(map(operator.index, items))
         self.trace.check_axes(len(offsets), f"a field is read at {offsets}", "offsets")
-        self.trace.may_store |= not isinstance(self, Field)
+        if isinstance(self, Field):
+            self.trace.lowest = list(map(min, self.trace.lowest, offsets))
+            self.trace.highest = list(map(max, self.trace.highest, offsets))
+        else:
+            self.trace.may_store = True
         # The graph has the real limit, and C++ has room for this one.
         limited = [min(max(each, -(2**30)), 2**30) for each in offsets]
         return Tracer(self.trace, self.expression.shifted(limited))

@@ -1,0 +1,75 @@
+// Where a formula's passes compute, and where what they store lies in memory.
+#pragma once
+
+#include "expression/schedule.hpp"
+#include "expression/staggering.hpp"
+#include "gridwright/detail/stencil_field.hpp"
+
+namespace gridwright::detail::formulas {
+
+/// The results of a formula, in a copy of its graph.
+struct formula_results {
+  explicit formula_results(const std::vector<expression>& given);
+
+  graph source;
+  std::vector<node_id> nodes;
+  /// Offsets whose reach an `interior` side leaves untouched, even if no result reads them.
+  offset lowest_margin{};
+  offset highest_margin{};
+};
+
+/// A formula on arrays of given shapes.
+struct shaped_formula {
+  /// Throws unless they fit. A sum has no outputs.
+  shaped_formula(formula_results given, std::vector<shape> input_shapes,
+                 std::span<const shape> outputs, const axis_list& axes);
+
+  formula_results results;
+  std::vector<shape> inputs;
+  field_uses uses;
+  call_shapes shapes;
+  staggering places;
+  std::vector<shape> result_shapes;
+  std::vector<int> groups;  ///< see `schedule_request`
+};
+
+struct placed_pass {
+  pass work;
+  shape extents = {};
+  stencil::box region = {};
+};
+
+/// What a pass stores for later ones. Its elements lie in a buffer, which others may use before
+/// and after.
+struct stored_array {
+  pass_kind kind;
+  shape extents;
+  long_strides steps = {};
+  int buffer = 0;
+  index_t origin = 0;
+  stencil::box needed = {};  ///< by the passes that read it
+  int last_reader = -1;
+};
+
+class pass_layout {
+ public:
+  /// `order` lists the arrays' axes as they lie in memory. Long rows start on multiples of
+  /// `aligned`.
+  pass_layout(const shaped_formula& formula, std::vector<pass> scheduled, const boundaries& sides,
+              const axis_list& order, index_t aligned);
+
+  [[nodiscard]] shape extents_of_array(const shaped_formula& formula, int array) const;
+
+  std::vector<placed_pass> passes;
+  std::map<int, stored_array> stored;  ///< by the arrays' numbers
+  std::vector<index_t> buffer_sizes;
+
+ private:
+  void find_extents(const shaped_formula& formula);
+  void find_region(const shaped_formula& formula, const boundaries& sides, placed_pass& now) const;
+  void note_reads(const shaped_formula& formula, int number);
+  void check_reach_of_walls(const shaped_formula& formula, const placed_pass& now) const;
+  void assign_buffers(const axis_list& grid, const axis_list& order, index_t aligned);
+};
+
+}  // namespace gridwright::detail::formulas
