@@ -166,6 +166,38 @@ TEST_P(Select, ManyLinesOfEveryLength) {
   }
 }
 
+/// Three values make many ties, and the type's ends have the first and the last key.
+template <class T>
+void check_top_few(const executor& where, dice& random, index_t length, index_t k) {
+  constexpr index_t count = 37;
+  const std::array choices{std::numeric_limits<T>::min(), T{1}, std::numeric_limits<T>::max()};
+  const auto values =
+      tabulate<T>({count, length}, [&](const indices&) { return choices[random.between(0, 2)]; });
+  const topk_options options{1, random.one_in(2)};
+  std::vector<index_t> truth;
+  for (auto line = values.begin(); line != values.end(); line += length) {
+    std::ranges::copy(top_positions(std::vector(line, line + length), k, options),
+                      std::back_inserter(truth));
+  }
+  buffer<T> top(where, {count, k});
+  buffer<index_t> at(where, {count, k});
+  topk(where, to_buffer(where, view(values.data(), {count, length})), k, top, at, options);
+  EXPECT_EQ(to_vector(where, at), truth) << k << " of " << length;
+  EXPECT_EQ(to_vector(where, top), tabulate<T>({count, k}, [&](const indices& place) {
+              return values[place[0] * length + truth[place[0] * k + place[1]]];
+            }));
+}
+
+TEST_P(Select, TheTopFewOfShortLinesBreakTiesByPosition) {
+  dice random(21);
+  for (index_t k = 1; k <= 9; ++k) {
+    for (const index_t length : {k, k + 1, index_t{40}}) {
+      check_top_few<std::int32_t>(where, random, length, k);
+      check_top_few<std::uint64_t>(where, random, length, k);
+    }
+  }
+}
+
 template <class Half>
 void check_halves(const executor& where, const random_lines& lines, dice& random) {
   SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));

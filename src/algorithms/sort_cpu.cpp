@@ -187,7 +187,7 @@ void sort_short_lines(call_context& work, const sort_task<Key>& task) {
     decode_keys(task.decoder, tile.keys, kept.extent());
     write_rectangle(tile.keys, kept, sorted);
   };
-  sort_in_lanes<Key>(work, {task.source, task.lines}, write, static_cast<bool>(indices),
+  sort_in_lanes<Key>(work, {task.source, task.lines}, write, indices ? task.kept : 0,
                      task.positions);
 }
 

@@ -66,10 +66,12 @@ class network_builder {
 
 template <class Key>
 void sort_in_lanes(call_context& work, const key_lines<Key>& lines,
-                   const std::function<void(const lane_tile<Key>&)>& write, bool with_positions,
+                   const std::function<void(const lane_tile<Key>&)>& write, index_t placed,
                    const std::uint32_t* positions) {
   constexpr index_t strip = cache_line / sizeof(Key);
   const index_t length = lines.length;
+  const bool with_positions = placed > 0;
+  const bool inserts = with_positions && placed <= most_inserted && positions == nullptr;
   const int threads = work.threads_for(4 * lines.size());
   const index_t fitting = lane_tuning::tile_bytes / (length * sizeof(Key));
   const index_t wanted =
@@ -95,14 +97,20 @@ void sort_in_lanes(call_context& work, const key_lines<Key>& lines,
     for (index_t first = first_strip * strip; first < end; first += width) {
       const rectangle cells{first, min(width, end - first), 0, length, 1, width};
       read_keys(lines, cells, keys, spare);
-      if (given) {
-        read_rectangle(given, cells, spare);
-        std::fill_n(spare + length * width, width, INT32_MAX);
-      } else if (with_positions) {
-        std::memcpy(spare, own_positions, room * sizeof(Key));
-      }
       const lane_tile<Key> tile{cells, keys, with_positions ? spare : nullptr};
-      run_network(network, tile.keys, tile.positions, static_cast<int>(cells.lines));
+      const auto columns = static_cast<int>(cells.lines);
+      if (inserts) {
+        insert_least(keys, spare, width, static_cast<int>(length), columns,
+                     static_cast<int>(placed));
+      } else {
+        if (given) {
+          read_rectangle(given, cells, spare);
+          std::fill_n(spare + length * width, width, INT32_MAX);
+        } else if (with_positions) {
+          std::memcpy(spare, own_positions, room * sizeof(Key));
+        }
+        run_network(network, tile.keys, tile.positions, columns);
+      }
       write(tile);
     }
   };
@@ -110,10 +118,10 @@ void sort_in_lanes(call_context& work, const key_lines<Key>& lines,
 }
 
 template void sort_in_lanes(call_context&, const key_lines<std::uint32_t>&,
-                            const std::function<void(const lane_tile<std::uint32_t>&)>&, bool,
+                            const std::function<void(const lane_tile<std::uint32_t>&)>&, index_t,
                             const std::uint32_t*);
 template void sort_in_lanes(call_context&, const key_lines<std::uint64_t>&,
-                            const std::function<void(const lane_tile<std::uint64_t>&)>&, bool,
+                            const std::function<void(const lane_tile<std::uint64_t>&)>&, index_t,
                             const std::uint32_t*);
 
 }  // namespace gridwright::detail::algorithms

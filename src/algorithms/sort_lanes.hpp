@@ -23,10 +23,12 @@ inline bool suits_lanes(const line_set& lines, bool with_positions) {
              (with_positions ? lane_tuning::longest_with_positions : lane_tuning::longest);
 }
 
-/// Calls `write` with each sorted tile, on the thread that sorted it. `positions` is `sort_task`'s.
+/// Calls `write` with each sorted tile, on the thread that sorted it. If `placed` is not 0, only
+/// so many of a line's least keys count, and they have their positions. `positions` is
+/// `sort_task`'s.
 template <class Key>
 void sort_in_lanes(call_context& work, const key_lines<Key>& lines,
-                   const std::function<void(const lane_tile<Key>&)>& write,
-                   bool with_positions = false, const std::uint32_t* positions = nullptr);
+                   const std::function<void(const lane_tile<Key>&)>& write, index_t placed = 0,
+                   const std::uint32_t* positions = nullptr);
 
 }  // namespace gridwright::detail::algorithms

@@ -104,6 +104,58 @@ void run_network(std::span<const row_group> network, Key* keys, Key* positions, 
   }
 }
 
+/// An insertion sort that drops what falls off the end. Keys are signed here, since AVX2 compares
+/// only those.
+template <int Kept, class Key>
+void insert_into(Key* keys, Key* positions, index_t pitch, int rows, int columns) {
+  const key_lanes<Key> as_stored;
+  const hn::RebindToSigned<key_lanes<Key>> lanes;
+  using vector = hn::Vec<decltype(lanes)>;
+  const auto sign = hn::Set(as_stored, ~(last_key<Key> >> 1));
+  for (int column = 0; column < columns; column += static_cast<int>(hn::Lanes(lanes))) {
+    vector least[Kept], places[Kept];
+    const auto key_at = [&](int row) HWY_ATTR {
+      return hn::BitCast(lanes, hn::Xor(hn::Load(as_stored, keys + row * pitch + column), sign));
+    };
+    const auto insert = [&](int row, int last_slot) HWY_ATTR {
+      const vector key = key_at(row), place = hn::Set(lanes, row);
+      GRIDWRIGHT_UNROLL
+      for (int i = Kept - 1; i >= 0; --i) {
+        if (i > last_slot) continue;
+        const auto moves = hn::Lt(key, least[i]);
+        if (i + 1 < Kept && i < last_slot) {
+          least[i + 1] = hn::IfThenElse(moves, least[i], least[i + 1]);
+          places[i + 1] = hn::IfThenElse(moves, places[i], places[i + 1]);
+        }
+        least[i] = hn::IfThenElse(moves, key, least[i]);
+        places[i] = hn::IfThenElse(moves, place, places[i]);
+      }
+    };
+    GRIDWRIGHT_UNROLL
+    for (int row = 0; row < Kept; ++row) {
+      least[row] = key_at(row);
+      places[row] = hn::Set(lanes, row);
+      insert(row, row);
+    }
+    for (int row = Kept; row < rows; ++row) insert(row, Kept - 1);
+    GRIDWRIGHT_UNROLL
+    for (int i = 0; i < Kept; ++i) {
+      const index_t at = i * pitch + column;
+      hn::Store(hn::Xor(hn::BitCast(as_stored, least[i]), sign), as_stored, keys + at);
+      hn::Store(hn::BitCast(as_stored, places[i]), as_stored, positions + at);
+    }
+  }
+}
+
+template <class Key, int Most = most_inserted>
+void insert_least(Key* keys, Key* positions, index_t pitch, int rows, int columns, int kept) {
+  if constexpr (Most > 1) {
+    if (kept < Most)
+      return insert_least<Key, Most - 1>(keys, positions, pitch, rows, columns, kept);
+  }
+  insert_into<Most>(keys, positions, pitch, rows, columns);
+}
+
 /// By squares whose rows are 16 bytes long. The last in each direction may overlap the one before.
 template <class Word>
 void transpose(const Word* from, index_t from_pitch, index_t rows, index_t columns, Word* to,
@@ -186,6 +238,11 @@ void run_network(std::span<const row_group> network, Key* keys, Key* positions, 
   GRIDWRIGHT_DISPATCH(run_network<Key>)(network, keys, positions, columns);
 }
 
+template <class Key>
+void insert_least(Key* keys, Key* positions, index_t pitch, int rows, int columns, int kept) {
+  GRIDWRIGHT_DISPATCH(insert_least<Key>)(keys, positions, pitch, rows, columns, kept);
+}
+
 template <class Word>
 void transpose(const Word* from, index_t from_pitch, index_t rows, index_t columns, Word* to,
                index_t to_pitch) {
@@ -206,6 +263,8 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 template void run_network(std::span<const row_group>, u32*, u32*, int);
 template void run_network(std::span<const row_group>, u64*, u64*, int);
+template void insert_least(u32*, u32*, index_t, int, int, int);
+template void insert_least(u64*, u64*, index_t, int, int, int);
 template void transpose(const std::uint8_t*, index_t, index_t, index_t, std::uint8_t*, index_t);
 template void transpose(const std::uint16_t*, index_t, index_t, index_t, std::uint16_t*, index_t);
 template void transpose(const u32*, index_t, index_t, index_t, u32*, index_t);

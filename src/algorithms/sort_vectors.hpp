@@ -26,6 +26,14 @@ struct row_group {
 template <class Key>
 void run_network(std::span<const row_group> network, Key* keys, Key* positions, int columns);
 
+/// Up to so many keys and their positions stay in registers while the others go by.
+inline constexpr int most_inserted = 8;
+
+/// Leaves each column's `kept` least keys in order in its first rows, and the rows that they came
+/// from in `positions`. Of equal keys the earlier comes first.
+template <class Key>
+void insert_least(Key* keys, Key* positions, index_t pitch, int rows, int columns, int kept);
+
 /// to[j * to_pitch + i] = from[i * from_pitch + j]. It touches nothing else, and takes at least 16
 /// bytes of rows and of columns.
 template <class Word>
