@@ -97,7 +97,7 @@ template <class Sum>
 class strip_scanner {
  public:
   static index_t room(const scan_task& task, const strip_tiling& tiling) {
-    const bool stages = !is_direct(task, task.input) || !is_direct(task, task.output);
+    const bool stages = !reads_directly(task) || !writes_directly(task);
     return 2 * round_up(tiling.columns, 16) + (stages ? staged_sums : 0);
   }
 
@@ -132,17 +132,28 @@ class strip_scanner {
     for (index_t row = begin; row < end; row += tiling_.sweep_rows) {
       const auto rows = static_cast<int>(min<index_t>(tiling_.sweep_rows, end - row));
       const index_t first = first_ + row * task_.columns;
-      const sum_rows<Sum> from = rows_of(task_.input, first, rows);
-      const sum_rows<Sum> to = stores ? rows_of(task_.output, first, rows) : sum_rows<Sum>{};
-      if (!is_direct(task_, task_.input)) {
+      const sum_rows<Sum> staged{staged_, index_t{rows} * columns_, columns_};
+      scan_sweep<Sum> sweep{{staged.data, staged.group_step, staged.row_step},
+                            type_of<Sum>(),
+                            stores ? staged : sum_rows<Sum>{},
+                            groups_,
+                            rows,
+                            columns_,
+                            is_whole ? nullptr : running_,
+                            block > 0 ? before_ : nullptr,
+                            task_.inclusive,
+                            tiling_.sweep_rows};
+      if (reads_directly(task_)) {
+        sweep.from = rows_of<const void>(task_.input, first);
+        sweep.from_type = task_.input.type;
+      } else {
         const index_t later = std::min<index_t>(tiling_.sweep_rows, end - row - rows);
         fetch_rows(first + rows * task_.columns, later);
         stage(read_as_sums<Sum>, task_.input, first, rows);
       }
-      sweep_sums<Sum>({from, to, groups_, rows, columns_, is_whole ? nullptr : running_,
-                       block > 0 ? before_ : nullptr, task_.inclusive, tiling_.sweep_rows});
-      if (stores && !is_direct(task_, task_.output))
-        stage(write_sums<Sum>, task_.output, first, rows);
+      if (stores && writes_directly(task_)) sweep.to = rows_of<Sum>(task_.output, first);
+      sweep_sums(sweep);
+      if (stores && !writes_directly(task_)) stage(write_sums<Sum>, task_.output, first, rows);
     }
   }
 
@@ -153,15 +164,22 @@ class strip_scanner {
   }
 
  private:
-  static bool is_direct(const scan_task& task, const scan_array& array) {
-    return is_stored_as<Sum>(array.type) && task.has_even_rows &&
-           (task.columns == 1 || array.column_step == 1);
+  static bool has_plain_rows(const scan_task& task, const scan_array& array) {
+    return task.has_even_rows && (task.columns == 1 || array.column_step == 1);
   }
 
-  [[nodiscard]] sum_rows<Sum> rows_of(const scan_array& array, index_t first, int rows) const {
-    if (!is_direct(task_, array)) return {staged_, index_t{rows} * columns_, columns_};
-    return {static_cast<Sum*>(array.data) + array.layout.offset(first), array.group_step,
-            array.row_step};
+  static bool reads_directly(const scan_task& task) {
+    return sweep_reads<Sum>(task.input.type) && has_plain_rows(task, task.input);
+  }
+
+  static bool writes_directly(const scan_task& task) {
+    return is_stored_as<Sum>(task.output.type) && has_plain_rows(task, task.output);
+  }
+
+  template <class T>
+  static sum_rows<T> rows_of(const scan_array& array, index_t first) {
+    void* data = static_cast<char*>(array.data) + array.layout.offset(first) * array.type.size;
+    return {static_cast<T*>(data), array.group_step, array.row_step};
   }
 
   /// A tile's rows are too short for the processor to foresee.
@@ -187,7 +205,8 @@ class strip_scanner {
   void add_block_to(Sum* totals, index_t block) const {
     if (block == 0) return void(std::copy_n(running_, columns_, totals));
     // One row's running sums are just that sum.
-    sweep_sums<Sum>({{running_, 0, 0}, {}, 1, 1, columns_, totals, nullptr, true, 0});
+    sweep_sums<Sum>(
+        {{running_, 0, 0}, type_of<Sum>(), {}, 1, 1, columns_, totals, nullptr, true, 0});
   }
 
   const scan_task& task_;

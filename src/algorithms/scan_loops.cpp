@@ -10,15 +10,38 @@ namespace gridwright::detail::algorithms::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+template <class Tag, class Stored>
+HWY_INLINE hn::Vec<Tag> load_as_sums(Tag tag, const Stored* from, const number_type& type) {
+  using Sum = hn::TFromD<Tag>;
+  if constexpr (std::same_as<Stored, Sum>) {
+    return hn::LoadU(tag, from);
+  } else {
+    constexpr bool is_signed = std::is_signed_v<Stored>;
+    const hn::Rebind<Stored, Tag> narrow;
+    const hn::Rebind<std::conditional_t<is_signed, std::int32_t, std::uint32_t>, Tag> words;
+    const hn::Rebind<std::conditional_t<is_signed, std::int64_t, Sum>, Tag> wide;
+    auto values = hn::LoadU(narrow, from);
+    if constexpr (std::same_as<Stored, std::uint8_t>) {
+      values = hn::Min(values, hn::Set(narrow, type.read(Stored{255})));
+    }
+    if constexpr (sizeof(Stored) == 4) {
+      return hn::BitCast(tag, hn::PromoteTo(wide, values));
+    } else {
+      return hn::BitCast(tag, hn::PromoteTo(wide, hn::PromoteTo(words, values)));
+    }
+  }
+}
+
 /// Takes the columns from `x` on while they fill a vector, and returns the first that is left.
-template <bool Stores, bool Carries, class Tag, class Sum>
+template <bool Stores, bool Carries, class Stored, class Tag, class Sum>
 HWY_INLINE int sweep_columns(Tag tag, const scan_sweep<Sum>& sweep, int x) {
   const auto lanes = static_cast<int>(hn::Lanes(tag));
   const index_t from_step = sweep.from.row_step, to_step = sweep.to.row_step;
   for (; x + lanes <= sweep.columns; x += lanes) {
     const auto before = Carries ? hn::LoadU(tag, sweep.before + x) : hn::Zero(tag);
     for (int group = 0; group < sweep.groups; ++group) {
-      const Sum* from = sweep.from.data + group * sweep.from.group_step + x;
+      const Stored* from =
+          static_cast<const Stored*>(sweep.from.data) + group * sweep.from.group_step + x;
       Sum* to = Stores ? sweep.to.data + group * sweep.to.group_step + x : nullptr;
       auto running = sweep.running != nullptr ? hn::LoadU(tag, sweep.running + x) : hn::Zero(tag);
       const auto add_rows = [&](int count) HWY_ATTR {
@@ -31,7 +54,8 @@ HWY_INLINE int sweep_columns(Tag tag, const scan_sweep<Sum>& sweep, int x) {
             prefetch(from + sweep.rows_ahead * from_step);
             if (Stores) prefetch(to + sweep.rows_ahead * to_step);
           }
-          among = row == 0 ? hn::LoadU(tag, from) : hn::Add(among, hn::LoadU(tag, from));
+          const auto values = load_as_sums(tag, from, sweep.from_type);
+          among = row == 0 ? values : hn::Add(among, values);
           auto result = running;
           running = hn::Add(start, among);
           if constexpr (Stores) {
@@ -53,21 +77,69 @@ HWY_INLINE int sweep_columns(Tag tag, const scan_sweep<Sum>& sweep, int x) {
   return x;
 }
 
-template <bool Stores, bool Carries, class Sum>
+/// Integers add in one cycle and in any order, so a lone column of them needs no fours.
+template <bool Stores, bool Inclusive, class Stored, class Sum>
+HWY_INLINE void sweep_integers(const scan_sweep<Sum>& sweep, int x) {
+  const Sum before = sweep.before != nullptr ? sweep.before[x] : 0;
+  const index_t from_step = sweep.from.row_step, to_step = sweep.to.row_step;
+  for (int group = 0; group < sweep.groups; ++group) {
+    const Stored* from =
+        static_cast<const Stored*>(sweep.from.data) + group * sweep.from.group_step + x;
+    Sum* to = Stores ? sweep.to.data + group * sweep.to.group_step + x : nullptr;
+    Sum running = before + (sweep.running != nullptr ? sweep.running[x] : 0);
+    const auto add_row = [&] {
+      const Sum earlier = running;
+      running += static_cast<Sum>(sweep.from_type.read(*from));
+      from += from_step;
+      if constexpr (Stores) {
+        *to = Inclusive ? running : earlier;
+        to += to_step;
+      }
+    };
+    int left = sweep.rows;
+    for (constexpr int line = cache_line / 8; left >= line; left -= line) {
+      prefetch(from + sweep.rows_ahead * from_step);
+      GRIDWRIGHT_UNROLL
+      for (int row = 0; row < line; ++row) add_row();
+    }
+    for (; left > 0; --left) add_row();
+    if (sweep.running != nullptr) sweep.running[x] = running - before;
+  }
+}
+
+template <bool Stores, bool Carries, class Stored, class Sum>
 HWY_NOINLINE void sweep_widths(const scan_sweep<Sum>& given) {
   const scan_sweep<Sum> sweep = given;
   int x = 0;
 #if HWY_TARGET != HWY_SCALAR
-  x = sweep_columns<Stores, Carries>(hn::ScalableTag<Sum>(), sweep, x);
-  x = sweep_columns<Stores, Carries>(hn::CappedTag<Sum, 16 / sizeof(Sum)>(), sweep, x);
+  x = sweep_columns<Stores, Carries, Stored>(hn::ScalableTag<Sum>(), sweep, x);
+  x = sweep_columns<Stores, Carries, Stored>(hn::CappedTag<Sum, 16 / sizeof(Sum)>(), sweep, x);
 #endif
-  sweep_columns<Stores, Carries>(hn::CappedTag<Sum, 1>(), sweep, x);
+  if constexpr (std::floating_point<Sum>) {
+    sweep_columns<Stores, Carries, Stored>(hn::CappedTag<Sum, 1>(), sweep, x);
+  } else {
+    for (; x < sweep.columns; ++x) {
+      Stores&& sweep.inclusive ? sweep_integers<Stores, true, Stored>(sweep, x)
+                               : sweep_integers<Stores, false, Stored>(sweep, x);
+    }
+  }
 }
 
 template <class Sum>
 void sweep_any(const scan_sweep<Sum>& sweep) {
-  if (sweep.to.data == nullptr) return sweep_widths<false, false>(sweep);
-  sweep.before != nullptr ? sweep_widths<true, true>(sweep) : sweep_widths<true, false>(sweep);
+  const auto sweep_as = [&sweep]<class Stored>(Stored) {
+    if (sweep.to.data == nullptr) return sweep_widths<false, false, Stored>(sweep);
+    sweep.before != nullptr ? sweep_widths<true, true, Stored>(sweep)
+                            : sweep_widths<true, false, Stored>(sweep);
+  };
+  if constexpr (std::same_as<Sum, std::uint64_t>) {
+    if (sweep.from_type.size < 8) {
+      return with_any_type(sweep.from_type, [&]<class T>(T) {
+        if constexpr (std::integral<T> && sizeof(T) < 8) sweep_as(T{});
+      });
+    }
+  }
+  sweep_as(Sum{});
 }
 
 // These two follow the conversions of half.hpp, and return how many elements they took. Highway's

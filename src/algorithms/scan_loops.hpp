@@ -19,8 +19,9 @@ struct sum_rows {
 /// Some rows whose columns are adjacent. Each result is `before` + the running sum.
 template <class Sum>
 struct scan_sweep {
-  sum_rows<Sum> from;
-  sum_rows<Sum> to;  ///< without data, only the running sums are wanted
+  sum_rows<const void> from;
+  number_type from_type;  ///< for which `sweep_reads` holds
+  sum_rows<Sum> to;       ///< without data, only the running sums are wanted
   int groups;
   int rows;
   int columns;
@@ -29,6 +30,12 @@ struct scan_sweep {
   bool inclusive;
   index_t rows_ahead;  ///< to prefetch
 };
+
+/// Integers are widened as they are loaded, since their sums are usually wanted in 64 bits.
+template <class Sum>
+bool sweep_reads(const number_type& type) {
+  return is_stored_as<Sum>(type) || (std::same_as<Sum, std::uint64_t> && !type.is_floating());
+}
 
 template <class Sum>
 void sweep_sums(const scan_sweep<Sum>& sweep);
