@@ -168,6 +168,24 @@ TEST_P(Batch, CorrelatesEachGrid) {
   }
 }
 
+TEST_P(Batch, CorrelatesEachOfAFewLargeVolumes) {
+  dice roll(12);
+  batch_layout volumes(roll, 3, 1, 1);
+  volumes.grid = {128, 128, 128};
+  volumes.extents = {2, 128, 128, 128};
+  volumes.axes = {1, 2, 3};
+  volumes.steps = {1 << 21, 1 << 14, 1 << 7, 1};
+  volumes.first = 0;
+  volumes.span = volumes.extents.size();
+  std::vector<float> weights(27);
+  for (const int k : {4, 10, 12, 13, 14, 16, 22}) weights[k] = static_cast<float>(k);
+  expect_as_each_grid<float, float>(
+      where, roll, volumes,
+      [&](view<const float> input, view<float> output, const axis_list& axes) {
+        correlate(where, input, view(weights.data(), {3, 3, 3}), output, {.axes = axes});
+      });
+}
+
 TEST_F(StreamedBatchGpu, CorrelatesEachGrid) {
   dice roll(2);
   for (int round = 0; round < 20 && !HasFailure(); ++round) {

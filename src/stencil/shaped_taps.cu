@@ -13,7 +13,10 @@ template <class T, int Rank, int Radius, int Distance, int Axes>
 struct shaped_taps {
   using footprint_type =
       std::conditional_t<Rank == 2, reach<Radius, Radius>, reach<Radius, Radius, Radius>>;
-  using signature_type = signature<T, footprint_type, 2, false>;
+  /// In 3D a batch would make the kernels spill registers.
+  struct signature_type : signature<T, footprint_type, 2, false> {
+    static constexpr bool takes_batch = Rank == 2;
+  };
 
   /// Calls `visit(plane, row, column, number)` on each tap in C order, and gives their count.
   template <class Visit>
@@ -87,7 +90,15 @@ stencil_runner<T> runner_if_matching(const tap_list<T>& taps) {
     shape.weights[k] = taps[k].weight;
   }
   return [shape](const stencil_problem<T>& problem) {
-    store_stencil_on_gpu<typename Shape::signature_type, true>(problem, shape);
+    const auto run = [&shape](const stencil_problem<T>& part) {
+      store_stencil_on_gpu<typename Shape::signature_type, true>(part, shape);
+    };
+    if (Shape::signature_type::takes_batch || problem.grids[0] == 1) return run(problem);
+    stencil_problem<T> apart = problem;
+    apart.further.push_back({std::exchange(apart.grids[0], 1),
+                             {problem.inputs[0].batch_stride[0]},
+                             {problem.outputs[0].batch_stride[0]}});
+    for_each_launch<T>(apart, run);
   };
 }
 
@@ -114,6 +125,8 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank) {
 template <class T>
 bool suits_shaped_taps(const stencil_problem<T>& problem) {
   const box& region = problem.region;
+  constexpr index_t worth_a_launch = 1 << 21;
+  if (problem.rank == 3 && problem.grids[0] > 1 && region.size() < worth_a_launch) return false;
   const auto fills = [&region](int axis, index_t tile) {
     return 8 * region.extent(axis) >= 7 * round_up(region.extent(axis), tile);
   };

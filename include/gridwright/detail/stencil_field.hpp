@@ -198,6 +198,8 @@ struct signature {
   using stored = T;
   template <int Axis>
   using with_swap = signature<T, Footprint, Axis, Pointwise...>;
+  /// Whether one launch may have several grids, whose offsets take registers.
+  static constexpr bool takes_batch = true;
   static constexpr int swapped = Swapped;
   static constexpr int rank = Footprint::rank;
   static constexpr int inputs = sizeof...(Pointwise);

@@ -215,7 +215,7 @@ __launch_bounds__(Tuning::policy.threads_x* Tuning::policy.threads_y) stencil_ke
   for (unsigned number = blockIdx.x; Sink::one_tile_per_block || number < grid.count();
        number += gridDim.x) {
     unsigned in_grid = number, outer = 0, inner = 0;
-    if (grid.grids[0] * grid.grids[1] > 1) {
+    if (Signature::takes_batch && grid.grids[0] * grid.grids[1] > 1) {
       const unsigned tiles = grid.tiles[0] * grid.tiles[1] * grid.tiles[2];
       inner = number % grid.grids[1];
       outer = number / grid.grids[1] / tiles;

@@ -16,6 +16,7 @@ struct formula_signature {
   using value_type = T;
   template <int Which>
   using stored = typename Input<Which>::stored;
+  static constexpr bool takes_batch = true;
   static constexpr int swapped = Swapped;
   static constexpr int rank = Rank;
   static constexpr int inputs = sizeof...(Number);
