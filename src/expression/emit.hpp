@@ -28,6 +28,7 @@ struct kernel_request {
 
 /// A staged row of an input, at an offset from the outputs' own.
 struct staged_line {
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
   friend auto operator<=>(const staged_line&, const staged_line&) = default;
 
   int input;

@@ -34,6 +34,7 @@ class kind_error : public argument_error {
 };
 
 struct node {
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
   friend auto operator<=>(const node&, const node&) = default;
 
   [[nodiscard]] double value() const { return std::bit_cast<double>(bits); }
@@ -58,6 +59,7 @@ struct node_facts {
 };
 
 struct wall {
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with
   friend auto operator<=>(const wall&, const wall&) = default;
 
   boundary::kind mode;

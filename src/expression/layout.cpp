@@ -77,6 +77,7 @@ pass_layout::pass_layout(const shaped_formula& formula, std::vector<pass> schedu
   for (int number = static_cast<int>(passes.size()) - 1; number >= 0; --number) {
     find_region(formula, sides, passes[number]);
     check_reach_of_walls(formula, passes[number]);
+    check_broadcast_walls(formula, sides, passes[number]);
     note_reads(formula, number);
   }
   assign_buffers(formula.shapes.grid, order, aligned);
@@ -179,6 +180,45 @@ void pass_layout::check_reach_of_walls(const shaped_formula& formula,
         fail("with_boundary", "the stencil reaches ", reach, " cells beyond axis ", axis,
              ", which has ", size, "; that is too far for walls whose values vary");
       }
+    }
+  }
+}
+
+/// A broadcast array is stretched over the faces, since a result there must find it. So the last
+/// cell's neighbour is one of its elements, which is wrong unless the wall only repeats them.
+void pass_layout::check_broadcast_walls(const shaped_formula& formula, const boundaries& sides,
+                                        const placed_pass& now) {
+  using kind = boundary::kind;
+  const call_shapes& shapes = formula.shapes;
+  for (int axis = 0; axis < shapes.grid.size(); ++axis) {
+    const int along = shapes.grid[axis];
+    const index_t cells = shapes.least[along];
+    if (cells == shapes.greatest[along]) continue;
+    index_t end =
+        now.extents[along] == cells ? now.region.end[kernel_axis(axis, shapes.grid.size())] : 0;
+    for (const int target : now.work.targets) {
+      if (now.work.kind == pass_kind::shared)
+        end = max(end, stored.at(target).end_for_centres[axis]);
+    }
+    if (end == 0) continue;
+    for (const pass_input& input : now.work.inputs) {
+      const index_t last = end + input.highest[axis];
+      if (input.array >= std::ssize(formula.inputs)) {
+        index_t& needed = stored.at(input.array).end_for_centres[axis];
+        needed = max(needed, last);
+        continue;
+      }
+      const shape& own = formula.inputs[input.array];
+      if (last <= cells || shapes.extents_of(own, shapes.least)[along] ==
+                               shapes.extents_of(own, shapes.greatest)[along])
+        continue;
+      const kind mode = input.walls < 0
+                            ? sides.high(axis).mode
+                            : formula.results.source.walls(input.walls).sides[axis][1].mode;
+      if (mode != kind::constant && mode != kind::value && mode != kind::gradient) continue;
+      fail("stencil", "input ", input.array, " has shape ", own,
+           " and is read beyond the end of axis ", along, ", where its wall could follow ", cells,
+           " cells or ", cells + 1, " faces; broadcast it to the extent that is meant");
     }
   }
 }

@@ -49,6 +49,8 @@ struct stored_array {
   index_t origin = 0;
   stencil::box needed = {};  ///< by the passes that read it
   int last_reader = -1;
+  /// By grid axis, one past the last index that passes at the cells' centres need.
+  std::array<index_t, max_rank> end_for_centres = {};
 };
 
 class pass_layout {
@@ -69,6 +71,8 @@ class pass_layout {
   void find_region(const shaped_formula& formula, const boundaries& sides, placed_pass& now) const;
   void note_reads(const shaped_formula& formula, int number);
   void check_reach_of_walls(const shaped_formula& formula, const placed_pass& now) const;
+  void check_broadcast_walls(const shaped_formula& formula, const boundaries& sides,
+                             const placed_pass& now);
   void assign_buffers(const axis_list& grid, const axis_list& order, index_t aligned);
 };
 

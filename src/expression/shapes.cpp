@@ -109,6 +109,15 @@ call_shapes::call_shapes(std::span<const shape> inputs, std::span<const shape> o
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!has_bit(only_for_walls, i)) take_in("input", i, inputs[i], true);
   }
+  // An array that spans every axis of the grid is a field, even if only walls read it.
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto spans = [&](int axis) { return inputs[i][axis] > 1 && high[axis] > 1; };
+    if (!has_bit(only_for_walls, i) || inputs[i].rank() != count ||
+        !std::ranges::all_of(grid, spans))
+      continue;
+    only_for_walls_ &= ~(std::uint64_t{1} << i);
+    take_in("input", i, inputs[i], true);
+  }
   least_input_ = low;
   greatest_input_ = high;
   for (std::size_t i = 0; i < outputs.size(); ++i) take_in("output", i, outputs[i], false);

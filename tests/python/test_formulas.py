@@ -241,6 +241,42 @@ def test_staggered_fields(device, rng):
     assert_array_equal(device.get(named), u[:, :-1] + p)
 
 
+@pytest.mark.parametrize("costly", [np.positive, np.exp])
+def test_a_column_on_a_staggered_grid_has_the_walls_of_its_result(costly, rng):
+    p, k, u = (rng.normal(size=shape) for shape in ((4, 5), (4, 1), (4, 6)))
+
+    def around(field, k, _other):
+        value = costly(k)
+        return field + value[0, 1] + value[0, -1]
+
+    def wanted(field):
+        padded = costly(np.pad(np.broadcast_to(k, field.shape), [(0, 0), (1, 1)]))
+        return field + padded[:, 2:] + padded[:, :-2]
+
+    walled = gw.stencil(around, mode="constant")
+    assert_allclose(walled(u, k, p), wanted(u))
+    assert_allclose(walled(p, np.broadcast_to(k, p.shape), u), wanted(p))
+    assert_allclose(gw.stencil(around, mode="wrap")(p, k, u), p + 2 * costly(k))
+    with pytest.raises(ValueError, match=r"input 1 .* could follow 5 cells or 6 faces"):
+        walled(p, k, u)
+
+
+def test_a_walls_value_may_come_from_a_field_at_other_places(rng):
+    p, u = rng.normal(size=(4, 5)), rng.normal(size=(4, 6))
+
+    def below(u, p):
+        return gw.with_boundary(u, "constant", [((p + p[0, -1]) / 2, 0), 0])[-1, 0]
+
+    ends = np.pad(p[0], 1, "edge")
+    assert_allclose(gw.stencil(below)(u, p), np.vstack([(ends[1:] + ends[:-1]) / 2, u[:-1]]))
+
+
+def test_outputs_may_be_nested_lists():
+    a, b, c = np.zeros((3, 4))
+    gw.stencil(lambda u: ([u + 1, u + 2], u + 3))(np.ones(4), output=[[a, b], c])
+    assert_array_equal([a, b, c], np.repeat([[2], [3], [4]], 4, axis=1))
+
+
 def test_an_output_may_have_the_faces_of_its_input_and_no_other_cell_more(mutable):
     p, faces = mutable.put([0.0, 1, 4, 9]), mutable.put(np.full(5, -9.0))
     gw.stencil(lambda p: p - p[-1], mode="interior")(p, output=faces)

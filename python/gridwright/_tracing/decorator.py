@@ -104,7 +104,7 @@ class Stencil(FixedSettings):
             else:
                 fields.append(value)
             kinds.append(kind)
-        if _is_list_of_arrays(output):
+        if isinstance(output, list) and _is_list_of_arrays(flattened(output)):
             output = tuple(output)
         dtype, outputs = (
             (None, tuple(flattened(output))) if type(output) is tuple else split_output(output)

@@ -98,8 +98,8 @@ def _each_side(cval: Any, rank: int) -> list[Any]:
             return parse.broadcast("with_boundary", "cval", value, count)
         if getattr(value, "shape", None) in ((count,), (count, 2)):
             raise ValueError(
-                f"with_boundary: cval has an array of shape {tuple(value.shape)}, which could be one "
-                f"face's values or {count} items; use a list for items, or a pair of faces"
+                f"with_boundary: cval has an array of shape {tuple(value.shape)}, which could be "
+                f"one face's values or {count} items; use a list for items, or a pair of faces"
             )
         return [value] * count
 

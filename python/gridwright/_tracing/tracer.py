@@ -3,6 +3,7 @@
 import numbers
 import operator
 from collections.abc import Iterable
+from types import EllipsisType, NoneType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -95,7 +96,7 @@ class Tracer(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: int | tuple[int, ...]) -> "Tracer":
         items = key if isinstance(key, tuple) else (key,)
-        if any(isinstance(each, slice) or each is None or each is ... for each in items):
+        if any(isinstance(each, slice | NoneType | EllipsisType) for each in items):
             raise TypeError(
                 "stencil: a field is sliced, expected integer offsets from one cell, as in u[0, 1]"
             )
