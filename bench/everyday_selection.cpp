@@ -88,7 +88,7 @@ row time_quantile(selected_lines& lines, draws& draw) {
   const number_type given = lines.input->numbers().type();
   const number_type type = given.is_floating() ? given : type_of<double>();
   drawn_array values = lines.results(type, 1);
-  const row timed = lines.time(is_median ? "median" : fmt::format("quantile {}", fraction), [&] {
+  row timed = lines.time(is_median ? "median" : fmt::format("quantile {}", fraction), [&] {
     detail::selection::select_quantiles(
         "quantile", lines.space, lines.input->numbers(), {&fraction, 1}, values.numbers(),
         {lines.axis, is_median ? quantile_method::midpoint : quantile_method::linear},
@@ -111,7 +111,7 @@ row time_top(selected_lines& lines, draws& draw) {
   const index_t k = draw.spread(1, std::clamp<index_t>(lines.length / 4, 1, 100));
   drawn_array values = lines.results(lines.input->numbers().type(), k),
               indices = lines.results(type_of<index_t>(), k);
-  const row timed = lines.time(fmt::format("top {}", k), [&] {
+  row timed = lines.time(fmt::format("top {}", k), [&] {
     detail::selection::select_top(lines.space, lines.input->numbers(), k, values.numbers(),
                                   indices.numbers(), {.axis = lines.axis});
   });
@@ -132,7 +132,7 @@ row time_sort(selected_lines& lines, bool gives_positions) {
   detail::algorithms::sort_arrays arrays{input};
   if (gives_positions) arrays.indices = output.numbers();
   if (!gives_positions) arrays.sorted = output.numbers();
-  const row timed = lines.time(gives_positions ? "argsort" : "sort", [&] {
+  row timed = lines.time(gives_positions ? "argsort" : "sort", [&] {
     detail::algorithms::sort_numbers("sort", lines.space, arrays, input.kind, {lines.axis});
   });
   lines.check_some([&](const std::vector<double>& line, const auto& result) {

@@ -63,16 +63,18 @@ row time_lattice_boltzmann(const executor& where, const char* name) {
   }
   formula_plan<T> plan(where, collided(arrived, step.parameter()), before, after,
                        {boundary::wrap()});
-  const row found{name, median_seconds(where, [&] { plan.run(before, after, {rate}); }),
-                  copy_seconds(where, std::ssize(lattice) * cube.size() * index_t{sizeof(T)})};
+  row found{name, median_seconds(where, [&] { plan.run(before, after, {rate}); }),
+            copy_seconds(where, std::ssize(lattice) * cube.size() * index_t{sizeof(T)})};
 
   for (const auto& [z, y] : {std::pair<index_t, index_t>(0, side - 1), {side / 3, side / 2}}) {
     std::vector<std::vector<T>> rows;
+    rows.reserve(after.size());
     for (const buffer<T>& each : after) {
       rows.push_back(to_vector(where, each.view().slice(0, z, z + 1).slice(1, y, y + 1)));
     }
     for (index_t x = 0; x < side; ++x) {
       std::vector<double> values;
+      values.reserve(lattice.size());
       for (const velocity& e : lattice) {
         values.push_back(mean + spread * noise((z - e[0] + side) % side, (y - e[1] + side) % side,
                                                (x - e[2] + side) % side,
@@ -106,8 +108,8 @@ row time_nested(const executor& where) {
   fill_noise(where, after.view(), 0, NAN);
   formula_plan<double> plan(where, {c + step.parameter() * laplacian(pow(c, 3) - c - laplacian(c))},
                             before, after, {boundary::wrap()});
-  const row found{"", median_seconds(where, [&] { plan.run(before, after, {dt}); }),
-                  copy_seconds(where, side * side * index_t{sizeof(double)})};
+  row found{"", median_seconds(where, [&] { plan.run(before, after, {dt}); }),
+            copy_seconds(where, side * side * index_t{sizeof(double)})};
 
   const auto around = [](const auto& f, index_t y, index_t x) {
     return f(y, x + 1) + f(y, x - 1) + f(y + 1, x) + f(y - 1, x) - 4 * f(y, x);

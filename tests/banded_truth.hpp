@@ -298,7 +298,7 @@ class broadcast_case {
 
   [[nodiscard]] std::vector<Value> random_values() const {
     std::vector<Value> values(extents.size());
-    const auto parts = roll_.values<T>(extents.size() * index_t{sizeof(Value) / sizeof(T)});
+    const auto parts = roll_.values<T>(extents.size() * (std::same_as<Value, T> ? 1 : 2));
     std::ranges::copy(parts, reinterpret_cast<T*>(values.data()));
     return values;
   }
@@ -334,7 +334,7 @@ class broadcast_case {
         found[0].push_back(std::real(x[at]));
         found[1].push_back(std::imag(x[at]));
       }
-      for (std::size_t part = 0; part < sizeof(Value) / sizeof(T); ++part) {
+      for (std::size_t part = 0; part < (std::same_as<Value, T> ? 1 : 2); ++part) {
         const double residual = each.residual(sides[part], found[part]);
         if (residual <= 4) continue;
         ASSERT_LE(residual, 4 + 10 * each.residual(sides[part], each.lapack(sides[part])))

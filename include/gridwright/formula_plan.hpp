@@ -24,11 +24,12 @@ class array_list {
     (add(arrays), ...);
   }
 
+  // NOLINTBEGIN(bugprone-forwarding-reference-overload): the constraint rules out a copy
   template <class Range>
-  requires detail::number_array<std::ranges::range_value_t<Range>> array_list(
-      Range&& arrays) {  // NOLINT(bugprone-forwarding-reference-overload): constrained
+  requires detail::number_array<std::ranges::range_value_t<Range>> array_list(Range&& arrays) {
     for (auto&& each : arrays) add(each);
   }
+  // NOLINTEND(bugprone-forwarding-reference-overload)
 
   template <detail::number_array Array>
   void add(Array&& array) {

@@ -63,6 +63,7 @@ void read_as_sums(const flat_numbers& input, index_t first, index_t count, Sum* 
         if constexpr (half_number<T> && std::same_as<Sum, float>) {
           if (step == 1) return widen_halves(type, &from->bits, run, to);
         }
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number
         for (index_t i = 0; i < run; ++i) to[i] = static_cast<Sum>(type.read(from[i * step]));
       });
     }

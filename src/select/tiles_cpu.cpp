@@ -41,12 +41,11 @@ class tile_results {
       return write_rectangle(row, cells, values_);
     }
     const Key* high = at.weight > 0 ? low + pitch : low;
-    if (!has_nans && rule_.is_plain_real) {
-      if (write_blend<typename ordering<Key>::real>(low, high, at.weight, cells)) return;
-    } else if (!rule_.input.is_floating() && sizeof(Key) == 4 &&
-               rule_.output == type_of<double>()) {
-      if (write_blend<double>(low, high, at.weight, cells)) return;
-    }
+    const bool is_real = !has_nans && rule_.is_plain_real;
+    if (is_real && write_blend<typename ordering<Key>::real>(low, high, at.weight, cells)) return;
+    const bool widens =
+        !rule_.input.is_floating() && sizeof(Key) == 4 && rule_.output == type_of<double>();
+    if (!is_real && widens && write_blend<double>(low, high, at.weight, cells)) return;
     std::uint64_t results[key_chunk];
     for (int i = 0; i < count; ++i) {
       results[i] =
