@@ -348,5 +348,21 @@ TEST_P(FormulaPlan, RefusesWhatDoesNotFit) {
                  "add up to 33");
 }
 
+TEST_P(FormulaPlan, ArraysMayTouchOrInterleaveButShareNoElement) {
+  const empty_cache cache;
+  formula made;
+  auto memory = to_buffer(where, std::vector<double>{1, 2, 3, 4, 5, 6, 7, 8});
+  const auto four = [&](index_t first, index_t step) {
+    return view<double>(memory.data() + first, {4}, {step});
+  };
+  formula_plan<double> plan(where, {made.field()(1)}, four(0, 1), four(4, 1), {boundary::wrap()});
+  plan.run(four(0, 1), four(7, -1));
+  EXPECT_EQ(to_vector(where, memory), (std::vector<double>{1, 2, 3, 4, 1, 4, 3, 2}));
+  plan.run(four(0, 2), four(1, 2));
+  EXPECT_EQ(to_vector(where, memory), (std::vector<double>{1, 3, 3, 1, 1, 3, 3, 1}));
+  expect_refusal([&] { plan.run(four(0, 1), four(6, -1)); }, "overlap");
+  expect_refusal([&] { plan.run(four(6, -1), four(0, 1)); }, "overlap");
+}
+
 }  // namespace
 }  // namespace gridwright::testing

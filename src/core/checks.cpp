@@ -168,6 +168,14 @@ void check_writable(const char* operation, const argument& output) {
   }
 }
 
+address_range::address_range(const raw_view& array)
+    : begin(reinterpret_cast<std::uintptr_t>(array.data)), end(begin + array.item_size) {
+  for (int axis = 0; axis < array.extents.rank(); ++axis) {
+    const index_t span = array.steps[axis] * array.item_size * (array.extents[axis] - 1);
+    (span < 0 ? begin : end) += span;
+  }
+}
+
 void check_apart(const char* operation, const argument& output, const argument& other) {
   if (overlap(output.array, other.array)) {
     fail(operation, output, " overlaps ", other, ", expected separate memory");

@@ -46,6 +46,19 @@ void check_writable(const char* operation, const argument& output);
 /// Whether two views hold the very same elements at the same positions.
 bool same_elements(const raw_view& a, const raw_view& b);
 
+/// From a view's lowest byte to just past its highest. Views whose ranges do not meet are apart,
+/// which spares a call on many arrays the exact test of each pair.
+struct address_range {
+  explicit address_range(const raw_view& array);
+
+  [[nodiscard]] bool meets(const address_range& other) const {
+    return begin < other.end && other.begin < end;
+  }
+
+  std::uintptr_t begin;
+  std::uintptr_t end;
+};
+
 void check_apart(const char* operation, const argument& output, const argument& other);
 
 void check_apart_or_same(const char* operation, const argument& output, const argument& other);

@@ -114,12 +114,17 @@ void program<T>::check_arrays(array_span inputs, array_span outputs) {
   check("input", inputs, like_inputs_);
   check("output", outputs, like_outputs_);
   const bool has_one_pass = std::ranges::max(formula_.groups) == 0;
+  const std::vector<address_range> read(inputs.begin(), inputs.end()),
+      written(outputs.begin(), outputs.end());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const argument output = named("output", outputs, i);
     check_writable(operation_name, output);
-    for (std::size_t j = 0; j < i; ++j)
-      check_apart(operation_name, output, named("output", outputs, j));
+    for (std::size_t j = 0; j < i; ++j) {
+      if (written[i].meets(written[j]))
+        check_apart(operation_name, output, named("output", outputs, j));
+    }
     for (std::size_t j = 0; j < inputs.size(); ++j) {
+      if (!written[i].meets(read[j])) continue;
       (has_one_pass && !has_bit(formula_.uses.shifted, j) ? check_apart_or_same : check_apart)(
           operation_name, output, named("input", inputs, j));
     }
