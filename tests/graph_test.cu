@@ -3,6 +3,7 @@
 
 #include <cuda/std/mdspan>
 
+#include "gridwright/algorithms.hpp"
 #include "gridwright/banded.hpp"
 #include "gridwright/difference.hpp"
 #include "gridwright/labels.hpp"
@@ -110,6 +111,23 @@ TEST_F(GraphGpu, SelectionSitesAndLabelsCanBeCapturedToo) {
   EXPECT_EQ(to_vector(where, ends), (std::vector<double>{0, 118}));
   EXPECT_NEAR(to_vector(where, x)[0], 2, 1e-14);
   EXPECT_EQ(sums.totals().sums, std::vector{59.0 * grid.size()});
+}
+
+TEST_F(GraphGpu, AReplayedScanForgetsItsEarlierTotals) {
+  const gpu_stream stream;
+  where = stream.executor();
+  constexpr index_t count = 5'000'001;
+  buffer<int> values(where, count), sums(where, count);
+  workspace space(where);
+  const auto step = [&] { inclusive_scan(space, values, sums); };
+  fill(where, values, 1);
+  step();
+  const captured graph(where, step);
+  graph.launch();
+  fill(where, values, 3);
+  graph.launch();
+  EXPECT_TRUE(same_bits(to_vector(where, sums),
+                        tabulate<int>(count, [](const indices& at) { return 3 * at[0] + 3; })));
 }
 
 }  // namespace

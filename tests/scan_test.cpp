@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "gridwright/algorithms.hpp"
 #include "many_axes.hpp"
 #include "order_truth.hpp"
@@ -105,6 +107,29 @@ TEST_P(Scan, AnyAxisOfAnyLayoutMatchesAPlainLoop) {
   }
 }
 
+template <class In>
+void check_widening(const executor& where, dice& random, index_t columns) {
+  const shape extents(301, columns);
+  const auto values = tabulate<In>(extents, [&](const indices&) { return In(random.bits()); });
+  std::vector<std::int64_t> truth(values.begin(), values.end());
+  for (index_t i = columns; i < extents.size(); ++i) truth[i] += truth[i - columns];
+  buffer<std::int64_t> sums(where, extents);
+  inclusive_scan(where, to_buffer(where, view(values.data(), extents)), sums, {.axis = 0});
+  EXPECT_EQ(to_vector(where, sums), truth) << sizeof(In) << " bytes, " << columns << " columns";
+}
+
+TEST_P(Scan, WidensIntegersOfTheirWholeRange) {
+  dice random(8);
+  for (const index_t columns : {1, 3, 23}) {
+    check_widening<std::int8_t>(where, random, columns);
+    check_widening<std::uint8_t>(where, random, columns);
+    check_widening<std::int16_t>(where, random, columns);
+    check_widening<std::uint16_t>(where, random, columns);
+    check_widening<std::int32_t>(where, random, columns);
+    check_widening<std::uint32_t>(where, random, columns);
+  }
+}
+
 /// A line of one element gives that element back, through both conversions.
 template <class Half>
 void check_every_half(const executor& where) {
@@ -153,6 +178,28 @@ TEST_P(Scan, ManyLinesSideBySide) {
   inclusive_scan(where, ones, ones, {.axis = 0});
   EXPECT_TRUE(same_bits(to_vector(where, ones),
                         tabulate<float>({50, 3000}, [](const indices& at) { return at[0] + 1; })));
+}
+
+template <class T>
+void check_one_line(const executor& where, index_t count, index_t skipped) {
+  std::vector<T> values(count + skipped), truth(count);
+  for (index_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(i % 7 % 3);
+  auto there = to_buffer(where, values);
+  const view<T> line = there.view().slice(0, skipped, skipped + count);
+  buffer<T> sums(where, count);
+  inclusive_scan(where, line, sums);
+  std::inclusive_scan(values.begin() + skipped, values.end(), truth.begin());
+  EXPECT_TRUE(same_bits(to_vector(where, sums), truth));
+  exclusive_scan(where, line, line);
+  std::exclusive_scan(values.begin() + skipped, values.end(), truth.begin(), T{0});
+  EXPECT_TRUE(same_bits(to_vector(where, line), truth));
+}
+
+TEST_P(Scan, OneLongLineMatchesTheStandardLibraryInPlaceAndOffItsAlignment) {
+  check_one_line<float>(where, 300'001, 0);
+  check_one_line<int>(where, 1 << 20, 3);
+  check_one_line<double>(where, 524'289, 1);
+  check_one_line<std::int64_t>(where, where.is_gpu() ? 5'000'003 : 200'003, 0);
 }
 
 TEST_P(Scan, LargeFloatSumsRepeatAndStayAccurate) {

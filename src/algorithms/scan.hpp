@@ -50,4 +50,7 @@ void check_scan(const char* operation, const number_view& input, const number_vi
 void scan_on_cpu(call_context& work, const scan_task& task);
 void scan_on_gpu(call_context& work, const scan_task& task);
 
+/// Takes one long, packed line whose sums need no conversion. Gives whether the task is such.
+bool scan_long_line_on_gpu(call_context& work, const scan_task& task);
+
 }  // namespace gridwright::detail::algorithms

@@ -8,8 +8,8 @@
 #include <bit>
 
 #include "algorithms/early_launch.cuh"
+#include "algorithms/published_sum.cuh"
 #include "algorithms/scan.hpp"
-#include "core/atomic.hpp"
 #include "gridwright/detail/block.cuh"
 
 namespace gridwright::detail::algorithms {
@@ -253,42 +253,6 @@ class column_sums {
   unsigned reciprocal_;  ///< of the columns, in 1024ths
 };
 
-/// A node of the tree. Each word has 32 bits of the sum and a bit that says so, and starts as 0.
-template <class Sum>
-struct published_sum {
-  static constexpr int size = sizeof(Sum) / 4;
-  struct halves {
-    unsigned each[size];
-  };
-
-  __device__ void publish(Sum value) {
-    const auto parts = bits_as<halves>(value);
-#pragma unroll
-    for (int i = 0; i < size; ++i) {
-      asm volatile("st.relaxed.gpu.global.b64 [%0], %1;"
-                   :
-                   : "l"(words + i), "l"(parts.each[i] | std::uint64_t{1} << 32));
-    }
-  }
-
-  __device__ Sum await() {
-    while (true) {
-      halves parts;
-      std::uint64_t all = ~std::uint64_t{0};
-#pragma unroll
-      for (int i = 0; i < size; ++i) {
-        const std::uint64_t word = atomic_load(words + i);
-        parts.each[i] = static_cast<unsigned>(word);
-        all &= word;
-      }
-      if (all >> 32 != 0) return bits_as<Sum>(parts);
-      __nanosleep(100);
-    }
-  }
-
-  std::uint64_t words[size];
-};
-
 /// The sum of a column's earlier segments. `nodes` points to the column's first, and the last turn
 /// gives the `total` of this segment. Blocks start in order, so those awaited are running or done.
 template <class Sum>
@@ -492,6 +456,7 @@ void launch_scan(call_context& work, const scan_task& task) {
 }  // namespace
 
 void scan_on_gpu(call_context& work, const scan_task& task) {
+  if (scan_long_line_on_gpu(work, task)) return;
   with_sum_type(task.output.type, [&](auto sum) { launch_scan<decltype(sum)>(work, task); });
 }
 
