@@ -54,18 +54,18 @@ def everyday(results: list[Result], _: str) -> str:
         return [" / ".join(texts) for texts in (map(figure, ours), limits, map(figure, python))]
 
     kinds = dict.fromkeys(workload.split()[0] for workload, _, _ in rows)
-    columns = [
-        name for device in ("GPU", "CPU") for name in (f"{device}, copies", "Target", "Peer")
-    ]
-    lines = ([f"`{kind}`", *cells_of(kind, "gpu"), *cells_of(kind, "cpu")] for kind in kinds)
-    return table(["Kind", *columns], lines)
+    header = [name for device in ("GPU", "CPU") for name in (f"{device}, copies", "Target", "Peer")]
+    lines = [[f"`{kind}`", *cells_of(kind, "gpu"), *cells_of(kind, "cpu")] for kind in kinds]
+    measured = [column for column in zip(["Kind", *header], *lines, strict=True) if any(column[1:])]
+    header, *lines = map(list, zip(*measured, strict=True))
+    return table(header, lines)
 
 
 def missed_targets(results: list[Result], _: str) -> str:
     """Of the workloads that share a line, the one that is furthest over each target."""
     worst: dict[tuple[str, str, str, Target], tuple[float, str]] = {}
     for each in results:
-        for target in each.missed:
+        for target in each.missed if each.case != "everyday" else ():
             key = each.device, each.case, each.group, target
             miss = each.seconds / each.allowed[target] - 1, each.label
             worst[key] = max(worst.get(key, miss), miss)
