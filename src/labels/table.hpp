@@ -104,7 +104,7 @@ struct label_table {
   GRIDWRIGHT_INLINE int admit(std::uint64_t label, entry& claimed) const {
     const index_t slot = atomic_add(&totals->found, 1);
 #ifndef __CUDA_ARCH__
-    if (zeroes_on_arrival && slot < capacity) {
+    if (zeroes_on_arrival && slot < capacity && columns > 0) {
       std::memset(limbs + slot * all_limbs * columns, 0,
                   sizeof(std::int64_t) * all_limbs * columns);
       std::atomic_thread_fence(std::memory_order_release);

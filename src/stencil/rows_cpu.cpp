@@ -186,6 +186,7 @@ HWY_INLINE void move_short_rows(const Real* from, index_t from_pitch, Real* to, 
 template <class Real>
 void move_rows(const Real* from, index_t from_pitch, Real* to, index_t to_pitch, index_t rows,
                index_t count) {
+  if (count == 0) return;  // A row may be all ghosts.
   const hn::ScalableTag<Real> tag;
   if (count <= 2 * static_cast<index_t>(hn::Lanes(tag))) {
     return move_short_rows<hn::MaxLanes(tag)>(from, from_pitch, to, to_pitch, rows, count);
