@@ -91,7 +91,9 @@ if(GRIDWRIGHT_COMMAND)
   find_program(GRIDWRIGHT_PYTEST NAMES pytest-3 pytest HINTS $ENV{CONDA_PREFIX}/bin NAMES_PER_DIR REQUIRED)
   add_test(NAME command
     COMMAND ${GRIDWRIGHT_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/command)
-  set_tests_properties(command PROPERTIES ENVIRONMENT GRIDWRIGHT=$<TARGET_FILE:gridwright_command>)
+  # It takes longest, so a parallel run starts it first.
+  set_tests_properties(command PROPERTIES
+    COST 100 ENVIRONMENT GRIDWRIGHT=$<TARGET_FILE:gridwright_command>)
   if(TARGET gridwright_mpi)
     list(JOIN mpirun " " launcher)
     add_test(NAME command_ranks
