@@ -1,4 +1,4 @@
-// The expression graph: its text, its derivatives and its passes. Nothing here is run on a grid.
+// The expression graph: its text, its derivatives, its passes and their plans.
 #include "gridwright/expression.hpp"
 
 #include <complex>

@@ -80,13 +80,14 @@ void sort_in_lanes(call_context& work, const key_lines<Key>& lines,
   // An odd number of cache lines in a row spreads a column over all the cache's sets.
   const index_t width = (ceil_div(wanted, strip) | 1) * strip, room = width * (length + 1);
   const auto network =
-      network_builder(work, static_cast<int>(length), static_cast<int>(width / strip),
-                      with_positions ? row_group::most_with_positions : row_group::most)
-          .groups();
+      inserts ? std::span<const row_group>()
+              : network_builder(work, static_cast<int>(length), static_cast<int>(width / strip),
+                                with_positions ? row_group::most_with_positions : row_group::most)
+                    .groups();
   const strided_lines given(flat_numbers(positions, lines.size()), length);
   Key* memory = work.allocate<Key>((2 * threads + 1) * room);
   Key* own_positions = memory + 2 * threads * room;
-  for (index_t i = 0; with_positions && i <= length; ++i)
+  for (index_t i = 0; with_positions && !inserts && i <= length; ++i)
     std::fill_n(own_positions + i * width, width, i);
 
   const auto sort_share = [&](index_t thread, index_t first_strip, index_t last_strip) {

@@ -74,17 +74,13 @@ bool overlap(const raw_view& a, const raw_view& b) {
   if (a.extents.size() == 0 || b.extents.size() == 0) return false;
   // An element of a lies some steps above a's lowest; one of b some steps below b's highest.
   step_sums sums;
-  const auto corner = [&sums](const raw_view& array, bool highest) {
-    auto address = static_cast<index_t>(reinterpret_cast<std::uintptr_t>(array.data));
-    for (int axis = 0; axis < array.extents.rank(); ++axis) {
-      const index_t step = array.steps[axis] * array.item_size;
-      sums.add(std::abs(step), array.extents[axis] - 1);
-      if ((step > 0) == highest) address += step * (array.extents[axis] - 1);
+  for (const raw_view* array : {&a, &b}) {
+    for (int axis = 0; axis < array->extents.rank(); ++axis) {
+      sums.add(std::abs(array->steps[axis] * array->item_size), array->extents[axis] - 1);
     }
-    return address;
-  };
-  const index_t lowest = corner(a, false);
-  const index_t distance = corner(b, true) - lowest;
+  }
+  const auto distance =
+      static_cast<index_t>(address_range(b).end - b.item_size - address_range(a).begin);
   return sums.reaches(distance - (a.item_size - 1), distance + (b.item_size - 1));
 }
 

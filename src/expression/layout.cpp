@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "stencil/scales.hpp"
 
 namespace gridwright::detail::formulas {
 
@@ -188,7 +189,6 @@ void pass_layout::check_reach_of_walls(const shaped_formula& formula,
 /// cell's neighbour is one of its elements, which is wrong unless the wall only repeats them.
 void pass_layout::check_broadcast_walls(const shaped_formula& formula, const boundaries& sides,
                                         const placed_pass& now) {
-  using kind = boundary::kind;
   const call_shapes& shapes = formula.shapes;
   for (int axis = 0; axis < shapes.grid.size(); ++axis) {
     const int along = shapes.grid[axis];
@@ -212,10 +212,10 @@ void pass_layout::check_broadcast_walls(const shaped_formula& formula, const bou
       if (last <= cells || shapes.extents_of(own, shapes.least)[along] ==
                                shapes.extents_of(own, shapes.greatest)[along])
         continue;
-      const kind mode = input.walls < 0
-                            ? sides.high(axis).mode
-                            : formula.results.source.walls(input.walls).sides[axis][1].mode;
-      if (mode != kind::constant && mode != kind::value && mode != kind::gradient) continue;
+      const boundary::kind mode =
+          input.walls < 0 ? sides.high(axis).mode
+                          : formula.results.source.walls(input.walls).sides[axis][1].mode;
+      if (!stencil::has_amount({mode})) continue;
       fail("stencil", "input ", input.array, " has shape ", own,
            " and is read beyond the end of axis ", along, ", where its wall could follow ", cells,
            " cells or ", cells + 1, " faces; broadcast it to the extent that is meant");

@@ -31,8 +31,6 @@ simd_level active_simd_level();
 #endif
 
 struct baseline_set {
-  static constexpr int vector_bytes = 16;
-
   template <class Body>
   __attribute__((GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(baseline_set{});
@@ -52,8 +50,6 @@ struct baseline_set {
 #endif
 
 struct avx2_set {
-  static constexpr int vector_bytes = 32;
-
   template <class Body>
   __attribute__((GRIDWRIGHT_AVX2, GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(avx2_set{});
@@ -73,8 +69,6 @@ struct avx2_set {
 };
 
 struct avx512_set {
-  static constexpr int vector_bytes = 64;
-
   template <class Body>
   __attribute__((GRIDWRIGHT_AVX512, GRIDWRIGHT_FLATTEN)) static void run(const Body& body) {
     body(avx512_set{});
