@@ -8,6 +8,7 @@ gridwright_compile_together(cases
   everyday.cpp
   everyday_stencils.cpp
   formula_cases.cpp
+  iterate_cases.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/gpu.hpp"
 #include "core/host.hpp"
 #include "gridwright/detail/simd.hpp"
 
@@ -47,7 +48,7 @@ void streaming_copy(const executor& where, const char* from, char* to, index_t b
 
 std::vector<benchmark> all_benchmarks(const everyday_settings& everyday) {
   std::vector<benchmark> all;
-  for (const auto& family : {cahn_hilliard_benchmarks(), stencil_benchmarks(), formula_benchmarks(),
+  for (const auto& family : {cahn_hilliard_benchmarks(), stencil_benchmarks(), formula_benchmarks(), iterate_benchmarks(),
                              banded_benchmarks(), algorithm_benchmarks(), select_benchmarks(),
                              lattice_benchmarks(), label_benchmarks(), size_benchmarks()}) {
     all.insert(all.end(), family.begin(), family.end());
@@ -90,6 +91,17 @@ double copy_seconds(const executor& where, index_t bytes) {
                     }));
   }
   return best * static_cast<double>(bytes) / static_cast<double>(8 * extents.size());
+}
+
+double link_seconds(const executor& where, view<const double> up, view<double> down) {
+  buffer<double> resident[2] = {{where, up.shape()}, {where, down.shape()}};
+  const gpu_stream other(where.device());
+  return median_seconds(where, [&] {
+    detail::gpu::copy_bytes(where, resident[0].data(), up.data(), up.size() * sizeof(double));
+    detail::gpu::copy_bytes(other.executor(), down.data(), resident[1].data(), down.size() * sizeof(double));
+    other.executor().synchronize();
+    where.synchronize();
+  });
 }
 
 void require(bool right, const std::string& what) {

@@ -43,6 +43,7 @@ benchmark everyday_benchmark(const everyday_settings& settings);
 std::vector<benchmark> cahn_hilliard_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
 std::vector<benchmark> formula_benchmarks();
+std::vector<benchmark> iterate_benchmarks();
 std::vector<benchmark> banded_benchmarks();
 std::vector<benchmark> algorithm_benchmarks();
 std::vector<benchmark> select_benchmarks();
@@ -71,6 +72,9 @@ double median_seconds(const executor& where, const std::function<void()>& restor
 
 /// The time to read and write so many bytes once, by the faster of the ways that we know.
 double copy_seconds(const executor& where, index_t bytes);
+
+/// The time to upload one pinned array and download another, at once.
+double link_seconds(const executor& where, view<const double> up, view<double> down);
 
 /// The time to read so many bytes once.
 double read_seconds(const executor& where, index_t bytes);

@@ -8,6 +8,11 @@ _WORK = {
     "correlate": ["3 × 3 on 8192²"],
     "laplacian": ["512³", "384³"],
     "stencil": ["3 × 3 of c³ − c on 8192²"],  # noqa: RUF001
+    "iterate-5-point": ["24 steps of 8192²"],
+    "iterate-7-point": ["24 steps of 512³"],
+    "iterate-gray-scott": ["24 steps of 4096²"],
+    "iterate-wave": ["24 steps of 8192²"],
+    "iterate-small": ["2400 steps of 512²"],
     "weno": ["4096²", "2048²"],
     "solve_banded": ["65536 tridiagonal matrices of 256", "one matrix, 65536 lines of 512"],
     "lattice": ["a fifth of 384³", "a fifth of 256³"],

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "core/gpu.hpp"
 #include "functions.hpp"
 #include "gridwright/stencil.hpp"
 
@@ -162,16 +161,7 @@ void time_streamed(const executor& where, const reporter& report) {
     buffer<double> input(host, extents, kind);
     buffer<double> output(host, extents, kind);
     fill_noise(host, input.view(), 0);
-    if (kind == memory::pinned) {
-      buffer<double> resident[2] = {{where, extents}, {where, extents}};
-      const gpu_stream other(where.device());
-      limit = median_seconds(where, [&] {
-        detail::gpu::copy_bytes(where, resident[0].data(), input.data(), bytes);
-        detail::gpu::copy_bytes(other.executor(), output.data(), resident[1].data(), bytes);
-        other.executor().synchronize();
-        where.synchronize();
-      });
-    }
+    if (kind == memory::pinned) limit = link_seconds(where, input, output);
     fill_noise(host, output.view(), 0, NAN);
     const double seconds = median_seconds(where, [&] {
       correlate_streamed(

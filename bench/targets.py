@@ -28,6 +28,8 @@ _STENCILS = {
     "25-point": (1.6, 3.0),
 }
 
+_LOOPS = {"5-point": (0.2, 0.5), "7-point": (0.5, 0.8), "gray-scott": (0.7, 1.3), "wave": (0.9, 2)}
+
 _EVERYDAY: dict[str, tuple[float, float | None]] = {
     "(footprints|one-axis|short-axis|batches|narrow-types)": (1.6, 2.2),
     "9x9": (2, 3.5),
@@ -45,13 +47,24 @@ _EVERYDAY: dict[str, tuple[float, float | None]] = {
 # A pattern for "case/workload", and the targets on the GPU and on the CPU. All that match apply.
 _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("cahn-hilliard-256/", Target(20e-6, "second"), None),
-    ("cahn-hilliard-4096/", Target(7), Target(10)),
+    ("cahn-hilliard-4096/", Target(4.5), Target(8)),
     ("cahn-hilliard-3d/", Target(10), None),
-    ("pfhub-1b-long/", Target(3, "second"), Target(30, "second")),
+    ("pfhub-1b-long/", Target(0.8, "second"), Target(30, "second")),
+    ("run-outputs/4096", Target(1.5), None),
+    ("run-outputs/small", Target(0.01, "second"), Target(0.01, "second")),
     *(
         (f"stencil-{name}/periodic", Target(gpu), Target(cpu))
         for name, (gpu, cpu) in _STENCILS.items()
     ),
+    *(
+        (f"iterate-{name}/{workloads}", Target(factor * gpu), Target(factor * cpu))
+        for name, (gpu, cpu) in _LOOPS.items()
+        for workloads, factor in (("(periodic|traced)", 1), ("(walls|odd)", 1.2))
+    ),
+    ("iterate-small/(periodic|traced)", Target(1.5e-6, "second"), None),
+    ("iterate-small/(walls|odd)", Target(1.8e-6, "second"), None),
+    ("iterate-streamed/", Target(2), None),
+    ("python-iterate-5-point/", None, Target(1 / 2, "Devito")),
     ("stencil-nested/", Target(1.25), Target(2.5)),
     ("lattice-boltzmann/", Target(1.15), Target(1.6)),
     (

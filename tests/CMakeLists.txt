@@ -38,7 +38,8 @@ add_executable(gridwright_tests
   scan_test.cpp
   select_test.cpp
   sort_test.cpp)
-gridwright_portable_sources(gridwright_tests batch_test.cpp particles_test.cpp stencil_function_test.cpp)
+gridwright_portable_sources(gridwright_tests
+  batch_test.cpp iterate_test.cpp particles_test.cpp stencil_function_test.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   target_sources(gridwright_tests PRIVATE graph_test.cu)
   target_link_libraries(gridwright_tests PRIVATE CUDA::cudart_static)
@@ -56,7 +57,7 @@ gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 # The default run takes the processor's best instruction set. These take the others.
 foreach(level baseline avx2)
   add_test(NAME simd_${level} COMMAND gridwright_tests
-    --gtest_filter=Correlate.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
+    --gtest_filter=Correlate.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:Iterate.Weights*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 

@@ -287,10 +287,27 @@ TEST(FormulaCode, CompilesForEachKindOfGpuWithoutOne) {
       const auto source = formulas::source_for_gpu(
           {work, 2, 0, capability == 75, wide, types, output}, 10 * capability,
           {std::vector<int>(fields), std::vector<bool>(fields, true), true});
-      EXPECT_EQ(source.gathers, fields == 9);
+      EXPECT_EQ(source.form == formulas::kernel_form::gathering, fields == 9);
       const auto image = formulas::compile_for_gpu(source, capability, 0);
       EXPECT_THAT(image.code, ::testing::HasSubstr(image.symbol));
     }
+  }
+}
+
+TEST(FormulaCode, CompilesTimeLoopsForEachKindOfGpuWithoutOne) {
+  if (!GRIDWRIGHT_HAS_CUDA) GTEST_SKIP() << "no NVRTC";
+  const empty_cache cache;
+  formula made(2);
+  const expression u = made.field(), mask = made.field();
+  const formulas::pass work = passes_of({where(mask, u(1, -1), made.parameter() * made.index(0))}).back();
+  const std::vector<bool> wide{false};
+  const std::vector types{detail::type_of<bool>(), detail::type_of<float>()};
+  const formulas::kernel_request request{work, 2, 0, true, wide, types, types[1], {0}};
+  for (const int capability : {75, 90}) {
+    const auto source =
+        formulas::source_for_loop(request, formulas::outline_of(request).value(), capability == 90);
+    const auto image = formulas::compile_for_gpu(source, capability, 0);
+    EXPECT_THAT(image.code, ::testing::HasSubstr(image.symbol));
   }
 }
 

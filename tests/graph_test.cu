@@ -6,6 +6,7 @@
 #include "gridwright/algorithms.hpp"
 #include "gridwright/banded.hpp"
 #include "gridwright/difference.hpp"
+#include "gridwright/iterate.hpp"
 #include "gridwright/labels.hpp"
 #include "gridwright/lattice.hpp"
 #include "gridwright/select.hpp"
@@ -65,11 +66,13 @@ TEST_F(GraphGpu, PlansCanBeCapturedAndReplayed) {
   const bands<double> batch(ones.view(), threes.view(), ones.view());
 
   const correlate_plan<double> smooth(where, a.view(), {weights.data(), {2, 3}});
+  iterate_weights_plan<double> loop(where, a.view(), {weights.data(), {2, 3}});
   const auto bend = laplacian_plan<double>(where, a.view());
   banded_factor<double> shared(where, {off, main, off}, a.view());
   solve_banded_plan<double> each(where, batch, a.view(), {.axis = 1});
   const auto step = [&] {
     smooth.run(a.view(), b.view());
+    loop.run(b.view(), b.view(), 25);
     shared.solve(b.view(), b.view());
     each.run(batch, b.view(), b.view());
     bend.run(b.view(), a.view());

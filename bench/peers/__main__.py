@@ -13,6 +13,7 @@ import everyday
 import everyday_reductions
 import everyday_selection
 import everyday_stencils
+import loops
 import overhead
 from harness import measure
 
@@ -20,8 +21,11 @@ KINDS = everyday_stencils.KINDS | everyday_selection.KINDS | everyday_reductions
 
 
 def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    xp = importlib.import_module("cupy" if given.device == "gpu" else "numpy")
     for case in cases:
-        if case == "added":
+        if case in loops.LOOPS:
+            yield measure(rows.DEVICE, case, loops.row_of(loops.LOOPS[case], xp))
+        elif case == "added":
             yield from overhead.call_times(rows.DEVICE, rows.LIBRARIES)
         elif case == "traced":
             put = next(iter(rows.LIBRARIES.values()))
@@ -31,7 +35,6 @@ def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[
         elif case == "elementary":
             yield from compiling.elementary_functions() if given.device == "cpu" else ()
         elif case == "everyday":
-            xp = importlib.import_module("cupy" if given.device == "gpu" else "numpy")
             kinds = {name: KINDS[name] for name in given.kind or KINDS}
             yield from everyday.results(rows.DEVICE, xp, kinds, given.seed, given.draws)
         else:
@@ -50,7 +53,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows = importlib.import_module(f"{arguments.device}_rows")
-    known = ["added", "traced", "first-call", "elementary", *rows.ROWS, "everyday"]
+    known = ["added", "traced", "first-call", "elementary", *rows.ROWS, *loops.LOOPS, "everyday"]
     if not set(arguments.cases) <= set(known):
         parser.error(f"the cases are {', '.join(known)}")
 

@@ -4,12 +4,15 @@
 #include "gridwright/detail/argument.hpp"
 #include "gridwright/executor.hpp"
 #include "gridwright/expression.hpp"
+#include "gridwright/iterate_options.hpp"
 
 namespace gridwright {
 namespace detail::formulas {
 
 template <class T>
 class program;
+template <class T>
+class formula_loop;
 
 }  // namespace detail::formulas
 
@@ -77,6 +80,28 @@ class formula_plan {
 
  private:
   std::unique_ptr<detail::formulas::program<T>> program_;
+};
+
+/// What so many runs of a `formula_plan` give, with the same bits, if each one's k results replace
+/// the first k inputs; see `iterate_stencil`. It holds one spare copy of those.
+template <class T>
+class iterate_formula_plan {
+ public:
+  /// `step_numbers` are parameters of the formula. Each starts at the value that a run gives it, and
+  /// grows by 1 with every step.
+  iterate_formula_plan(const executor& where, const std::vector<expression>& results,
+                       const input_arrays& inputs, const iterate_options& options = {},
+                       const std::vector<expression>& step_numbers = {});
+  iterate_formula_plan(iterate_formula_plan&&) noexcept;
+  iterate_formula_plan& operator=(iterate_formula_plan&&) noexcept;
+  ~iterate_formula_plan();
+
+  /// An output has the shape and the type of the input that it replaces, and may be the same view.
+  void run(const input_arrays& inputs, const output_arrays& outputs, index_t steps,
+           const std::vector<double>& parameters = {});
+
+ private:
+  std::unique_ptr<detail::formulas::formula_loop<T>> loop_;
 };
 
 /// Adds a formula's results, rounded to T, over the grid in double, as `sum_stencil_plan` does.

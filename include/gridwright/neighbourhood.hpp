@@ -26,11 +26,21 @@ struct footprint {
 template <int... Radius>
 using reach = footprint<offsets<-Radius, Radius>...>;
 
+/// A footprint of which the function reads only cells that are offset along one axis at most, as a
+/// Laplacian does. `iterate_stencil` can then fuse more steps.
+template <int... Radius>
+struct star_reach : reach<Radius...> {};
+
 /// The indices of the output being computed. Axes that the array lacks are 0.
 struct position {
   index_t z;
   index_t y;
   index_t x;
+};
+
+/// Which step of `iterate_stencil` is being taken.
+struct step_number {
+  index_t value;
 };
 
 /// The results of a function with several outputs.

@@ -35,9 +35,9 @@ from ._functions.selection import (
     topk,
 )
 from ._functions.sequences import argsort, cumsum, sort
-from ._functions.stencils import correlate, weno_advection
+from ._functions.stencils import correlate, iterate, weno_advection
 from ._runtime.dispatch import Plan, release_memory
-from ._tracing import Formula, Stencil, differentiate, erf, stencil, where, with_boundary
+from ._tracing import Formula, Stencil, StepNumber, differentiate, erf, stencil, where, with_boundary
 
 __version__: str = _native.version
 
@@ -53,6 +53,7 @@ __all__ = [
     "Plan",
     "SingularError",
     "Stencil",
+    "StepNumber",
     "SumByLabelPlan",
     "UnstableError",
     "argmax",
@@ -71,6 +72,7 @@ __all__ = [
     "fill",
     "fill_sequence",
     "gather",
+    "iterate",
     "laplacian",
     "lattice_gradient",
     "lattice_laplacian",

@@ -29,6 +29,7 @@ class Workspace:
 # Each has the arguments: a launch context, the stream's owner in a tuple, example arrays of the
 # shapes and dtypes that the plan will run on, and then its own options.
 correlate: _Factory
+iterate: _Factory
 derivative: _Factory
 laplacian: _Factory
 biharmonic: _Factory
@@ -36,6 +37,7 @@ weno_advection: _Factory
 solve_banded: _Factory
 banded_factor: _Factory
 traced_stencil: _Factory
+traced_loop: _Factory
 sum_by_label: _Factory
 label_plan: _Factory
 lattice: _Factory

@@ -1,7 +1,8 @@
 // Correlation, finite differences and WENO. The arrays are the inputs and then the output.
 
 #include "gridwright/difference.hpp"
-#include "gridwright/stencil.hpp"
+#include "gridwright/iterate.hpp"
+#include "loops.hpp"
 #include "numbers.hpp"
 #include "options.hpp"
 #include "plan.hpp"
@@ -52,6 +53,28 @@ kernel make_correlate(const executor& where, const arrays& like, bool in_double,
     return one_to_one([made](const field_view& input, const field_view& output) {
       run_correlation(*made, input, output);
     });
+  };
+  return in_double ? make(double{}) : make(float{});
+}
+
+/// The one number is the count of steps.
+kernel make_iterate(const executor& where, const arrays& like, bool in_double, const numbers& values,
+                    const std::vector<index_t>& extents, const sides& edges, const numbers& spacing,
+                    const std::vector<int>& origin, const loop_settings& settings,
+                    const std::vector<int>& axes) {
+  iterate_options options = as_loop_options(edges, spacing, axes, settings);
+  options.origin = as_per_axis(origin);
+  const auto make = [&]<class T>(T) -> kernel {
+    const std::vector<T> weights(values.begin(), values.end());
+    const auto made = detail::stencil::make_weights_loop<T>(
+        executor_of_loop(where, settings), as_field(like.at(0)), {weights.data(), shape(extents)},
+        options, false);
+    return {[made](const arrays& given, const numbers& steps) {
+      const field_view input = as_field(given.at(0));
+      run_weights_loop(*made, input,
+                       as_field(as_output(given.at(1), input.parts.extents), is_complex(given[1])),
+                       static_cast<index_t>(steps.at(0)));
+    }};
   };
   return in_double ? make(double{}) : make(float{});
 }
@@ -117,6 +140,7 @@ kernel make_weno(const executor& where, const arrays& like, const numbers& spaci
 
 void define_stencils(nb::module_& module) {
   define_plan(module, "correlate", make_correlate);
+  define_plan(module, "iterate", make_iterate);
   define_plan(module, "derivative", make_derivative);
   define_plan(module, "laplacian", make_laplacian<detail::stencil::make_laplacian>);
   define_plan(module, "biharmonic", make_laplacian<detail::stencil::make_biharmonic>);

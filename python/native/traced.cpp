@@ -3,7 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "expression/program.hpp"
+#include "expression/formula_loop.hpp"
+#include "loops.hpp"
 #include "numbers.hpp"
 #include "options.hpp"
 #include "plan.hpp"
@@ -44,36 +45,64 @@ std::vector<extent_list> result_shapes(const expressions& results,
   return found;
 }
 
+/// The inputs, and the outputs unless they are totals.
+auto views_of(const arrays& given, std::size_t fields, bool sums) {
+  std::pair<std::vector<number_view>, std::vector<number_view>> views;
+  auto& [inputs, outputs] = views;
+  for (const array& each : std::span(given).first(fields)) inputs.push_back(as_numbers(each));
+  for (const array& each : std::span(given).subspan(sums ? given.size() : fields)) {
+    outputs.push_back(each.ndim() < max_axes ? as_numbers(each) : as_output(each, inputs[0].extents));
+  }
+  return views;
+}
+
+formulas::formula_results with_margins(const expressions& results, const std::vector<int>& lowest,
+                                       const std::vector<int>& highest) {
+  formulas::formula_results own(results);
+  std::ranges::copy(lowest, own.lowest_margin.begin());
+  std::ranges::copy(highest, own.highest_margin.begin());
+  return own;
+}
+
 /// The arrays are so many fields, and then an output or a total for each result. The numbers are
 /// the formula's parameters. The last two options are the margins of `formula_results`.
 kernel make_traced(const executor& where, const arrays& like, const expressions& results,
                    std::size_t fields, bool sums, bool in_double, const sides& edges,
                    const numbers& spacing, const std::vector<int>& axes,
                    const std::vector<int>& lowest, const std::vector<int>& highest) {
-  const auto views_of = [fields, sums](const arrays& given) {
-    std::pair<std::vector<number_view>, std::vector<number_view>> views;
-    auto& [inputs, outputs] = views;
-    for (const array& each : std::span(given).first(fields)) inputs.push_back(as_numbers(each));
-    for (const array& each : std::span(given).subspan(sums ? given.size() : fields)) {
-      outputs.push_back(each.ndim() < max_axes ? as_numbers(each)
-                                               : as_output(each, inputs[0].extents));
-    }
-    return views;
-  };
   const stencil_options options{as_boundaries(edges), as_per_axis(spacing), 0, axis_list(axes)};
   const auto make = [&]<class T>(T) -> kernel {
-    const auto examples = views_of(like);
-    formulas::formula_results own(results);
-    std::ranges::copy(lowest, own.lowest_margin.begin());
-    std::ranges::copy(highest, own.highest_margin.begin());
-    const auto made = std::make_shared<formulas::program<T>>(where, std::move(own), examples.first,
+    const auto examples = views_of(like, fields, sums);
+    const auto made = std::make_shared<formulas::program<T>>(where, with_margins(results, lowest, highest), examples.first,
                                                              examples.second, options);
     return {[=](const arrays& given, const numbers& parameters) {
-      const auto [inputs, outputs] = views_of(given);
+      const auto [inputs, outputs] = views_of(given, fields, sums);
       made->run(inputs, outputs, parameters);
       for (std::size_t k = 0; k < made->totals().size(); ++k) {
         detail::copy_raw(where, view(made->totals()[k], 1), as_numbers(given.at(fields + k)));
       }
+    }};
+  };
+  return in_double ? make(double{}) : make(float{});
+}
+
+/// The same as a time loop. The last number is the count of steps, and the `counting` parameters
+/// grow by 1 with each.
+kernel make_traced_loop(const executor& where, const arrays& like, const expressions& results,
+                        std::size_t fields, const std::tuple<loop_settings, std::vector<int>>& loop,
+                        bool in_double, const sides& edges, const numbers& spacing,
+                        const std::vector<int>& axes, const std::vector<int>& lowest,
+                        const std::vector<int>& highest) {
+  const loop_settings& settings = std::get<0>(loop);
+  const auto make = [&]<class T>(T) -> kernel {
+    const auto made = std::make_shared<formulas::formula_loop<T>>(
+        executor_of_loop(where, settings), with_margins(results, lowest, highest),
+        views_of(like, fields, false).first, std::get<1>(loop),
+        as_loop_options(edges, spacing, axes, settings));
+    return {[=](const arrays& given, const numbers& values) {
+      const auto [inputs, outputs] = views_of(given, fields, false);
+      made->iterate(inputs, outputs, static_cast<index_t>(values.at(values.size() - 1)),
+                    std::span(values).first(values.size() - 1));
     }};
   };
   return in_double ? make(double{}) : make(float{});
@@ -112,6 +141,7 @@ void define_traced(nb::module_& module) {
   module.def("uses_of_fields", uses_of_fields);
   module.def("result_shapes", result_shapes);
   define_plan(module, "traced_stencil", make_traced);
+  define_plan(module, "traced_loop", make_traced_loop);
 }
 
 }  // namespace gridwright::python

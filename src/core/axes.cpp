@@ -31,6 +31,15 @@ raw_view with_axes(const raw_view& array, const axis_list& axes) {
   return turned;
 }
 
+raw_view packed_in_order(raw_view array, const axis_list& order) {
+  index_t step = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    array.steps[order[i]] = step;
+    step *= array.extents[order[i]];
+  }
+  return array;
+}
+
 raw_view slice_of(raw_view array, int axis, index_t begin, index_t end) {
   array.data = static_cast<char*>(array.data) + begin * array.steps[axis] * array.item_size;
   array.extents = array.extents.with(axis, end - begin);

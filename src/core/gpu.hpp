@@ -61,6 +61,9 @@ void with_device(int device, const std::function<void()>& work);
 std::size_t available_memory(int device);
 void synchronize(const executor& where);
 
+/// Whether the stream records a CUDA graph, and so must not be waited for.
+bool is_capturing(const executor& where);
+
 std::shared_ptr<CUstream_st> create_stream(int device);
 
 allocation allocate(int device, std::size_t bytes, memory kind);

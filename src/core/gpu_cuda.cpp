@@ -69,6 +69,13 @@ void synchronize(const executor& where) {
   check_cuda(cudaStreamSynchronize(where.stream()), "waiting for the GPU");
 }
 
+bool is_capturing(const executor& where) {
+  const device_scope scope(where.device());
+  cudaStreamCaptureStatus status{};
+  check_cuda(cudaStreamIsCapturing(where.stream(), &status), "asking about a stream");
+  return status != cudaStreamCaptureStatusNone;
+}
+
 std::shared_ptr<CUstream_st> create_stream(int device) {
   const device_scope scope(device);
   stream_t stream = nullptr;

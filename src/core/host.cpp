@@ -20,6 +20,28 @@
 namespace gridwright::detail {
 namespace {
 
+#if defined(__x86_64__)
+constexpr std::uint64_t flush_bits = 0x8040;  // MXCSR: for results, and for operands.
+std::uint64_t float_control() { return _mm_getcsr(); }
+void set_float_control(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+#elif defined(__aarch64__)
+constexpr std::uint64_t flush_bits = 1 << 24;  // FPCR.FZ
+std::uint64_t float_control() {
+  std::uint64_t bits = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+void set_float_control(std::uint64_t bits) { asm volatile("msr fpcr, %0" ::"r"(bits)); }
+#else
+constexpr std::uint64_t flush_bits = 0;
+std::uint64_t float_control() { return 0; }
+void set_float_control(std::uint64_t) {}
+#endif
+
+/// Whether a `subnormal_scope` has changed this thread's mode, and what that was before.
+thread_local bool flushes_subnormals = false;
+thread_local std::uint64_t usual_control = 0;
+
 /// The number that follows `key` in one of the kernel's text files; the first if there is no key.
 std::optional<std::size_t> read_number(const std::string& path, std::string_view key = {}) {
   std::ifstream file(path);
@@ -98,16 +120,35 @@ void parallel_for_erased(int parts, index_t count, const void* body,
                          void (*call)(const void*, int, index_t, index_t)) {
   if (parts == 1) return call(body, 0, 0, count);
   std::exception_ptr thrown;
+  const bool flushes = flushes_subnormals;
+  // A thread that OpenMP starts now would keep this one's mode for good.
+  const std::uint64_t own_control = float_control();
+  if (flushes) set_float_control(usual_control), flushes_subnormals = false;
 #pragma omp parallel num_threads(parts)
   for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads()) {
     try {
+      const subnormal_scope subnormals(flushes);
       call(body, part, count * part / parts, count * (part + 1) / parts);
     } catch (...) {
 #pragma omp critical(gridwright_parallel_for)
       thrown = std::current_exception();
     }
   }
+  if (flushes) set_float_control(own_control), flushes_subnormals = true;
   if (thrown) std::rethrow_exception(thrown);
+}
+
+subnormal_scope::subnormal_scope(bool flushes) : changed_(flushes && !flushes_subnormals) {
+  if (!changed_) return;
+  usual_control = float_control();
+  set_float_control(usual_control | flush_bits);
+  flushes_subnormals = true;
+}
+
+subnormal_scope::~subnormal_scope() {
+  if (!changed_) return;
+  set_float_control(usual_control);
+  flushes_subnormals = false;
 }
 
 std::size_t second_level_cache_bytes() {

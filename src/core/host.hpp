@@ -16,6 +16,19 @@ allocation allocate_host(std::size_t bytes);
 
 std::size_t second_level_cache_bytes();
 
+/// While it lasts, this thread takes subnormal numbers for 0 if it `flushes`, and so do those that
+/// `parallel_for` runs for it.
+class subnormal_scope {
+ public:
+  explicit subnormal_scope(bool flushes);
+  ~subnormal_scope();
+  subnormal_scope(const subnormal_scope&) = delete;
+  subnormal_scope& operator=(const subnormal_scope&) = delete;
+
+ private:
+  bool changed_;
+};
+
 /// An output of at least this size would only push other data out of the caches.
 inline constexpr index_t streaming_bytes = 24 << 20;
 

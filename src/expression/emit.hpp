@@ -6,7 +6,7 @@
 
 #include "expression/schedule.hpp"
 #include "gridwright/detail/argument.hpp"
-#include "gridwright/neighbourhood.hpp"
+#include "gridwright/detail/pass_tuning.hpp"
 
 namespace gridwright::detail::formulas {
 
@@ -24,6 +24,8 @@ struct kernel_request {
   const std::vector<bool>& wide_parameters;
   std::vector<number_type> input_types;
   std::optional<number_type> output_type;  ///< none for a sum
+  /// The parameters to which a time loop's kernel adds the step's number. Their slots are wide.
+  std::vector<int> counting_parameters = {};
 };
 
 /// A staged row of an input, at an offset from the outputs' own.
@@ -43,9 +45,8 @@ struct cpu_source {
   bool has_vectors;
 };
 
-/// `chunk` is the distance between the results' rows. Without `vector_bytes`, the loop takes single
-/// values, as it does if any is wide.
-cpu_source source_for_cpu(const kernel_request& request, int chunk, int vector_bytes);
+/// Without `vector_bytes`, the loop takes single values, as it does if any is wide.
+cpu_source source_for_cpu(const kernel_request& request, int vector_bytes);
 
 /// The gathering kernel works an offset out once for all the arrays that lie alike.
 struct gather_layout {
@@ -58,14 +59,26 @@ struct gather_layout {
   bool has_like_outputs;
 };
 
+enum class kernel_form { staging, gathering, fusing };
+
 struct gpu_source {
   std::string text;
   std::string kernel;  ///< its name in C++
-  bool gathers;
+  kernel_form form;
 };
 
 /// The architecture is given as its `__CUDA_ARCH__`.
 gpu_source source_for_gpu(const kernel_request& request, int architecture,
                           const gather_layout& layout);
+
+/// What a pass costs for each cell, in additions.
+int operations_of(const pass& work);
+
+/// The pass as a step of a time loop, if it has few enough inputs.
+std::optional<stencil::step_outline> outline_of(const kernel_request& request);
+
+/// The kernel that takes several steps. An input is replaced by the result with its array's number.
+gpu_source source_for_loop(const kernel_request& request, const stencil::step_outline& step,
+                           bool marches);
 
 }  // namespace gridwright::detail::formulas

@@ -14,7 +14,7 @@ std::string text_of(std::string_view header) {
 
 }  // namespace
 
-cpu_source source_for_cpu(const kernel_request& request, int chunk, int vector_bytes) {
+cpu_source source_for_cpu(const kernel_request& request, int vector_bytes) {
   const statement_writer writer(request);
   cpu_source source{.has_vectors = vector_bytes > 0 && !writer.has_wide_values()};
   std::map<staged_line, std::size_t> numbers;
@@ -29,7 +29,7 @@ cpu_source source_for_cpu(const kernel_request& request, int chunk, int vector_b
                          : code("number(at[", axis, "] + ", origin, ")");
       });
   for (std::size_t k = 0; k < request.work.values.size(); ++k) {
-    body += code("    store(results + ", k * chunk, " + i, ", writer.result(k), ");\n");
+    body += code("    store(results[", k, "] + i, ", writer.result(k), ");\n");
   }
   source.text = code(
       "using T = ", request.in_float ? "float" : "double", ";\n#define IN_FLOAT ", request.in_float,
@@ -39,7 +39,7 @@ cpu_source source_for_cpu(const kernel_request& request, int chunk, int vector_b
 namespace formula {
 extern "C" void gridwright_chunk(const gridwright::detail::formulas::slot* __restrict slots,
                                  const T* const* __restrict lines, const long* __restrict at,
-                                 long first, long count, T* __restrict results) {
+                                 long first, long count, T* const* __restrict results) {
 #pragma omp simd
   for (long i = 0; i < count; i += lanes) {
     const long x = first + i;

@@ -85,13 +85,15 @@ std::string function_object(const kernel_request& request, const statement_write
                             const std::string& arguments, const std::string& body) {
   const std::size_t outputs = request.work.values.size();
   return code("struct function {\n  GRIDWRIGHT_INLINE values<T, ", outputs, "> operator()(",
-              arguments, ", position at) const {\n", body, "    return {{",
+              arguments, ", position at",
+              request.counting_parameters.empty() ? "" : ", step_number step", ") const {\n", body, "    return {{",
               listed(outputs, [&](std::size_t k) { return writer.result(k); }), "}};\n  }\n",
               "  slot slots[", request.wide_parameters.size() + request.work.origins.size() + 1,
               "];\n};\n");
 }
 
-gpu_source for_stencil_kernel(const kernel_request& request) {
+/// The declarations, and a function object that reads each input through a cursor.
+std::string staged_function(const kernel_request& request) {
   const statement_writer writer(request);
   std::map<staged_line, std::size_t> rows;
   std::string starts;
@@ -112,11 +114,17 @@ gpu_source for_stencil_kernel(const kernel_request& request) {
   const std::size_t inputs = request.work.inputs.size();
   const std::string arguments =
       listed(inputs, [](auto i) { return code("const ring_cursor<T>& field", i); });
-  return {code(declarations(request), function_object(request, writer, arguments, starts + body),
-               "using tuning = formula_tuning<form, ", request.work.code.size(), ">;\n",
+  return declarations(request) + function_object(request, writer, arguments, starts + body);
+}
+
+gpu_source for_stencil_kernel(const kernel_request& request) {
+  return {code(staged_function(request), "using tuning = formula_tuning<form, ",
+               request.work.code.size(), ">;\n",
                "struct tiles { tile_policy policy; int shared_bytes; };\n",
                "__device__ tiles gridwright_tiles{tuning::policy, tuning::shared_bytes};\n"),
-          code("stencil_kernel<form, tuning, function, sink, ", numbers_below(inputs), ">"), false};
+          code("stencil_kernel<form, tuning, function, sink, ",
+               numbers_below(request.work.inputs.size()), ">"),
+          kernel_form::staging};
 }
 
 gpu_source for_gather_kernel(const kernel_request& request, const gather_layout& layout) {
@@ -159,7 +167,7 @@ gpu_source for_gather_kernel(const kernel_request& request, const gather_layout&
                " fetch(const field<T>* fields, const gather_grid& grid, const gather_cell& cell) "
                "{\n    ",
                type, " reads;\n", steps, loads, changes, "    return reads;\n  }\n};\n"),
-          "gather_kernel<form, all_reads, function, sink, output>", true};
+          "gather_kernel<form, all_reads, function, sink, output>", kernel_form::gathering};
 }
 
 }  // namespace
@@ -168,6 +176,45 @@ gpu_source source_for_gpu(const kernel_request& request, int architecture,
                           const gather_layout& layout) {
   return gathers(request, architecture) ? for_gather_kernel(request, layout)
                                         : for_stencil_kernel(request);
+}
+
+std::optional<stencil::step_outline> outline_of(const kernel_request& request) {
+  const pass& work = request.work;
+  if (work.inputs.size() > stencil::step_outline::most_inputs) return std::nullopt;
+  stencil::step_outline step{request.rank,
+                             request.in_float ? 4 : 8,
+                             static_cast<int>(work.inputs.size()),
+                             static_cast<int>(work.values.size()),
+                             0,
+                             operations_of(work)};
+  for (int i = 0; i < step.inputs; ++i)
+    step.reaches[i] = with_centre(request.reach_of(work.inputs[i]));
+  for (node_id id = 0; id < work.code.size(); ++id) {
+    if (work.code[id].what != operation::field) continue;
+    const offset by = request.in_kernel_axes(work.code[id].shift);
+    if (by[1] != 0 || by[2] != 0) step.side_reach = max(step.side_reach, std::abs(by[0]));
+  }
+  return request.rank == 1 ? step.flattened() : step;
+}
+
+gpu_source source_for_loop(const kernel_request& request, const stencil::step_outline& step,
+                           bool marches) {
+  const std::size_t inputs = step.inputs;
+  const auto feeder = [&](std::size_t i) {
+    const int array = request.work.inputs[i].array;
+    return code(array < step.outputs ? array : -1);
+  };
+  return {code("#include \"gridwright/detail/pass_kernel.cuh\"\n", staged_function(request),
+               "struct step : form {\n  static constexpr step_outline outline{", step.rank, ", ",
+               step.item_size, ", ", step.inputs, ", ", step.outputs, ", ", step.side_reach, ", ",
+               step.operations, ", {",
+               listed(inputs, [](std::size_t i) { return code("input<", i, ">::reach"); }), "}, ",
+               step.is_flat, "};\n  static constexpr int feeds(int input) {\n",
+               "    constexpr int feeders[] = {", listed(inputs, feeder),
+               "};\n    return feeders[input];\n  }\n};\n", "using tile = ",
+               marches || step.is_flat ? "step" : "flat_form<step>", ";\n"),
+          code("pass_kernel<tile, pass_tuning<tile>, function, ", numbers_below(inputs), ">"),
+          kernel_form::fusing};
 }
 
 }  // namespace gridwright::detail::formulas

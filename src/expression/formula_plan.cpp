@@ -1,6 +1,7 @@
 #include "gridwright/formula_plan.hpp"
 
-#include "expression/program.hpp"
+#include "core/fail.hpp"
+#include "expression/formula_loop.hpp"
 
 namespace gridwright {
 
@@ -26,6 +27,43 @@ template <class T>
 void formula_plan<T>::run(const input_arrays& inputs, const output_arrays& outputs,
                           const std::vector<double>& parameters) {
   program_->run(detail::access::internals(inputs), detail::access::internals(outputs), parameters);
+}
+
+template <class T>
+iterate_formula_plan<T>::iterate_formula_plan(const executor& where,
+                                              const std::vector<expression>& results,
+                                              const input_arrays& inputs,
+                                              const iterate_options& options,
+                                              const std::vector<expression>& step_numbers) {
+  namespace formulas = detail::formulas;
+  detail::stencil::on_every_rank(options, [&] {
+    std::vector<int> counting;
+    for (const expression& each : step_numbers) {
+      const formulas::handle& part = detail::access::internals(each);
+      if (part.owner != formulas::graph_of(results) ||
+          (*part.owner)[part.node].what != formulas::operation::parameter) {
+        detail::fail("iterate", "step number ", counting.size(), " is no parameter of the formula");
+      }
+      counting.push_back((*part.owner)[part.node].number);
+    }
+    loop_ = std::make_unique<formulas::formula_loop<T>>(
+        where, formulas::formula_results(results), detail::access::internals(inputs), counting, options);
+    loop_->prepare(detail::access::internals(inputs));
+  });
+}
+
+template <class T>
+iterate_formula_plan<T>::iterate_formula_plan(iterate_formula_plan&&) noexcept = default;
+template <class T>
+iterate_formula_plan<T>& iterate_formula_plan<T>::operator=(iterate_formula_plan&&) noexcept = default;
+template <class T>
+iterate_formula_plan<T>::~iterate_formula_plan() = default;
+
+template <class T>
+void iterate_formula_plan<T>::run(const input_arrays& inputs, const output_arrays& outputs,
+                                  index_t steps, const std::vector<double>& parameters) {
+  loop_->iterate(detail::access::internals(inputs), detail::access::internals(outputs), steps,
+                 parameters);
 }
 
 template <class T>
@@ -57,6 +95,8 @@ std::vector<double> sum_formula_plan<T>::totals() const {
 
 template class formula_plan<float>;
 template class formula_plan<double>;
+template class iterate_formula_plan<float>;
+template class iterate_formula_plan<double>;
 template class sum_formula_plan<float>;
 template class sum_formula_plan<double>;
 

@@ -7,7 +7,7 @@
 
 #include "expression/emit.hpp"
 #include "expression/runtime/launch_data.hpp"
-#include "gridwright/detail/stencil_problem.hpp"
+#include "gridwright/detail/time_loop.hpp"
 
 namespace gridwright::detail::formulas {
 
@@ -23,6 +23,23 @@ kernel<T> kernel_on_cpu(const kernel_request& request);
 /// compile once more.
 template <class T>
 kernel<T> kernel_on_gpu(const kernel_request& request, const stencil::stencil_problem<T>& like);
+
+/// Takes several steps of a time loop in one pass. `slots_at` gives those of a step.
+template <class T>
+struct fused_kernel {
+  /// On a GPU, it compiles what it chooses.
+  std::function<stencil::pass_choice(const stencil::stencil_problem<T>&)> choose;
+  std::function<void(const stencil::stencil_problem<T>&, const stencil::pass_steps&,
+                     const std::function<std::vector<slot>(index_t step)>& slots_at)>
+      run;
+};
+
+template <class T>
+fused_kernel<T> fused_kernel_on_cpu(const kernel_request& request);
+
+/// Empty if the pass has too many inputs. The slots are those of step 0.
+template <class T>
+fused_kernel<T> fused_kernel_on_gpu(const kernel_request& request, int device);
 
 struct gpu_image {
   std::string symbol;

@@ -131,9 +131,20 @@ struct formula_row {
       const stencil::ring_cursor<T>& cursor = task.inputs[row.lines[i].input];
       starts[i] = cursor.plane_at(row.lines[i].plane) + row.lines[i].row * cursor.row_pitch;
     }
+    constexpr int line = cache_line / sizeof(T);
+    if (task.is_in_cache && task.count >= line) {
+      const int whole = task.count / line * line, last = task.count - line;
+      row.function(row.slots, starts, task.start, 0, whole, task.outputs);
+      if (whole == task.count) return;
+      T* ends[stencil::max_fields];
+      for (int k = 0; k < row.outputs; ++k) ends[k] = task.outputs[k] + last;
+      return row.function(row.slots, starts, task.start, last, line, ends);
+    }
     // The last vector may reach past the row's end. Staged rows and results have room for that.
+    T* targets[stencil::max_fields];
     const auto evaluate = [&](int x, int count, T(&results)[stencil::max_fields][chunk]) {
-      row.function(row.slots, starts, task.start, x, count, results[0]);
+      for (int k = 0; k < row.outputs; ++k) targets[k] = results[k];
+      row.function(row.slots, starts, task.start, x, count, targets);
     };
     with_simd(level, [&](auto set) {
       stencil::run_row<decltype(set), stencil::max_fields, stencil::max_fields, chunk>(
@@ -142,7 +153,7 @@ struct formula_row {
   }
 
   using chunk_function = void(const slot* slots, const T* const* lines, const index_t* at,
-                              index_t first, index_t count, T* results);
+                              index_t first, index_t count, T* const* results);
 
   chunk_function* function;
   std::span<const staged_line> lines;
@@ -151,25 +162,67 @@ struct formula_row {
   int outputs;
 };
 
+template <class T>
+class compiled_row {
+ public:
+  explicit compiled_row(const kernel_request& request)
+      : inputs_(static_cast<int>(request.work.inputs.size())),
+        outputs_(static_cast<int>(request.work.values.size())) {
+    const simd_level level = active_simd_level();
+    const int vector_bytes = level == simd_level::avx512 ? 64 : level == simd_level::avx2 ? 32 : 0;
+    cpu_source source = source_for_cpu(request, vector_bytes);
+    function_ = reinterpret_cast<decltype(function_)>(
+        function_of(source, level, request.work.code.size()));
+    lines_ = std::move(source.lines);
+  }
+
+  [[nodiscard]] formula_row<T> with(const slot* slots) const {
+    return {function_, lines_, slots, inputs_, outputs_};
+  }
+
+ private:
+  typename formula_row<T>::chunk_function* function_;
+  std::vector<staged_line> lines_;
+  int inputs_;
+  int outputs_;
+};
+
 }  // namespace
 
 template <class T>
 kernel<T> kernel_on_cpu(const kernel_request& request) {
-  using row = formula_row<T>;
-  const simd_level level = active_simd_level();
-  const int vector_bytes = level == simd_level::avx512 ? 64 : level == simd_level::avx2 ? 32 : 0;
-  cpu_source source = source_for_cpu(request, row::chunk, vector_bytes);
-  auto* function = reinterpret_cast<typename row::chunk_function*>(
-      function_of(source, level, request.work.code.size()));
-  return [function, lines = std::move(source.lines),
-          outputs = static_cast<int>(request.work.values.size())](
-             const stencil::stencil_problem<T>& problem, const slot* slots,
-             const stencil::sum_target* sums) {
-    const row context{function, lines, slots, problem.input_count, outputs};
-    stencil::run_stencil_on_cpu<T>(problem, {row::run, &context, outputs}, sums);
+  return [compiled = compiled_row<T>(request)](const stencil::stencil_problem<T>& problem,
+                                               const slot* slots, const stencil::sum_target* sums) {
+    const formula_row<T> row = compiled.with(slots);
+    stencil::run_stencil_on_cpu<T>(problem, {row.run, &row, row.outputs}, sums);
   };
 }
 
+template <class T>
+fused_kernel<T> fused_kernel_on_cpu(const kernel_request& request) {
+  std::vector<int> feeders;
+  for (const pass_input& input : request.work.inputs)
+    feeders.push_back(input.array < std::ssize(request.work.values) ? input.array : -1);
+  return {[operations = operations_of(request.work)](const stencil::stencil_problem<T>& problem) {
+            return choose_pass_on_cpu(problem, operations);
+          },
+          [compiled = compiled_row<T>(request), feeders](const stencil::stencil_problem<T>& problem,
+                                                         const stencil::pass_steps& steps,
+                                                         const auto& slots_at) {
+            std::vector<std::vector<slot>> slots(steps.count);
+            std::vector<formula_row<T>> rows(steps.count);
+            std::vector<stencil::row_kernel<T>> kernels(steps.count);
+            for (int i = 0; i < steps.count; ++i) {
+              slots[i] = slots_at(steps.first + i);
+              rows[i] = compiled.with(slots[i].data());
+              kernels[i] = {rows[i].run, &rows[i], rows[i].outputs};
+            }
+            stencil::run_pass_on_cpu<T>(problem, steps, kernels, feeders);
+          }};
+}
+
+template fused_kernel<float> fused_kernel_on_cpu(const kernel_request&);
+template fused_kernel<double> fused_kernel_on_cpu(const kernel_request&);
 template kernel<float> kernel_on_cpu(const kernel_request&);
 template kernel<double> kernel_on_cpu(const kernel_request&);
 

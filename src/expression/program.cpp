@@ -60,7 +60,7 @@ void check_count(const char* what, std::size_t found, std::size_t expected) {
 
 template <class T>
 program<T>::program(const executor& where, formula_results results, array_span inputs,
-                    array_span outputs, const stencil_options& options)
+                    array_span outputs, const stencil_options& options, bool is_for_loop)
     : where_(where),
       formula_(std::move(results), shapes_of(inputs), shapes_of(outputs), options.axes),
       options_(options),
@@ -77,7 +77,7 @@ program<T>::program(const executor& where, formula_results results, array_span i
     fail(operation_name, "output ", k, " holds booleans or has another type than the first, ",
          "expected one number type for all");
   }
-  check_arrays(inputs, outputs);
+  if (!is_for_loop) check_arrays(inputs, outputs);
   const stencil::stencil_input lead{shapes.broadcast(inputs[shapes.lead])};
   swapped_ = contiguous_axis(stencil::lay_out_stencil<T>(
       {operation_name, where_, rank, {}, {&lead, 1}, {}, boundaries(), options.spacing},
@@ -147,20 +147,25 @@ auto program<T>::make_variant(const std::vector<bool>& wide_parameters) const ->
   for (const index_t size : made.layout.buffer_sizes) made.buffers.emplace_back(where_, size);
   for (const placed_pass& now : made.layout.passes) {
     const auto like = problem_of(now, made, like_inputs_, like_outputs_, {});
-    const kernel_request request{
-        now.work,
-        rank,
-        swapped_,
-        in_float,
-        wide_parameters,
-        like.input_types,
-        like.output_count > 0 ? std::optional(like.output_type) : std::nullopt};
+    const kernel_request request = request_for(now.work, wide_parameters, like);
     if constexpr (has_cuda) {
       if (where_.is_gpu()) made.kernels.push_back(kernel_on_gpu<T>(request, like));
     }
     if (where_.is_cpu()) made.kernels.push_back(kernel_on_cpu<T>(request));
   }
   return made;
+}
+
+template <class T>
+kernel_request program<T>::request_for(const pass& work, const std::vector<bool>& wide_parameters,
+                                       const stencil::stencil_problem<T>& like) const {
+  return {work,
+          formula_.shapes.grid.size(),
+          swapped_,
+          std::same_as<T, float>,
+          wide_parameters,
+          like.input_types,
+          like.output_count > 0 ? std::optional(like.output_type) : std::nullopt};
 }
 
 template <class T>
@@ -180,6 +185,7 @@ stencil::stencil_input program<T>::input_of(const placed_pass& now, const pass_i
       is_stored ? stored_view(made, input.array)
       : now.work.kind == pass_kind::wall
           ? shapes.on_face(inputs[input.array], input.array, now.work.axis, now.extents)
+      : takes_broadcast_ ? inputs[input.array]
           : shapes.broadcast(inputs[input.array])};
   if (input.walls >= 0) {
     const bool of_wall = is_stored && made.layout.stored.at(input.array).kind == pass_kind::wall;
@@ -231,25 +237,50 @@ stencil::stencil_problem<T> program<T>::problem_of(const placed_pass& now, const
 }
 
 template <class T>
+std::vector<bool> program<T>::wide_among(std::span<const double> parameters) const {
+  // A formula whose results are all constants has lost its count of parameters.
+  std::vector<bool> is_wide(formula_.results.source.parameter_count);
+  if (!is_wide.empty()) check_count("parameters", parameters.size(), is_wide.size());
+  for (std::size_t i = 0; i < is_wide.size(); ++i)
+    is_wide[i] = std::same_as<T, float> && is_beyond_float(parameters[i]);
+  return is_wide;
+}
+
+template <class T>
+auto program<T>::variant_for(const std::vector<bool>& wide_parameters) -> const variant& {
+  const auto found = variants_.find(wide_parameters);
+  if (found != variants_.end()) return found->second;
+  return variants_.emplace(wide_parameters, make_variant(wide_parameters)).first->second;
+}
+
+template <class T>
+std::vector<slot> program<T>::slots_of(const variant& made, const pass& work,
+                                       std::span<const double> parameters) const {
+  std::vector<slot> slots;
+  for (const double value : parameters.first(formula_.results.source.parameter_count)) {
+    const bool is_wide = std::same_as<T, double> || is_beyond_float(value);
+    slots.push_back(is_wide ? slot{.wide = value} : slot{.narrow = static_cast<float>(value)});
+  }
+  for (const auto& [axis, start, past_array] : work.origins) {
+    const int along = formula_.shapes.grid[axis];
+    const index_t past = past_array < 0 ? 0 : made.layout.extents_of_array(formula_, past_array)[along];
+    slots.push_back({.index = start - past});
+  }
+  slots.emplace_back();  // A function object is never empty.
+  return slots;
+}
+
+template <class T>
 void program<T>::run(array_span inputs, array_span outputs, std::span<const double> parameters) {
   const profile_range traced(operation_name);
-  // A formula whose results are all constants has lost its count of parameters.
-  const auto count = static_cast<std::size_t>(formula_.results.source.parameter_count);
-  if (count > 0) check_count("parameters", parameters.size(), count);
   check_arrays(inputs, outputs);
-  std::vector<bool> wide_parameters(count);
-  std::vector<slot> slots(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    wide_parameters[i] = std::same_as<T, float> && is_beyond_float(parameters[i]);
-    slots[i] = std::same_as<T, double> || wide_parameters[i]
-                   ? slot{.wide = parameters[i]}
-                   : slot{.narrow = static_cast<float>(parameters[i])};
-  }
-  auto found = variants_.find(wide_parameters);
-  if (found == variants_.end()) {
-    found = variants_.emplace(wide_parameters, make_variant(wide_parameters)).first;
-  }
-  const variant& made = found->second;
+  run_passes(inputs, outputs, parameters);
+}
+
+template <class T>
+void program<T>::run_passes(array_span inputs, array_span outputs,
+                            std::span<const double> parameters) {
+  const variant& made = variant_for(wide_among(parameters));
   const std::vector<placed_pass>& passes = made.layout.passes;
   const bool is_empty = formula_.shapes.least.size() == 0;
   const auto has_no_cells = [](const placed_pass& now) { return now.region.size() == 0; };
@@ -262,14 +293,7 @@ void program<T>::run(array_span inputs, array_span outputs, std::span<const doub
 
   for (std::size_t i = 0; i < passes.size() && !is_empty; ++i) {
     const pass& work = passes[i].work;
-    slots.resize(count);
-    for (const auto& [axis, start, past_array] : work.origins) {
-      const int along = formula_.shapes.grid[axis];
-      slots.push_back({.index = start - (past_array < 0 ? 0
-                                                        : made.layout.extents_of_array(
-                                                              formula_, past_array)[along])});
-    }
-    slots.emplace_back();  // A function object is never empty.
+    const std::vector<slot> slots = slots_of(made, work, parameters);
     std::optional<stencil::sum_target> sums;
     if (sums_ && work.kind == pass_kind::results) {
       sums.emplace(sums_->target()).total = totals_[work.targets[0]];

@@ -7,16 +7,16 @@
 
 namespace gridwright::detail::formulas {
 
-using array_span = std::span<const number_view>;
+using stencil::array_span;
 
 void check_count(const char* what, std::size_t found, std::size_t expected);
 
 template <class T>
 class program {
  public:
-  /// Without outputs, it adds the results up.
+  /// Without outputs, it adds the results up. A time loop checks its arrays itself.
   program(const executor& where, formula_results results, array_span inputs, array_span outputs,
-          const stencil_options& options);
+          const stencil_options& options, bool is_for_loop = false);
 
   void run(array_span inputs, array_span outputs, std::span<const double> parameters);
 
@@ -25,6 +25,9 @@ class program {
   [[nodiscard]] const executor& where() const { return where_; }
 
  private:
+  template <class>
+  friend class formula_loop;
+
   /// All that depends on which parameters are wide.
   struct variant {
     pass_layout layout;
@@ -33,6 +36,13 @@ class program {
   };
 
   void check_arrays(array_span inputs, array_span outputs);
+  [[nodiscard]] std::vector<bool> wide_among(std::span<const double> parameters) const;
+  [[nodiscard]] const variant& variant_for(const std::vector<bool>& wide_parameters);
+  [[nodiscard]] kernel_request request_for(const pass& work, const std::vector<bool>& wide_parameters,
+                                           const stencil::stencil_problem<T>& like) const;
+  [[nodiscard]] std::vector<slot> slots_of(const variant& made, const pass& work,
+                                           std::span<const double> parameters) const;
+  void run_passes(array_span inputs, array_span outputs, std::span<const double> parameters);
   [[nodiscard]] variant make_variant(const std::vector<bool>& wide_parameters) const;
   [[nodiscard]] number_view stored_view(const variant& made, int array) const;
   [[nodiscard]] stencil::stencil_input input_of(const placed_pass& now, const pass_input& input,
@@ -48,6 +58,7 @@ class program {
   std::vector<number_view> like_inputs_;
   std::vector<number_view> like_outputs_;
   int swapped_ = 2;
+  bool takes_broadcast_ = false;  ///< whether the inputs come with all the call's extents
   std::optional<stencil::sum_workspace> sums_;
   std::vector<double*> totals_;
   std::map<std::vector<bool>, variant> variants_;

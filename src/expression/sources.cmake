@@ -7,7 +7,9 @@ foreach(header IN ITEMS
     expression/runtime/launch_data.hpp expression/runtime/nvrtc_prelude.cuh
     gridwright/half.hpp gridwright/neighbourhood.hpp gridwright/portable.hpp
     gridwright/detail/boundary_kind.hpp gridwright/detail/device.cuh
-    gridwright/detail/host_device.hpp gridwright/detail/stencil_field.hpp
+    gridwright/detail/host_device.hpp gridwright/detail/pass_grid.hpp
+    gridwright/detail/pass_kernel.cuh gridwright/detail/pass_levels.cuh
+    gridwright/detail/pass_tuning.hpp gridwright/detail/stencil_field.hpp
     gridwright/detail/stencil_kernel.cuh gridwright/detail/stencil_ring.cuh
     gridwright/detail/stencil_tuning.hpp gridwright/detail/stored.hpp)
   set(path ${PROJECT_SOURCE_DIR}/include/${header})
@@ -41,7 +43,7 @@ endif()
 gridwright_compile_together(expression_kernels
   expression/code_cache.cpp expression/emit_cpu.cpp expression/emit_gpu.cpp
   expression/kernel_cpu.cpp expression/nvrtc.cpp expression/program.cpp expression/statements.cpp
-  expression/formula_plan.cpp ${expression_launches})
+  expression/formula_loop.cpp expression/formula_plan.cpp ${expression_launches})
 add_library(gridwright_expression STATIC
   ${expression_graph} ${expression_kernels} ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
 add_library(gridwright::expression ALIAS gridwright_expression)

@@ -26,6 +26,13 @@ stencil::halo kernel_request::reach_of(const pass_input& input) const {
   return {{-low[0], -low[1], -low[2]}, {high[0], high[1], high[2]}};
 }
 
+int operations_of(const pass& work) {
+  int cost = 1;
+  for (const node_id id : work.code.reachable(work.values))
+    cost += is_pointwise(work.code[id].what) ? traits_of(work.code[id].what).cost : 0;
+  return cost;
+}
+
 statement_writer::statement_writer(const kernel_request& request)
     : request_(request),
       nodes_(request.work.code),
@@ -43,6 +50,9 @@ std::string statement_writer::statements(
     if (own.what == operation::constant) continue;
     if (own.what == operation::truth) {
       value = own.value() != 0 ? "number(0) == number(0)" : "number(0) != number(0)";
+    } else if (own.what == operation::parameter &&
+               std::ranges::count(request_.counting_parameters, own.number) > 0) {
+      value = code(is_wide_[id] ? "" : "T", "(slots[", own.number, "].wide + double(step.value))");
     } else if (own.what == operation::parameter) {
       const bool is_narrow = request_.in_float && !is_wide_[id];
       value = code(is_wide_[id] ? "double" : "number", "(slots[", own.number,

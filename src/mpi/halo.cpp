@@ -217,6 +217,31 @@ void halo_exchange::apply(std::span<const raw_view> arrays,
   for (const mpi::piece& part : rim_) compute(part);
 }
 
+raw_view halo_exchange::window_of(const char* operation, const raw_view& array) const {
+  check_shape(operation, {"a padded array", array}, padded);
+  return part_of(array, (own.window.extents.size() == 0 ? own : whole).window);
+}
+
+index_t halo_exchange::steps_per_exchange(const stencil::loop_call& call) {
+  index_t steps = std::max<index_t>(call.steps, 1);
+  for (int axis = 0; axis < grid.whole().rank(); ++axis) {
+    if (!is_cut(axis) || call.radius[axis] == 0) continue;
+    if (call.radius[axis] > width_[axis]) {
+      fail(call.operation, "the stencil reaches ", call.radius[axis], " cells along axis ", axis,
+           ", expected at most the halo's width of ", width_[axis]);
+    }
+    steps = std::min(steps, width_[axis] / call.radius[axis]);
+  }
+  check(std::vector<raw_view>(call.outputs.begin(), call.outputs.end()));
+  detail::access::internals(grid.ranks())
+      .agree_on(call.operation, "the steps or the stencil's reach", fingerprint(call.steps, steps));
+  return steps;
+}
+
+void halo_exchange::fill_halos(stencil::array_span arrays) {
+  exchange(std::vector<raw_view>(arrays.begin(), arrays.end()), {});
+}
+
 }  // namespace detail::distributed
 
 namespace mpi {
@@ -234,6 +259,8 @@ halo_plan::~halo_plan() = default;
 shape halo_plan::padded() const { return exchange_->padded; }
 const piece& halo_plan::own() const { return exchange_->own; }
 const piece& halo_plan::whole() const { return exchange_->whole; }
+
+detail::stencil::split_grid* halo_plan::grid() { return exchange_.get(); }
 
 void halo_plan::exchange(const fields& arrays, const std::function<void()>& meanwhile) {
   exchange_->grid.ranks().together([&] {

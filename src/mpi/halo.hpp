@@ -3,12 +3,13 @@
 
 #include "gridwright/mpi/halo.hpp"
 #include "mpi/channel.hpp"
+#include "stencil/split_grid.hpp"
 
 namespace gridwright::detail::distributed {
 
 using cell_offsets = std::array<index_t, max_rank>;
 
-class halo_exchange {
+class halo_exchange final : public stencil::split_grid {
  public:
   halo_exchange(const executor& where, const mpi::split& grid, const mpi::halo_options& options);
 
@@ -23,6 +24,12 @@ class halo_exchange {
   void exchange(std::span<const raw_view> arrays, const std::function<void()>& meanwhile);
   void apply(std::span<const raw_view> arrays,
              const std::function<void(const mpi::piece&)>& compute);
+
+  [[nodiscard]] raw_view window_of(const char* operation, const raw_view& array) const override;
+  [[nodiscard]] boundaries window_sides() const override { return whole.boundary; }
+  void together(const std::function<void()>& work) override { grid.ranks().together(work); }
+  index_t steps_per_exchange(const stencil::loop_call& call) override;
+  void fill_halos(stencil::array_span arrays) override;
 
   const mpi::split grid;
   shape padded;

@@ -14,7 +14,8 @@ namespace gridwright::detail::stencil {
 /// A boundary's amount is real, so with one the imaginary part takes a call of its own.
 template <class Run>
 void for_each_part(const char* operation, const shape& extents, const field_view& input,
-                   const field_view& output, const boundaries& sides, int rank, const Run& run) {
+                   const field_view& output, const boundaries& sides, int rank, const Run& run,
+                   bool may_be_in_place = false) {
   for (const auto& [name, array] : {std::pair("input", &input), {"output", &output}}) {
     if (array->extents != extents)
       fail(operation, name, " has shape ", array->extents, ", expected ", extents);
@@ -38,7 +39,8 @@ void for_each_part(const char* operation, const shape& extents, const field_view
   }
   if (!differs) return run(input.parts, output.parts, sides);
   check_writable(operation, {"output", output.parts});
-  check_apart(operation, {"output", output.parts}, {"input", input.parts});
+  (may_be_in_place ? check_apart_or_same : check_apart)(operation, {"output", output.parts},
+ {"input", input.parts});
   for (const int part : {0, 1}) {
     const auto part_of = [&](const number_view& array) {
       return number_view(slice_of(array, extents.rank(), part, part + 1), array.kind);

@@ -10,10 +10,6 @@ namespace gridwright::detail::stencil {
 /// The axes that form the grid: those named, counted from the start, or else all.
 axis_list grid_axes(const char* operation, const shape& extents, const axis_list& named);
 
-/// The problem of a call whose arrays are already checked.
-template <class T>
-stencil_problem<T> lay_out_stencil(const stencil_call<T>& call, const axis_list& grid);
-
 /// Makes every check but that of where the arrays live.
 template <class T>
 stencil_problem<T> describe_stencil(const stencil_call<T>& call);

@@ -3,64 +3,23 @@
 #include <algorithm>
 
 #include "gridwright/detail/stencil_gpu.cuh"
+#include "stencil/tap_shape.hpp"
 #include "stencil/taps.hpp"
 
 namespace gridwright::detail::stencil {
 
-/// The taps whose offsets are at most Radius on each axis, add up to at most Distance in magnitude,
-/// and are non-zero on at most Axes axes.
 template <class T, int Rank, int Radius, int Distance, int Axes>
-struct shaped_taps {
-  using footprint_type =
-      std::conditional_t<Rank == 2, reach<Radius, Radius>, reach<Radius, Radius, Radius>>;
+struct shaped_taps : tap_shape<Rank, Radius, Distance, Axes> {
+  using shape = tap_shape<Rank, Radius, Distance, Axes>;
   /// In 3D a batch would make the kernels spill registers.
-  struct signature_type : signature<T, footprint_type, 2, false> {
+  struct signature_type : signature<T, typename shape::footprint_type, 2, false> {
     static constexpr bool takes_batch = Rank == 2;
-  };
-
-  /// Calls `visit(plane, row, column, number)` on each tap in C order, and gives their count.
-  template <class Visit>
-  GRIDWRIGHT_INLINE static constexpr int for_each(const Visit& visit) {
-    constexpr int rows = Rank == 3 ? Radius : 0;
-    int number = 0;
-    GRIDWRIGHT_UNROLL
-    for (int z = -Radius; z <= Radius; ++z) {
-      GRIDWRIGHT_UNROLL
-      for (int y = -rows; y <= rows; ++y) {
-        GRIDWRIGHT_UNROLL
-        for (int x = -Radius; x <= Radius; ++x) {
-          const int distance = max(z, -z) + max(y, -y) + max(x, -x);
-          if (distance <= Distance && (z != 0) + (y != 0) + (x != 0) <= Axes) {
-            visit(z, y, x, number++);
-          }
-        }
-      }
-    }
-    return number;
-  }
-
-  struct skip {
-    GRIDWRIGHT_INLINE constexpr void operator()(int, int, int, int) const {}
-  };
-
-  struct list {
-    GRIDWRIGHT_INLINE void operator()(int z, int y, int x, int number) const {
-      offsets[number][0] = z;
-      offsets[number][1] = y;
-      offsets[number][2] = x;
-    }
-
-    int (*offsets)[3];
   };
 
   GRIDWRIGHT_INLINE T operator()(const neighbourhood<T, Rank>& u) const {
     T sum = 0;
-    for_each([&](int z, int y, int x, int number) {
-      if constexpr (Rank == 2) {
-        sum = std::fma(weights[number], u(z, x), sum);
-      } else {
-        sum = std::fma(weights[number], u(z, y, x), sum);
-      }
+    shape::for_each([&](int z, int y, int x, int number) {
+      sum = std::fma(weights[number], shape::value_at(u, z, y, x), sum);
     });
     return sum;
   }

@@ -301,10 +301,40 @@ void sum_rows(const sum_task<Real>& task, std::span<const row_tap<Real>> taps,
   sum_rows_by(hn::CappedTag<Real, 1>(), task, taps, traffic);
 }
 
+template <int Vectors, class Real>
+HWY_INLINE void sum_vectors(std::span<const line_tap<Real>> taps, index_t first, Real* results) {
+  constexpr hn::ScalableTag<Real> tag;
+  constexpr index_t lanes = hn::MaxLanes(tag);
+  hn::Vec<decltype(tag)> sums[Vectors];
+  GRIDWRIGHT_UNROLL
+  for (int v = 0; v < Vectors; ++v) sums[v] = hn::Zero(tag);
+  for (const line_tap<Real>& tap : taps) {
+    const Real* from = tap.values + first;
+    asm("" : "+r"(from));  // As in `source_of`.
+    const auto weight = hn::Set(tag, tap.weight);
+    GRIDWRIGHT_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[v] = fused(weight, hn::LoadU(tag, from + v * lanes), sums[v]);
+  }
+  GRIDWRIGHT_UNROLL
+  for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[v], tag, results + v * lanes);
+}
+
+template <class Real>
+void sum_line(std::span<const line_tap<Real>> taps, index_t first, index_t count, Real* results) {
+  constexpr index_t lanes = hn::MaxLanes(hn::ScalableTag<Real>());
+  index_t at = 0;
+  for (; at + 8 * lanes <= count; at += 8 * lanes) sum_vectors<8>(taps, first + at, results + at);
+  for (; at + 3 * lanes <= count; at += 3 * lanes) sum_vectors<3>(taps, first + at, results + at);
+  for (; at < count; at += lanes) {
+    at = min(at, count - lanes);
+    sum_vectors<1>(taps, first + at, results + at);
+  }
+}
+
 template <class Real>
 sum_loops<Real> own_sum_loops() {
   const auto lanes = static_cast<int>(hn::Lanes(hn::ScalableTag<Real>()));
-  return {lanes, block_vectors * lanes, sum_blocks<Real>, sum_rows<Real>, finish_stores};
+  return {lanes, block_vectors * lanes, sum_blocks<Real>, sum_rows<Real>, sum_line<Real>, finish_stores};
 }
 
 }  // namespace gridwright::detail::stencil::HWY_NAMESPACE

@@ -68,6 +68,13 @@ struct row_tap {
   const Real* by_column;
 };
 
+/// A tap of a line whose values follow one another.
+template <class Real>
+struct line_tap {
+  const Real* values;
+  Real weight;
+};
+
 /// Rows of outputs, or blocks of rows. Output (row, column) takes a tap's value from
 /// planes[tap.plane][first + row * pitch + column + tap.offset].
 template <class Real>
@@ -95,6 +102,8 @@ struct sum_loops {
   /// Needs at least `lanes` columns.
   void (*sum_blocks)(const sum_task<Real>&, std::span<const block_tap<Real>>, memory_traffic&);
   void (*sum_rows)(const sum_task<Real>&, std::span<const row_tap<Real>>, memory_traffic&);
+  /// So many outputs from `first` on, and at least `lanes`.
+  void (*sum_line)(std::span<const line_tap<Real>>, index_t first, index_t count, Real* results);
   /// Does all that is left in a queue of stores.
   void (*finish_stores)(line_queue&);
 };

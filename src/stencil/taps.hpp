@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "gridwright/detail/stencil_call.hpp"
+#include "gridwright/detail/time_loop.hpp"
 
 namespace gridwright::detail::stencil {
 
@@ -47,7 +47,21 @@ template <class T>
 stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
                                   const edge_polynomials<T>& edges = {});
 
-/// The best of them for a problem.
+/// Several steps of some taps in one pass. Both take a problem with the caller's order of axes.
+template <class T>
+struct fused_taps {
+  std::function<pass_choice(const stencil_problem<T>&)> choose;
+  std::function<void(const stencil_problem<T>&, const pass_steps&)> run;
+};
+
+template <class T>
+fused_taps<T> fused_taps_on_cpu(const tap_list<T>& taps);
+
+/// Empty unless the taps lie within a common shape.
+template <class T>
+fused_taps<T> fused_taps_on_gpu(const tap_list<T>& taps, int rank);
+
+/// The best of the single steps for a problem.
 template <class T>
 stencil_runner<T> taps_runner(const stencil_problem<T>& problem, const tap_list<T>& taps);
 

@@ -1,6 +1,7 @@
 #include "../stencil_truth.hpp"
 #include "across_ranks.hpp"
 #include "gridwright/algorithms/fill.hpp"
+#include "gridwright/iterate.hpp"
 #include "gridwright/lattice.hpp"
 
 namespace gridwright::testing {
@@ -68,6 +69,56 @@ TEST_P(Grid, StencilsHaveTheBitsOfOneProcess) {
     EXPECT_TRUE(same_bits(to_vector(where, halo.own()(result)),
                           to_vector({}, grid.own().of(view(truth.data(), whole)))));
   }
+}
+
+TEST_P(Grid, TimeLoopsHaveTheBitsOfOneProcess) {
+  dice random(31);
+  for (int trial = 0; trial < 30; ++trial) {
+    const int rank = random.between(1, 3), steps = random.between(0, 14);
+    const shape whole = random_shape(random, rank, 1, trial % 3 == 0 ? 6 : 150 / rank);
+    const mpi::split grid = random_split(random, whole);
+    int width[3] = {};
+    shape reach = whole;
+    for (int axis = 0; axis < rank; ++axis) {
+      width[axis] = random.between(1, 6);
+      reach = reach.with(axis, random.between(1, 3));
+    }
+    SCOPED_TRACE(::testing::Message() << "trial " << trial << ": " << whole << " by " << reach);
+    const boundaries sides = random_boundaries(random, rank);
+    const auto values = random.values<double>(whole.size()),
+               weights = random.values<double>(reach.size());
+    const view<const double> input(values.data(), whole), taps(weights.data(), reach);
+    std::vector<double> truth = values, next = values;
+    for (int step = 0; step < steps; ++step, truth.swap(next))
+      correlate(executor::cpu(1), {truth.data(), whole}, taps, {next.data(), whole}, {sides});
+
+    mpi::halo_plan halo(where, grid, {on_axes(width, rank), sides});
+    buffer<double> u = padded_part(where, halo, grid, input), other(where, halo.padded());
+    buffer<double>& result = trial % 2 == 0 ? u : other;
+    iterate_stencil(where, u, taps, result, steps, {.split = halo.grid()});
+    EXPECT_TRUE(same_bits(to_vector(where, halo.own()(result)),
+                          to_vector({}, grid.own().of(view(truth.data(), whole)))));
+  }
+}
+
+TEST_P(Grid, OneExchangeServesAsManyStepsAsTheHaloIsWide) {
+  if (all.size() == 1) GTEST_SKIP() << "one rank has no halo";
+  const mpi::split grid(all, 700);
+  mpi::halo_plan halo(where, grid, {8, boundary::wrap()});
+  buffer<double> u(where, halo.padded());
+  fill(where, u, 1);
+  const auto messages_of = [&](const std::function<void()>& work) {
+    const index_t before = all.sent().messages;
+    work();
+    return all.sent().messages - before;
+  };
+  const auto iterate = [&](std::size_t taps, index_t steps) {
+    iterate_stencil(where, u, std::vector(taps, 0.2), u, steps, {.split = halo.grid()});
+  };
+  const index_t once = messages_of([&] { halo.exchange(u); });
+  EXPECT_EQ(messages_of([&] { iterate(5, 19); }), 5 * once);
+  expect_refusal([&] { iterate(19, 2); }, "at most the halo's width of 8");
+  expect_refusal([&] { iterate(3, all.rank()); }, "the steps");
 }
 
 TEST_P(Grid, TakesTheCallersBlocksAndFillsHalosOfAnyType) {

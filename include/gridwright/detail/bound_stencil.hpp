@@ -64,6 +64,20 @@ concept is_for_c_order = requires {
   requires Function::for_c_order;
 };
 
+/// Calls `body(axis, problem)` with the kernel axis that lies along memory as a constant, and the
+/// problem with that one as its column.
+template <class Footprint, class Function, class T, class Body>
+void along_memory(const stencil_problem<T>& problem, const Body& body) {
+  if constexpr (Footprint::rank > 1 && !is_for_c_order<Function>) {
+    const int axis = contiguous_axis(problem);
+    if (axis == 0) return body(std::integral_constant<int, 0>{}, with_swap(problem, 0));
+    if constexpr (Footprint::rank == 3) {
+      if (axis == 1) return body(std::integral_constant<int, 1>{}, with_swap(problem, 1));
+    }
+  }
+  body(std::integral_constant<int, 2>{}, problem);
+}
+
 inline namespace GRIDWRIGHT_COMPILER {
 
 /// Gives a template outside this namespace a symbol for each compiler.
@@ -118,14 +132,9 @@ class bound_stencil {
   /// for each axis that may lie along memory.
   template <class... Target>
   void run(const stencil_problem<T>& problem, const Target&... sums) const {
-    if constexpr (Footprint::rank > 1 && !is_for_c_order<Function>) {
-      const int axis = contiguous_axis(problem);
-      if (axis == 0) return run_swapped<0>(with_swap(problem, 0), sums...);
-      if constexpr (Footprint::rank == 3) {
-        if (axis == 1) return run_swapped<1>(with_swap(problem, 1), sums...);
-      }
-    }
-    run_swapped<2>(problem, sums...);
+    along_memory<Footprint, Function>(problem, [&](auto axis, const stencil_problem<T>& swapped) {
+      run_swapped<decltype(axis)::value>(swapped, sums...);
+    });
   }
 
   void stream(const stencil_call<T>& checked) const {

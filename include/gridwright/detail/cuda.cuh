@@ -63,17 +63,34 @@ int compiled_architecture(void (*kernel)(Parameters...), int device) {
                                cudaFuncGetAttributes);
 }
 
+/// The GPU must be current.
+template <class... Parameters>
+void allow_shared_memory(void (*kernel)(Parameters...), const launch_shape& size, int device) {
+  if (size.shared_bytes <= 47 * 1024) return;
+  // Every launch asks for the same ceiling, so that host threads cannot lower each other's.
+  const int ceiling = limits_of(device).shared_bytes_per_block;
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, ceiling),
+             "raising a kernel's shared memory");
+}
+
+/// How many of a kernel's blocks an SM holds at once.
+template <class... Parameters>
+int resident_blocks(void (*kernel)(Parameters...), const launch_shape& size, int device) {
+  const device_scope scope(device);
+  allow_shared_memory(kernel, size, device);
+  int count = 0;
+  check_cuda(
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, size.threads, size.shared_bytes),
+      "sizing a launch");
+  return count;
+}
+
 /// Queues a kernel on the executor's stream.
 template <class... Parameters, class... Arguments>
 void launch(const executor& where, void (*kernel)(Parameters...), const launch_shape& size,
             const Arguments&... arguments) {
   const device_scope scope(where.device());
-  if (size.shared_bytes > 47 * 1024) {
-    // Every launch asks for the same ceiling, so that host threads cannot lower each other's.
-    const int ceiling = limits_of(where.device()).shared_bytes_per_block;
-    check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, ceiling),
-               "raising a kernel's shared memory");
-  }
+  allow_shared_memory(kernel, size, where.device());
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>(size.blocks);
   config.blockDim = static_cast<unsigned>(size.threads);

@@ -7,6 +7,8 @@
 #define GRIDWRIGHT_INLINE __host__ __device__ __forceinline__
 // nvcc and a host compiler give one template different bodies, so their symbols must differ.
 #define GRIDWRIGHT_COMPILER with_nvcc
+/// Marks a template for both devices that may be given a function for the host alone.
+#define GRIDWRIGHT_FOR_EITHER_DEVICE _Pragma("nv_exec_check_disable")
 #else
 #ifdef __SANITIZE_ADDRESS__  // As for GRIDWRIGHT_UNROLL.
 #define GRIDWRIGHT_INLINE inline
@@ -14,6 +16,7 @@
 #define GRIDWRIGHT_INLINE inline __attribute__((always_inline))
 #endif
 #define GRIDWRIGHT_COMPILER without_nvcc
+#define GRIDWRIGHT_FOR_EITHER_DEVICE
 #endif
 
 namespace gridwright::detail {

@@ -31,6 +31,10 @@ struct stencil_call {
   bool allows_one_sided = false;
 };
 
+/// The problem of a call whose arrays are already checked.
+template <class T>
+stencil_problem<T> lay_out_stencil(const stencil_call<T>& call, const axis_list& grid);
+
 /// Checks a call on arrays that live where it runs.
 template <class T>
 stencil_problem<T> prepare_stencil(const stencil_call<T>& call);

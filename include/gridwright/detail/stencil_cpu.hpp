@@ -25,6 +25,8 @@ struct row_task {
   index_t start[3];
   int count;
   bool streaming;
+  /// Memory needs no keeping busy, so a kernel may write the whole row at once.
+  bool is_in_cache;
 };
 
 template <class T>

@@ -12,9 +12,17 @@ from .._runtime.arrays import COMPLEXES, FLOAT32, FLOAT64, HALVES, to_array
 from .._runtime.axes import Axes
 from .._runtime.backends import CPU, UNCOMMITTED, Array
 from .._runtime.calls import Call, Operand, PlanSpec
-from .._runtime.dispatch import as_outputs, primitive
+from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.dtypes import cast
-from .._runtime.grids import grid_of, grid_output, linear_output, split_output, works_in_double
+from .._runtime.grids import (
+    checked_cap,
+    checked_steps,
+    grid_of,
+    grid_output,
+    linear_output,
+    split_output,
+    works_in_double,
+)
 from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
 
 _BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
@@ -58,8 +66,35 @@ def correlate(
     return _correlate.run((input,), options, outputs)
 
 
-@primitive("correlate", "input", also=HALVES | COMPLEXES)
-def _correlate(
+def iterate(
+    input: Array,
+    weights: Array,
+    output: Array = None,
+    mode: Mode = "reflect",
+    cval: Amount = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    steps: int,
+    axes: Axes = None,
+    spacing: float | Sequence[float] = 1.0,
+    memory_cap: int | None = None,
+    flush_subnormals: bool = False,
+) -> Array:
+    """What so many `steps` of `correlate` give, each on the result of the last, with the same bits.
+
+    It takes several steps in each pass over memory. The input is first converted to the result's
+    type. `output` may be the input itself, and cells that "interior" leaves out keep their values.
+    With `flush_subnormals`, the CPU takes such numbers for 0, and is not slowed by them.
+
+    >>> gw.iterate([0, 0, 16, 0, 0], [0.25, 0.5, 0.25], steps=2)
+    array([1., 4., 6., 4., 1.])
+    """
+    dtype, outputs = split_output(output)
+    options = (weights, dtype, mode, cval, origin, spacing, memory_cap, axes, bool(flush_subnormals))
+    return _iterate.run((input,), options, outputs, [checked_steps(steps)])
+
+
+def _prepare_weights(
     call: Call,
     weights: Array,
     dtype: Any,
@@ -69,8 +104,10 @@ def _correlate(
     spacing: Any,
     cap: Any,
     axes: Axes,
+    flushes: bool | None = None,
 ) -> PlanSpec:
-    name, field = call.name, call.inputs[0]
+    """`flushes` is given for a time loop alone."""
+    name, field, loops = call.name, call.inputs[0], flushes is not None
     grid = grid_of(field, axes)
     taps, (backend, weights_type, shape) = to_array(name, "weights", weights, HALVES)
     if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
@@ -84,8 +121,10 @@ def _correlate(
             f"{name}: weights has shape {tuple(shape)}, expected the {whose}'s {grid.rank} axes"
         )
     values = cast(backend.download(taps), FLOAT64).ravel()
-    sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
-    result = linear_output(field, dtype)
+    sides = parse.sides(name, mode, cval, grid.rank, loops or bool(call.outputs))
+    result = linear_output(field, dtype, may_be_input=loops)
+    if loops:
+        field = field.as_type(result.dtype)
     numbers = [_largest(values), *[amount for _, amount in sides]]
     is_benign = weights_type in HALVES | {FLOAT32} or _loses_no_digits(field, values, sides)
     in_double = works_in_double(field, result, dtype, numbers, is_benign)
@@ -98,11 +137,16 @@ def _correlate(
         sides,
         parse.per_axis(name, "spacing", spacing, grid.rank, parse.real),
         parse.per_axis(name, "origin", origin, grid.rank, parse.integer),
-        _checked_cap(cap, field),
+        (checked_cap(cap, field), flushes) if loops else checked_cap(cap, field),
         grid.axes,
     )
-    size = values.size * _BYTES_PER_WEIGHT
-    return PlanSpec(_native.correlate, options, (field.reshape(grid.shape), result), result, size)
+    size = values.size * _BYTES_PER_WEIGHT + (field.size * field.dtype.itemsize if loops else 0)
+    factory = _native.iterate if loops else _native.correlate
+    return PlanSpec(factory, options, (field.reshape(grid.shape), result), result, size)
+
+
+_correlate = Primitive("correlate", _prepare_weights, "input", also=HALVES | COMPLEXES)
+_iterate = Primitive("iterate", _prepare_weights, "input", also=HALVES | COMPLEXES)
 
 
 def _loses_no_digits(field: Operand, weights: Array, sides: Sequence[tuple[int, float]]) -> bool:
@@ -158,7 +202,7 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any, axes: Ax
     options = (
         spacing,
         parse.sides(name, mode, cval, grid.rank, bool(call.outputs)),
-        _checked_cap(cap, field),
+        checked_cap(cap, field),
         grid.axes,
     )
     result = grid_output(field, [field])
@@ -195,14 +239,3 @@ def _check_fits_float32(what: str, values: NDArray[Any]) -> None:
             f"{what} has size {largest:g}, which is beyond the range of float32; "
             "use float64, or other units"
         )
-
-
-def _checked_cap(memory_cap: Any, field: Operand) -> int | None:
-    if memory_cap is None:
-        return None
-    cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
-    if cap < 0:
-        raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
-    if field.backend.device != CPU:
-        raise field.error(f"is on {field.backend}, expected a host array with memory_cap")
-    return cap

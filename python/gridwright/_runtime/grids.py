@@ -10,7 +10,7 @@ import numpy as np
 
 from . import parse
 from .arrays import COMPLEX64, COMPLEXES, FLOAT32, FLOAT64, FLOATS, HALVES, as_dtype, is_dtype
-from .backends import Array, DType, Shape
+from .backends import CPU, Array, DType, Shape
 from .calls import MAX_AXES, MAX_VIEW_AXES, Operand
 from .dtypes import name_of
 
@@ -61,7 +61,7 @@ def split_output(output: Array) -> tuple[DType | None, tuple[Array, ...]]:
     return (as_dtype(output), ()) if is_dtype(output) else (None, (output,))
 
 
-def linear_output(field: Operand, dtype: DType | None) -> Operand:
+def linear_output(field: Operand, dtype: DType | None, may_be_input: bool = False) -> Operand:
     """The result of weights or differences, which write any type. Integers give float64."""
     written = COMPLEXES if field.dtype in COMPLEXES else REALS
     if dtype is None:
@@ -70,7 +70,8 @@ def linear_output(field: Operand, dtype: DType | None) -> Operand:
         wanted = "complex64 or complex128" if written is COMPLEXES else "a real number type"
         raise TypeError(f"{field.call.name}: output is {name_of(dtype)}, expected {wanted}")
     like = dataclasses.replace(field, dtype=dtype)
-    return field.call.output(like, [field], _MOST_AXES, dtypes=written, keeps_order=True)
+    unsafe = [] if may_be_input else [field]
+    return field.call.output(like, unsafe, _MOST_AXES, dtypes=written, keeps_order=True)
 
 
 def works_in_double(
@@ -91,3 +92,22 @@ def works_in_double(
     ):
         return True
     return field.dtype.kind in "biu" and any(map(parse.is_beyond_float32, numbers))
+
+
+def checked_cap(memory_cap: Any, field: Operand) -> int | None:
+    if memory_cap is None:
+        return None
+    cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
+    if cap < 0:
+        raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
+    if field.backend.device != CPU:
+        raise field.error(f"is on {field.backend}, expected a host array with memory_cap")
+    return cap
+
+
+def checked_steps(steps: Any) -> float:
+    """A loop's count of steps, as the float that a kernel is given."""
+    count = parse.integer("iterate", "steps", steps, 64)
+    if not 0 <= count <= 2**53:
+        raise ValueError(f"iterate: steps is {count}, expected 0 to 2**53")
+    return float(count)

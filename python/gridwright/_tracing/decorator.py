@@ -16,14 +16,23 @@ from .._runtime.arrays import CONVERTERS, HALVES
 from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.dispatch import Primitive
-from .._runtime.grids import split_output
+from .._runtime.grids import checked_steps, split_output
 from .._runtime.parse import Amount, Mode
 from .._runtime.settings import FixedSettings
 from .operations import with_boundary
-from .planning import flattened, prepare, trace_function
+from .planning import Loop, flattened, prepare, trace_function
 from .tracer import FieldList, OneArrayError, Tracer
 
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
+
+
+class StepNumber(float):
+    """As an argument of `Stencil.iterate`, a number that starts at this value, or at 0, and grows
+    by 1 with every step. Sources that depend on time are written with it.
+
+    >>> gw.stencil(lambda u, n: u + n).iterate([0.0], gw.StepNumber(1), steps=4)
+    array([10.])
+    """
 
 
 class Stencil(FixedSettings):
@@ -76,7 +85,37 @@ class Stencil(FixedSettings):
         """
         return self._run(args, kwargs, None, True)
 
-    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], output: Array, sums: bool) -> Any:
+    def iterate(
+        self,
+        /,
+        *args: Array,
+        steps: int,
+        output: Array = None,
+        memory_cap: int | None = None,
+        flush_subnormals: bool = False,
+        **kwargs: Array,
+    ) -> Any:
+        """What so many calls give, if each one's k results replace the first k arrays.
+
+        The other arguments stay, but for a `StepNumber`. It has the same bits as those calls, and
+        takes several steps in each pass over memory. The options are those of `gridwright.iterate`.
+
+        >>> wave = gw.stencil(lambda u, before: (u[-1] + u[1] - before, u), mode="wrap")
+        >>> wave.iterate([0, 1, 0, 0, 0], [1, 0, 0, 0, 0], steps=2)[0]
+        array([0., 0., 0., 1., 0.])
+        """
+        loop = Loop(memory_cap, bool(flush_subnormals), ())
+        return self._run(args, kwargs, output, loop, checked_steps(steps))
+
+    def _run(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        output: Array,
+        use: bool | Loop,
+        steps: float = 0,
+    ) -> Any:
+        """`use` is a time loop's settings, or else whether the results are summed."""
         axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
         fields: list[Array] = []
         parameters: list[float] = []
@@ -84,13 +123,17 @@ class Stencil(FixedSettings):
         for value in (*args, *kwargs.values()) if kwargs else args:
             kind: str | int = "field"
             if isinstance(value, _NUMBERS):
+                if type(value) is StepNumber and isinstance(use, Loop):
+                    use = use._replace(counting=(*use.counting, len(parameters)))
                 parameters.append(float(value))
                 kind = "number"
             elif type(value) is np.ndarray and value.ndim > 0:
                 fields.append(value)
             elif _is_traced(value):
-                if sums or output is not None or axes is not None:
-                    raise TypeError("stencil: within another, it takes no output, axes or sum")
+                if use or output is not None or axes is not None:
+                    raise TypeError(
+                        "stencil: within another, it takes no output, axes or sum, and no iterate"
+                    )
                 return self._function(*map(self._walled, args), **self._walled(kwargs))
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
                 parameters.append(parse.real("stencil", "a parameter", value))
@@ -113,12 +156,16 @@ class Stencil(FixedSettings):
             raise ValueError(
                 f"stencil: {len(fields)} arguments are arrays, expected 1 to {_native.most_fields}"
             )
-        options = (_strides_of(fields[0]), axes, dtype, sums, tuple(kinds), *kwargs)
+        options = (_strides_of(fields[0]), axes, dtype, use, tuple(kinds), *kwargs)
+        if isinstance(use, Loop):
+            parameters.append(steps)
         try:
             return self._primitive.run(tuple(fields), options, outputs, parameters)
         except OneArrayError as error:
             self._stacked |= {(error.argument, int(kinds[error.argument]))}
-        return self._run(args, kwargs | ({"axes": axes} if self._takes_axes else {}), output, sums)
+        again = use._replace(counting=()) if isinstance(use, Loop) else use
+        kwargs |= {"axes": axes} if self._takes_axes else {}
+        return self._run(args, kwargs, output, again, steps)
 
     def _walled(self, value: Any) -> Any:
         """An argument from another stencil, extended as an array would be."""

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from .. import _native
 from .._runtime import parse
@@ -13,7 +13,7 @@ from .._runtime.axes import Axes
 from .._runtime.backends import CPU, Array, DType
 from .._runtime.calls import MAX_AXES, Call, Operand, PlanSpec
 from .._runtime.dtypes import name_of
-from .._runtime.grids import REALS, grid_of, grid_output
+from .._runtime.grids import REALS, checked_cap, grid_of, grid_output
 from .tracer import FewerOffsetsError, Field, FieldList, Trace, Tracer
 
 Kinds: TypeAlias = tuple[str | int, ...]
@@ -28,6 +28,13 @@ _LIST_AS_ARRAY = (
     "stencil: a list of arrays is used as one array, or has more than "
     f"{_native.most_fields}; compute on its items, or stack them into an array"
 )
+
+
+class Loop(NamedTuple):
+    memory_cap: Any
+    flushes: bool
+    counting: tuple[int, ...]
+    """The parameters that are step numbers."""
 
 
 class Traced(NamedTuple):
@@ -89,7 +96,7 @@ def prepare(
     _strides: object,
     axes: Axes,
     dtype: DType | None,
-    sums: bool,
+    use: bool | Loop,
     kinds: Kinds,
     *keywords: str,
 ) -> PlanSpec:
@@ -110,16 +117,25 @@ def prepare(
         grid = grid_of(lead, range(-fewer.count, 0))
         traced = trace(kinds, keywords, grid.rank)
     arithmetic, written = _types(call, traced, dtype)
-    sides = parse.sides(name, mode, cval, grid.rank, sums or bool(call.outputs))
-    arrays = fields
+    sides = parse.sides(name, mode, cval, grid.rank, bool(use or call.outputs))
+    count, loops = len(traced.results), isinstance(use, Loop)
+    if loops and count > len(fields):
+        raise ValueError(
+            f"iterate: a step has {count} results, expected at most one for each of its "
+            f"{len(fields)} arrays"
+        )
+    arrays = [each.as_type(written) if loops and i < count else each for i, each in enumerate(fields)]
     if grid.shape != lead.shape:
-        arrays = [each.require_shape(lead.shape).reshape(grid.shape) for each in fields]
+        arrays = [each.require_shape(lead.shape).reshape(grid.shape) for each in arrays]
     arrays = arrays + [_kept(lead, each.astype(arithmetic)) for each in traced.trace.profiles]
 
-    count = len(traced.results)
     if len(call.outputs) not in (0, count):
         raise ValueError(f"{name}: output must be a tuple of {count} arrays")
-    if sums:
+    if loops:
+        others = [fields[:i] + fields[i + 1 :] for i in range(count)]
+        likes = [dataclasses.replace(each, dtype=written) for each in fields[:count]]
+        results = list(map(grid_output, likes, others))
+    elif use:
         results = [lead.empty((), FLOAT64) for _ in range(count)]
     else:
         if grid.shape != lead.shape:
@@ -135,14 +151,19 @@ def prepare(
         likes = [dataclasses.replace(lead, dtype=written, shape=shape) for shape in shapes]
         results = [grid_output(like, unsafe) for like in likes]
 
-    if lead.backend.device != CPU:
+    factory, setting = _native.traced_stencil, cast(object, use)
+    size = lead.size * arithmetic.itemsize if traced.trace.may_store else 0
+    cap = checked_cap(use.memory_cap, lead) if isinstance(use, Loop) else None
+    if isinstance(use, Loop):
+        factory, setting = _native.traced_loop, ((cap, use.flushes), use.counting)
+        size += sum(each.size for each in results) * written.itemsize
+    if lead.backend.device != CPU or (cap is not None and _native.gpu_count() > 0):
         _load_nvrtc()
     steps = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
-    options = (traced.results, len(arrays), sums, arithmetic != FLOAT32, sides, steps, grid.axes)
+    options = (traced.results, len(arrays), setting, arithmetic != FLOAT32, sides, steps, grid.axes)
     margins = (traced.trace.lowest, traced.trace.highest)
-    size = lead.size * arithmetic.itemsize if traced.trace.may_store else 0
     result = _nested(traced.nesting, iter(results))
-    return PlanSpec(_native.traced_stencil, options + margins, (*arrays, *results), result, size)
+    return PlanSpec(factory, options + margins, (*arrays, *results), result, size)
 
 
 def _those(fields: Sequence[Operand], bits: int) -> list[Operand]:

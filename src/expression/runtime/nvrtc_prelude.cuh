@@ -83,7 +83,8 @@ __device__ __forceinline__ void __pipeline_commit() {
 __device__ __forceinline__ void __pipeline_wait_prior(size_t pending) {
 #if __CUDA_ARCH__ >= 800
   if (pending == 0) asm volatile("cp.async.wait_group 0;" ::: "memory");
-  if (pending > 0) asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (pending == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (pending > 1) asm volatile("cp.async.wait_group 2;" ::: "memory");
 #endif
 }
 
