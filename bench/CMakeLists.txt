@@ -9,6 +9,7 @@ gridwright_compile_together(cases
   everyday_stencils.cpp
   formula_cases.cpp
   iterate_cases.cpp
+  run_cases.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp

@@ -67,7 +67,7 @@ void time_long_run(const executor& where, const reporter& report) {
   const run::simulation_case pfhub{.settings = pfhub_model({200, 200}),
                                    .start = {.preset = "pfhub-1"}};
   buffer<double> start(executor::cpu(), pfhub.settings.cells);
-  run::fill_start(pfhub, start.view());
+  run::fill_start(executor::cpu(), pfhub, start.view());
   const std::pair<double, double> known[] = {
       {1e3, 73.817}, {1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}};
   cahn_hilliard::solver<double>(where, pfhub.settings, start).advance_to(1);

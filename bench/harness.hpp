@@ -41,6 +41,7 @@ struct everyday_settings {
 std::vector<benchmark> all_benchmarks(const everyday_settings& everyday);
 benchmark everyday_benchmark(const everyday_settings& settings);
 std::vector<benchmark> cahn_hilliard_benchmarks();
+std::vector<benchmark> run_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
 std::vector<benchmark> formula_benchmarks();
 std::vector<benchmark> iterate_benchmarks();

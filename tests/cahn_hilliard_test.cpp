@@ -222,6 +222,70 @@ TEST_P(CahnHilliard, GoesOnFromItsStateWithTheSameBits) {
   }
 }
 
+// A solver that starts afresh for each step works none out ahead.
+TEST_P(CahnHilliard, StepsThatAreWorkedOutAheadHaveTheSameBits) {
+  const shape cells(24, 40);
+  for (const std::optional<double> step : {std::optional<double>(), {0.05}}) {
+    const settings given = material(cells, 1, true, step);
+    auto whole = started(where, given, noisy_start(cells));
+    whole.advance_to(step ? 1 : 3000);
+    std::optional<solver<double>> single(std::in_place, where, given, whole.concentration(),
+                                         whole.previous(), whole.state());
+    for (int i = 0; i < 400; ++i) {
+      whole.step_towards(1e9);
+      single->step_towards(1e9);
+      single = solver<double>(where, given, single->concentration(), single->previous(),
+                              single->state());
+    }
+    EXPECT_EQ(single->state().time, whole.state().time);
+    EXPECT_EQ(single->free_energy(), whole.free_energy());
+    EXPECT_EQ(to_vector(where, single->concentration()), to_vector(where, whole.concentration()));
+  }
+}
+
+/// On the CPU so small a grid takes a plain residual and two banded solves.
+template <class T>
+void expect_the_plain_step(const executor& where, const settings& given, double tolerance) {
+  const std::vector<double> exact = noisy_start(given.cells);
+  const std::vector<T> start(exact.begin(), exact.end());
+  auto run = started(where, given, start);
+  auto plain = started(executor::cpu(), given, std::vector<double>(start.begin(), start.end()));
+  for (int i = 0; i < 130; ++i) run.step_towards(1e9), plain.step_towards(1e9);
+  const std::vector<T> found = to_vector(where, run.concentration());
+  EXPECT_LT(largest_gap(std::vector<double>(found.begin(), found.end()),
+                        to_vector(executor::cpu(), plain.concentration())),
+            tolerance)
+      << given.cells[0] << " by " << given.cells[1] << (given.periodic ? ", periodic" : "");
+}
+
+TEST_P(CahnHilliard, RowsOfAnyLengthTakeThePlainStep) {
+  const shape grids[] = {{5, 8},    {9, 16},   {700, 48}, {33, 256}, {6, 272},
+                         {7, 1000}, {5, 4096}, {5, 4104}, {6, 8192}};
+  for (const shape& cells : grids) {
+    for (const bool periodic : {false, true}) {
+      settings given = material(cells, 1, periodic, 0.2);
+      expect_the_plain_step<float>(where, given, 2e-4);
+      // The solve then reaches over many cells.
+      given.length[1] /= 40;
+      expect_the_plain_step<double>(where, given, 1e-9);
+    }
+  }
+}
+
+// Two threads take this grid in slabs, and three take it whole.
+TEST(CahnHilliardOnCpu, SlabsOfALargeGridHaveTheBitsOfTheWhole) {
+  const shape cells(69, 46000);
+  const auto start = noisy_start(cells);
+  for (const bool periodic : {false, true}) {
+    const auto field_on = [&](int threads) {
+      auto run = started(executor::cpu(threads), material(cells, 1, periodic, 0.1), start);
+      for (int i = 0; i < 2; ++i) run.step_towards(1);
+      return to_vector(executor::cpu(), run.concentration());
+    };
+    EXPECT_TRUE(field_on(2) == field_on(3));
+  }
+}
+
 TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {
   for (const std::optional<double> step : {std::optional<double>(), {1.0}}) {
     auto run = started(where, material({8, 9}, 1, false, step), std::vector<double>(72, 0.3));

@@ -44,10 +44,14 @@ detail::stencil::input_list<detail::value_of<Array>, false> with_boundary(const 
 /// bits are the same from run to run and for any number of threads, but differ between devices.
 class sum_stencil_plan {
  public:
-  /// `like`, an array or `inputs`, tells an automatic executor where the arrays live.
+  /// `like`, an array or `inputs`, tells an automatic executor where the arrays live. With
+  /// several `slots` for totals, as many runs can be queued before any is waited for.
   template <class Inputs>
-  sum_stencil_plan(const executor& where, const Inputs& like)
-      : workspace_(where, detail::stencil::as_inputs(like).items[0].array) {}
+  sum_stencil_plan(const executor& where, const Inputs& like, int slots = 1)
+      : workspace_(where, detail::stencil::as_inputs(like).items[0].array, slots) {}
+
+  /// Chooses the slot that `run` writes and `totals` reads.
+  void use_slot(int slot) { workspace_.select(slot); }
 
   /// Neither waits for a GPU nor allocates on it. The plan holds only memory, so each run may have
   /// another function and other options.
@@ -70,6 +74,12 @@ class sum_stencil_plan {
   [[nodiscard]] std::vector<double> totals() const {
     workspace_.where().synchronize();
     return {workspace_.target().total, workspace_.target().total + count_};
+  }
+
+  /// The same for every slot, with one wait. A slot that no such run has written holds anything.
+  [[nodiscard]] std::vector<std::vector<double>> totals_by_slot() const {
+    workspace_.where().synchronize();
+    return workspace_.all_totals(count_);
   }
 
  private:

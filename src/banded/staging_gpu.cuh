@@ -15,6 +15,7 @@ struct array_forms {
   unsigned repeated;  ///< the lines that share a word of the tile have the same value
   bool alike;         ///< all are real, in words, and indexed by row
   bool x_along;
+  int pre;//TMP
 };
 
 /// A tile's right side and diagonals in shared memory, placed as `tile_layout` describes.
@@ -71,6 +72,22 @@ class staged_tile {
     if (Diagonals > 0 && !problem_.periodic && has_corners()) {
       trim_corners();
       __syncthreads();
+    }
+  }
+
+  /// Starts the addends on their way to the L2 cache, which has more room than the tiles leave.
+  __device__ __forceinline__ void prefetch_addends() const {
+    const int line_step = forms_.x_along ? 1 : 64 / sizeof(Side), row_step = 64 / sizeof(Side) / line_step;
+    const int across = ceil_div(lines, line_step), along = ceil_div(rows_, row_step);
+    const bool x_along = forms_.x_along;
+#pragma unroll 1
+    for (int k = threadIdx.x; k < across * along; k += blockDim.x) {
+      const line_place place = problem_.place_of(first_line + (x_along ? k / along : k % across) * line_step);
+      const index_t row = first_row + (x_along ? k % along : k / across) * row_step;
+      for (int i = 0; i < problem_.addend_count; ++i) {
+        const line_array<const T>& addend = problem_.addends[i];
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(addend.line(place) + row * addend.along));
+      }
     }
   }
 

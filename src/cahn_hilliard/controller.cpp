@@ -11,7 +11,6 @@ namespace {
 using gridwright::detail::message;
 
 constexpr double growth = 1.1;
-constexpr index_t steps_between_checks = 32;
 
 /// The step aimed for, over the solution's own time scale. In a large box F is a sum over many
 /// domains, whose errors in timing average out. In a small one a single domain's end shows in F.
@@ -61,7 +60,22 @@ double step_controller::propose(const progress& state, double target) {
 }
 
 bool step_controller::wants_measures(const progress& state, bool lands) const {
-  return !fixed_ || lands || (state.steps + 1) % steps_between_checks == 0;
+  return !fixed_ || lands || (state.steps + 1) % steps_in_a_round == 0;
+}
+
+double step_controller::source(const progress& state) const {
+  if (state.energy_time != state.time) return 0;
+  // The scheme conserves mass, but on a very fine grid the rounded factors do not quite. A loss
+  // that is no more than a few roundings can wait, so that steps need not wait for their measures.
+  const double lost = state.start_mean - state.mean;
+  const bool can_wait = !fixed_ && std::abs(lost) <= 16 * scales_.value_rounding({.mean = state.mean});
+  return can_wait && state.steps % steps_in_a_round != 0 ? 0 : lost / 2;
+}
+
+int step_controller::like_steps(const progress& state, double step, double target) {
+  if (step != state.last_step) return 0;
+  const auto in_round = static_cast<double>(steps_in_a_round - 1 - state.steps % steps_in_a_round);
+  return static_cast<int>(std::clamp((target - state.time) / step - 3, 0.0, in_round));
 }
 
 bool step_controller::judge(progress& state, double step,

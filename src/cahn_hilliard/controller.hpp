@@ -5,6 +5,9 @@
 
 namespace gridwright::cahn_hilliard::detail {
 
+/// Fixed steps are measured only so often, and mass that rounding has taken is given back so often.
+inline constexpr int steps_in_a_round = 32;
+
 class step_controller {
  public:
   explicit step_controller(const scales& sizes);
@@ -23,6 +26,12 @@ class step_controller {
 
   /// Throws unless the energy is one that a gradient flow could have reached.
   void check_energy(const progress& state, double energy, double time) const;
+
+  /// The mass to give back in this step, for each cell.
+  [[nodiscard]] double source(const progress& state) const;
+
+  /// How many steps after this one will be like it, unless their measures say otherwise.
+  [[nodiscard]] static int like_steps(const progress& state, double step, double target);
 
  private:
   /// The longest step that follows growing ripples, which the error estimate may not see.

@@ -16,6 +16,14 @@ struct implicit_weights {
   double stabiliser;
 };
 
+/// What will probably follow a step: so many more of its length, without a source. Fields may work
+/// those out ahead.
+struct outlook {
+  int like_steps = 0;
+  /// What each is measured against, if each is.
+  std::optional<baseline> measured = {};
+};
+
 template <class T>
 class fields {
  public:
@@ -28,7 +36,7 @@ class fields {
   virtual void factor(const implicit_weights& weights) = 0;
 
   /// Works out the next level.
-  virtual void compute_next(const step_weights& weights) = 0;
+  virtual void compute_next(const step_weights& weights, const outlook& then) = 0;
 
   virtual measures measure_next(const baseline& from) = 0;
   virtual measures measure_current(double centre) = 0;
@@ -40,16 +48,26 @@ class fields {
   [[nodiscard]] virtual view<const T> previous() const = 0;
 };
 
+/// One axis's L = I + fourth d^4 - second d^2, where d^2 is the second difference.
+struct axis_operator {
+  axis_operator(const settings& given, int axis, const implicit_weights& weights) {
+    // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
+    const double theta = given.cells.rank() == 3 ? 1.25 : 1;
+    const double area = spacing(given, axis) * spacing(given, axis);
+    fourth = weights.s * theta * given.kappa / (area * area);
+    second = weights.s * weights.stabiliser / area;
+  }
+
+  double fourth;
+  double second;
+};
+
 /// The diagonals of one axis's L.
 template <class T>
 class implicit_matrix {
  public:
   implicit_matrix(const settings& given, int axis, const implicit_weights& weights) {
-    // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
-    const double theta = given.cells.rank() == 3 ? 1.25 : 1;
-    const double area = spacing(given, axis) * spacing(given, axis);
-    const double fourth = weights.s * theta * given.kappa / (area * area);
-    const double second = weights.s * weights.stabiliser / area;
+    const auto [fourth, second] = axis_operator(given, axis, weights);
     const double row[5] = {fourth, -4 * fourth - second, 1 + 6 * fourth + 2 * second,
                            -4 * fourth - second, fourth};
     const index_t n = given.cells[axis];

@@ -3,68 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cahn_hilliard/residual.hpp"
 #include "gridwright/stencil_function.hpp"
 
 namespace gridwright::cahn_hilliard::detail {
-
-/// With u = e - (a + b) / 2 and w = (b - a) / 2, f'(e) = 4 barrier u (u^2 - w^2). Each chemical
-/// potential rounds the same way for all the cells that use it, which conserves mass. Both are in
-/// the model's own `units`.
-template <class T, int Rank>
-struct residual_function {
-  static constexpr bool for_c_order = true;
-
-  using field = neighbourhood<T, Rank>;
-
-  GRIDWRIGHT_INLINE T operator()(const field& c, const field& p) const {
-    const T own = potential(c, p, 0, 0);
-    T sum = std::fma(history, c.centre() - p.centre(), source);
-    GRIDWRIGHT_UNROLL
-    for (int axis = 0; axis < Rank; ++axis) {
-      const T around = potential(c, p, axis, -1) + potential(c, p, axis, 1);
-      sum = std::fma(diffusion[axis], std::fma(T{-2}, own, around), sum);
-    }
-    return sum;
-  }
-
-  GRIDWRIGHT_INLINE T potential(const field& c, const field& p, int axis, int step) const {
-    const T u = extrapolated(c, p, axis, step, 0, 0);
-    T sum = u * std::fma(cubic * u, u, linear);
-    GRIDWRIGHT_UNROLL
-    for (int other = 0; other < Rank; ++other) {
-      const T around =
-          extrapolated(c, p, axis, step, other, -1) + extrapolated(c, p, axis, step, other, 1);
-      sum = std::fma(coupling[other], around, sum);
-    }
-    return sum;
-  }
-
-  /// u, after a step along each of two axes.
-  GRIDWRIGHT_INLINE T extrapolated(const field& c, const field& p, int axis, int step, int other,
-                                   int other_step) const {
-    const auto moved = [&](int along) {
-      return (along == axis ? step : 0) + (along == other ? other_step : 0);
-    };
-    const auto at = [&](const field& each) {
-      if constexpr (Rank == 2) {
-        return each(moved(0), moved(1));
-      } else {
-        return each(moved(0), moved(1), moved(2));
-      }
-    };
-    return std::fma(of_current, at(c), std::fma(of_previous, at(p), shift));
-  }
-
-  T of_current;
-  T of_previous;
-  T shift;
-  T cubic;
-  T linear;
-  T history;
-  T source;
-  T coupling[Rank];
-  T diffusion[Rank];
-};
 
 /// One cell's part of `cell_sums`, in the model's own `units`. The gradient is taken across the
 /// cell's far faces.
@@ -97,42 +39,6 @@ struct measure_function {
 
 namespace {
 
-/// Powers of two near the model's own scales. In these the kernels' coefficients and squares stay
-/// within a float's range, whatever units the user chose, and converting rounds nothing.
-struct units {
-  explicit units(const settings& given)
-      : concentration(std::ldexp(1.0, std::ilogb(gap(given)))),
-        potential(std::ldexp(concentration, std::ilogb(stiffness(given)))) {}
-
-  [[nodiscard]] double energy_density() const { return concentration * potential; }
-
-  double concentration;
-  double potential;
-};
-
-template <class T, int Rank>
-residual_function<T, Rank> make_residual(const settings& given, const step_weights& weights) {
-  const units unit(given);
-  const double unit_stiffness = unit.potential / unit.concentration;
-  residual_function<T, Rank> function{};
-  double linear = -stiffness(given) / 2 / unit_stiffness;
-  for (int axis = 0; axis < Rank; ++axis) {
-    const double area = spacing(given, axis) * spacing(given, axis);
-    function.coupling[axis] = static_cast<T>(-given.kappa / area / unit_stiffness);
-    function.diffusion[axis] = static_cast<T>(weights.s / area * unit.potential);
-    linear -= 2.0 * function.coupling[axis];
-  }
-  function.of_current = static_cast<T>((1 + weights.omega) / unit.concentration);
-  function.of_previous = static_cast<T>(-weights.omega / unit.concentration);
-  function.shift = static_cast<T>(-middle(given) / unit.concentration);
-  function.cubic =
-      static_cast<T>(4 * given.barrier * unit.concentration * unit.concentration / unit_stiffness);
-  function.linear = static_cast<T>(linear);
-  function.source = static_cast<T>(weights.source);
-  function.history = static_cast<T>(-weights.omega / weights.alpha);
-  return function;
-}
-
 template <class T, int Rank>
 measure_function<T, Rank> make_measure(const settings& given, const baseline& from) {
   const units unit(given);
@@ -160,8 +66,8 @@ struct operators<T>::sums {
 };
 
 template <class T>
-operators<T>::operators(const executor& where, const settings& given)
-    : where_(where), settings_(given), sums_(new sums{{where, view<const T>()}}) {}
+operators<T>::operators(const executor& where, const settings& given, int slots)
+    : where_(where), settings_(given), sums_(new sums{{where, view<const T>(), slots}}) {}
 
 template <class T>
 void operators<T>::residual(const step_weights& weights, view<const T> c, view<const T> p,
@@ -178,7 +84,15 @@ void operators<T>::residual(const step_weights& weights, view<const T> c, view<c
 template <class T>
 cell_sums operators<T>::add_up(const baseline& from, view<const T> next, view<const T> c,
                                view<const T> p, const boundaries& sides) {
+  start_adding(0, from, next, c, p, sides);
+  return sums_by_slot()[0];
+}
+
+template <class T>
+void operators<T>::start_adding(int slot, const baseline& from, view<const T> next, view<const T> c,
+                                view<const T> p, const boundaries& sides) {
   using ahead = offsets<0, 1>;
+  sums_->plan.use_slot(slot);
   const auto fields = inputs(next, pointwise(c), pointwise(p));
   if (c.rank() == 2) {
     sums_->plan.run(footprint<ahead, ahead>{}, make_measure<T, 2>(settings_, from), fields,
@@ -187,8 +101,14 @@ cell_sums operators<T>::add_up(const baseline& from, view<const T> next, view<co
     sums_->plan.run(footprint<ahead, ahead, ahead>{}, make_measure<T, 3>(settings_, from), fields,
                     {sides});
   }
-  const std::vector<double> totals = sums_->plan.totals();
-  return {totals[0], totals[1], totals[2], totals[3], totals[4]};
+}
+
+template <class T>
+std::vector<cell_sums> operators<T>::sums_by_slot() {
+  std::vector<cell_sums> found;
+  for (const std::vector<double>& totals : sums_->plan.totals_by_slot())
+    std::ranges::copy(totals, found.emplace_back().begin());
+  return found;
 }
 
 measures measures_of(const settings& given, const baseline& from, const cell_sums& totals) {

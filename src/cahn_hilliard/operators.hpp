@@ -11,6 +11,8 @@ namespace gridwright::cahn_hilliard::detail {
 
 /// The coefficients of one step of variable-step BDF2.
 struct step_weights {
+  friend bool operator==(const step_weights&, const step_weights&) = default;
+
   double omega;   ///< this step over the last; 0 on the first
   double alpha;   ///< (1 + 2 omega) / (1 + omega)
   double s;       ///< mobility * step / alpha
@@ -27,6 +29,8 @@ struct measures {
 
 /// What a new level is compared with.
 struct baseline {
+  friend bool operator==(const baseline&, const baseline&) = default;
+
   double omega;  ///< the extrapolation's
   double
       centre;  ///< near the mean, and exact in the fields' type, so that small ripples add up well
@@ -77,7 +81,8 @@ inline double interface_length(const settings& given) {
 template <class T>
 class operators {
  public:
-  operators(const executor& where, const settings& given);
+  /// It keeps the sums of so many levels.
+  operators(const executor& where, const settings& given, int slots = 1);
 
   /// r = -(omega / alpha) (c - p) + s laplacian(f'(e) - kappa laplacian(e)), e = c + omega (c - p).
   /// It reads two fields and writes one.
@@ -87,6 +92,11 @@ class operators {
   /// Reads three fields, and waits.
   cell_sums add_up(const baseline& from, view<const T> next, view<const T> c, view<const T> p,
                    const boundaries& sides);
+
+  /// The same in two parts, of which the first does not wait.
+  void start_adding(int slot, const baseline& from, view<const T> next, view<const T> c,
+                    view<const T> p, const boundaries& sides);
+  std::vector<cell_sums> sums_by_slot();
 
  private:
   struct sums;

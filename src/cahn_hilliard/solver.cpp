@@ -1,19 +1,14 @@
 // Variable-step BDF2, with the implicit part factored by axis:
 //
 //   L_z L_y L_x v = r,   L = I + s (theta kappa d^4 - S d^2),   next = c + omega (c - p) + v
-//
-// A 2D step moves nine fields through memory: three for r, two for the first solve, and four for
-// the last, which adds the extrapolation as it stores.
 #include <cmath>
 #include <limits>
 #include <vector>
 
 #include "cahn_hilliard/accuracy.hpp"
 #include "cahn_hilliard/controller.hpp"
-#include "cahn_hilliard/fields.hpp"
-#include "core/checks.hpp"
+#include "cahn_hilliard/whole_fields.hpp"
 #include "core/fail.hpp"
-#include "gridwright/buffer.hpp"
 #include "gridwright/detail/profile_range.hpp"
 
 namespace gridwright::cahn_hilliard {
@@ -28,73 +23,6 @@ void check_positive(const char* name, double value) {
     fail(operation, name, " is ", value, ", expected a positive, finite number");
   }
 }
-
-template <class T>
-class whole_fields final : public detail::fields<T> {
- public:
-  whole_fields(const executor& asked, const settings& given, view<const T> current,
-               view<const T> previous)
-      : settings_((check(given), given)),
-        where_(asked.is_automatic()
-                   ? gridwright::detail::place(operation, asked, {"the field", current})
-                   : asked),
-        operators_(where_, given) {
-    gridwright::detail::check_shape(operation, {"the field", current}, given.cells);
-    gridwright::detail::check_shape(operation, {"the previous field", previous}, given.cells);
-    current_ = to_buffer(where_, current);
-    previous_ = to_buffer(where_, previous);
-    next_ = buffer<T>(where_, given.cells);
-  }
-
-  void factor(const detail::implicit_weights& weights) override {
-    for (int axis = 0; axis < settings_.cells.rank(); ++axis) {
-      const detail::implicit_matrix<T> matrix(settings_, axis, weights);
-      const bands<T> rows = matrix.rows(0, settings_.cells[axis]);
-      if (axis < std::ssize(factors_)) {
-        factors_[axis].refactor(rows);
-      } else {
-        factors_.emplace_back(where_, rows, next_,
-                              banded_options{.axis = axis, .periodic = settings_.periodic});
-      }
-    }
-  }
-
-  void compute_next(const detail::step_weights& weights) override {
-    operators_.residual(weights, current_, previous_, next_, detail::walls_of(settings_));
-    detail::solve_axes<T>(factors_, weights.omega, next_, current_, previous_);
-  }
-
-  detail::measures measure_next(const detail::baseline& from) override {
-    return measure(from, next_, previous_);
-  }
-  detail::measures measure_current(double centre) override {
-    return measure({0, centre}, current_, current_);
-  }
-
-  void accept() override {
-    std::swap(previous_, current_);
-    std::swap(current_, next_);
-  }
-
-  [[nodiscard]] view<const T> current() const override { return current_; }
-  [[nodiscard]] view<const T> previous() const override { return previous_; }
-
- private:
-  detail::measures measure(const detail::baseline& from, view<const T> newest,
-                           view<const T> oldest) {
-    return detail::measures_of(
-        settings_, from,
-        operators_.add_up(from, newest, current_, oldest, detail::walls_of(settings_)));
-  }
-
-  settings settings_;
-  executor where_;
-  detail::operators<T> operators_;
-  buffer<T> current_;
-  buffer<T> previous_;
-  buffer<T> next_;
-  std::vector<banded_factor<T>> factors_;
-};
 
 }  // namespace
 
@@ -157,7 +85,7 @@ class solver<T>::run {
     for (;;) {
       const double step = controller_.propose(state_, target);
       const bool lands = step == target - state_.time;
-      const double omega = compute_next(step);
+      const double omega = compute_next(step, target);
       std::optional<detail::measures> found;
       if (controller_.wants_measures(state_, lands)) {
         found = levels->measure_next({omega, centre()});
@@ -195,7 +123,7 @@ class solver<T>::run {
   [[nodiscard]] double centre() const { return static_cast<T>(state_.start_mean); }
 
   /// Works out the next level, and gives omega.
-  double compute_next(double step) {
+  double compute_next(double step, double target) {
     // Rounded so that 1 + omega is exact in T. Otherwise each step would scale the mass.
     const T of_current = static_cast<T>(1 + (state_.last_step > 0 ? step / state_.last_step : 0));
     const double omega = of_current - 1;
@@ -203,9 +131,9 @@ class solver<T>::run {
     const double s = settings_.mobility * step / alpha;
     if (s != factored_for_) factor(s);
 
-    // The scheme conserves mass, but on a very fine grid the rounded factors do not quite.
-    const double lost = state_.energy_time == state_.time ? state_.start_mean - state_.mean : 0;
-    levels->compute_next({omega, alpha, s, lost / 2});
+    detail::outlook then{controller_.like_steps(state_, step, target)};
+    if (!settings_.step) then.measured = {omega, centre()};
+    levels->compute_next({omega, alpha, s, controller_.source(state_)}, then);
     return omega;
   }
 
@@ -230,12 +158,12 @@ class solver<T>::run {
 
 template <class T>
 solver<T>::solver(const executor& where, const settings& given, view<const T> start)
-    : solver(std::make_unique<whole_fields<T>>(where, given, start, start), given, std::nullopt) {}
+    : solver(detail::whole_fields<T>(where, given, start, start), given, std::nullopt) {}
 
 template <class T>
 solver<T>::solver(const executor& where, const settings& given, view<const T> current,
                   view<const T> previous, const progress& state)
-    : solver(std::make_unique<whole_fields<T>>(where, given, current, previous), given, state) {}
+    : solver(detail::whole_fields<T>(where, given, current, previous), given, state) {}
 
 template <class T>
 solver<T>::solver(std::unique_ptr<detail::fields<T>> levels, const settings& given,

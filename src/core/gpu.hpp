@@ -64,6 +64,11 @@ void synchronize(const executor& where);
 /// Whether the stream records a CUDA graph, and so must not be waited for.
 bool is_capturing(const executor& where);
 
+/// Records what `queue` puts on a stream, and gives a function that queues all that at once on
+/// another of the same GPU.
+std::function<void(const executor&)> record_graph(const executor& recording,
+                                                  const std::function<void()>& queue);
+
 std::shared_ptr<CUstream_st> create_stream(int device);
 
 allocation allocate(int device, std::size_t bytes, memory kind);

@@ -23,6 +23,9 @@ void with_device(int, const std::function<void()>&) { refuse(); }
 std::size_t available_memory(int) { refuse(); }
 void synchronize(const executor&) { refuse(); }
 bool is_capturing(const executor&) { refuse(); }
+std::function<void(const executor&)> record_graph(const executor&, const std::function<void()>&) {
+  refuse();
+}
 std::shared_ptr<CUstream_st> create_stream(int) { refuse(); }
 allocation allocate(int, std::size_t, memory) { refuse(); }
 std::shared_ptr<void> allocate_scratch(const executor&, std::size_t) { refuse(); }

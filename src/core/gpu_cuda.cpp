@@ -44,6 +44,7 @@ cudaMemPool_t scratch_pool(int device) {
     properties.location.id = device;
     check_cuda(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
     std::uint64_t kept_bytes = 64 << 20;
+    if (getenv("POOL")) kept_bytes = 1 << 30;//TMP
     check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
                "creating a memory pool");
   }
@@ -74,6 +75,32 @@ bool is_capturing(const executor& where) {
   cudaStreamCaptureStatus status{};
   check_cuda(cudaStreamIsCapturing(where.stream(), &status), "asking about a stream");
   return status != cudaStreamCaptureStatusNone;
+}
+
+std::function<void(const executor&)> record_graph(const executor& recording,
+                                                  const std::function<void()>& queue) {
+  constexpr const char* action = "recording a CUDA graph";
+  const int device = recording.device();
+  const device_scope scope(device);
+  check_cuda(cudaStreamBeginCapture(recording.stream(), cudaStreamCaptureModeRelaxed), action);
+  std::exception_ptr thrown;
+  try {
+    queue();
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  cudaGraph_t recorded = nullptr;
+  const cudaError_t code = cudaStreamEndCapture(recording.stream(), &recorded);
+  const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(recorded, cudaGraphDestroy);
+  if (thrown) std::rethrow_exception(thrown);
+  check_cuda(code, action);
+  cudaGraphExec_t made = nullptr;
+  check_cuda(cudaGraphInstantiate(&made, recorded), action);
+  return [ready = std::shared_ptr<CUgraphExec_st>(made, deleter(device, cudaGraphExecDestroy))](
+             const executor& where) {
+    const device_scope current(where.device());
+    check_cuda(cudaGraphLaunch(ready.get(), where.stream()), "launching a CUDA graph");
+  };
 }
 
 std::shared_ptr<CUstream_st> create_stream(int device) {

@@ -9,8 +9,11 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <future>
 #include <random>
+#include <set>
 #include <utility>
+#include <vector>
 
 namespace gridwright::io {
 namespace {
@@ -29,33 +32,73 @@ void flush_to_disk(const path& file) {
   if (cause != 0 && cause != EINVAL) throw system_error(file, "write");
 }
 
+/// All at once, so that they share the waits for the disk.
+void flush_to_disk(const std::set<path>& files) {
+  std::vector<std::future<void>> flushes;
+  for (const path& file : files) {
+    flushes.push_back(std::async(flushes.empty() ? std::launch::deferred : std::launch::async,
+                                 [&file] { flush_to_disk(file); }));
+  }
+  for (std::future<void>& each : flushes) each.get();
+}
+
 }  // namespace
 
-void replace_file(const path& target, const std::function<void(const path&)>& write) {
-  const file_lock lock(guard_for(target), file_lock::purpose::guard);
-  if (lock.is_refused()) throw file_error(target, "another run is writing it");
+file_draft::file_draft(path target, const std::function<void(const path&)>& write)
+    : target_(std::move(target)), lock_(guard_for(target_), file_lock::purpose::guard) {
+  if (lock_.is_refused()) throw file_error(target_, "another run is writing it");
   // Without locks each writer has a file of its own, and the last one's stays.
-  const path temporary = temporary_for(
-      lock.is_held() ? target
-                     : path(target.string() + '.' + std::to_string(std::random_device()())));
+  temporary_ = temporary_for(
+      lock_.is_held() ? target_
+                      : path(target_.string() + '.' + std::to_string(std::random_device()())));
   try {
-    write(temporary);
-    flush_to_disk(temporary);
-    if (std::rename(temporary.c_str(), target.c_str()) != 0) throw system_error(target, "write");
+    write(temporary_);
   } catch (...) {
-    unlink(temporary.c_str());
+    unlink(temporary_.c_str());
     throw;
   }
-  flush_to_disk(std::filesystem::absolute(target).parent_path());
+}
+
+file_draft::file_draft(const path& target, std::string_view bytes)
+    : file_draft(target, [&](const path& temporary) {
+        std::ofstream file(temporary, std::ios::binary);
+        file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+        file.close();
+        if (!file) throw system_error(target, "write");
+      }) {}
+
+file_draft::file_draft(file_draft&& other) noexcept
+    : target_(std::move(other.target_)),
+      lock_(std::move(other.lock_)),
+      temporary_(std::exchange(other.temporary_, {})) {}
+
+file_draft::~file_draft() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void publish(std::span<file_draft> drafts) {
+  std::set<path> files, folders;
+  for (const file_draft& each : drafts) {
+    files.insert(each.temporary_);
+    folders.insert(std::filesystem::absolute(each.target_).parent_path());
+  }
+  flush_to_disk(files);
+  for (file_draft& each : drafts) {
+    if (std::rename(each.temporary_.c_str(), each.target_.c_str()) != 0)
+      throw system_error(each.target_, "write");
+    each.temporary_.clear();
+  }
+  flush_to_disk(folders);
+}
+
+void replace_file(const path& target, const std::function<void(const path&)>& write) {
+  file_draft draft(target, write);
+  publish({&draft, 1});
 }
 
 void replace_file(const path& target, std::string_view bytes) {
-  replace_file(target, [&](const path& temporary) {
-    std::ofstream file(temporary, std::ios::binary);
-    file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-    file.close();
-    if (!file) throw system_error(target, "write");
-  });
+  file_draft draft(target, bytes);
+  publish({&draft, 1});
 }
 
 std::string read_file(const path& file, std::size_t most_bytes) {

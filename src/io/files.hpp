@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,14 +21,13 @@ class file_error : public error {
       : error(one_line(file.string() + ": " + cause)) {}
 };
 
-/// Where `replace_file` writes first.
+/// Where a `file_draft` is written.
 inline path temporary_for(const path& target) { return target.string() + ".part"; }
 
-/// What `replace_file` locks meanwhile. On SMB, a lock on the temporary file would bar writing it.
+/// What it locks meanwhile. On SMB, a lock on the temporary file would bar writing it.
 inline path guard_for(const path& target) { return target.string() + ".part.lock"; }
 
-/// Lets `write` make a temporary file, flushes that to the disk, and renames it over the target.
-/// Throws if another process is doing so.
+/// Makes one draft, and publishes it.
 void replace_file(const path& target, const std::function<void(const path&)>& write);
 void replace_file(const path& target, std::string_view bytes);
 
@@ -79,5 +79,25 @@ class file_lock {
   int failure_ = 0;
   path guard_;
 };
+
+/// A temporary file that is to replace its target. It is removed unless it has been published.
+class file_draft {
+ public:
+  /// Lets `write` make it. Throws if another process has a draft of that target.
+  file_draft(path target, const std::function<void(const path&)>& write);
+  file_draft(const path& target, std::string_view bytes);
+  file_draft(file_draft&& other) noexcept;
+  ~file_draft();
+
+  /// Flushes them all to the disk, and then renames each over its target, in their order.
+  friend void publish(std::span<file_draft> drafts);
+
+ private:
+  path target_;
+  file_lock lock_;
+  path temporary_;
+};
+
+void publish(std::span<file_draft> drafts);
 
 }  // namespace gridwright::io

@@ -52,11 +52,16 @@ hdf5_file::~hdf5_file() {
 }
 
 void hdf5_file::create(const path& target, const std::function<void(hdf5_file&)>& fill) {
-  replace_file(target, [&](const path& temporary) {
-    hdf5_file file(target, temporary);
-    fill(file);
-    file.check(H5Fclose(std::exchange(file.id_, -1)), "the file");
-  });
+  file_draft made = draft(target, fill);
+  publish({&made, 1});
+}
+
+file_draft hdf5_file::draft(const path& target, const std::function<void(hdf5_file&)>& fill) {
+  return {target, [&](const path& temporary) {
+            hdf5_file file(target, temporary);
+            fill(file);
+            file.check(H5Fclose(std::exchange(file.id_, -1)), "the file");
+          }};
 }
 
 std::int64_t hdf5_file::check(std::int64_t result, const char* name) const {
@@ -101,6 +106,10 @@ void hdf5_file::write_stack(const char* name, const shape& each,
   }
   const handle set =
       check(H5Dcreate2(id_, name, type_of<T>(), space, H5P_DEFAULT, layout, H5P_DEFAULT), name);
+}
+
+void hdf5_file::link(const char* name, const char* to) {
+  check(H5Lcreate_hard(id_, to, id_, name, H5P_DEFAULT, H5P_DEFAULT), name);
 }
 
 void hdf5_file::set_raw(const char* name, hid_t type, const void* value) {

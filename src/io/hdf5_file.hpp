@@ -40,6 +40,7 @@ class hdf5_file {
 
   /// Makes a whole file or none.
   static void create(const path& target, const std::function<void(hdf5_file&)>& fill);
+  static file_draft draft(const path& target, const std::function<void(hdf5_file&)>& fill);
 
   template <class T>
   void write(const char* name, view<const T> array) {
@@ -53,6 +54,9 @@ class hdf5_file {
   /// relative to this one.
   template <class T>
   void write_stack(const char* name, const shape& each, std::span<const std::string> sources);
+
+  /// Gives a dataset a second name.
+  void link(const char* name, const char* to);
 
   void set(const char* name, double value);
   void set(const char* name, index_t value);

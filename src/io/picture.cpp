@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <png.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
@@ -25,6 +26,18 @@ colour colour_of(double fraction) {
         std::lround(std::lerp(stops[below][i], stops[below + 1][i], place - below)));
   }
   return mixed;
+}
+
+/// The same from a table, whose steps are finer than a colour's.
+colour nearest_colour(double fraction) {
+  constexpr int steps = 2048;
+  static const std::vector<colour> table = [] {
+    std::vector<colour> all;
+    for (int i = 0; i <= steps; ++i) all.push_back(colour_of(1.0 * i / steps));
+    return all;
+  }();
+  if (std::isnan(fraction)) return colour_of(fraction);
+  return table[static_cast<int>(std::clamp(fraction, 0.0, 1.0) * (2 * steps) + 1) / 2];
 }
 
 class canvas {
@@ -60,23 +73,38 @@ class canvas {
     }
   }
 
-  void save(const path& file) const {
-    png_image image{};
-    image.version = PNG_IMAGE_VERSION;
-    image.width = width_;
-    image.height = height_;
-    image.format = PNG_FORMAT_RGB;
-    image.flags = PNG_IMAGE_FLAG_FAST;
-    png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-    std::string bytes(size, '\0');
-    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) ==
-        0) {
-      throw file_error(file, image.message);
-    }
-    replace_file(file, std::string_view(bytes).substr(0, size));
+  [[nodiscard]] colour* row(int y) { return &pixels_[static_cast<std::size_t>(y) * width_]; }
+
+  /// Enlarged cells repeat from row to row. So the differences from the row above are mostly runs
+  /// of 0, which are quick to compress.
+  std::string as_png(const path& file) {
+    std::string bytes;
+    png_structp writer = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+    png_infop header = png_create_info_struct(writer);
+    const bool is_written = header != nullptr && write_png(writer, header, bytes);
+    png_destroy_write_struct(&writer, &header);
+    if (!is_written) throw file_error(file, "cannot make the picture");
+    return bytes;
   }
 
  private:
+  bool write_png(png_structp writer, png_infop header, std::string& bytes) {
+    if (setjmp(png_jmpbuf(writer)) != 0) return false;  // libpng reports errors so.
+    const auto append = [](png_structp own, png_bytep data, std::size_t size) {
+      static_cast<std::string*>(png_get_io_ptr(own))->append(data, data + size);
+    };
+    png_set_write_fn(writer, &bytes, append, [](png_structp) {});
+    png_set_IHDR(writer, header, width_, height_, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_sRGB(writer, header, PNG_sRGB_INTENT_PERCEPTUAL);
+    png_set_compression_strategy(writer, Z_RLE);
+    png_set_filter(writer, 0, PNG_FILTER_UP);
+    png_write_info(writer, header);
+    for (int y = 0; y < height_; ++y) png_write_row(writer, row(y)->data());
+    png_write_end(writer, nullptr);
+    return true;
+  }
+
   int width_;
   int height_;
   std::vector<colour> pixels_;
@@ -90,13 +118,18 @@ shape picture_shape(const shape& plane, double aspect) {
           static_cast<int>(std::clamp(side / aspect, 24.0, side))};
 }
 
+std::vector<index_t> cells_of_pixels(index_t pixels, index_t cells) {
+  std::vector<index_t> found(pixels);
+  for (index_t i = 0; i < pixels; ++i) found[i] = (2 * i + 1) * cells / (2 * pixels);
+  return found;
+}
+
 template <class T>
-void write_picture(const path& file, view<const T> plane, const picture_options& options) {
+file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels, const picture_options& options) {
   constexpr int margin = 16;
   constexpr int top = 2 * margin + canvas::letter_height;
   constexpr int bar_width = 20;
   constexpr int ticks = 4;
-  const shape pixels = picture_shape(plane.shape(), options.aspect);
   const auto height = static_cast<int>(pixels[0]), width = static_cast<int>(pixels[1]);
   const int bar_left = 2 * margin + width;
   const int bar_height = std::max(height, 160);
@@ -107,13 +140,18 @@ void write_picture(const path& file, view<const T> plane, const picture_options&
               top + bar_height + margin);
 
   page.write(margin, margin, options.title);
+  const std::vector<index_t> rows = cells_of_pixels(height, plane.extent(0)),
+                             columns = cells_of_pixels(width, plane.extent(1));
+  const double range = options.most - options.least;
   for (int y = 0; y < height; ++y) {
-    const index_t row = cell_of_pixel(height - 1 - y, height, plane.extent(0));
-    for (int x = 0; x < width; ++x) {
-      const double value = plane(row, cell_of_pixel(x, width, plane.extent(1)));
-      page.fill(margin + x, top + y, 1, 1,
-                colour_of((value - options.least) / (options.most - options.least)));
+    colour* const line = page.row(top + y) + margin;
+    const index_t row = rows[height - 1 - y];
+    if (y > 0 && row == rows[height - y]) {
+      std::copy_n(page.row(top + y - 1) + margin, width, line);
+      continue;
     }
+    for (int x = 0; x < width; ++x)
+      line[x] = nearest_colour((plane(row, columns[x]) - options.least) / range);
   }
   for (int y = 0; y < bar_height; ++y)
     page.fill(bar_left, top + y, bar_width, 1, colour_of(1 - y / (bar_height - 1.0)));
@@ -123,10 +161,10 @@ void write_picture(const path& file, view<const T> plane, const picture_options&
     page.write(labels_left, y - canvas::letter_height / 2,
                fmt::format("{:.4g}", std::lerp(options.least, options.most, 1.0 * tick / ticks)));
   }
-  page.save(file);
+  return {file, page.as_png(file)};
 }
 
-template void write_picture(const path&, view<const float>, const picture_options&);
-template void write_picture(const path&, view<const double>, const picture_options&);
+template file_draft draft_picture(const path&, view<const float>, const shape&, const picture_options&);
+template file_draft draft_picture(const path&, view<const double>, const shape&, const picture_options&);
 
 }  // namespace gridwright::io

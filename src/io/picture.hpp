@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "gridwright/view.hpp"
 #include "io/files.hpp"
@@ -12,19 +13,16 @@ struct picture_options {
   std::string title;  ///< digits and " +-.=etz"
   double least;       ///< the values at the ends of the colour bar
   double most;
-  double aspect;  ///< the plane's height over its width
 };
 
-/// How many rows and columns of pixels a plane gets. A plane of that shape is drawn as it is.
+/// How many rows and columns of pixels a plane gets. `aspect` is its height over its width.
 shape picture_shape(const shape& plane, double aspect);
 
-/// Which of so many cells a pixel shows.
-inline index_t cell_of_pixel(index_t pixel, index_t pixels, index_t cells) {
-  return (2 * pixel + 1) * cells / (2 * pixels);
-}
+/// Which of so many cells each pixel shows.
+std::vector<index_t> cells_of_pixels(index_t pixels, index_t cells);
 
-/// Row 0 of the host array is drawn at the bottom.
+/// Row 0 of the host array is drawn at the bottom of so many pixels.
 template <class T>
-void write_picture(const path& file, view<const T> plane, const picture_options& options);
+file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels, const picture_options& options);
 
 }  // namespace gridwright::io

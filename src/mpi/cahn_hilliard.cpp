@@ -63,7 +63,7 @@ class split_fields final : public model::fields<T> {
     }
   }
 
-  void compute_next(const model::step_weights& weights) override {
+  void compute_next(const model::step_weights& weights, const model::outlook&) override {
     const auto residual = [&](const piece& part) {
       operators_.residual(weights, part(current_.values), part(previous_.values),
                           part(next_.values), part.boundary);

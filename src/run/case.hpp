@@ -46,7 +46,7 @@ void check_resumable(const simulation_case& before, const simulation_case& now);
 
 /// Fills a packed host array with the grid's cells from a corner on.
 template <class T>
-void fill_start(const simulation_case& given, view<T> field,
+void fill_start(const executor& where, const simulation_case& given, view<T> field,
                 const std::array<index_t, max_rank>& corner = {});
 
 /// Output times that are this close are one.

@@ -45,12 +45,16 @@ void sample_plane(const shape& cells, index_t plane, const io::corner& begin, vi
   if (y > 0 && !within(0, plane)) return;
   const view<const T> shown(y > 0 ? &part(plane - begin[0]) : part.data(),
                             {part.extent(y), part.extent(y + 1)});
+  const std::vector<index_t> rows = io::cells_of_pixels(pixels.extent(0), cells[y]),
+                             columns = io::cells_of_pixels(pixels.extent(1), cells[y + 1]);
+  const index_t first = std::ranges::lower_bound(columns, begin[y + 1]) - columns.begin();
+  const index_t last =
+      std::ranges::lower_bound(columns, begin[y + 1] + part.extent(y + 1)) - columns.begin();
   for (index_t i = 0; i < pixels.extent(0); ++i) {
-    const index_t row = io::cell_of_pixel(i, pixels.extent(0), cells[y]);
-    for (index_t j = 0; within(y, row) && j < pixels.extent(1); ++j) {
-      const index_t column = io::cell_of_pixel(j, pixels.extent(1), cells[y + 1]);
-      if (within(y + 1, column)) pixels(i, j) = shown(row - begin[y], column - begin[y + 1]);
-    }
+    if (!within(y, rows[i])) continue;
+    const T* const row = &shown(rows[i] - begin[y], 0);
+    T* const line = &pixels(i, 0);
+    for (index_t j = first; j < last; ++j) line[j] = row[columns[j] - begin[y + 1]];
   }
 }
 
@@ -119,6 +123,19 @@ cahn_hilliard::progress read_state(const io::hdf5_file& file, const io::path& na
   return state;
 }
 
+/// The outputs after a checkpoint are those whose files follow on from it.
+std::vector<double> finished_times(const io::path& folder, const run_record& record, double end) {
+  std::vector<double> times = record.output_times;
+  for (io::path name; is_there(name = folder / field_name(times.size()));) {
+    double time = 0;
+    io::hdf5_file(name).get("time", time);
+    if (!(time > std::max(times.back(), record.state.time) && (time <= end || same_time(time, end))))
+      break;
+    times.push_back(time);
+  }
+  return times;
+}
+
 }  // namespace
 
 run_folder::run_folder(io::path where, const simulation_case& given, bool resume)
@@ -168,6 +185,7 @@ run_record read_saved_record(const io::path& folder, const simulation_case& give
   };
   read_rows("output_times", record.output_times, 1);
   read_rows("free_energy", record.energy_rows, {1, 2});
+  record.finished_times = finished_times(folder, record, given.end);
   return record;
 }
 
@@ -207,16 +225,21 @@ void run_folder::open() {
 }
 
 template <class T>
-void run_folder::write_output(const snapshot<T>& taken) const {
+std::future<io::file_draft> run_folder::draft_output(const snapshot<T>& taken,
+                                                     std::vector<io::file_draft>& drafts) const {
   const std::size_t number = taken.record.output_times.size() - 1;
+  const bool is_kept = number < taken.record.finished_times.size();
+  if (is_kept && is_there(path_ / picture_name(number))) return {};
   const double time = taken.record.state.time;
   const cahn_hilliard::settings& settings = case_.settings;
   const shape& cells = settings.cells;
   const int y = cells.rank() - 2;
   const index_t middle = y == 0 ? 0 : cells[0] / 2;
   const double aspect = settings.length[y] / settings.length[y + 1];
-  buffer<T> pixels(executor::cpu(), io::picture_shape({cells[y], cells[y + 1]}, aspect));
-  io::hdf5_file::create(path_ / field_name(number), [&](io::hdf5_file& file) {
+  const shape shown = io::picture_shape({cells[y], cells[y + 1]}, aspect);
+  // A small grid's cells are enlarged as they are drawn.
+  buffer<T> pixels(executor::cpu(), {std::min(shown[0], cells[y]), std::min(shown[1], cells[y + 1])});
+  io::file_draft field = io::hdf5_file::draft(path_ / field_name(number), [&](io::hdf5_file& file) {
     file.set("format_version", format_version);
     file.set("time", time);
     file.write<T>("concentration", cells, [&](const io::part_visitor<T>& store) {
@@ -226,45 +249,68 @@ void run_folder::write_output(const snapshot<T>& taken) const {
       });
     });
   });
+  if (!is_kept) drafts.push_back(std::move(field));
 
   std::string title = fmt::format("t = {:.10g}", time);
   if (y > 0) {
     title += fmt::format("   z = {:.6g}", (static_cast<double>(middle) + 0.5) * settings.length[0] /
                                               static_cast<double>(cells[0]));
   }
-  io::write_picture<T>(path_ / picture_name(number), pixels,
-                       {title, settings.wells[0], settings.wells[1], aspect});
+  return std::async(std::launch::async,
+                    [file = path_ / picture_name(number), pixels = std::move(pixels), shown,
+                     options = io::picture_options{title, settings.wells[0], settings.wells[1]}] {
+                      return io::draft_picture<T>(file, pixels, shown, options);
+                    });
 }
 
 template <class T>
-void run_folder::save(const snapshot<T>& taken, bool last) {
+io::file_draft run_folder::draft_checkpoint(const snapshot<T>& taken) const {
   const run_record& record = taken.record;
-  if (!lock_ || !lock_->is_held()) check_undisturbed();
-  if (taken.is_output) write_output(taken);
-  io::hdf5_file::create(path_ / checkpoint_name, [&](io::hdf5_file& file) {
+  return io::hdf5_file::draft(path_ / checkpoint_name, [&](io::hdf5_file& file) {
     describe(file, case_);
     for_each_number(record.state, [&](const char* key, auto value) { file.set(key, value); });
     file.write<double>("output_times", record.output_times);
     file.write<double>("free_energy",
                        {record.energy_rows.data(), {record.energy_rows.size() / 2, 2}});
     file.write("concentration", case_.settings.cells, taken.current);
-    file.write("previous", case_.settings.cells, taken.previous);
+    record.state.steps == 0 ? file.link("previous", "concentration")
+                            : file.write("previous", case_.settings.cells, taken.previous);
   });
-  saved_time_ = record.state.time;
+}
+
+template <class T>
+void run_folder::save(const snapshot<T>& taken) {
+  const run_record& record = taken.record;
+  if (!lock_ || !lock_->is_held()) check_undisturbed();
+  std::vector<io::file_draft> own, later;
+  std::future<io::file_draft> picture;
+  if (taken.what.is_output) picture = draft_output(taken, own);
+  if (taken.what.has_checkpoint) later.push_back(draft_checkpoint(taken));
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
-  unlisted_ = record;
-  if (last || record.output_times.size() <= 200 || std::chrono::steady_clock::now() >= lists_due_) {
-    write_lists();
-  }
+  const bool lists = taken.what.is_last || record.output_times.size() <= 200 ||
+                     std::chrono::steady_clock::now() >= lists_due_;
+  if (lists) draft_lists(record, later);
+  if (picture.valid()) own.push_back(picture.get());
+  std::ranges::move(later, std::back_inserter(own));
+  publish(own);
+  unlisted_ = lists ? std::nullopt : std::optional(record);
+  if (taken.what.has_checkpoint) saved_time_ = record.state.time;
 }
 
 void run_folder::write_lists() {
-  if (!unlisted_) return;
-  const run_record record = *std::exchange(unlisted_, {});
+  std::vector<io::file_draft> drafts;
+  if (unlisted_) draft_lists(*unlisted_, drafts);
+  unlisted_.reset();
+  publish(drafts);
+}
+
+void run_folder::draft_lists(const run_record& record, std::vector<io::file_draft>& drafts) {
+  // Until a resumed run has caught up, the lists that are there have more.
+  if (record.output_times.size() < record.finished_times.size()) return;
   const auto start = std::chrono::steady_clock::now();
   std::vector<std::string> files(record.output_times.size());
   for (std::size_t i = 0; i < files.size(); ++i) files[i] = field_name(i);
-  io::hdf5_file::create(path_ / list_names[0], [&](io::hdf5_file& file) {
+  drafts.push_back(io::hdf5_file::draft(path_ / list_names[0], [&](io::hdf5_file& file) {
     describe(file, case_);
     file.write<double>("time", record.output_times);
     if (case_.single_precision) {
@@ -272,13 +318,13 @@ void run_folder::write_lists() {
     } else {
       file.write_stack<double>("concentration", case_.settings.cells, files);
     }
-  });
-  io::replace_file(path_ / list_names[1], xdmf_text(case_, record.output_times, files));
+  }));
+  drafts.emplace_back(path_ / list_names[1], xdmf_text(case_, record.output_times, files));
   std::string table = "time,free_energy\n";
   for (std::size_t i = 0; i < record.energy_rows.size(); i += 2) {
     table += fmt::format("{},{}\n", record.energy_rows[i], record.energy_rows[i + 1]);
   }
-  io::replace_file(path_ / list_names[2], table);
+  drafts.emplace_back(path_ / list_names[2], table);
   lists_due_ = start + 10 * (std::chrono::steady_clock::now() - start);
 }
 
@@ -286,7 +332,7 @@ template void read_saved_fields(const io::path&, const shape&, const io::corner&
                                 view<float>);
 template void read_saved_fields(const io::path&, const shape&, const io::corner&, view<double>,
                                 view<double>);
-template void run_folder::save(const snapshot<float>&, bool);
-template void run_folder::save(const snapshot<double>&, bool);
+template void run_folder::save(const snapshot<float>&);
+template void run_folder::save(const snapshot<double>&);
 
 }  // namespace gridwright::run

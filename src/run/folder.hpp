@@ -1,8 +1,10 @@
-// A run's folder. Every file in it is replaced whole, and the checkpoint says how far the run is:
-// an output's own files come before it, and the lists of outputs after it.
+// A run's folder. Every file in it is replaced whole: an output's own files first, then the
+// checkpoint, and then the lists of outputs. On a large grid, most outputs have no checkpoint. A
+// resumed run takes the same steps through those again, and keeps their files.
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <optional>
 
 #include "gridwright/buffer.hpp"
@@ -16,14 +18,23 @@ struct run_record {
   cahn_hilliard::progress state;
   std::vector<double> output_times;
   std::vector<double> energy_rows;  ///< time and free energy, in turn
+  /// Of a run that is resumed: the times of all its finished outputs, even those after the checkpoint.
+  std::vector<double> finished_times = {};
+};
+
+/// What a run saves at one time.
+struct saving {
+  bool is_output;
+  bool has_checkpoint;
+  bool is_last;
 };
 
 template <class T>
 struct snapshot {
   run_record record;
-  bool is_output;
+  saving what;
   io::part_source<T> current;
-  io::part_source<T> previous;
+  io::part_source<T> previous;  ///< only for a checkpoint after the start
 };
 
 /// These read a folder's checkpoint. The first throws unless the case can go on from it.
@@ -47,19 +58,24 @@ class run_folder {
   /// lists up to the checkpoint.
   void open();
 
-  /// The fields are on the host. The lists may lag on a run of many outputs, unless `last`.
+  /// The fields are on the host. The lists may lag on a run of many outputs, but not at its end.
   template <class T>
-  void save(const snapshot<T>& taken, bool last);
+  void save(const snapshot<T>& taken);
 
-  /// Brings the lists up to the last checkpoint.
+  /// Brings the lists up to the last save.
   void write_lists();
 
  private:
   void lock();
   void check_undisturbed() const;
 
+  /// The picture is drawn on another thread.
   template <class T>
-  void write_output(const snapshot<T>& taken) const;
+  std::future<io::file_draft> draft_output(const snapshot<T>& taken,
+                                           std::vector<io::file_draft>& drafts) const;
+  template <class T>
+  [[nodiscard]] io::file_draft draft_checkpoint(const snapshot<T>& taken) const;
+  void draft_lists(const run_record& record, std::vector<io::file_draft>& drafts);
 
   io::path path_;
   const simulation_case& case_;

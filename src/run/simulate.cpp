@@ -15,18 +15,18 @@ class background_writer {
       : where_(where), folder_(folder), staged_{{where, cells}, {where, cells}} {
     if (!where.is_gpu()) return;
     transfers_.emplace(where.device());
-    for (buffer<T>& each : on_host_) each = buffer<T>(executor::cpu(), cells);
+    on_host_[0] = buffer<T>(where, cells, memory::pinned);
+    on_host_[1] = buffer<T>(executor::cpu(), cells);
   }
 
-  void save(const cahn_hilliard::solver<T>& solver, const run_record& record, bool is_output,
-            bool last) {
+  void save(const cahn_hilliard::solver<T>& solver, const run_record& record, const saving& what) {
     finish();
     copy(where_, solver.concentration(), staged_[0]);
-    copy(where_, solver.previous(), staged_[1]);
+    if (what.has_checkpoint) copy(where_, solver.previous(), staged_[1]);
     where_.synchronize();
-    pending_ = std::async(std::launch::async, [this, record, is_output, last] {
-      folder_.save<T>({record, is_output, io::in_one_part(fetch(0)), io::in_one_part(fetch(1))},
-                      last);
+    pending_ = std::async(std::launch::async, [this, record, what] {
+      folder_.save<T>({record, what, io::in_one_part(fetch(0)),
+                       [this](const io::part_visitor<T>& visit) { visit({}, fetch(1)); }});
     });
   }
 
@@ -60,7 +60,7 @@ cahn_hilliard::solver<T> make_solver(const executor& where, const simulation_cas
                                      const run_folder& folder) {
   buffer<T> current(executor::cpu(), given.settings.cells);
   if (!folder.earlier()) {
-    fill_start(given, current.view());
+    fill_start(where.is_cpu() ? where : executor::cpu(), given, current.view());
     return {where, given.settings, current};
   }
   buffer<T> previous(executor::cpu(), given.settings.cells);
@@ -74,8 +74,8 @@ cahn_hilliard::progress simulate_as(const executor& where, const simulation_case
   check_memory(where, given.settings.cells, given.settings.cells, sizeof(T), 1);
   auto solver = make_solver<T>(where, given, folder);
   background_writer<T> writer(where, folder, given.settings.cells);
-  const auto save = [&](const run_record& record, bool is_output, bool last) {
-    writer.save(solver, record, is_output, last);
+  const auto save = [&](const run_record& record, const saving& what) {
+    writer.save(solver, record, what);
   };
   const auto decide = [&](bool saves, bool stops) {
     writer.finish_if_done();

@@ -19,13 +19,13 @@ class field_server {
         levels_{to_host(solver.concentration()), to_host(solver.previous())} {}
 
   /// On rank 0.
-  void save(run_folder& folder, const run_record& record, bool is_output, bool last) {
+  void save(run_folder& folder, const run_record& record, const saving& what) {
     const auto dismiss = [this] {
       const request none{-1, 0, 0};
       for (int rank = 1; rank < all_.size; ++rank) all_.send(rank, &none, sizeof(none));
     };
     try {
-      folder.save<T>({record, is_output, source(0), source(1)}, last);
+      folder.save<T>({record, what, source(0), source(1)});
     } catch (...) {
       dismiss();
       throw;
@@ -81,7 +81,7 @@ cahn_hilliard::solver<T> make_solver(const executor& where, const mpi::split& gr
   const auto& [corner, extents] = grid.own();
   buffer<T> current(executor::cpu(), extents);
   if (!earlier) {
-    fill_start(given, current.view(), corner);
+    fill_start(where.is_cpu() ? where : executor::cpu(1), given, current.view(), corner);
     return mpi::cahn_hilliard_solver<T>(where, grid, given.settings, current);
   }
   buffer<T> previous(executor::cpu(), extents);
@@ -105,11 +105,11 @@ cahn_hilliard::progress simulate_as(const executor& where, const mpi::split& gri
     if (folder) folder->open();
     all.agree();
   };
-  const auto save = [&](const run_record& record, bool is_output, bool last) {
+  const auto save = [&](const run_record& record, const saving& what) {
     where.synchronize();
     field_server<T> server(grid, solver);
     all.agree();
-    folder ? server.save(*folder, record, is_output, last) : server.serve();
+    folder ? server.save(*folder, record, what) : server.serve();
     all.agree();
   };
   const auto decide = [&](bool saves, bool stops) {

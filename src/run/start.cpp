@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/host.hpp"
 #include "io/any_array.hpp"
 #include "io/npy.hpp"
 #include "run/case.hpp"
@@ -30,17 +31,18 @@ double noise_at(std::uint64_t seed, std::uint64_t cell) {
 
 using cell_place = std::array<index_t, max_rank>;
 
-/// Calls `visit(value, its place in the whole grid)`.
+/// Calls `visit(value, its place in the whole grid)`, on so many threads.
 template <class T, class Visit>
-void for_each_cell(view<T> field, const cell_place& corner, const Visit& visit) {
+void for_each_cell(view<T> field, const cell_place& corner, int threads, const Visit& visit) {
   const shape& extents = field.shape();
-  for (index_t i = 0; i < extents[0]; ++i) {
-    for (index_t j = 0; j < extents[1]; ++j) {
-      for (index_t k = 0; k < extents[2]; ++k) {
-        visit(field(i, j, k), cell_place{corner[0] + i, corner[1] + j, corner[2] + k});
+  detail::parallel_for(threads, extents[0], [&](int, index_t first, index_t last) {
+    for (index_t i = first; i < last; ++i) {
+      for (index_t j = 0; j < extents[1]; ++j) {
+        for (index_t k = 0; k < extents[2]; ++k)
+          visit(field(i, j, k), cell_place{corner[0] + i, corner[1] + j, corner[2] + k});
       }
     }
-  }
+  });
 }
 
 template <class T>
@@ -53,7 +55,7 @@ void read_start(const io::path& file, const shape& cells, const cell_place& corn
   io::box part = io::box::around(field.shape());
   std::copy_n(corner.begin(), cells.rank(), part.begin.end() - cells.rank());
   io::read_part(*stored, part).convert_to(field.data());
-  for_each_cell(field, corner, [&](T value, const cell_place& at) {
+  for_each_cell(field, corner, 1, [&](T value, const cell_place& at) {
     if (std::isfinite(value)) return;
     throw io::file_error(
         file,
@@ -65,12 +67,13 @@ void read_start(const io::path& file, const shape& cells, const cell_place& corn
 }  // namespace
 
 template <class T>
-void fill_start(const simulation_case& given, view<T> field, const cell_place& corner) {
+void fill_start(const executor& where, const simulation_case& given, view<T> field, const cell_place& corner) {
   const start_rule& start = given.start;
   const shape& cells = given.settings.cells;
   if (!start.file.empty()) return read_start(given.folder / start.file, cells, corner, field);
   const int last = cells.rank() - 1;
-  for_each_cell(field, corner, [&](T& value, const cell_place& at) {
+  const int threads = detail::useful_threads(where, field.extent(0), field.size() / 16);
+  for_each_cell(field, corner, threads, [&](T& value, const cell_place& at) {
     const auto centre = [&](int axis) {
       return (static_cast<double>(at[axis]) + 0.5) * given.settings.length[axis] /
              static_cast<double>(cells[axis]);
@@ -82,7 +85,7 @@ void fill_start(const simulation_case& given, view<T> field, const cell_place& c
   });
 }
 
-template void fill_start(const simulation_case&, view<float>, const cell_place&);
-template void fill_start(const simulation_case&, view<double>, const cell_place&);
+template void fill_start(const executor&, const simulation_case&, view<float>, const cell_place&);
+template void fill_start(const executor&, const simulation_case&, view<double>, const cell_place&);
 
 }  // namespace gridwright::run

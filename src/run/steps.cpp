@@ -15,6 +15,9 @@ using clock = std::chrono::steady_clock;
 /// Three for the solver, and two to hold a checkpoint while it is written.
 constexpr int fields_on_device = 5;
 constexpr auto checkpoint_interval = std::chrono::minutes(5);
+/// A small grid has a checkpoint with every output. A large one would triple the bytes written, so
+/// it waits for as long as its bytes would take at this rate.
+constexpr double small_field_bytes = 4 << 20, checkpoint_bytes_per_second = 1e7;
 /// Between outputs, the energy gets a row when time has grown by this factor.
 constexpr double row_spacing = 1.02;
 
@@ -44,11 +47,14 @@ void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, r
                const run_hooks& hooks, const run_services& services) {
   const cahn_hilliard::progress& state = solver.state();
   std::vector<double> times = given.output_times();
+  const std::vector<double>& finished = record.finished_times;
   std::erase_if(times, [&](double time) {
-    const auto found = std::ranges::lower_bound(record.output_times, time * (1 - 1e-12));
-    return found != record.output_times.end() && same_time(*found, time);
+    const auto found = std::ranges::lower_bound(finished, time * (1 - 1e-12));
+    return found != finished.end() && same_time(*found, time);
   });
-  const std::size_t missed = std::erase_if(times, [&](double time) { return time < state.time; });
+  const double passed = finished.empty() ? 0 : std::max(state.time, finished.back());
+  const std::size_t missed = std::erase_if(times, [&](double time) { return time < passed; });
+  times.insert(times.begin(), finished.begin() + std::ssize(record.output_times), finished.end());
   services.open();
   hooks.started(state, missed);
   std::size_t notes_told = 0;
@@ -62,34 +68,40 @@ void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, r
     if (rows.empty() || rows[rows.size() - 2] < state.time)
       rows.insert(rows.end(), {state.time, energy});
   };
-  auto checkpoint_due = clock::now() + checkpoint_interval;
-  const auto save = [&](bool is_output, bool last) {
+  const double bytes = static_cast<double>(given.settings.cells.size()) * sizeof(T);
+  const std::chrono::duration<double> output_interval(
+      bytes <= small_field_bytes ? 0 : 2 * bytes / checkpoint_bytes_per_second);
+  auto last_checkpoint = clock::now();
+  const auto save = [&](const saving& what) {
     // This throws rather than let a field that has blown up replace a good checkpoint.
     const double energy = solver.free_energy();
-    if (is_output) {
+    if (what.is_output) {
       add_row(energy);
       record.output_times.push_back(state.time);
     }
     record.state = state;
-    services.save(record, is_output, last);
-    checkpoint_due = clock::now() + checkpoint_interval;
+    services.save(record, what);
+    if (what.has_checkpoint) last_checkpoint = clock::now();
   };
 
   bool stops = false;
   for (std::size_t next = 0; !stops && next < times.size();) {
-    bool saves = false;
+    bool saves = true;
     if (state.time < times[next]) {
       solver.step_towards(times[next]);
       tell_notes();
       const double last_row = record.energy_rows[record.energy_rows.size() - 2];
       if (state.energy_time == state.time && state.time >= row_spacing * last_row)
         add_row(state.energy);
-      std::tie(saves, stops) =
-          services.decide(clock::now() >= checkpoint_due, !hooks.stepped(state));
+      const auto waited = clock::now() - last_checkpoint;
+      std::tie(saves, stops) = services.decide(
+          waited >= checkpoint_interval || (state.time == times[next] && waited >= output_interval),
+          !hooks.stepped(state));
     }
     const bool landed = state.time == times[next];
     if (landed) ++next;
-    if (landed || saves || stops) save(landed, stops || next == times.size());
+    const bool is_last = stops || next == times.size();
+    if (landed || saves || stops) save({landed, saves || is_last, is_last});
   }
 }
 

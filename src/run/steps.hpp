@@ -10,7 +10,7 @@ namespace gridwright::run {
 struct run_services {
   /// Called once all checks have passed.
   std::function<void()> open;
-  std::function<void(const run_record&, bool is_output, bool last)> save;
+  std::function<void(const run_record&, const saving&)> save;
   /// Called after every step, with whether this process would have a checkpoint now and whether it
   /// would stop. It gives what all are to do.
   std::function<std::pair<bool, bool>(bool saves, bool stops)> decide;

@@ -96,11 +96,12 @@ void gradient_files<T>::draw() const {
     if (std::isfinite(length)) most = std::max(most, length);
   }
   const index_t height = part_.extents[1], width = part_.extents[2];
-  io::write_picture<double>(picture_of(given_.out), {lengths_.data(), {height, width}},
-                            {.title = "z = " + std::to_string(part_.begin[0] + middle()),
-                             .least = 0,
-                             .most = most > 0 ? most : 1,
-                             .aspect = static_cast<double>(height) / static_cast<double>(width)});
+  const shape plane{height, width};
+  io::file_draft picture = io::draft_picture<double>(
+      picture_of(given_.out), {lengths_.data(), plane},
+      io::picture_shape(plane, static_cast<double>(height) / static_cast<double>(width)),
+      {.title = "z = " + std::to_string(part_.begin[0] + middle()), .least = 0, .most = most > 0 ? most : 1});
+  io::publish({&picture, 1});
 }
 
 template class gradient_files<float>;

@@ -35,7 +35,7 @@ def test_files_agree_with_each_other(run_anywhere, settings, spacing, dtype):
     assert np.all(np.diff(run.energies()[:, 0]) > 0)
     for time, field in zip(times, fields, strict=True):
         expected = free_energy(field.astype(float), spacing)
-        assert rows[time] == pytest.approx(expected, rel=1e3 * np.finfo(dtype).eps)
+        assert rows[time] == pytest.approx(expected, rel=1e3 * float(np.finfo(dtype).eps))
     with h5py.File(run.out / "fields.h5") as file:
         assert file.attrs["format_version"] == 1
         assert tomllib.loads(file.attrs["case"])["grid"]["shape"] == list(fields.shape[1:])

@@ -48,6 +48,28 @@ def test_same_bits_after_signals(run_anywhere, step):
     run.assert_same_as(whole)
 
 
+def test_a_large_grid_keeps_the_outputs_after_its_checkpoint(run_anywhere):
+    run = run_anywhere
+    large = ["grid.shape=[768,768]", "grid.length=[768,768]", "time.end=0.012"]
+    large += ["output.every=0.001"]
+    whole = run.beside("whole")
+    whole.solve(*large)
+    process = start_and_await(run, large, 1)
+    early = (run.out / "checkpoint.h5").read_bytes()
+    while not (run.out / "fields/00004.h5").exists() and process.poll() is None:
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()
+    assert_all_opens(run)
+    # A slow machine may have saved a later one since.
+    (run.out / "checkpoint.h5").write_bytes(early)
+    finished = {path: path.stat().st_mtime_ns for path in (run.out / "fields").glob("*.h5")}
+    run.solve(*large, resume=True)
+    assert finished == {path: path.stat().st_mtime_ns for path in finished}
+    assert len(list(run.out.rglob("*.png"))) == 13
+    run.assert_same_as(whole)
+
+
 # A limit on file size fails a write as a full disk does. These fail an output and a checkpoint.
 @pytest.mark.parametrize("limit", [100, 100_000, 200_000])
 def test_same_bits_after_writes_fail(run, limit):

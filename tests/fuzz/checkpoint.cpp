@@ -20,7 +20,7 @@ struct still_fields : cahn_hilliard::detail::fields<double> {
   using measures = cahn_hilliard::detail::measures;
 
   void factor(const cahn_hilliard::detail::implicit_weights&) override {}
-  void compute_next(const cahn_hilliard::detail::step_weights&) override {}
+  void compute_next(const cahn_hilliard::detail::step_weights&, const cahn_hilliard::detail::outlook&) override {}
   measures measure_next(const cahn_hilliard::detail::baseline&) override {
     return measure_current(0);
   }
@@ -101,7 +101,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t cou
     auto solver = detail::access::make<cahn_hilliard::solver<double>>(
         std::make_unique<still_fields>(), now.settings, record.state);
     int steps = 0;
-    const auto save = [](const run::run_record& saved, bool, bool) {
+    const auto save = [](const run::run_record& saved, const run::saving&) {
       const std::vector<double>& times = saved.output_times;
       fuzz::require(std::ranges::adjacent_find(times, std::not_fn(std::less())) == times.end(),
                     "output times that rise");

@@ -178,10 +178,16 @@ class bound_stencil {
 /// The memory behind a `sum_stencil_plan`.
 class sum_workspace {
  public:
-  sum_workspace(const executor& where, const raw_view& like);
+  /// It keeps the totals of so many runs.
+  sum_workspace(const executor& where, const raw_view& like, int runs = 1);
 
   [[nodiscard]] const executor& where() const { return where_; }
   [[nodiscard]] const sum_target& target() const { return target_; }
+
+  /// Makes the target that of one of those runs.
+  void select(int run);
+
+  [[nodiscard]] std::vector<std::vector<double>> all_totals(int count) const;
 
   /// Makes the totals 0, in the stream's order.
   void clear() const;

@@ -1,0 +1,73 @@
+#include "cahn_hilliard/line_filter.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gridwright::cahn_hilliard::detail {
+namespace {
+
+transition<double> operator*(const transition<double>& left, const transition<double>& right) {
+  transition<double> product{};
+  for (int i = 0; i < 2; ++i) {
+    for (int j = 0; j < 2; ++j)
+      product.at[i][j] = left.at[i][0] * right.at[0][j] + left.at[i][1] * right.at[1][j];
+  }
+  return product;
+}
+
+/// The sum of all its powers, which is the inverse of I less it.
+transition<double> repeated(const transition<double>& once) {
+  const auto& m = once.at;
+  const double determinant = (1 - m[0][0]) * (1 - m[1][1]) - m[0][1] * m[1][0];
+  return {{{(1 - m[1][1]) / determinant, m[0][1] / determinant},
+           {m[1][0] / determinant, (1 - m[0][0]) / determinant}}};
+}
+
+}  // namespace
+
+line_filter::line_filter(const axis_operator& inverted, double (*round)(double)) {
+  // L = P(z) P(1/z) for a quadratic P with P(1) = 1, whose roots lie outside the unit circle.
+  const double at_minus_one = std::sqrt(1 + 4 * inverted.second + 16 * inverted.fourth);
+  const double even = (1 + at_minus_one) / 2;
+  const double constant = (even + std::sqrt(even + inverted.second)) / 2;
+  a = round((even - 1) / constant);
+  b = round(-inverted.fourth / (constant * constant));
+  if (!(a + b < 1 && b > -1)) throw singular_error("cahn-hilliard: rounding has spoilt a factor", 0);
+  // The inverse's entries are the autocovariances of the recurrence (Yule and Walker).
+  const double diagonal = (1 - a - b) * (1 - b) / ((1 + b) * (1 - b + a));
+  const double beside = a * diagonal / (1 - b);
+  taps[0] = diagonal, taps[1] = b * beside, taps[2] = beside, taps[3] = b * diagonal;
+}
+
+transition<double> line_filter::over(index_t cells) const {
+  transition<double> power{{{1, 0}, {0, 1}}};
+  for (transition<double> square{{{a, b}, {1, 0}}}; cells > 0; cells /= 2, square = square * square) {
+    if (cells % 2 != 0) power = power * square;
+  }
+  return power;
+}
+
+std::vector<double> line_filter::coupling(index_t length, index_t run, bool periodic) const {
+  const index_t runs = gridwright::detail::ceil_div(length, run), side = 4 * runs;
+  const index_t period = periodic ? length : 2 * length;
+  const transition<double> all_periods = repeated(over(period));
+  std::vector<double> matrix(side * side);
+  const auto set = [&](index_t row, index_t column, index_t distance) {
+    const transition<double> block = over((distance + period) % period) * all_periods;
+    for (int k = 0; k < 4; ++k) matrix[(row + k / 2) * side + column + k % 2] = block.at[k / 2][k % 2];
+  };
+  const auto end_of = [&](index_t number) { return std::min((number + 1) * run, length); };
+  for (index_t to = 0; to < runs; ++to) {
+    for (index_t from = 0; from < runs; ++from) {
+      set(4 * to, 4 * from, to * run - end_of(from));
+      set(4 * to + 2, 4 * from + 2, from * run - end_of(to));
+      if (periodic) continue;
+      // In a run's mirror image, f and g change places.
+      set(4 * to, 4 * from + 2, (to + from) * run);
+      set(4 * to + 2, 4 * from, period - end_of(from) - end_of(to));
+    }
+  }
+  return matrix;
+}
+
+}  // namespace gridwright::cahn_hilliard::detail
