@@ -21,11 +21,11 @@ gridwright_portable_sources(gridwright ${kernel_sources})
 if(GRIDWRIGHT_MODEL)
   gridwright_compile_together(model_host
     cahn_hilliard/accuracy.cpp cahn_hilliard/controller.cpp cahn_hilliard/scales.cpp
-    cahn_hilliard/line_filter.cpp cahn_hilliard/row_pass.cpp cahn_hilliard/solver.cpp
+    cahn_hilliard/line_filter.cpp cahn_hilliard/solver.cpp
     cahn_hilliard/whole_fields.cpp)
-  target_sources(gridwright PRIVATE ${model_host})
+  target_sources(gridwright PRIVATE ${model_host} cahn_hilliard/fused_step_cpu.cpp)
   if(GRIDWRIGHT_HAS_CUDA)
-    target_sources(gridwright PRIVATE cahn_hilliard/row_pass_gpu.cu)
+    target_sources(gridwright PRIVATE cahn_hilliard/fused_step_gpu.cu)
   endif()
   gridwright_portable_sources(gridwright cahn_hilliard/operators.cpp)
 endif()

@@ -243,47 +243,78 @@ TEST_P(CahnHilliard, StepsThatAreWorkedOutAheadHaveTheSameBits) {
   }
 }
 
-/// On the CPU so small a grid takes a plain residual and two banded solves.
+/// Three long steps from noise, on the grid as it is given or on its transpose.
 template <class T>
-void expect_the_plain_step(const executor& where, const settings& given, double tolerance) {
-  const std::vector<double> exact = noisy_start(given.cells);
-  const std::vector<T> start(exact.begin(), exact.end());
-  auto run = started(where, given, start);
-  auto plain = started(executor::cpu(), given, std::vector<double>(start.begin(), start.end()));
-  for (int i = 0; i < 130; ++i) run.step_towards(1e9), plain.step_towards(1e9);
-  const std::vector<T> found = to_vector(where, run.concentration());
-  EXPECT_LT(largest_gap(std::vector<double>(found.begin(), found.end()),
-                        to_vector(executor::cpu(), plain.concentration())),
-            tolerance)
-      << given.cells[0] << " by " << given.cells[1] << (given.periodic ? ", periodic" : "");
+std::vector<double> after_long_steps(const executor& where, settings given, bool transposes) {
+  const shape cells = given.cells;
+  const auto place = [&](index_t k) { return transposes ? k % cells[1] * cells[0] + k / cells[1] : k; };
+  const std::vector<double> noise = noisy_start(cells);
+  std::vector<T> start(noise.size());
+  for (index_t k = 0; k < cells.size(); ++k) start[place(k)] = static_cast<T>(noise[k]);
+  if (transposes) given.cells = {cells[1], cells[0]}, std::swap(given.length[0], given.length[1]);
+  const auto at_rest = started(where, given, start);
+  cahn_hilliard::progress state = at_rest.state();
+  state.next_step = *given.step;
+  solver<T> run(where, given, at_rest.concentration(), at_rest.previous(), state);
+  for (int i = 0; i < 3; ++i) run.step_towards(1e9);
+  const std::vector<T> field = to_vector(where, run.concentration());
+  return tabulate(shape(cells.size()), [&](const indices& at) { return double{field[place(at[0])]}; });
 }
 
-TEST_P(CahnHilliard, RowsOfAnyLengthTakeThePlainStep) {
-  const shape grids[] = {{5, 8},    {9, 16},   {700, 48}, {33, 256}, {6, 272},
-                         {7, 1000}, {5, 4096}, {5, 4104}, {6, 8192}};
+// These grids suit the fused step of one device or both. On the CPU, their transposes take a plain
+// residual and two banded solves.
+TEST_P(CahnHilliard, FusedStepsAgreeWithPlainOnes) {
+  const shape grids[] = {{5, 8},    {9, 16},   {513, 64}, {33, 256}, {6, 272},  {7, 1000},
+                         {5, 4096}, {5, 4104}, {6, 8192}, {610, 67}, {4200, 80}};
   for (const shape& cells : grids) {
     for (const bool periodic : {false, true}) {
+      SCOPED_TRACE(::testing::Message() << cells[0] << " by " << cells[1] << (periodic ? ", periodic" : ""));
       settings given = material(cells, 1, periodic, 0.2);
-      expect_the_plain_step<float>(where, given, 2e-4);
-      // The solve then reaches over many cells.
-      given.length[1] /= 40;
-      expect_the_plain_step<double>(where, given, 1e-9);
+      const auto plain = [&] { return after_long_steps<double>(executor::cpu(), given, true); };
+      EXPECT_LT(largest_gap(after_long_steps<float>(where, given, false), plain()), 2e-5);
+      // A solve then reaches over many cells.
+      for (const int axis : {0, 1}) {
+        given = material(cells, 1, periodic, 0.2);
+        given.length[axis] /= 20;
+        EXPECT_LT(largest_gap(after_long_steps<double>(where, given, false), plain()), 1e-9);
+      }
     }
   }
 }
 
-// Two threads take this grid in slabs, and three take it whole.
-TEST(CahnHilliardOnCpu, SlabsOfALargeGridHaveTheBitsOfTheWhole) {
-  const shape cells(69, 46000);
-  const auto start = noisy_start(cells);
-  for (const bool periodic : {false, true}) {
-    const auto field_on = [&](int threads) {
-      auto run = started(executor::cpu(threads), material(cells, 1, periodic, 0.1), start);
-      for (int i = 0; i < 2; ++i) run.step_towards(1);
-      return to_vector(executor::cpu(), run.concentration());
-    };
-    EXPECT_TRUE(field_on(2) == field_on(3));
+// The last grids are too fine for fused steps, and those before them just allow it.
+template <class T>
+void expect_noise_to_fade(const executor& where, std::initializer_list<double> spacings) {
+  for (const double spacing : spacings) {
+    for (const int axis : {0, 1}) {
+      settings given = material(axis == 0 ? shape(512, 64) : shape(8, 2048), 1, axis == 0, 1.0);
+      given.length[axis] *= spacing;
+      given.length[1 - axis] *= spacing < 0.1 ? 0.1 : 1;
+      const std::vector<double> noise = noisy_start(given.cells);
+      // About 0.25 a uniform field is stable.
+      std::vector<T> start(noise.size());
+      std::ranges::transform(noise, start.begin(), [](double c) { return static_cast<T>(0.2 + c / 10); });
+      auto run = started(where, given, start);
+      run.advance_to(60);
+      const std::vector<T> field = to_vector(where, run.concentration());
+      double roughness = 0;
+      const index_t step = axis == 0 ? given.cells[1] : 1;
+      for (index_t k = 2 * step; k < (axis == 0 ? given.cells.size() : given.cells[1]); ++k)
+        roughness = std::max<double>(roughness, std::abs(field[k] - 2 * field[k - step] + field[k - 2 * step]));
+      EXPECT_LT(roughness, 1e-5) << "spacing " << spacing << " along axis " << axis;
+    }
   }
+}
+
+TEST_P(CahnHilliard, RoundingErrorsDieOutOnFineGrids) {
+  expect_noise_to_fade<float>(where, {0.34, 0.2});
+  expect_noise_to_fade<double>(where, {0.0118, 0.002});
+}
+
+TEST(CahnHilliardOnCpu, FusedStepsHaveTheSameBitsOnAnyThreads) {
+  const settings given = material({610, 67}, 0.5, false, 0.2);
+  EXPECT_EQ(after_long_steps<double>(executor::cpu(1), given, false),
+            after_long_steps<double>(executor::cpu(3), given, false));
 }
 
 TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {

@@ -127,11 +127,9 @@ def _in_devito(loop: Loop, fields: Sequence[Any]) -> Call:
     equations = [devito.Eq(u.forward, new) for u, new in zip(evolving, results, strict=False)]
     operator = devito.Operator(equations)
     operator.apply(time_m=0, time_M=loop.steps - 1, autotune=("aggressive", "destructive"))
-    blocks = {
-        name: value
-        for name, value in operator._state["autotuning"][0]["tuned"].items()
-        if "blk" in name
-    } if "autotuning" in operator._state else {}
+    # It has no blocks to tune on two axes.
+    tuned = operator._state["autotuning"][0].get("tuned", {})
+    blocks = {name: value for name, value in tuned.items() if "blk" in name}
     for u, values in zip(evolving, fields, strict=False):
         u.data[0] = values
     if has_two_levels:

@@ -121,7 +121,6 @@ class gpu_banded_backend final : public banded_backend<T> {
       return array.along == 0 || array.inner == 0 ? contiguous : !array.is_interleaved();
     };
     array_forms forms{0, 0, 0, !problem.by_column, is_along(problem.x)};
-    static const int pre = getenv("PRE") ? atoi(getenv("PRE")) : 0; forms.pre = pre;//TMP
     for (int i = 0; i <= (shared_ ? 0 : 2 * problem.half_width + 1); ++i) {
       const line_array<const T>& array = i == 0 ? problem.b : problem.diagonals[i - 1];
       const int parts = i == 0 ? problem.parts : 1;

@@ -15,7 +15,6 @@ struct array_forms {
   unsigned repeated;  ///< the lines that share a word of the tile have the same value
   bool alike;         ///< all are real, in words, and indexed by row
   bool x_along;
-  int pre;//TMP
 };
 
 /// A tile's right side and diagonals in shared memory, placed as `tile_layout` describes.

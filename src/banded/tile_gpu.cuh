@@ -87,7 +87,6 @@ class banded_tile {
         shared_memory<T>() + params_.tiling.factors_at, tile_.first_row, tile_.row_of(segments));
     await_earlier_kernels();
     tile_.load();
-    if (System::diagonals == 0 && params_.forms.pre == 1 && params_.problem.addend_count > 0) tile_.prefetch_addends();//TMP
 
     const int begin = tile_.row_of(segment_);
     const staged_segment<T, Side> own{tile_.at(line_, begin),
@@ -100,7 +99,6 @@ class banded_tile {
     if (takes_part(segments)) sums = params_.system.sweep(params_.problem, own);
     const node record = merge_up(segments, factors, sums);
 
-    if (System::diagonals == 0 && params_.forms.pre == 2 && params_.problem.addend_count > 0) tile_.prefetch_addends();//TMP
     const auto node_at = [this](int j) {
       return spaced<Side, int>{tile_.at(line_, tile_.row_of(j) - K), params_.tiling.row_pitch};
     };
@@ -115,7 +113,8 @@ class banded_tile {
     } else {
       close(segments, factors, sums, node_at);
     }
-    if (System::diagonals == 0 && params_.forms.pre == 3 && params_.problem.addend_count > 0) tile_.prefetch_addends();//TMP
+    // Asked for any earlier, they hold up the loads of other tiles.
+    if (System::diagonals == 0 && tiles > 0 && params_.problem.addend_count > 0) tile_.prefetch_addends();
     recover_down(segments, factors, record, node_at);
     if (takes_part(segments)) params_.system.substitute(own);
     __syncthreads();

@@ -25,24 +25,37 @@ transition<double> repeated(const transition<double>& once) {
 
 }  // namespace
 
-line_filter::line_filter(const axis_operator& inverted, double (*round)(double)) {
+bool line_filter::is_stable(const axis_operator& inverted, double epsilon) {
+  const double largest = 1 + 4 * inverted.second + 16 * inverted.fourth;
+  // The recurrence amplifies its own rounding by 1 / (1 - a - b), which is less than this root.
+  return epsilon * largest * std::sqrt(largest) < 0.1;
+}
+
+template <class T>
+line_filter line_filter::in(const axis_operator& inverted) {
   // L = P(z) P(1/z) for a quadratic P with P(1) = 1, whose roots lie outside the unit circle.
   const double at_minus_one = std::sqrt(1 + 4 * inverted.second + 16 * inverted.fourth);
   const double even = (1 + at_minus_one) / 2;
   const double constant = (even + std::sqrt(even + inverted.second)) / 2;
-  a = round((even - 1) / constant);
-  b = round(-inverted.fourth / (constant * constant));
-  if (!(a + b < 1 && b > -1)) throw singular_error("cahn-hilliard: rounding has spoilt a factor", 0);
+  const double a = static_cast<T>((even - 1) / constant);
+  const double b = static_cast<T>(-inverted.fourth / (constant * constant));
   // The inverse's entries are the autocovariances of the recurrence (Yule and Walker).
   const double diagonal = (1 - a - b) * (1 - b) / ((1 + b) * (1 - b + a));
   const double beside = a * diagonal / (1 - b);
-  taps[0] = diagonal, taps[1] = b * beside, taps[2] = beside, taps[3] = b * diagonal;
+  return {a, b, (1 - a - b) * (1 - a - b), {diagonal, b * beside, beside, b * diagonal}};
 }
+
+template line_filter line_filter::in<float>(const axis_operator&);
+template line_filter line_filter::in<double>(const axis_operator&);
 
 transition<double> line_filter::over(index_t cells) const {
   transition<double> power{{{1, 0}, {0, 1}}};
   for (transition<double> square{{{a, b}, {1, 0}}}; cells > 0; cells /= 2, square = square * square) {
     if (cells % 2 != 0) power = power * square;
+  }
+  // What is far below any rounding would only make slow, subnormal products.
+  for (auto& row : power.at) {
+    for (double& each : row) each = std::abs(each) < 1e-24 ? 0 : each;
   }
   return power;
 }

@@ -1,5 +1,5 @@
-// A 2D step moves seven fields through memory: three in the pass along rows, and four in the solve
-// along columns, which adds the extrapolation as it stores.
+// A plain 2D step moves nine fields through memory: three for r, two for the first solve, and four
+// for the last, which adds the extrapolation as it stores. A `fused_step` moves seven.
 //
 // A small grid's step takes a GPU less time than its launches and the wait for its measures take
 // the host. Most steps are as long as the last, so such a grid has a ring of many levels, and works
@@ -8,11 +8,13 @@
 #include "cahn_hilliard/whole_fields.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 #include <map>
-#include <chrono>//TMP
 
 #include "cahn_hilliard/controller.hpp"
-#include "cahn_hilliard/row_pass.hpp"
+#include "cahn_hilliard/fused_step.hpp"
+#include "cahn_hilliard/line_filter.hpp"
 #include "core/checks.hpp"
 #include "core/gpu.hpp"
 #include "gridwright/buffer.hpp"
@@ -57,34 +59,31 @@ template <class T>
 class stepper {
  public:
   stepper(const executor& where, const settings& given, const level_ring<T>& levels)
-      : where_(where), settings_(given), levels_(levels), operators_(where, given, levels.size() / 2), rows_(getenv("UNFUSED") ? nullptr : row_pass_for<T>(where, given)) {}//TMP
+      : where_(where), settings_(given), levels_(levels), operators_(where, given, levels.size() / 2) {
+    if (getenv("UNFUSED")) return;//TMP
+    if (given.cells.rank() != 2) return;
+    if (where.is_cpu()) fused_ = fused_step_on_cpu<T>(where, given);
+    if constexpr (core::has_cuda) {
+      if (where.is_gpu()) fused_ = fused_step_on_gpu<T>(where, given, levels[0]);
+    }
+  }
 
   void factor(const implicit_weights& weights) {
-    if (rows_) rows_->factor(weights);
-    for (int axis = 0; axis < (rows_ ? 1 : settings_.cells.rank()); ++axis) {
-      const implicit_matrix<T> matrix(settings_, axis, weights);
-      const bands<T> rows = matrix.rows(0, settings_.cells[axis]);
-      if (axis < std::ssize(factors_)) {
-        factors_[axis].refactor(rows);
-      } else {
-        factors_.emplace_back(where_, rows, levels_[1],
-                              banded_options{.axis = axis, .periodic = settings_.periodic});
-      }
-    }
+    const auto is_stable = [&](int axis) {
+      return line_filter::is_stable({settings_, axis, weights}, std::numeric_limits<T>::epsilon());
+    };
+    is_fused_ = fused_ && is_stable(0) && is_stable(1);
+    if (is_fused_) return fused_->factor(weights);
+    for (int axis = 0; axis < settings_.cells.rank(); ++axis)
+      factor_axis<T>(factors_, where_, settings_, axis, weights, levels_[0]);
   }
 
   /// Works out the level that is so many steps after the current one.
   void compute(int ahead, const step_weights& weights) {
     const view<T> next = levels_[ahead], c = levels_[ahead - 1], p = levels_[ahead - 2];
-    static double spent[2]; static int calls; const bool timed = getenv("PHASES"); const auto now = [&] { if (timed) where_.synchronize(); return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }; const double t0 = now();//TMP
-    if (rows_) {
-      rows_->run(weights, c, p, next);
-    } else {
-      operators_.residual(weights, c, p, next, walls_of(settings_));
-    }
-    const double t1 = now();//TMP
+    if (is_fused_) return fused_->run(weights, c, p, next);
+    operators_.residual(weights, c, p, next, walls_of(settings_));
     solve_axes<T>(factors_, weights.omega, next, c, p);
-    if (timed && next.size() > 1000000) { if (++calls > 3) spent[0] += t1 - t0, spent[1] += now() - t1; if (calls == 13) printf("phases %.0f %.0f us\n", spent[0] * 1e5, spent[1] * 1e5); }//TMP
   }
 
   void start_measuring(int ahead, const baseline& from) {
@@ -105,8 +104,9 @@ class stepper {
   const settings& settings_;
   const level_ring<T>& levels_;
   operators<T> operators_;
-  std::unique_ptr<row_pass<T>> rows_;
-  std::vector<banded_factor<T>> factors_;  // for the axes that `rows_` leaves
+  std::unique_ptr<fused_step<T>> fused_;
+  bool is_fused_ = false;
+  std::vector<banded_factor<T>> factors_;  // for plain steps
 };
 
 /// A round's steps after its first, as CUDA graphs: one for each place in the ring.
@@ -119,7 +119,7 @@ class recorded_rounds {
         computed_(device),
         levels_(levels),
         steps_(main_.executor(), given, levels),
-        sums_(getenv("LINEAR") ? main_.executor() : side_.executor(), given, levels) {}//TMP
+        sums_(side_.executor(), given, levels) {}
 
   void launch(const executor& where, const implicit_weights& implicit, const step_weights& weights,
               const std::optional<baseline>& measured) {
@@ -140,14 +140,18 @@ class recorded_rounds {
   [[nodiscard]] std::vector<cell_sums> sums() { return sums_.sums(); }
 
  private:
-  /// A level is measured while the next is computed.
+  /// Levels are measured while later ones are computed. A hand-over between the streams holds the
+  /// steps up, so they go in groups, which halve towards the end.
   void queue(const step_weights& weights, const std::optional<baseline>& measured) {
-    for (int ahead = 2; ahead <= steps_in_a_round; ++ahead) {
+    for (int ahead = 2, waiting = 2; ahead <= steps_in_a_round; ++ahead) {
       steps_.compute(ahead, weights);
+      const unsigned left = steps_in_a_round - ahead;
+      if (!getenv("EACH"))//TMP
+      if (std::popcount(left) > 1) continue;
       if (!measured) continue;
       computed_.record(main_.executor());
       computed_.hold(side_.executor());
-      sums_.start_measuring(ahead, *measured);
+      while (waiting <= ahead) sums_.start_measuring(waiting++, *measured);
     }
     if (!measured) return;
     computed_.record(side_.executor());

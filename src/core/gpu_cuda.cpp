@@ -44,7 +44,6 @@ cudaMemPool_t scratch_pool(int device) {
     properties.location.id = device;
     check_cuda(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
     std::uint64_t kept_bytes = 64 << 20;
-    if (getenv("POOL")) kept_bytes = 1 << 30;//TMP
     check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
                "creating a memory pool");
   }

@@ -52,7 +52,16 @@ file_draft::file_draft(path target, const std::function<void(const path&)>& writ
       lock_.is_held() ? target_
                       : path(target_.string() + '.' + std::to_string(std::random_device()())));
   try {
+    // The disk takes a long file's start while the rest is still being written.
+    std::promise<void> written;
+    flushed_ = std::async(std::launch::async, [file = temporary_, end = written.get_future()] {
+      while (end.wait_for(std::chrono::milliseconds(10)) == std::future_status::timeout) {
+        if (access(file.c_str(), F_OK) == 0) flush_to_disk(file);
+      }
+      flush_to_disk(file);
+    });
     write(temporary_);
+    written.set_value();
   } catch (...) {
     unlink(temporary_.c_str());
     throw;
@@ -70,19 +79,19 @@ file_draft::file_draft(const path& target, std::string_view bytes)
 file_draft::file_draft(file_draft&& other) noexcept
     : target_(std::move(other.target_)),
       lock_(std::move(other.lock_)),
-      temporary_(std::exchange(other.temporary_, {})) {}
+      temporary_(std::exchange(other.temporary_, {})),
+      flushed_(std::move(other.flushed_)) {}
 
 file_draft::~file_draft() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void publish(std::span<file_draft> drafts) {
-  std::set<path> files, folders;
-  for (const file_draft& each : drafts) {
-    files.insert(each.temporary_);
+  std::set<path> folders;
+  for (file_draft& each : drafts) {
+    each.flushed_.get();
     folders.insert(std::filesystem::absolute(each.target_).parent_path());
   }
-  flush_to_disk(files);
   for (file_draft& each : drafts) {
     if (std::rename(each.temporary_.c_str(), each.target_.c_str()) != 0)
       throw system_error(each.target_, "write");

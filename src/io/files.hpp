@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <span>
 #include <string>
 #include <string_view>
@@ -89,13 +90,14 @@ class file_draft {
   file_draft(file_draft&& other) noexcept;
   ~file_draft();
 
-  /// Flushes them all to the disk, and then renames each over its target, in their order.
+  /// Waits until all are on the disk, and then renames each over its target, in their order.
   friend void publish(std::span<file_draft> drafts);
 
  private:
   path target_;
   file_lock lock_;
   path temporary_;
+  std::future<void> flushed_;
 };
 
 void publish(std::span<file_draft> drafts);

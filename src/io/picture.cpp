@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <png.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
@@ -97,7 +96,7 @@ class canvas {
     png_set_IHDR(writer, header, width_, height_, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_set_sRGB(writer, header, PNG_sRGB_INTENT_PERCEPTUAL);
-    png_set_compression_strategy(writer, Z_RLE);
+    png_set_compression_level(writer, 1);
     png_set_filter(writer, 0, PNG_FILTER_UP);
     png_write_info(writer, header);
     for (int y = 0; y < height_; ++y) png_write_row(writer, row(y)->data());
@@ -150,8 +149,11 @@ file_draft draft_picture(const path& file, view<const T> plane, const shape& pix
       std::copy_n(page.row(top + y - 1) + margin, width, line);
       continue;
     }
-    for (int x = 0; x < width; ++x)
-      line[x] = nearest_colour((plane(row, columns[x]) - options.least) / range);
+    for (int x = 0; x < width; ++x) {
+      line[x] = x > 0 && columns[x] == columns[x - 1]
+                    ? line[x - 1]
+                    : nearest_colour((plane(row, columns[x]) - options.least) / range);
+    }
   }
   for (int y = 0; y < bar_height; ++y)
     page.fill(bar_left, top + y, bar_width, 1, colour_of(1 - y / (bar_height - 1.0)));

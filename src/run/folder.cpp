@@ -281,23 +281,38 @@ io::file_draft run_folder::draft_checkpoint(const snapshot<T>& taken) const {
 template <class T>
 void run_folder::save(const snapshot<T>& taken) {
   const run_record& record = taken.record;
-  if (!lock_ || !lock_->is_held()) check_undisturbed();
+  if (!lock_ || !lock_->is_held()) finish(), check_undisturbed();
   std::vector<io::file_draft> own, later;
   std::future<io::file_draft> picture;
   if (taken.what.is_output) picture = draft_output(taken, own);
+  finish();
   if (taken.what.has_checkpoint) later.push_back(draft_checkpoint(taken));
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
   const bool lists = taken.what.is_last || record.output_times.size() <= 200 ||
                      std::chrono::steady_clock::now() >= lists_due_;
   if (lists) draft_lists(record, later);
-  if (picture.valid()) own.push_back(picture.get());
-  std::ranges::move(later, std::back_inserter(own));
-  publish(own);
+  publishing_ = std::async(std::launch::async, [own = std::move(own), later = std::move(later),
+                                                picture = std::move(picture)]() mutable {
+    std::vector<io::file_draft> all = std::move(own), rest = std::move(later);
+    if (picture.valid()) all.push_back(picture.get());
+    std::ranges::move(rest, std::back_inserter(all));
+    publish(all);
+  });
   unlisted_ = lists ? std::nullopt : std::optional(record);
   if (taken.what.has_checkpoint) saved_time_ = record.state.time;
+  if (taken.what.is_last) finish();
+}
+
+void run_folder::finish() {
+  if (publishing_.valid()) publishing_.get();
+}
+
+void run_folder::finish_if_done() {
+  if (is_done(publishing_)) finish();
 }
 
 void run_folder::write_lists() {
+  finish();
   std::vector<io::file_draft> drafts;
   if (unlisted_) draft_lists(*unlisted_, drafts);
   unlisted_.reset();

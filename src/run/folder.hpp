@@ -59,8 +59,13 @@ class run_folder {
   void open();
 
   /// The fields are on the host. The lists may lag on a run of many outputs, but not at its end.
+  /// But for the last save, the files take their places on another thread.
   template <class T>
   void save(const snapshot<T>& taken);
+
+  /// Waits for that, and throws what it threw.
+  void finish();
+  void finish_if_done();
 
   /// Brings the lists up to the last save.
   void write_lists();
@@ -86,7 +91,12 @@ class run_folder {
   std::optional<run_record> earlier_;
   std::optional<run_record> unlisted_;
   std::chrono::steady_clock::time_point lists_due_;
+  std::future<void> publishing_;  // Last, so that it ends while the lock is held.
 };
+
+inline bool is_done(const std::future<void>& work) {
+  return work.valid() && work.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
 
 /// An XDMF description of the outputs' files, for ParaView.
 std::string xdmf_text(const simulation_case& given, std::span<const double> times,

@@ -36,8 +36,8 @@ class background_writer {
   }
 
   void finish_if_done() {
-    if (pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
-      finish();
+    if (is_done(pending_)) finish();
+    if (!pending_.valid()) folder_.finish_if_done();
   }
 
  private:

@@ -31,6 +31,7 @@ class field_server {
       throw;
     }
     dismiss();
+    folder.finish();
   }
 
   /// On the others.

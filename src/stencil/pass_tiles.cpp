@@ -50,7 +50,8 @@ double cut_marches(pass_grid& grid, const step_outline& step, const pass_policy&
     if (time >= least) continue;
     least = time;
     grid.tile[0] = static_cast<int>(each);
-    turns = static_cast<double>(on_sm * (each + idle_turns));
+    // An SM with few warps waits for each of them.
+    turns = static_cast<double>(on_sm * (each + idle_turns)) * max((6 + warps) / (1.75 * warps), 1.0);
   }
   grid.tiles[0] = static_cast<unsigned>(ceil_div<index_t>(planes, grid.tile[0]));
   return turns * policy.width() * policy.height();
@@ -111,6 +112,8 @@ class pass_costs {
   pass_choice best() {
     if (step_.rank < 3) try_flat(step_.is_flat ? step_ : step_.flattened());
     if (step_.rank > 1) try_marching();
+    if (getenv("GD")) best_ = {atoi(getenv("GD")), getenv("GM") != nullptr};//TMP
+    if (getenv("VB")) printf("[D%d m%d]", best_.depth, best_.marches);//TMP
     return best_;
   }
 

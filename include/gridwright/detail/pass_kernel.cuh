@@ -178,6 +178,7 @@ class tile_pass : Levels... {
   static constexpr pass_policy policy = Tuning::policy;
   static constexpr int side_reach = Form::outline.side_reach, last_slot = 2 * side_reach + 1;
   static constexpr int delay = Form::outline.delay();
+  static constexpr int row_radius = Form::outline.radius(1), column_radius = Form::outline.radius(2);
   static constexpr int ahead = max(policy.stages - 1, 1);
 
  public:
@@ -198,6 +199,15 @@ class tile_pass : Levels... {
       computed_ |= unsigned{grid.computes(1, row) && grid.computes(2, column)}
                    << (j * own_patch::columns + i);
     });
+    const auto meet_walls = [&](int axis, index_t first, int count) {
+      if (grid.wraps[axis]) return;
+      const index_t end = first + count, size = grid.size[axis];
+      const int radius = axis == 1 ? row_radius : column_radius;
+      feeds_ghosts_ |= first <= radius || end >= size - radius;
+      holds_wall_ |= (first < 0 && end > 0) || (first < size && end > size);
+    };
+    if (Form::rank == 3) meet_walls(1, tile.start[1] + place::row(0), own_patch::rows);
+    meet_walls(2, tile.start[2] + place::column(0), own_patch::columns);
     has_side_walls_ = __syncthreads_or((false | ... | Levels::list_ghosts(grid, tile)));
     computes_all_ = __syncthreads_and(computed_ == ~0U >> (32 - policy.items_x * policy.items_y));
   }
@@ -319,7 +329,7 @@ class tile_pass : Levels... {
   }
 
   __device__ __forceinline__ void publish(int level, int slot) const {
-    (Levels::publish(level, turn_, slot, has_side_walls_), ...);
+    (Levels::publish(level, turn_, slot, feeds_ghosts_), ...);
   }
 
   /// Ends a turn: shows the other threads the planes from one slot on, with their walls.
@@ -330,8 +340,10 @@ class tile_pass : Levels... {
       GRIDWRIGHT_UNROLL
       for (int slot = First; slot <= last_slot; ++slot) (Levels::extend_sides(turn_, slot), ...);
       __syncthreads();
-      GRIDWRIGHT_UNROLL
-      for (int slot = First; slot <= last_slot; ++slot) (Levels::read_back(turn_, slot), ...);
+      if (holds_wall_) {
+        GRIDWRIGHT_UNROLL
+        for (int slot = First; slot <= last_slot; ++slot) (Levels::read_back(turn_, slot), ...);
+      }
     }
     turn_ = turn_ == last_slot ? 0 : turn_ + 1;
   }
@@ -348,6 +360,8 @@ class tile_pass : Levels... {
   unsigned computed_ = 0;  // A bit for each cell of the patch.
   bool computes_all_;
   bool has_side_walls_;
+  bool feeds_ghosts_ = false;  // Ghosts beside the planes may take their values from the patch.
+  bool holds_wall_ = false;    // A wall runs through the patch.
   int stage_ = 0;
   int turn_ = 0;
 };
