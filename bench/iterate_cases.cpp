@@ -82,10 +82,11 @@ loop_calls<T> calls_of(const executor& where, const loop_model& model, const fie
   }
   formula step(model.rank);
   const std::vector<expression> results = model.results(step);
-  return {[loop = std::make_shared<iterate_formula_plan<T>>(where, results, in, iterate_options{edge})](
-              const auto& from, const auto& to, index_t steps) { loop->run(from, to, steps); },
-          [plan = std::make_shared<formula_plan<T>>(where, results, in, out, stencil_options{edge})](
-              const auto& from, const auto& to) { plan->run(from, to); }};
+  return {
+      [loop = std::make_shared<iterate_formula_plan<T>>(where, results, in, iterate_options{edge})](
+          const auto& from, const auto& to, index_t steps) { loop->run(from, to, steps); },
+      [plan = std::make_shared<formula_plan<T>>(where, results, in, out, stencil_options{edge})](
+          const auto& from, const auto& to) { plan->run(from, to); }};
 }
 
 /// By their totals, and by whole lines at the edges and in between.
@@ -124,21 +125,24 @@ row time_loop_of(const executor& where, const char* name, const loop_model& mode
   });
   for (int k = 0; k < model.evolving; ++k) require_same<T>(where, out[k], in[k]);
   const auto count = static_cast<double>(steps);
-  return {name, seconds / count, copy_seconds(where, extents.size() * index_t{sizeof(T)}),
+  return {name,
+          seconds / count,
+          copy_seconds(where, extents.size() * index_t{sizeof(T)}),
           {{"single-calls", singly / count}}};
 }
 
 benchmark loop_case(const std::string& name, const loop_model& model, index_t side) {
-  return {name, [=](const executor& where, const reporter& report) {
-            const index_t steps = side <= 512 && model.rank == 2 ? 2400 : where.is_gpu() ? 120 : 24;
-            const boundary wrap = boundary::wrap();
-            report(time_loop_of<double>(where, "periodic", model, side, wrap, steps));
-            report(time_loop_of<double>(where, "walls", model, side, boundary::reflect(), steps));
-            report(time_loop_of<double>(where, "odd", model, side - 1, wrap, steps));
-            report(time_loop_of<float>(where, "float", model, side, wrap, steps));
-            if (model.results) return;
-            report(time_loop_of<double>(where, "traced", traced_heat(model.rank), side, wrap, steps));
-          }};
+  return {
+      name, [=](const executor& where, const reporter& report) {
+        const index_t steps = side <= 512 && model.rank == 2 ? 2400 : where.is_gpu() ? 120 : 24;
+        const boundary wrap = boundary::wrap();
+        report(time_loop_of<double>(where, "periodic", model, side, wrap, steps));
+        report(time_loop_of<double>(where, "walls", model, side, boundary::reflect(), steps));
+        report(time_loop_of<double>(where, "odd", model, side - 1, wrap, steps));
+        report(time_loop_of<float>(where, "float", model, side, wrap, steps));
+        if (model.results) return;
+        report(time_loop_of<double>(where, "traced", traced_heat(model.rank), side, wrap, steps));
+      }};
 }
 
 /// Here the time is for all the steps.
@@ -152,8 +156,8 @@ void time_streamed_loop(const executor& where, const reporter& report) {
   const double limit = link_seconds(where, input, output);
   const iterate_options options{.boundary = boundary::wrap(),
                                 .memory_cap = extents.size() * sizeof(double) / 8};
-  const double seconds =
-      median_seconds(where, [&] { iterate_stencil(where, input, weights, output, steps, options); });
+  const double seconds = median_seconds(
+      where, [&] { iterate_stencil(where, input, weights, output, steps, options); });
   buffer<double> resident = to_buffer(where, input);
   iterate_stencil(where, resident, weights, resident, steps, {boundary::wrap()});
   require_same<double>(where, to_buffer(where, output), resident);

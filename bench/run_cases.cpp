@@ -19,13 +19,15 @@ using detail::formulas::temporary_folder;
 /// Runs this very command on PFHub's material, and checks its last output.
 double run_command(const executor& where, index_t side, double end, int intervals) {
   const temporary_folder folder(std::filesystem::temp_directory_path());
-  io::replace_file(folder / "case.toml",
-                   fmt::format("[grid]\nshape = [{0}, {0}]\nlength = [{0}, {0}]\nboundary = 'periodic'\n"
-                               "[model]\nmobility = 5\nkappa = 2\nbarrier = 5\nwells = [0.3, 0.7]\n"
-                               "[start]\npreset = 'pfhub-1'\n[time]\nend = {1}\n[output]\nevery = {2}\n",
-                               side, end, end / intervals));
-  std::vector<std::string> words{"gridwright", "cahn-hilliard", folder / "case.toml", "--out",
-                                 folder / "out", "--device", where.is_gpu() ? "gpu" : "cpu"};
+  io::replace_file(
+      folder / "case.toml",
+      fmt::format("[grid]\nshape = [{0}, {0}]\nlength = [{0}, {0}]\nboundary = 'periodic'\n"
+                  "[model]\nmobility = 5\nkappa = 2\nbarrier = 5\nwells = [0.3, 0.7]\n"
+                  "[start]\npreset = 'pfhub-1'\n[time]\nend = {1}\n[output]\nevery = {2}\n",
+                  side, end, end / intervals));
+  std::vector<std::string> words{
+      "gridwright",   "cahn-hilliard", folder / "case.toml",          "--out",
+      folder / "out", "--device",      where.is_gpu() ? "gpu" : "cpu"};
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& each : words) arguments.push_back(each.data());
@@ -72,7 +74,8 @@ double plain_write_seconds(index_t side, int files) {
 
 /// A small grid's figure is what one more output adds to a run.
 void time_outputs(const executor& where, const reporter& report) {
-  if (where.is_gpu()) report({"4096^2", run_command(where, 4096, 50, 20), plain_write_seconds(4096, 21)});
+  if (where.is_gpu())
+    report({"4096^2", run_command(where, 4096, 50, 20), plain_write_seconds(4096, 21)});
   constexpr int outputs = 150;
   const double added = run_command(where, 200, 50, outputs + 1) - run_command(where, 200, 50, 1);
   report({"small", added / outputs, plain_write_seconds(200, outputs) / outputs});

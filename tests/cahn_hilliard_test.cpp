@@ -247,7 +247,9 @@ TEST_P(CahnHilliard, StepsThatAreWorkedOutAheadHaveTheSameBits) {
 template <class T>
 std::vector<double> after_long_steps(const executor& where, settings given, bool transposes) {
   const shape cells = given.cells;
-  const auto place = [&](index_t k) { return transposes ? k % cells[1] * cells[0] + k / cells[1] : k; };
+  const auto place = [&](index_t k) {
+    return transposes ? k % cells[1] * cells[0] + k / cells[1] : k;
+  };
   const std::vector<double> noise = noisy_start(cells);
   std::vector<T> start(noise.size());
   for (index_t k = 0; k < cells.size(); ++k) start[place(k)] = static_cast<T>(noise[k]);
@@ -258,7 +260,8 @@ std::vector<double> after_long_steps(const executor& where, settings given, bool
   solver<T> run(where, given, at_rest.concentration(), at_rest.previous(), state);
   for (int i = 0; i < 3; ++i) run.step_towards(1e9);
   const std::vector<T> field = to_vector(where, run.concentration());
-  return tabulate(shape(cells.size()), [&](const indices& at) { return double{field[place(at[0])]}; });
+  return tabulate(shape(cells.size()),
+                  [&](const indices& at) { return double{field[place(at[0])]}; });
 }
 
 // These grids suit the fused step of one device or both. On the CPU, their transposes take a plain
@@ -268,7 +271,8 @@ TEST_P(CahnHilliard, FusedStepsAgreeWithPlainOnes) {
                          {5, 4096}, {5, 4104}, {6, 8192}, {610, 67}, {4200, 80}};
   for (const shape& cells : grids) {
     for (const bool periodic : {false, true}) {
-      SCOPED_TRACE(::testing::Message() << cells[0] << " by " << cells[1] << (periodic ? ", periodic" : ""));
+      SCOPED_TRACE(::testing::Message()
+                   << cells[0] << " by " << cells[1] << (periodic ? ", periodic" : ""));
       settings given = material(cells, 1, periodic, 0.2);
       const auto plain = [&] { return after_long_steps<double>(executor::cpu(), given, true); };
       EXPECT_LT(largest_gap(after_long_steps<float>(where, given, false), plain()), 2e-5);
@@ -293,14 +297,16 @@ void expect_noise_to_fade(const executor& where, std::initializer_list<double> s
       const std::vector<double> noise = noisy_start(given.cells);
       // About 0.25 a uniform field is stable.
       std::vector<T> start(noise.size());
-      std::ranges::transform(noise, start.begin(), [](double c) { return static_cast<T>(0.2 + c / 10); });
+      std::ranges::transform(noise, start.begin(),
+                             [](double c) { return static_cast<T>(0.2 + c / 10); });
       auto run = started(where, given, start);
       run.advance_to(60);
       const std::vector<T> field = to_vector(where, run.concentration());
       double roughness = 0;
       const index_t step = axis == 0 ? given.cells[1] : 1;
       for (index_t k = 2 * step; k < (axis == 0 ? given.cells.size() : given.cells[1]); ++k)
-        roughness = std::max<double>(roughness, std::abs(field[k] - 2 * field[k - step] + field[k - 2 * step]));
+        roughness = std::max<double>(
+            roughness, std::abs(field[k] - 2 * field[k - step] + field[k - 2 * step]));
       EXPECT_LT(roughness, 1e-5) << "spacing " << spacing << " along axis " << axis;
     }
   }

@@ -299,7 +299,8 @@ TEST(FormulaCode, CompilesTimeLoopsForEachKindOfGpuWithoutOne) {
   const empty_cache cache;
   formula made(2);
   const expression u = made.field(), mask = made.field();
-  const formulas::pass work = passes_of({where(mask, u(1, -1), made.parameter() * made.index(0))}).back();
+  const formulas::pass work =
+      passes_of({where(mask, u(1, -1), made.parameter() * made.index(0))}).back();
   const std::vector<bool> wide{false};
   const std::vector types{detail::type_of<bool>(), detail::type_of<float>()};
   const formulas::kernel_request request{work, 2, 0, true, wide, types, types[1], {0}};

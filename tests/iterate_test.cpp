@@ -45,7 +45,9 @@ GRIDWRIGHT_ON_EACH_DEVICE(Iterate);
 using IterateGpu = on_gpu;
 
 per_axis<int> origin_of(const int (&each)[3], int rank) {
-  return rank == 1 ? per_axis(each[0]) : rank == 2 ? per_axis(each[0], each[1]) : per_axis(each[0], each[1], each[2]);
+  return rank == 1   ? per_axis(each[0])
+         : rank == 2 ? per_axis(each[0], each[1])
+                     : per_axis(each[0], each[1], each[2]);
 }
 
 /// Mostly the footprints that a GPU fuses, with some taps left out.
@@ -82,16 +84,19 @@ std::vector<T> after_single_calls(const correlation_case<T>& given, int steps) {
 
 template <class T>
 iterate_options options_of(const correlation_case<T>& given) {
-  return {.boundary = given.options.boundary, .spacing = given.options.spacing, .origin = given.options.origin};
+  return {.boundary = given.options.boundary,
+          .spacing = given.options.spacing,
+          .origin = given.options.origin};
 }
 
 template <class T>
 void try_weights(const executor& where, dice& roll, const correlation_case<T>& given, int steps) {
   SCOPED_TRACE(::testing::Message() << given.extents << " by " << given.footprint << ", " << steps);
-  test_array<T> input(where, given.extents, given.input, &roll), output(where, given.extents, 77, &roll);
+  test_array<T> input(where, given.extents, given.input, &roll),
+      output(where, given.extents, 77, &roll);
   const bool in_place = roll.one_in(4);
-  iterate_stencil(where, input.view(), given.weights_view(), (in_place ? input : output).view(), steps,
-                  options_of(given));
+  iterate_stencil(where, input.view(), given.weights_view(), (in_place ? input : output).view(),
+                  steps, options_of(given));
   EXPECT_TRUE(same_bits((in_place ? input : output).read(), after_single_calls(given, steps)));
   EXPECT_TRUE(in_place || same_bits(input.read(), given.input));
 }
@@ -109,8 +114,9 @@ TEST_P(Iterate, WeightsHaveTheBitsOfSingleCalls) {
 TEST_F(IterateGpu, LargeGridsOfWeightsHaveThoseBitsToo) {
   dice roll(2);
   for (int trial = 0; trial < 24; ++trial) {
-    const shape extents = trial % 6 == 0 ? shape(roll.between(150, 200), 330, 331)
-                                         : shape(roll.between(2500, 3000), roll.between(2500, 3000));
+    const shape extents = trial % 6 == 0
+                              ? shape(roll.between(150, 200), 330, 331)
+                              : shape(roll.between(2500, 3000), roll.between(2500, 3000));
     const int steps = roll.between(9, 19);
     trial % 4 < 2 ? try_weights(where, roll, random_weights<double>(roll, extents), steps)
                   : try_weights(where, roll, random_weights<float>(roll, extents), steps);
@@ -135,7 +141,8 @@ class as_if_large final : public inner::step_kernel<T> {
  public:
   explicit as_if_large(inner::step_kernel<T>& real) : real_(real) {}
 
-  std::optional<inner::stencil_problem<T>> problem_of(inner::array_span in, inner::array_span out) override {
+  std::optional<inner::stencil_problem<T>> problem_of(inner::array_span in,
+                                                      inner::array_span out) override {
     return real_.problem_of(in, out);
   }
 
@@ -182,7 +189,8 @@ void try_function(const executor& where, Footprint reach, const Function& functi
   for (int trial = 0; trial < trials; ++trial) {
     const shape extents = random_shape(roll, Footprint::rank);
     const int steps = roll.between(1, 19);
-    iterate_options options{.boundary = random_boundaries(roll, Footprint::rank), .first_step = roll.between(0, 9)};
+    iterate_options options{.boundary = random_boundaries(roll, Footprint::rank),
+                            .first_step = roll.between(0, 9)};
     SCOPED_TRACE(::testing::Message() << "trial " << trial << ": " << extents << ", " << steps);
     std::vector<std::vector<T>> truth;
     std::vector<test_array<T>> arrays;
@@ -196,21 +204,31 @@ void try_function(const executor& where, Footprint reach, const Function& functi
       on_device.push_back(arrays[i].view());
     }
     const std::vector<view<T>> results(on_device.begin() + Inputs, on_device.end());
-    for (iterate_options one = options; one.first_step < options.first_step + steps; ++one.first_step)
-      iterate_stencil(executor::cpu(1), reach, function, make_inputs(on_host), targets(on_host), 1, one);
+    for (iterate_options one = options; one.first_step < options.first_step + steps;
+         ++one.first_step)
+      iterate_stencil(executor::cpu(1), reach, function, make_inputs(on_host), targets(on_host), 1,
+                      one);
 
     const auto list = make_inputs(on_device);
     if (trial % 2 == 0) {
-      iterate_stencil_plan(where, targets(results)).run(reach, function, list, targets(results), steps, options);
+      iterate_stencil_plan(where, targets(results))
+          .run(reach, function, list, targets(results), steps, options);
     } else {
       inner::spare_fields spare;
-      inner::bound_step<Footprint, Function, std::remove_const_t<decltype(list)>> step(function, list, options);
+      inner::bound_step<Footprint, Function, std::remove_const_t<decltype(list)>> step(
+          function, list, options);
       step.iterate(where, targets(results), 0, spare);
       const std::vector<detail::number_view> all(on_device.begin(), on_device.end());
       as_if_large<T> large(step);
       const axis_list grid(std::span<const int>(std::array{0, 1, 2}).first(Footprint::rank));
-      inner::run_time_loop<T>({"test", where, std::span(all).first(Inputs), std::span(all).last(Outputs),
-                               grid, {}, steps, options},
+      inner::run_time_loop<T>({"test",
+                               where,
+                               std::span(all).first(Inputs),
+                               std::span(all).last(Outputs),
+                               grid,
+                               {},
+                               steps,
+                               options},
                               large, spare);
       fused += large.fused;
     }
@@ -230,23 +248,27 @@ TEST_P(Iterate, FunctionsTakeSeveralFieldsAndReadCorners) {
   try_function<float, 3, 2>(
       where, footprint<offsets<-2, 1>, offsets<-1, 1>>{}, skewed_wave{},
       [](const auto& all) { return inputs(all[0], pointwise(all[1]), all[2]); }, 160);
-  try_function<float, 1, 1>(where, reach<1, 1, 1>{}, corner_mean{},
-                            [](const auto& all) { return inputs(all[0]); }, 120);
+  try_function<float, 1, 1>(
+      where, reach<1, 1, 1>{}, corner_mean{}, [](const auto& all) { return inputs(all[0]); }, 120);
 }
 
 TEST_P(Iterate, OneStepOfAFunctionIsItsPlainLoop) {
   test_array<double> field(where, 3, std::vector{1.0, 2.0, 4.0});
   iterate_stencil(where, reach<1>{}, driven_heat<1>{}, field.view(), field.view(), 1,
                   {.boundary = boundary::wrap(), .first_step = 5});
-  EXPECT_LT(largest_gap(field.read(), {0.4 + 0.2 + 0.34 + 5.0 / 64, 0.1 + 0.4 + 0.68 + 6.0 / 64, 0.2 + 0.8 + 0.17}), 1e-15);
+  EXPECT_LT(largest_gap(field.read(), {0.4 + 0.2 + 0.34 + 5.0 / 64, 0.1 + 0.4 + 0.68 + 6.0 / 64,
+                                       0.2 + 0.8 + 0.17}),
+            1e-15);
 }
 
 TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
   dice roll(4);
   formula made(2);
-  const expression u = made.field(), before = made.field(), wall = made.field(), n = made.parameter();
+  const expression u = made.field(), before = made.field(), wall = made.field(),
+                   n = made.parameter();
   const expression bend = u(0, 1) + u(0, -1) + u(1, 0) + u(-1, 0) - 4 * u;
-  const std::vector results{expression::call("where", {wall, 0, u - before / 2 + 0.1 * bend + n / 64}), u};
+  const std::vector results{
+      expression::call("where", {wall, 0, u - before / 2 + 0.1 * bend + n / 64}), u};
   for (int trial = 0; trial < 12; ++trial) {
     const shape extents = trial == 0 && where.is_gpu() ? shape(2500, 2900) : random_shape(roll, 2);
     const boundaries sides = random_boundaries(roll, 2);
@@ -255,9 +277,15 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
     for (std::uint8_t& each : flags) each = roll.one_in(9) ? 1 : 0;
     const auto mask = to_buffer(where, view(flags.data(), extents));
     std::vector<test_array<double>> fields;
-    for (int i = 0; i < 6; ++i) fields.emplace_back(where, extents, i < 2 ? roll.values<double>(extents.size()) : fields[i % 2].read());
-    const auto inputs_from = [&](int i) { return input_arrays(fields[i].view(), fields[i + 1].view(), mask); };
-    const auto outputs_from = [&](int i) { return output_arrays(fields[i].view(), fields[i + 1].view()); };
+    for (int i = 0; i < 6; ++i)
+      fields.emplace_back(where, extents,
+                          i < 2 ? roll.values<double>(extents.size()) : fields[i % 2].read());
+    const auto inputs_from = [&](int i) {
+      return input_arrays(fields[i].view(), fields[i + 1].view(), mask);
+    };
+    const auto outputs_from = [&](int i) {
+      return output_arrays(fields[i].view(), fields[i + 1].view());
+    };
     iterate_formula_plan<double>(where, results, inputs_from(0), {sides}, {n})
         .run(inputs_from(0), outputs_from(4), steps, {3});
     formula_plan<double> single(where, results, inputs_from(0), outputs_from(2), {sides});
@@ -272,7 +300,9 @@ TEST_P(Iterate, StreamsHostArraysUnderACap) {
   dice roll(5);
   for (int trial = 0; trial < (where.is_gpu() ? 45 : 3); ++trial) {
     const int rank = 1 + trial % 3, steps = roll.between(1, 40);
-    const shape extents = rank == 1 ? shape(60000) : rank == 2 ? shape(roll.between(500, 900), 97) : shape(roll.between(200, 300), 19, 35);
+    const shape extents = rank == 1   ? shape(60000)
+                          : rank == 2 ? shape(roll.between(500, 900), 97)
+                                      : shape(roll.between(200, 300), 19, 35);
     const auto given = random_weights<double>(roll, extents);
     SCOPED_TRACE(::testing::Message() << "trial " << trial << ": " << extents << ", " << steps);
     iterate_options options = options_of(given);
@@ -284,9 +314,11 @@ TEST_P(Iterate, StreamsHostArraysUnderACap) {
     EXPECT_TRUE(same_bits(output.read(), after_single_calls(given, steps)));
     if (rank != 2) continue;
     options.origin = 0;
-    iterate_stencil(where, star_reach<1, 1>{}, driven_heat<2>{}, input.view(), output.view(), steps, options);
+    iterate_stencil(where, star_reach<1, 1>{}, driven_heat<2>{}, input.view(), output.view(), steps,
+                    options);
     options.memory_cap.reset();
-    iterate_stencil(executor::cpu(), star_reach<1, 1>{}, driven_heat<2>{}, input.view(), input.view(), steps, options);
+    iterate_stencil(executor::cpu(), star_reach<1, 1>{}, driven_heat<2>{}, input.view(),
+                    input.view(), steps, options);
     EXPECT_TRUE(same_bits(output.read(), input.read()));
   }
 }
@@ -300,8 +332,8 @@ TEST_P(Iterate, ReportsProgressAndStopsWhenThatThrows) {
   };
   expect_refusal<std::runtime_error>(
       [&] {
-        iterate_stencil(where, field.view(), view(std::vector{0.5, 0.5}.data(), {1, 2}), field.view(),
-                        index_t{1} << 50, {.progress = note});
+        iterate_stencil(where, field.view(), view(std::vector{0.5, 0.5}.data(), {1, 2}),
+                        field.view(), index_t{1} << 50, {.progress = note});
       },
       "enough");
   EXPECT_TRUE(reports[0] > 0 && reports[1] > reports[0] && reports[2] > reports[1]);

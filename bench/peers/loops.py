@@ -105,7 +105,9 @@ class _DevitoField:
 
     def __getitem__(self, offsets: Any) -> Any:
         axes = self.function.grid.dimensions
-        return self.function.subs({axis: axis + k * axis.spacing for axis, k in zip(axes, offsets, strict=True)})
+        return self.function.subs(
+            {axis: axis + k * axis.spacing for axis, k in zip(axes, offsets, strict=True)}
+        )
 
 
 def _in_devito(loop: Loop, fields: Sequence[Any]) -> Call:

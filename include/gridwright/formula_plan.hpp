@@ -87,8 +87,8 @@ class formula_plan {
 template <class T>
 class iterate_formula_plan {
  public:
-  /// `step_numbers` are parameters of the formula. Each starts at the value that a run gives it, and
-  /// grows by 1 with every step.
+  /// `step_numbers` are parameters of the formula. Each starts at the value that a run gives it,
+  /// and grows by 1 with every step.
   iterate_formula_plan(const executor& where, const std::vector<expression>& results,
                        const input_arrays& inputs, const iterate_options& options = {},
                        const std::vector<expression>& step_numbers = {});

@@ -18,8 +18,9 @@ struct iterate_options {
   boundaries boundary = {};
   /// Only `boundary::gradient` uses it.
   per_axis<double> spacing = 1.0;
-  /// If set, the arrays are on the host, and pass through the GPU in slabs that fill at most so many
-  /// bytes of it. 0 allows half of what is free. An automatic executor takes a GPU if there is one.
+  /// If set, the arrays are on the host, and pass through the GPU in slabs that fill at most so
+  /// many bytes of it. 0 allows half of what is free. An automatic executor takes a GPU if there is
+  /// one.
   std::optional<std::size_t> memory_cap = {};
   /// As in `stencil_options`.
   axis_list axes = {};
@@ -31,7 +32,8 @@ struct iterate_options {
   /// with others. A GPU does not, and ignores this.
   bool flushes_subnormals = false;
   /// Called every so often with the steps that are done. It may throw to end the loop, which leaves
-  /// the outputs with the fields of some step, or as they were. With it, a long loop waits for a GPU.
+  /// the outputs with the fields of some step, or as they were. With it, a long loop waits for a
+  /// GPU.
   std::function<void(index_t)> progress = {};
   /// An `mpi::halo_plan`'s `grid()`. The arrays are then padded blocks, and the boundary is that
   /// plan's.

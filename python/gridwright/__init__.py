@@ -37,7 +37,16 @@ from ._functions.selection import (
 from ._functions.sequences import argsort, cumsum, sort
 from ._functions.stencils import correlate, iterate, weno_advection
 from ._runtime.dispatch import Plan, release_memory
-from ._tracing import Formula, Stencil, StepNumber, differentiate, erf, stencil, where, with_boundary
+from ._tracing import (
+    Formula,
+    Stencil,
+    StepNumber,
+    differentiate,
+    erf,
+    stencil,
+    where,
+    with_boundary,
+)
 
 __version__: str = _native.version
 

@@ -19,7 +19,8 @@ inline executor executor_of_loop(const executor& where, const loop_settings& set
 
 /// The loop lets Python handle its signals, such as Ctrl-C, about twenty times a second.
 inline iterate_options as_loop_options(const sides& edges, const numbers& spacing,
-                                       const std::vector<int>& axes, const loop_settings& settings) {
+                                       const std::vector<int>& axes,
+                                       const loop_settings& settings) {
   using clock = std::chrono::steady_clock;
   return {.boundary = as_boundaries(edges),
           .spacing = as_per_axis(spacing),

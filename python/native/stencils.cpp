@@ -58,10 +58,10 @@ kernel make_correlate(const executor& where, const arrays& like, bool in_double,
 }
 
 /// The one number is the count of steps.
-kernel make_iterate(const executor& where, const arrays& like, bool in_double, const numbers& values,
-                    const std::vector<index_t>& extents, const sides& edges, const numbers& spacing,
-                    const std::vector<int>& origin, const loop_settings& settings,
-                    const std::vector<int>& axes) {
+kernel make_iterate(const executor& where, const arrays& like, bool in_double,
+                    const numbers& values, const std::vector<index_t>& extents, const sides& edges,
+                    const numbers& spacing, const std::vector<int>& origin,
+                    const loop_settings& settings, const std::vector<int>& axes) {
   iterate_options options = as_loop_options(edges, spacing, axes, settings);
   options.origin = as_per_axis(origin);
   const auto make = [&]<class T>(T) -> kernel {

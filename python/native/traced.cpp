@@ -51,7 +51,8 @@ auto views_of(const arrays& given, std::size_t fields, bool sums) {
   auto& [inputs, outputs] = views;
   for (const array& each : std::span(given).first(fields)) inputs.push_back(as_numbers(each));
   for (const array& each : std::span(given).subspan(sums ? given.size() : fields)) {
-    outputs.push_back(each.ndim() < max_axes ? as_numbers(each) : as_output(each, inputs[0].extents));
+    outputs.push_back(each.ndim() < max_axes ? as_numbers(each)
+                                             : as_output(each, inputs[0].extents));
   }
   return views;
 }
@@ -73,8 +74,8 @@ kernel make_traced(const executor& where, const arrays& like, const expressions&
   const stencil_options options{as_boundaries(edges), as_per_axis(spacing), 0, axis_list(axes)};
   const auto make = [&]<class T>(T) -> kernel {
     const auto examples = views_of(like, fields, sums);
-    const auto made = std::make_shared<formulas::program<T>>(where, with_margins(results, lowest, highest), examples.first,
-                                                             examples.second, options);
+    const auto made = std::make_shared<formulas::program<T>>(
+        where, with_margins(results, lowest, highest), examples.first, examples.second, options);
     return {[=](const arrays& given, const numbers& parameters) {
       const auto [inputs, outputs] = views_of(given, fields, sums);
       made->run(inputs, outputs, parameters);

@@ -76,12 +76,14 @@ class staged_tile {
 
   /// Starts the addends on their way to the L2 cache, which has more room than the tiles leave.
   __device__ __forceinline__ void prefetch_addends() const {
-    const int line_step = forms_.x_along ? 1 : 64 / sizeof(Side), row_step = 64 / sizeof(Side) / line_step;
+    const int line_step = forms_.x_along ? 1 : 64 / sizeof(Side),
+              row_step = 64 / sizeof(Side) / line_step;
     const int across = ceil_div(lines, line_step), along = ceil_div(rows_, row_step);
     const bool x_along = forms_.x_along;
 #pragma unroll 1
     for (int k = threadIdx.x; k < across * along; k += blockDim.x) {
-      const line_place place = problem_.place_of(first_line + (x_along ? k / along : k % across) * line_step);
+      const line_place place =
+          problem_.place_of(first_line + (x_along ? k / along : k % across) * line_step);
       const index_t row = first_row + (x_along ? k % along : k / across) * row_step;
       for (int i = 0; i < problem_.addend_count; ++i) {
         const line_array<const T>& addend = problem_.addends[i];

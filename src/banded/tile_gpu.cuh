@@ -114,7 +114,8 @@ class banded_tile {
       close(segments, factors, sums, node_at);
     }
     // Asked for any earlier, they hold up the loads of other tiles.
-    if (System::diagonals == 0 && tiles > 0 && params_.problem.addend_count > 0) tile_.prefetch_addends();
+    if (System::diagonals == 0 && tiles > 0 && params_.problem.addend_count > 0)
+      tile_.prefetch_addends();
     recover_down(segments, factors, record, node_at);
     if (takes_part(segments)) params_.system.substitute(own);
     __syncthreads();

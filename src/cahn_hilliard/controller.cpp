@@ -68,7 +68,8 @@ double step_controller::source(const progress& state) const {
   // The scheme conserves mass, but on a very fine grid the rounded factors do not quite. A loss
   // that is no more than a few roundings can wait, so that steps need not wait for their measures.
   const double lost = state.start_mean - state.mean;
-  const bool can_wait = !fixed_ && std::abs(lost) <= 16 * scales_.value_rounding({.mean = state.mean});
+  const bool can_wait =
+      !fixed_ && std::abs(lost) <= 16 * scales_.value_rounding({.mean = state.mean});
   return can_wait && state.steps % steps_in_a_round != 0 ? 0 : lost / 2;
 }
 

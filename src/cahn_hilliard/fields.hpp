@@ -90,14 +90,16 @@ class implicit_matrix {
 
 /// Factors an axis's L, for the first time if the list does not reach it yet.
 template <class T>
-void factor_axis(std::vector<banded_factor<T>>& factors, const executor& where, const settings& given,
-                 int axis, const implicit_weights& weights, view<const T> like) {
+void factor_axis(std::vector<banded_factor<T>>& factors, const executor& where,
+                 const settings& given, int axis, const implicit_weights& weights,
+                 view<const T> like) {
   const implicit_matrix<T> matrix(given, axis, weights);
   const bands<T> rows = matrix.rows(0, given.cells[axis]);
   if (axis < std::ssize(factors)) {
     factors[axis].refactor(rows);
   } else {
-    factors.emplace_back(where, rows, like, banded_options{.axis = axis, .periodic = given.periodic});
+    factors.emplace_back(where, rows, like,
+                         banded_options{.axis = axis, .periodic = given.periodic});
   }
 }
 

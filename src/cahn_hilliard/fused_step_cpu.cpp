@@ -23,16 +23,15 @@ namespace core = gridwright::detail;
 /// Meanwhile it fetches some rows that are needed later.
 template <class Body, class... Rows>
 void for_each_cell(index_t count, const Body& body, const Rows*... upcoming) {
-  static const bool np = getenv("NP");//TMP
   core::with_simd(core::active_simd_level(), [=](auto) {
     const Body own = body;
     constexpr int chunk = 32;
     index_t first = 0;
     for (; first + chunk <= count; first += chunk) {
       [[maybe_unused]] const auto fetch = [first](const auto* row) {
-        for (std::size_t i = 0; i < chunk; i += core::cache_line / sizeof *row) core::prefetch(row + first + i);
+        for (std::size_t i = 0; i < chunk; i += core::cache_line / sizeof *row)
+          core::prefetch(row + first + i);
       };
-      if (!np)//TMP
       (fetch(upcoming), ...);
 #pragma omp simd
       for (index_t i = first; i < first + chunk; ++i) own(i);
@@ -46,7 +45,8 @@ template <class T>
 class spare_rows {
  public:
   spare_rows(index_t rows, index_t columns)
-      : pitch_(((core::ceil_div(columns, line) + 2) | 1) * line), memory_(executor::cpu(), rows * pitch_) {
+      : pitch_(((core::ceil_div(columns, line) + 2) | 1) * line),
+        memory_(executor::cpu(), rows * pitch_) {
     std::fill_n(memory_.data(), memory_.size(), T{0});
   }
 
@@ -121,7 +121,8 @@ class cpu_fused_step final : public fused_step<T> {
           mu(3, columns),
           r(batch, columns),
           zeros(1, columns),
-          factors(executor::cpu(1), diagonals, r.first(batch, columns), {.axis = 1, .periodic = periodic}) {}
+          factors(executor::cpu(1), diagonals, r.first(batch, columns),
+                  {.axis = 1, .periodic = periodic}) {}
 
     spare_rows<T> u;
     spare_rows<T> mu;
@@ -131,43 +132,56 @@ class cpu_fused_step final : public fused_step<T> {
   };
 
   [[nodiscard]] int threads() const { return static_cast<int>(workers_.size()); }
-  [[nodiscard]] index_t rows_in(index_t strip) const { return std::min(strip_, rows_ - strip * strip_); }
+  [[nodiscard]] index_t rows_in(index_t strip) const {
+    return std::min(strip_, rows_ - strip * strip_);
+  }
 
   void go_down(worker& own, const residual_function<T, 2>& function, const levels& step,
                index_t begin, index_t end) const {
     const auto around = [](const spare_rows<T>& ring, index_t row) {
-      return [rows = std::array{ring[(row + 5) % 3], ring[(row + 6) % 3], ring[(row + 7) % 3]}](index_t i) {
-        return [&rows, i](int axis, int by) { return axis == 0 ? rows[1 + by][i] : rows[1][i + by]; };
+      return [rows = std::array{ring[(row + 5) % 3], ring[(row + 6) % 3], ring[(row + 7) % 3]}](
+                 index_t i) {
+        return
+            [&rows, i](int axis, int by) { return axis == 0 ? rows[1 + by][i] : rows[1][i + by]; };
       };
     };
     for (index_t row = begin - 4; row < end; ++row) {
       const index_t newest = source_of(row + 2, rows_, settings_.periodic) * columns_;
       const index_t coming = std::clamp<index_t>(row + 3, 0, rows_ - 1) * columns_;
       T* const u = own.u[(row + 8) % 3];
-      for_each_cell(columns_, [function, u, c = step.c + newest, p = step.p + newest](index_t i) {
-        u[i] = function.extrapolated(c[i], p[i]);
-      }, step.next + std::max(row, begin) * columns_);
+      for_each_cell(
+          columns_,
+          [function, u, c = step.c + newest, p = step.p + newest](index_t i) {
+            u[i] = function.extrapolated(c[i], p[i]);
+          },
+          step.next + std::max(row, begin) * columns_);
       for (const index_t i : {index_t{-2}, index_t{-1}, columns_, columns_ + 1})
         u[i] = u[source_of(i, columns_, settings_.periodic)];
       if (row < begin - 2) continue;
 
       T* const mu = own.mu[(row + 7) % 3];
-      for_each_cell(columns_, [function, mu, near = around(own.u, row + 1)](index_t i) {
-        mu[i] = function.potential(near(i));
-      }, step.c + coming);
+      for_each_cell(
+          columns_,
+          [function, mu, near = around(own.u, row + 1)](index_t i) {
+            mu[i] = function.potential(near(i));
+          },
+          step.c + coming);
       for (const index_t i : {index_t{-1}, columns_})
         mu[i] = mu[source_of(i, columns_, settings_.periodic)];
       if (row < begin) continue;
 
-      for_each_cell(columns_,
-                    [function, r = own.r[row % batch], c = step.c + row * columns_,
-                     p = step.p + row * columns_, near = around(own.mu, row)](index_t i) {
-                      r[i] = function.residual(function.carried(c[i], p[i]), near(i));
-                    }, step.p + coming);
+      for_each_cell(
+          columns_,
+          [function, r = own.r[row % batch], c = step.c + row * columns_,
+           p = step.p + row * columns_, near = around(own.mu, row)](index_t i) {
+            r[i] = function.residual(function.carried(c[i], p[i]), near(i));
+          },
+          step.p + coming);
       if ((row + 1) % batch != 0 && row + 1 < end) continue;
       const view<T> solved = own.r.first(batch, columns_);
       own.factors.solve(solved, solved);
-      for (index_t done = row / batch * batch; done <= row; ++done) filter_row(own, step.next, done);
+      for (index_t done = row / batch * batch; done <= row; ++done)
+        filter_row(own, step.next, done);
     }
   }
 
@@ -181,13 +195,12 @@ class cpu_fused_step final : public fused_step<T> {
     T* const older_g = ends_[4 * strip + 3];
     if (depth == 0) std::fill_n(g, columns_, T{0}), std::fill_n(older_g, columns_, T{0});
     const transition<T> share = rounded<T>(powers_[depth]);
-    for_each_cell(columns_,
-                  [=, r = own.r[row % batch], a = static_cast<T>(filter_.a),
-                   b = static_cast<T>(filter_.b)](index_t i) {
-                    f[i] = std::fma(a, above[i], std::fma(b, higher[i], r[i]));
-                    g[i] = std::fma(share.at[0][0], r[i], g[i]);
-                    older_g[i] = std::fma(share.at[1][0], r[i], older_g[i]);
-                  });
+    for_each_cell(columns_, [=, r = own.r[row % batch], a = static_cast<T>(filter_.a),
+                             b = static_cast<T>(filter_.b)](index_t i) {
+      f[i] = std::fma(a, above[i], std::fma(b, higher[i], r[i]));
+      g[i] = std::fma(share.at[0][0], r[i], g[i]);
+      older_g[i] = std::fma(share.at[1][0], r[i], older_g[i]);
+    });
     if (depth + 1 < rows_in(strip)) return;
     std::copy_n(f, columns_, ends_[4 * strip]);
     std::copy_n(above, columns_, ends_[4 * strip + 1]);
@@ -229,17 +242,22 @@ class cpu_fused_step final : public fused_step<T> {
       // The last row's x is there already.
       const bool is_known = depth == rows_in(strip) - 1;
       const auto gain = static_cast<T>(is_known ? 0 : filter_.gain),
-                 a = static_cast<T>(is_known ? 0 : filter_.a), b = static_cast<T>(is_known ? 1 : filter_.b);
+                 a = static_cast<T>(is_known ? 0 : filter_.a),
+                 b = static_cast<T>(is_known ? 1 : filter_.b);
       const transition<T> share = rounded<T>(powers_[depth + 1]);
-      const index_t start = (strip * strip_ + depth) * columns_, coming = std::max<index_t>(start - columns_, 0);
-      for_each_cell(columns_,
-                    [=, c = step.c + start, p = step.p + start, next = step.next + start,
-                     of_c = static_cast<T>(1 + omega), of_p = static_cast<T>(-omega)](index_t i) {
-                      const T f = std::fma(share.at[0][0], entering[i], std::fma(share.at[0][1], older[i], next[i]));
-                      x[i] = std::fma(a, below[i], std::fma(b, x[i], gain * f));
-                      // In the order of `solve_axes`.
-                      next[i] = std::fma(of_c, c[i], std::fma(of_p, p[i], x[i]));
-                    }, step.c + coming, step.p + coming, step.next + coming);
+      const index_t start = (strip * strip_ + depth) * columns_,
+                    coming = std::max<index_t>(start - columns_, 0);
+      for_each_cell(
+          columns_,
+          [=, c = step.c + start, p = step.p + start, next = step.next + start,
+           of_c = static_cast<T>(1 + omega), of_p = static_cast<T>(-omega)](index_t i) {
+            const T f =
+                std::fma(share.at[0][0], entering[i], std::fma(share.at[0][1], older[i], next[i]));
+            x[i] = std::fma(a, below[i], std::fma(b, x[i], gain * f));
+            // In the order of `solve_axes`.
+            next[i] = std::fma(of_c, c[i], std::fma(of_p, p[i], x[i]));
+          },
+          step.c + coming, step.p + coming, step.next + coming);
     }
   }
 
@@ -260,7 +278,8 @@ class cpu_fused_step final : public fused_step<T> {
 template <class T>
 std::unique_ptr<fused_step<T>> fused_step_on_cpu(const executor& where, const settings& given) {
   // Fewer rows leave threads without a strip, and longer ones do not stay in the caches.
-  const bool pays = given.cells[0] >= 512 && given.cells[1] >= 64 && given.cells[1] * sizeof(T) <= 256 << 10;
+  const bool pays =
+      given.cells[0] >= 512 && given.cells[1] >= 64 && given.cells[1] * sizeof(T) <= 256 << 10;
   return pays ? std::make_unique<cpu_fused_step<T>>(where, given) : nullptr;
 }
 

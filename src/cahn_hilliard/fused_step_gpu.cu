@@ -1,11 +1,11 @@
-// In the first pass a block marches down a strip of whole rows, and each thread keeps 64 bytes of a row in registers.
-// A row's solve is a `line_filter`: each thread runs over its own cells, a warp joins its threads by
-// a scan, and the warps meet at the row's one barrier. The second pass is a banded solve.
+// In the first pass a block marches down a strip of whole rows, and each thread keeps 64 bytes of a
+// row in registers. A row's solve is a `line_filter`: each thread runs over its own cells, a warp
+// joins its threads by a scan, and the warps meet at the row's one barrier. The second pass is a
+// banded solve.
 //
 // Loads return in order, so any other in the march would wait behind the next row's. That is why
 // the tables are in shared memory, and why no register may spill.
 #include <cuda_pipeline.h>
-#include <chrono>//TMP
 
 #include "cahn_hilliard/fused_step.hpp"
 #include "cahn_hilliard/line_filter.hpp"
@@ -26,7 +26,9 @@ struct row_params {
   static constexpr int side = 4 * most_warps;
   static constexpr int coupling_at = 4 * warp_size;
 
-  GRIDWRIGHT_INLINE static constexpr int table_size(int warps) { return coupling_at + 4 * warps * side; }
+  GRIDWRIGHT_INLINE static constexpr int table_size(int warps) {
+    return coupling_at + 4 * warps * side;
+  }
 
   residual_function<T, 2> function;
   const T* levels[2];
@@ -40,13 +42,15 @@ struct row_params {
   T gain;
   T taps[4];
   transition<T> doublings[5];  ///< over 1, 2, 4, 8 and 16 threads' cells
-  /// The transitions over 0 to 31 threads' cells, entry by entry, and then the coupling of the warps.
+  /// The transitions over 0 to 31 threads' cells, entry by entry, and then the coupling of the
+  /// warps.
   const T* tables;
 };
 
 template <class T>
 class row_march {
-  static constexpr int items = row_params<T>::items, in_word = 16 / sizeof(T), words = 4, in_line = 8;
+  static constexpr int items = row_params<T>::items, in_word = 16 / sizeof(T), words = 4,
+                       in_line = 8;
   static constexpr int side = row_params<T>::side;
 
   struct alignas(16) word {
@@ -124,7 +128,9 @@ class row_march {
     // Beyond a wall the word is never used.
     const int beside = lane() % 2 == 0 ? -1 : lanes() * words;
     const int column = first_column() + beside * in_word;
-    const int wrapped = column < 0 ? params_.columns - in_word : column == params_.columns ? 0 : column;
+    const int wrapped = column < 0                  ? params_.columns - in_word
+                        : column == params_.columns ? 0
+                                                    : column;
     GRIDWRIGHT_UNROLL
     for (int level = 0; level < 2; ++level) {
       const T* const line = params_.levels[level] + start;
@@ -146,7 +152,8 @@ class row_march {
     __syncwarp();
     GRIDWRIGHT_UNROLL
     for (int k = -1; k <= words; ++k) {
-      const int at = in_line + (k >= 0 && k < words ? place_of(lane() * words) ^ k : place_of(lane() * words + k));
+      const int at = in_line + (k >= 0 && k < words ? place_of(lane() * words) ^ k
+                                                    : place_of(lane() * words + k));
       const word c = staged().levels[0][at], p = staged().levels[1][at];
       word carried;
       GRIDWRIGHT_UNROLL
@@ -234,7 +241,8 @@ class row_march {
 
     // Eight lanes work out each of the four values that enter the warp.
     T sum = 0;
-    const auto* weights = reinterpret_cast<const word*>(tables() + row_params<T>::coupling_at + (4 * warp() + lane() / 8) * side);
+    const auto* weights = reinterpret_cast<const word*>(tables() + row_params<T>::coupling_at +
+                                                        (4 * warp() + lane() / 8) * side);
     GRIDWRIGHT_UNROLL
     for (int k = 0; k < side / in_word; k += 8) {
       const word weight = weights[k + lane() % 8];
@@ -267,7 +275,9 @@ class row_march {
       waiting[place_of(lane() * words) ^ k] = own;
     }
     __syncwarp();
-    word* const to = reinterpret_cast<word*>(params_.next + index_t{row} * params_.columns + first_column()) + lane();
+    word* const to =
+        reinterpret_cast<word*>(params_.next + index_t{row} * params_.columns + first_column()) +
+        lane();
     GRIDWRIGHT_UNROLL
     for (int k = 0; k < words * warp_size; k += warp_size) {
       if (k + lane() < lanes() * words) to[k] = waiting[place_of(lane()) + k];
@@ -323,9 +333,11 @@ class gpu_fused_step final : public fused_step<T> {
       const transition<T> over = rounded<T>(filter.over(lanes * items));
       for (int k = 0; k < 4; ++k) tables[k * warp_size + lanes] = over.at[k / 2][k % 2];
     }
-    const std::vector<double> coupling = filter.coupling(params_.columns, run_length, params_.periodic);
+    const std::vector<double> coupling =
+        filter.coupling(params_.columns, run_length, params_.periodic);
     for (int k = 0; k < used * used; ++k) {
-      tables[row_params<T>::coupling_at + k / used * row_params<T>::side + k % used] = static_cast<T>(coupling[k]);
+      tables[row_params<T>::coupling_at + k / used * row_params<T>::side + k % used] =
+          static_cast<T>(coupling[k]);
     }
     tables_.assign(where_, tables);
     params_.tables = tables_.data();
@@ -338,9 +350,7 @@ class gpu_fused_step final : public fused_step<T> {
     params_.levels[1] = p.data();
     params_.next = next.data();
     core::launch(where_, row_pass_kernel<T>, size_, params_);
-    static double spent[2]; static int calls; const bool timed = getenv("PHASES"); const auto now = [&] { if (timed) where_.synchronize(); return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }; const double t1 = now();//TMP
     solve_axes<T>(along_columns_, weights.omega, next, c, p);
-    if (timed) { if (++calls > 3) spent[1] += now() - t1; if (calls == 13) printf("y solve %.0f us\n", spent[1] * 1e5); }//TMP
   }
 
  private:
@@ -354,16 +364,20 @@ class gpu_fused_step final : public fused_step<T> {
 };
 
 template <class T>
-std::unique_ptr<fused_step<T>> fused_step_on_gpu(const executor& where, const settings& given, view<const T> like) {
+std::unique_ptr<fused_step<T>> fused_step_on_gpu(const executor& where, const settings& given,
+                                                 view<const T> like) {
   const index_t warps = core::ceil_div<index_t>(given.cells[1], gpu_fused_step<T>::run_length);
-  const bool fits = given.cells[1] % row_params<T>::items == 0 && given.cells[0] < 1 << 30 &&
-                    warps <= row_params<T>::most_warps &&
-                    row_march<T>::shared_bytes(static_cast<int>(warps)) <=
-                        static_cast<std::size_t>(core::limits_of(where.device()).shared_bytes_per_block);
+  const bool fits =
+      given.cells[1] % row_params<T>::items == 0 && given.cells[0] < 1 << 30 &&
+      warps <= row_params<T>::most_warps &&
+      row_march<T>::shared_bytes(static_cast<int>(warps)) <=
+          static_cast<std::size_t>(core::limits_of(where.device()).shared_bytes_per_block);
   return fits ? std::make_unique<gpu_fused_step<T>>(where, given, like) : nullptr;
 }
 
-template std::unique_ptr<fused_step<float>> fused_step_on_gpu(const executor&, const settings&, view<const float>);
-template std::unique_ptr<fused_step<double>> fused_step_on_gpu(const executor&, const settings&, view<const double>);
+template std::unique_ptr<fused_step<float>> fused_step_on_gpu(const executor&, const settings&,
+                                                              view<const float>);
+template std::unique_ptr<fused_step<double>> fused_step_on_gpu(const executor&, const settings&,
+                                                               view<const double>);
 
 }  // namespace gridwright::cahn_hilliard::detail

@@ -50,7 +50,8 @@ template line_filter line_filter::in<double>(const axis_operator&);
 
 transition<double> line_filter::over(index_t cells) const {
   transition<double> power{{{1, 0}, {0, 1}}};
-  for (transition<double> square{{{a, b}, {1, 0}}}; cells > 0; cells /= 2, square = square * square) {
+  for (transition<double> square{{{a, b}, {1, 0}}}; cells > 0;
+       cells /= 2, square = square * square) {
     if (cells % 2 != 0) power = power * square;
   }
   // What is far below any rounding would only make slow, subnormal products.
@@ -67,7 +68,8 @@ std::vector<double> line_filter::coupling(index_t length, index_t run, bool peri
   std::vector<double> matrix(side * side);
   const auto set = [&](index_t row, index_t column, index_t distance) {
     const transition<double> block = over((distance + period) % period) * all_periods;
-    for (int k = 0; k < 4; ++k) matrix[(row + k / 2) * side + column + k % 2] = block.at[k / 2][k % 2];
+    for (int k = 0; k < 4; ++k)
+      matrix[(row + k / 2) * side + column + k % 2] = block.at[k / 2][k % 2];
   };
   const auto end_of = [&](index_t number) { return std::min((number + 1) * run, length); };
   for (index_t to = 0; to < runs; ++to) {

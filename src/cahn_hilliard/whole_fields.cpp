@@ -8,7 +8,6 @@
 #include "cahn_hilliard/whole_fields.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 #include <map>
 
@@ -59,8 +58,10 @@ template <class T>
 class stepper {
  public:
   stepper(const executor& where, const settings& given, const level_ring<T>& levels)
-      : where_(where), settings_(given), levels_(levels), operators_(where, given, levels.size() / 2) {
-    if (getenv("UNFUSED")) return;//TMP
+      : where_(where),
+        settings_(given),
+        levels_(levels),
+        operators_(where, given, levels.size() / 2) {
     if (given.cells.rank() != 2) return;
     if (where.is_cpu()) fused_ = fused_step_on_cpu<T>(where, given);
     if constexpr (core::has_cuda) {
@@ -132,7 +133,8 @@ class recorded_rounds {
       weights_ = weights;
     }
     auto& graph = graphs_[levels_.slot(0)];
-    if (!graph) graph = core::gpu::record_graph(main_.executor(), [&] { queue(weights, measured); });
+    if (!graph)
+      graph = core::gpu::record_graph(main_.executor(), [&] { queue(weights, measured); });
     graph(where);
   }
 
@@ -140,18 +142,14 @@ class recorded_rounds {
   [[nodiscard]] std::vector<cell_sums> sums() { return sums_.sums(); }
 
  private:
-  /// Levels are measured while later ones are computed. A hand-over between the streams holds the
-  /// steps up, so they go in groups, which halve towards the end.
+  /// A level is measured while the next is computed.
   void queue(const step_weights& weights, const std::optional<baseline>& measured) {
-    for (int ahead = 2, waiting = 2; ahead <= steps_in_a_round; ++ahead) {
+    for (int ahead = 2; ahead <= steps_in_a_round; ++ahead) {
       steps_.compute(ahead, weights);
-      const unsigned left = steps_in_a_round - ahead;
-      if (!getenv("EACH"))//TMP
-      if (std::popcount(left) > 1) continue;
       if (!measured) continue;
       computed_.record(main_.executor());
       computed_.hold(side_.executor());
-      while (waiting <= ahead) sums_.start_measuring(waiting++, *measured);
+      sums_.start_measuring(ahead, *measured);
     }
     if (!measured) return;
     computed_.record(side_.executor());
@@ -188,7 +186,7 @@ class ring_fields final : public fields<T> {
   ~ring_fields() override {
     try {
       if (rounds_) where_.synchronize();  // A graph may still use the memory of another stream.
-    } catch (const device_error&) {  // Its work has ended anyway.
+    } catch (const device_error&) {       // Its work has ended anyway.
     }
   }
 
@@ -207,7 +205,8 @@ class ring_fields final : public fields<T> {
     ready_ = 0;
     // The longer a step has held, the further it is trusted to.
     const int count = std::min(then.like_steps, like_so_far_ / 2);
-    if (looks_ahead_ && count > 0 && !core::gpu::is_capturing(where_)) look_ahead(weights, then, count);
+    if (looks_ahead_ && count > 0 && !core::gpu::is_capturing(where_))
+      look_ahead(weights, then, count);
   }
 
   measures measure_next(const baseline& from) override {
@@ -245,7 +244,9 @@ class ring_fields final : public fields<T> {
     }
     if (then.measured) {
       sums_ = steps_.sums();
-      if (is_recorded) std::ranges::copy(std::span<const cell_sums>(rounds_->sums()).subspan(1), sums_.begin() + 1);
+      if (is_recorded)
+        std::ranges::copy(std::span<const cell_sums>(rounds_->sums()).subspan(1),
+                          sums_.begin() + 1);
       sums_.resize(count + 1);
     }
     measured_ = then.measured;
@@ -274,7 +275,8 @@ std::unique_ptr<fields<T>> whole_fields(const executor& asked, const settings& g
                                         view<const T> current, view<const T> previous) {
   constexpr const char* name = "cahn-hilliard";
   check(given);
-  const executor where = asked.is_automatic() ? core::place(name, asked, {"the field", current}) : asked;
+  const executor where =
+      asked.is_automatic() ? core::place(name, asked, {"the field", current}) : asked;
   core::check_shape(name, {"the field", current}, given.cells);
   core::check_shape(name, {"the previous field", previous}, given.cells);
   return std::make_unique<ring_fields<T>>(where, given, current, previous);

@@ -14,8 +14,8 @@ axis_list memory_order(const raw_view& array);
 /// Axis i of the result is `axes[i]` of the array. Any other axis is taken at position 0.
 raw_view with_axes(const raw_view& array, const axis_list& axes);
 
-/// An array of the same shape and at the same address, without gaps. `order` lists its axes, slowest
-/// first.
+/// An array of the same shape and at the same address, without gaps. `order` lists its axes,
+/// slowest first.
 raw_view packed_in_order(raw_view array, const axis_list& order);
 
 /// The part with positions in [begin, end) along one axis.

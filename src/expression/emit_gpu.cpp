@@ -86,10 +86,10 @@ std::string function_object(const kernel_request& request, const statement_write
   const std::size_t outputs = request.work.values.size();
   return code("struct function {\n  GRIDWRIGHT_INLINE values<T, ", outputs, "> operator()(",
               arguments, ", position at",
-              request.counting_parameters.empty() ? "" : ", step_number step", ") const {\n", body, "    return {{",
-              listed(outputs, [&](std::size_t k) { return writer.result(k); }), "}};\n  }\n",
-              "  slot slots[", request.wide_parameters.size() + request.work.origins.size() + 1,
-              "];\n};\n");
+              request.counting_parameters.empty() ? "" : ", step_number step", ") const {\n", body,
+              "    return {{", listed(outputs, [&](std::size_t k) { return writer.result(k); }),
+              "}};\n  }\n", "  slot slots[",
+              request.wide_parameters.size() + request.work.origins.size() + 1, "];\n};\n");
 }
 
 /// The declarations, and a function object that reads each input through a cursor.
@@ -211,8 +211,8 @@ gpu_source source_for_loop(const kernel_request& request, const stencil::step_ou
                listed(inputs, [](std::size_t i) { return code("input<", i, ">::reach"); }), "}, ",
                step.is_flat, "};\n  static constexpr int feeds(int input) {\n",
                "    constexpr int feeders[] = {", listed(inputs, feeder),
-               "};\n    return feeders[input];\n  }\n};\n", "using tile = ",
-               marches || step.is_flat ? "step" : "flat_form<step>", ";\n"),
+               "};\n    return feeders[input];\n  }\n};\n",
+               "using tile = ", marches || step.is_flat ? "step" : "flat_form<step>", ";\n"),
           code("pass_kernel<tile, pass_tuning<tile>, function, ", numbers_below(inputs), ">"),
           kernel_form::fusing};
 }

@@ -164,8 +164,9 @@ void formula_loop<T>::run(const problem_type& problem, const stencil::pass_steps
   };
   if (steps.count > 1) return kernel_->run(problem, steps, slots_at);
   const std::vector<slot> slots = slots_at(steps.first);
-  stencil::for_each_launch<T>(
-      problem, [&](const problem_type& part) { variant_->kernels[0](part, slots.data(), nullptr); });
+  stencil::for_each_launch<T>(problem, [&](const problem_type& part) {
+    variant_->kernels[0](part, slots.data(), nullptr);
+  });
 }
 
 template <class T>

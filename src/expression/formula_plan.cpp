@@ -46,8 +46,9 @@ iterate_formula_plan<T>::iterate_formula_plan(const executor& where,
       }
       counting.push_back((*part.owner)[part.node].number);
     }
-    loop_ = std::make_unique<formulas::formula_loop<T>>(
-        where, formulas::formula_results(results), detail::access::internals(inputs), counting, options);
+    loop_ = std::make_unique<formulas::formula_loop<T>>(where, formulas::formula_results(results),
+                                                        detail::access::internals(inputs), counting,
+                                                        options);
     loop_->prepare(detail::access::internals(inputs));
   });
 }
@@ -55,7 +56,8 @@ iterate_formula_plan<T>::iterate_formula_plan(const executor& where,
 template <class T>
 iterate_formula_plan<T>::iterate_formula_plan(iterate_formula_plan&&) noexcept = default;
 template <class T>
-iterate_formula_plan<T>& iterate_formula_plan<T>::operator=(iterate_formula_plan&&) noexcept = default;
+iterate_formula_plan<T>& iterate_formula_plan<T>::operator=(iterate_formula_plan&&) noexcept =
+    default;
 template <class T>
 iterate_formula_plan<T>::~iterate_formula_plan() = default;
 

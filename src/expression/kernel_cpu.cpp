@@ -171,8 +171,8 @@ class compiled_row {
     const simd_level level = active_simd_level();
     const int vector_bytes = level == simd_level::avx512 ? 64 : level == simd_level::avx2 ? 32 : 0;
     cpu_source source = source_for_cpu(request, vector_bytes);
-    function_ = reinterpret_cast<decltype(function_)>(
-        function_of(source, level, request.work.code.size()));
+    function_ =
+        reinterpret_cast<decltype(function_)>(function_of(source, level, request.work.code.size()));
     lines_ = std::move(source.lines);
   }
 

@@ -187,7 +187,8 @@ fused_kernel<T> fused_kernel_on_gpu(const kernel_request& request, int device) {
   const auto flat = std::make_shared<loop_tiles<T>>(request, *step, false, device);
   const auto marching = std::make_shared<loop_tiles<T>>(request, *step, true, device);
   return {[=](const problem_type& problem) {
-            const auto found = choose_pass_on_gpu(problem, *step, 10 * limits_of(device).capability);
+            const auto found =
+                choose_pass_on_gpu(problem, *step, 10 * limits_of(device).capability);
             if (found.depth > 1) (found.marches ? marching : flat)->load();
             return found;
           },

@@ -186,7 +186,7 @@ stencil::stencil_input program<T>::input_of(const placed_pass& now, const pass_i
       : now.work.kind == pass_kind::wall
           ? shapes.on_face(inputs[input.array], input.array, now.work.axis, now.extents)
       : takes_broadcast_ ? inputs[input.array]
-          : shapes.broadcast(inputs[input.array])};
+                         : shapes.broadcast(inputs[input.array])};
   if (input.walls >= 0) {
     const bool of_wall = is_stored && made.layout.stored.at(input.array).kind == pass_kind::wall;
     own.own_boundary = boundaries_of(source, source.walls(input.walls), of_wall, shapes.grid.size(),
@@ -263,7 +263,8 @@ std::vector<slot> program<T>::slots_of(const variant& made, const pass& work,
   }
   for (const auto& [axis, start, past_array] : work.origins) {
     const int along = formula_.shapes.grid[axis];
-    const index_t past = past_array < 0 ? 0 : made.layout.extents_of_array(formula_, past_array)[along];
+    const index_t past =
+        past_array < 0 ? 0 : made.layout.extents_of_array(formula_, past_array)[along];
     slots.push_back({.index = start - past});
   }
   slots.emplace_back();  // A function object is never empty.

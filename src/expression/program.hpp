@@ -38,7 +38,8 @@ class program {
   void check_arrays(array_span inputs, array_span outputs);
   [[nodiscard]] std::vector<bool> wide_among(std::span<const double> parameters) const;
   [[nodiscard]] const variant& variant_for(const std::vector<bool>& wide_parameters);
-  [[nodiscard]] kernel_request request_for(const pass& work, const std::vector<bool>& wide_parameters,
+  [[nodiscard]] kernel_request request_for(const pass& work,
+                                           const std::vector<bool>& wide_parameters,
                                            const stencil::stencil_problem<T>& like) const;
   [[nodiscard]] std::vector<slot> slots_of(const variant& made, const pass& work,
                                            std::span<const double> parameters) const;

@@ -124,7 +124,8 @@ std::vector<index_t> cells_of_pixels(index_t pixels, index_t cells) {
 }
 
 template <class T>
-file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels, const picture_options& options) {
+file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels,
+                         const picture_options& options) {
   constexpr int margin = 16;
   constexpr int top = 2 * margin + canvas::letter_height;
   constexpr int bar_width = 20;
@@ -166,7 +167,9 @@ file_draft draft_picture(const path& file, view<const T> plane, const shape& pix
   return {file, page.as_png(file)};
 }
 
-template file_draft draft_picture(const path&, view<const float>, const shape&, const picture_options&);
-template file_draft draft_picture(const path&, view<const double>, const shape&, const picture_options&);
+template file_draft draft_picture(const path&, view<const float>, const shape&,
+                                  const picture_options&);
+template file_draft draft_picture(const path&, view<const double>, const shape&,
+                                  const picture_options&);
 
 }  // namespace gridwright::io

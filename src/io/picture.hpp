@@ -23,6 +23,7 @@ std::vector<index_t> cells_of_pixels(index_t pixels, index_t cells);
 
 /// Row 0 of the host array is drawn at the bottom of so many pixels.
 template <class T>
-file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels, const picture_options& options);
+file_draft draft_picture(const path& file, view<const T> plane, const shape& pixels,
+                         const picture_options& options);
 
 }  // namespace gridwright::io

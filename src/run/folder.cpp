@@ -129,7 +129,8 @@ std::vector<double> finished_times(const io::path& folder, const run_record& rec
   for (io::path name; is_there(name = folder / field_name(times.size()));) {
     double time = 0;
     io::hdf5_file(name).get("time", time);
-    if (!(time > std::max(times.back(), record.state.time) && (time <= end || same_time(time, end))))
+    if (!(time > std::max(times.back(), record.state.time) &&
+          (time <= end || same_time(time, end))))
       break;
     times.push_back(time);
   }
@@ -238,7 +239,8 @@ std::future<io::file_draft> run_folder::draft_output(const snapshot<T>& taken,
   const double aspect = settings.length[y] / settings.length[y + 1];
   const shape shown = io::picture_shape({cells[y], cells[y + 1]}, aspect);
   // A small grid's cells are enlarged as they are drawn.
-  buffer<T> pixels(executor::cpu(), {std::min(shown[0], cells[y]), std::min(shown[1], cells[y + 1])});
+  buffer<T> pixels(executor::cpu(),
+                   {std::min(shown[0], cells[y]), std::min(shown[1], cells[y + 1])});
   io::file_draft field = io::hdf5_file::draft(path_ / field_name(number), [&](io::hdf5_file& file) {
     file.set("format_version", format_version);
     file.set("time", time);

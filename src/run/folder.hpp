@@ -18,7 +18,8 @@ struct run_record {
   cahn_hilliard::progress state;
   std::vector<double> output_times;
   std::vector<double> energy_rows;  ///< time and free energy, in turn
-  /// Of a run that is resumed: the times of all its finished outputs, even those after the checkpoint.
+  /// Of a run that is resumed: the times of all its finished outputs, even those after the
+  /// checkpoint.
   std::vector<double> finished_times = {};
 };
 

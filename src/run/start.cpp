@@ -67,7 +67,8 @@ void read_start(const io::path& file, const shape& cells, const cell_place& corn
 }  // namespace
 
 template <class T>
-void fill_start(const executor& where, const simulation_case& given, view<T> field, const cell_place& corner) {
+void fill_start(const executor& where, const simulation_case& given, view<T> field,
+                const cell_place& corner) {
   const start_rule& start = given.start;
   const shape& cells = given.settings.cells;
   if (!start.file.empty()) return read_start(given.folder / start.file, cells, corner, field);

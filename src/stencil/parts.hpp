@@ -40,7 +40,7 @@ void for_each_part(const char* operation, const shape& extents, const field_view
   if (!differs) return run(input.parts, output.parts, sides);
   check_writable(operation, {"output", output.parts});
   (may_be_in_place ? check_apart_or_same : check_apart)(operation, {"output", output.parts},
- {"input", input.parts});
+                                                        {"input", input.parts});
   for (const int part : {0, 1}) {
     const auto part_of = [&](const number_view& array) {
       return number_view(slice_of(array, extents.rank(), part, part + 1), array.kind);

@@ -66,10 +66,10 @@ class tile_march {
     for (int level = 0; level < depth_; ++level) {
       for (int i = 0; i < inputs_; ++i) {
         const bool is_fixed = pass.feeders[i] < 0;
-        ring_of_.push_back(is_fixed && level > 0 ? ring_of_[i]
-                                                 : &rings_.emplace_back(
-                                                       pass.problem.inputs[i], levels_, level,
-                                                       (is_fixed ? depth_ : 1) * levels_.radius[0]));
+        ring_of_.push_back(is_fixed && level > 0
+                               ? ring_of_[i]
+                               : &rings_.emplace_back(pass.problem.inputs[i], levels_, level,
+                                                      (is_fixed ? depth_ : 1) * levels_.radius[0]));
       }
     }
     spare_pitch_ = round_up<index_t>(levels_.cells(0).extent(2), chunk_size<T>);
@@ -127,10 +127,11 @@ class tile_march {
     const index_t start = input.of_grid(grid_) + grid.source(0, plane) * input.stride[0];
     for (index_t row = cells.begin[1]; row < cells.end[1]; ++row) {
       for_each_run(cells.begin[2], cells.end[2], [&](index_t column, index_t count) {
-        const index_t offset =
-            start + grid.source(1, row) * input.stride[1] + grid.source(2, column) * input.stride[2];
-        visit(row, column, count,
-              reinterpret_cast<const char*>(input.data) + offset * pass_.problem.input_types[i].size);
+        const index_t offset = start + grid.source(1, row) * input.stride[1] +
+                               grid.source(2, column) * input.stride[2];
+        visit(
+            row, column, count,
+            reinterpret_cast<const char*>(input.data) + offset * pass_.problem.input_types[i].size);
       });
     }
   }
@@ -150,7 +151,6 @@ class tile_march {
             : read(from, stride, line + column, 1, count);
         if (column + count == last) own.end_row(line);
       });
-      static bool np=getenv("NP"); if (np) continue;//TMP
       if (stride != 1 || !pass_.streams) continue;
       // After a line's tile comes the next one along it.
       const index_t ahead = pass_.problem.rank == 1 ? levels_.tile.extent(2) * type.size : 0;
@@ -211,7 +211,9 @@ class tile_march {
 
   /// A result may feed no input, or several that have different walls.
   void feed_run(int level, T* const* targets, index_t row, index_t column) {
-    const auto target = [&](int i) { return targets[i] + row * ring(level, i).row_pitch() + column; };
+    const auto target = [&](int i) {
+      return targets[i] + row * ring(level, i).row_pitch() + column;
+    };
     for (int k = 0; k < pass_.problem.output_count; ++k)
       task_.outputs[k] = spare_rows_ + k * spare_pitch_;
     for (int i = 0; i < inputs_; ++i) {
@@ -264,15 +266,16 @@ struct pass_tiling {
       const int behind = max(radius_of(problem.inputs[i].reach, 0), 0) + 1;
       planes += overlap(0) + (i < problem.output_count ? depth : 1) * behind;
     }
-    const index_t room = static_cast<index_t>(second_level_cache_bytes() / sizeof(T)) * 5 / 8 / planes;
+    const index_t room =
+        static_cast<index_t>(second_level_cache_bytes() / sizeof(T)) * 5 / 8 / planes;
     const auto even_share = [](index_t extent, index_t most) {
       return ceil_div(extent, ceil_div(extent, max<index_t>(most, 1)));
     };
     // A row costs about as much to start as so many of its cells.
-    const index_t row_cost = 512 / sizeof(T), longest = (getenv("LW") ? atoi(getenv("LW")) : 16384) / sizeof(T);//TMP
+    const index_t row_cost = 512 / sizeof(T), longest = 16384 / sizeof(T);
     for (index_t most = longest; most >= 2 * row_cost; most /= 2) {
-      const index_t width =
-          min(round_up<index_t>(even_share(region.extent(2), most), chunk_size<T>), region.extent(2));
+      const index_t width = min(
+          round_up<index_t>(even_share(region.extent(2), most), chunk_size<T>), region.extent(2));
       const index_t beside = width < region.extent(2) ? overlap(2) : 0;
       const index_t fitting = room / (width + 2 * beside + row_cost / 4);
       const index_t height =
@@ -287,7 +290,8 @@ struct pass_tiling {
             ceil_div(region.extent(2), columns);
     cells = problem.grids[0] * problem.grids[1] * region.size();
     threads = useful_threads(problem.where, tiles * region.extent(0), cells * depth / 2);
-    const double marched = static_cast<double>(min(tiles * region.extent(0) / threads, region.extent(0)));
+    const double marched =
+        static_cast<double>(min(tiles * region.extent(0) / threads, region.extent(0)));
     repeats *= 1 + static_cast<double>(overlap(0)) / marched;
   }
 
@@ -315,15 +319,15 @@ pass_choice choose_pass_on_cpu(const stencil_problem<T>& problem, int operations
     const double moving = fields * width * (stays_in_cache ? 0.25 : 3);
     const double computing = (0.15 * operations + 0.15 * fields) * width;
     if (depth == 1) return start / own_cells + max(moving, computing + 0.25 * fields * width);
-    return start / own_cells / depth + tiling.repeats * (computing + moving / depth);
+    // Deep rings crowd the cache: on 16 cores, 5 points are fastest at about 12 levels.
+    const double crowding = stays_in_cache || problem.rank == 1 ? 1 : 1 + depth / 100.0;
+    return start / own_cells / depth + tiling.repeats * (crowding * computing + moving / depth);
   };
   pass_choice best;
-  if (getenv("DP")) return {atoi(getenv("DP"))};//TMP
   double least = cost_of(1);
   for (const int depth : {2, 3, 4, 6, 8, 12, 16, 32}) {
     if (const double cost = cost_of(depth); cost < 0.97 * least) least = cost, best.depth = depth;
   }
-  if (getenv("VB")) {pass_tiling<T> t(problem,best.depth); printf("[D%d %ldx%ld] ", best.depth,t.rows,t.columns);fflush(stdout);}//TMP
   return best;
 }
 

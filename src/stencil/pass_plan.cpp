@@ -19,12 +19,12 @@ bool has_edges(const stencil_problem<T>& problem, int axis, bool periodic) {
 
 template <class T>
 pass_grid grid_of_pass(const stencil_problem<T>& problem, const pass_steps& steps) {
-  pass_grid grid{.stored = problem.region,
-                 .computed = steps.computed,
-                 .steps = steps.count,
-                 .first_step = steps.first,
-                 .grids = {static_cast<unsigned>(problem.grids[0]),
-                           static_cast<unsigned>(problem.grids[1])}};
+  pass_grid grid{
+      .stored = problem.region,
+      .computed = steps.computed,
+      .steps = steps.count,
+      .first_step = steps.first,
+      .grids = {static_cast<unsigned>(problem.grids[0]), static_cast<unsigned>(problem.grids[1])}};
   for (int axis = 0; axis < 3; ++axis) {
     const axis_rule<T>& rule = problem.inputs[0].rule[axis];
     grid.size[axis] = rule.size;

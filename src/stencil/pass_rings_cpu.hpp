@@ -73,7 +73,8 @@ class plane_ring {
         plane_pitch_(odd_lines(row_pitch_ * held_.extent(1))) {
     const int around = max(radius_of(input.reach, 2), 0);
     for (index_t x = max<index_t>(held_.begin[2], -around); x < cells_.begin[2]; ++x) add_ghost(x);
-    for (index_t x = cells_.end[2]; x < min(held_.end[2], cells_.end[2] + around); ++x) add_ghost(x);
+    for (index_t x = cells_.end[2]; x < min(held_.end[2], cells_.end[2] + around); ++x)
+      add_ghost(x);
   }
 
   /// In elements. A row may be read up to a cache line past its end.

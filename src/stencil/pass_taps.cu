@@ -62,7 +62,8 @@ fused_taps<T> fused_if_within(const tap_list<T>& taps) {
           },
           [=](const stencil_problem<T>& given, const pass_steps& steps) {
             along_memory<footprint_type, Step>(given, [&](auto axis, const auto& problem) {
-              Step::template passes<decltype(axis)::value>::run(problem, with_swap(steps, axis), step);
+              Step::template passes<decltype(axis)::value>::run(problem, with_swap(steps, axis),
+                                                                step);
             });
           }};
 }

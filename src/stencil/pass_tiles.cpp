@@ -1,5 +1,5 @@
-// Chooses between marching tiles, flat ones and single steps on the GPU, and cuts a pass into tiles.
-// The costs were fitted on an H200.
+// Chooses between marching tiles, flat ones and single steps on the GPU, and cuts a pass into
+// tiles. The costs were fitted on an H200.
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
@@ -46,12 +46,14 @@ double cut_marches(pass_grid& grid, const step_outline& step, const pass_policy&
     const index_t each = ceil_div(planes, on_sm * sm_count / in_a_layer);
     const auto waves = static_cast<double>(ceil_div<index_t>(on_sm, resident));
     const double warps = static_cast<double>(on_sm) * policy.threads() / warp_size;
-    const double time = static_cast<double>(each + idle_turns) * (6 * waves + warps) * (1 + 0.5 / waves);
+    const double time =
+        static_cast<double>(each + idle_turns) * (6 * waves + warps) * (1 + 0.5 / waves);
     if (time >= least) continue;
     least = time;
     grid.tile[0] = static_cast<int>(each);
     // An SM with few warps waits for each of them.
-    turns = static_cast<double>(on_sm * (each + idle_turns)) * max((6 + warps) / (1.75 * warps), 1.0);
+    turns =
+        static_cast<double>(on_sm * (each + idle_turns)) * max((6 + warps) / (1.75 * warps), 1.0);
   }
   grid.tiles[0] = static_cast<unsigned>(ceil_div<index_t>(planes, grid.tile[0]));
   return turns * policy.width() * policy.height();
@@ -67,8 +69,9 @@ bool has_small_offsets(const stencil_problem<T>& problem, bool is_flat) {
       span += (rule[axis].size + 1024) * std::abs(array.stride[axis]);
     return span < INT_MAX;
   };
-  return problem.rank == 1 || (rule[0].size < INT_MAX / 2 && std::ranges::all_of(problem.inputs, fits) &&
-                               std::ranges::all_of(problem.outputs, fits));
+  return problem.rank == 1 ||
+         (rule[0].size < INT_MAX / 2 && std::ranges::all_of(problem.inputs, fits) &&
+          std::ranges::all_of(problem.outputs, fits));
 }
 
 /// Beyond a corner, single steps extend the caller's first axis first, and round after each. This
@@ -85,7 +88,8 @@ bool has_plain_corners(const field<T>& input) {
       if (!has_amount(boundary{mode})) continue;
       has_amounts = true;
       all_zero = all_zero && amount == 0;
-      one_constant = one_constant && mode == boundary_kind::constant && constant.value_or(amount) == amount;
+      one_constant =
+          one_constant && mode == boundary_kind::constant && constant.value_or(amount) == amount;
       constant = amount;
     }
     axes += has_amounts ? 1 : 0;
@@ -112,8 +116,6 @@ class pass_costs {
   pass_choice best() {
     if (step_.rank < 3) try_flat(step_.is_flat ? step_ : step_.flattened());
     if (step_.rank > 1) try_marching();
-    if (getenv("GD")) best_ = {atoi(getenv("GD")), getenv("GM") != nullptr};//TMP
-    if (getenv("VB")) printf("[D%d m%d]", best_.depth, best_.marches);//TMP
     return best_;
   }
 
@@ -147,7 +149,8 @@ class pass_costs {
     const pass_policy policy = flat_policy(flat, architecture_);
     if (policy.levels == 0 || !fits(flat, policy) || !plain_corners_) return;
     for (int depth = 2; depth <= 256; depth += depth < 16 ? 2 : depth / 2) {
-      if (3 * depth * flat.radius(1) > policy.height() || 3 * depth * flat.radius(2) > policy.width())
+      if (3 * depth * flat.radius(1) > policy.height() ||
+          3 * depth * flat.radius(2) > policy.width())
         break;
       pass_grid grid = grid_of_pass(problem_, {0, depth, false, {}});
       if (step_.rank == 2) grid = flattened(grid);
@@ -169,11 +172,13 @@ class pass_costs {
         cut_cross_section(grid, policy, step_.item_size) >= INT_MAX / 2) {
       return;
     }
-    const double on_sm = cut_marches(grid, step_, policy, limits_.sm_count,
-                                     max(256 / policy.threads(), 1));
-    const double exchanged = (step_.rank == 3 ? 4.0 : 4.0 / policy.items_x + 0.5) * (1 + 0.5 * step_.side_reach);
-    consider(launch / policy.levels + on_sm * max(0.7 * moving() / policy.levels, computing(exchanged)),
-             {policy.levels, true});
+    const double on_sm =
+        cut_marches(grid, step_, policy, limits_.sm_count, max(256 / policy.threads(), 1));
+    const double exchanged =
+        (step_.rank == 3 ? 4.0 : 4.0 / policy.items_x + 0.5) * (1 + 0.5 * step_.side_reach);
+    consider(
+        launch / policy.levels + on_sm * max(0.7 * moving() / policy.levels, computing(exchanged)),
+        {policy.levels, true});
   }
 
   const stencil_problem<T>& problem_;

@@ -35,8 +35,8 @@ struct slab_bytes {
       const halo& reach = request.reaches[k];
       per_layer += with_halo * layer;
       if (!cut.cuts_grid()) continue;
-      halos += with_halo * layer * steps *
-               (reach.below[cut.kernel_axis] + reach.above[cut.kernel_axis]);
+      halos +=
+          with_halo * layer * steps * (reach.below[cut.kernel_axis] + reach.above[cut.kernel_axis]);
     }
     for (const number_view& output : request.outputs)
       per_layer += turns * (extents.size() / extents[cut.axis]) * output.item_size;
@@ -79,7 +79,8 @@ class slab_stream {
   void run(const std::function<void(const slab&)>& compute) {
     request_.where.synchronize();
     const index_t begin = cut_.cuts_grid() ? request_.region.begin[cut_.kernel_axis] : 0;
-    const index_t end = cut_.cuts_grid() ? request_.region.end[cut_.kernel_axis] : extents_[cut_.axis];
+    const index_t end =
+        cut_.cuts_grid() ? request_.region.end[cut_.kernel_axis] : extents_[cut_.axis];
     std::size_t number = 0;
     const turn* before = nullptr;
     for (index_t first = begin; first < end; first += cut_.thickness) {
@@ -119,10 +120,12 @@ class slab_stream {
   };
 
   [[nodiscard]] index_t below(std::size_t k) const {
-    return cut_.cuts_grid() ? index_t{request_.steps} * request_.reaches[k].below[cut_.kernel_axis] : 0;
+    return cut_.cuts_grid() ? index_t{request_.steps} * request_.reaches[k].below[cut_.kernel_axis]
+                            : 0;
   }
   [[nodiscard]] index_t above(std::size_t k) const {
-    return cut_.cuts_grid() ? index_t{request_.steps} * request_.reaches[k].above[cut_.kernel_axis] : 0;
+    return cut_.cuts_grid() ? index_t{request_.steps} * request_.reaches[k].above[cut_.kernel_axis]
+                            : 0;
   }
 
   /// Gives their memory to the slabs of the arrays of one item size. The turns share the spares.
@@ -191,9 +194,10 @@ class slab_stream {
     };
     const index_t shared = before == nullptr ? 0 : below(k) + above(k), last = now.last + above(k);
     if (shared > 0) {
-      copy_raw(upload_.executor(),
-               slice_of(before->inputs[k].array, cut_.axis, cut_.thickness, cut_.thickness + shared),
-               slice_of(device, cut_.axis, 0, shared));
+      copy_raw(
+          upload_.executor(),
+          slice_of(before->inputs[k].array, cut_.axis, cut_.thickness, cut_.thickness + shared),
+          slice_of(device, cut_.axis, 0, shared));
     }
     // A ghost layer gets its source's values, and the kernel gives them their scale and offset.
     for (index_t at = origin + shared, count = 1; at < last; at += count) {
@@ -296,16 +300,18 @@ slab_cut::slab_cut(const slab_request& request)
   }
   // Halos may fill a little over half. More steps would save less on the link than they repeat.
   if (const slab_bytes two(request, *this, 2); two.halos + two.per_layer <= cap) {
-    most_steps_ = two.halos == 0 ? INT64_MAX
-                                 : std::max<index_t>(
-                                       std::min(cap / 16 * 9, cap - two.per_layer) / (two.halos / 2), 1);
+    most_steps_ =
+        two.halos == 0
+            ? INT64_MAX
+            : std::max<index_t>(std::min(cap / 16 * 9, cap - two.per_layer) / (two.halos / 2), 1);
   }
   // The first upload and the last download overlap nothing, so thin slabs finish sooner, until
   // the halo or the cost of a transfer's start shows.
   constexpr index_t efficient_bytes = 8 << 20;
   const slab_bytes bytes(request, *this, request.steps);
   const index_t layer = extents.size() / extents[axis] * request.inputs[0].item_size;
-  const index_t enough = std::max(ceil_div(efficient_bytes, layer), 16 * bytes.halos / bytes.per_layer);
+  const index_t enough =
+      std::max(ceil_div(efficient_bytes, layer), 16 * bytes.halos / bytes.per_layer);
   thickness = std::min({(cap - bytes.halos) / bytes.per_layer, enough,
                         cuts_grid() ? request.region.extent(kernel_axis) : extents[axis]});
 }

@@ -39,10 +39,9 @@ slab_request request_of(const loop_call& call, const stencil_problem<T>& given, 
     }
   }
   request.reaches.assign(call.inputs.size(), reach);
-  request.source_of = [wraps, size = std::array{whole.inputs[0].rule[0].size,
-                                                whole.inputs[0].rule[1].size,
-                                                whole.inputs[0].rule[2].size}](int, int k,
-                                                                               index_t at) {
+  request.source_of = [wraps,
+                       size = std::array{whole.inputs[0].rule[0].size, whole.inputs[0].rule[1].size,
+                                         whole.inputs[0].rule[2].size}](int, int k, index_t at) {
     if (wraps[k]) return (at % size[k] + size[k]) % size[k];
     return at >= 0 && at < size[k] ? at : slab_request::no_source;
   };
@@ -60,17 +59,19 @@ class slab_stepper {
     if (!choice_) choice_ = kernel_.choose(problem_of(now, now.inputs, now.outputs, 0));
     // Cells that an `interior` side leaves out must be there for every pass to read.
     const box& computed = steps_.computed;
-    const bool has_margins = std::ranges::max(computed.begin) > 0 ||
-                             std::ranges::min(computed.end) < INT64_MAX / 2;
+    const bool has_margins =
+        std::ranges::max(computed.begin) > 0 || std::ranges::min(computed.end) < INT64_MAX / 2;
     for (int set = 0; set < 2 && has_margins && steps_.count > (set + 1) * choice_->depth; ++set) {
       for (std::size_t i = 0; i < now.spare[set].size(); ++i)
         copy_raw(call_.where, now.inputs[i].array, now.spare[set][i].array);
     }
     std::vector<placed_array> current = now.inputs;
     for (int done = 0, set = 0; done < steps_.count; set ^= 1) {
-      const int count = min(choice_->depth, steps_.count - done), left = steps_.count - done - count;
+      const int count = min(choice_->depth, steps_.count - done),
+                left = steps_.count - done - count;
       const std::vector<placed_array>& target = left == 0 ? now.outputs : now.spare[set];
-      take_pass(now, current, target, {steps_.first + done, count, choice_->marches, computed}, left);
+      take_pass(now, current, target, {steps_.first + done, count, choice_->marches, computed},
+                left);
       std::ranges::copy(target, current.begin());
       done += count;
     }

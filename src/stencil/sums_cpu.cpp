@@ -313,7 +313,8 @@ HWY_INLINE void sum_vectors(std::span<const line_tap<Real>> taps, index_t first,
     asm("" : "+r"(from));  // As in `source_of`.
     const auto weight = hn::Set(tag, tap.weight);
     GRIDWRIGHT_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[v] = fused(weight, hn::LoadU(tag, from + v * lanes), sums[v]);
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = fused(weight, hn::LoadU(tag, from + v * lanes), sums[v]);
   }
   GRIDWRIGHT_UNROLL
   for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[v], tag, results + v * lanes);
@@ -334,7 +335,8 @@ void sum_line(std::span<const line_tap<Real>> taps, index_t first, index_t count
 template <class Real>
 sum_loops<Real> own_sum_loops() {
   const auto lanes = static_cast<int>(hn::Lanes(hn::ScalableTag<Real>()));
-  return {lanes, block_vectors * lanes, sum_blocks<Real>, sum_rows<Real>, sum_line<Real>, finish_stores};
+  return {lanes,          block_vectors * lanes, sum_blocks<Real>,
+          sum_rows<Real>, sum_line<Real>,        finish_stores};
 }
 
 }  // namespace gridwright::detail::stencil::HWY_NAMESPACE

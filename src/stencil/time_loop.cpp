@@ -65,9 +65,8 @@ class progress_reporter {
   progress_reporter(const loop_call& call, index_t cells)
       : where_(call.where),
         progress_(call.options.progress),
-        interval_(std::clamp<index_t>((index_t{1} << (where_.is_gpu() ? 33 : 26)) /
-                                          max<index_t>(cells, 1),
-                                      1, 4096)),
+        interval_(std::clamp<index_t>(
+            (index_t{1} << (where_.is_gpu() ? 33 : 26)) / max<index_t>(cells, 1), 1, 4096)),
         due_(interval_) {}
 
   void note(index_t done) {
@@ -100,7 +99,8 @@ class time_loop {
         round_(split_ ? split_->steps_per_exchange(call) : max<index_t>(call.steps, 1)),
         whole_(kernel.problem_of(windows(call.inputs), windows(call.outputs))) {
     if (streams_ && !whole_)
-      fail(call.operation, "memory_cap is set, but a step that takes several passes is not streamed");
+      fail(call.operation,
+           "memory_cap is set, but a step that takes several passes is not streamed");
     is_idle_ = whole_ ? whole_->region.size() == 0 : windows(call.outputs)[0].extents.size() == 0;
     if (!whole_ || is_idle_) return;
     for (int k = 0; k < 3; ++k) {
@@ -135,7 +135,8 @@ class time_loop {
     }
     progress_reporter reporter(call_, call_.outputs[0].extents.size());
     for (index_t done = 0; done < steps;) {
-      if (split_ && done % round_ == 0) split_->fill_halos(std::span(current).first(sets[0].size()));
+      if (split_ && done % round_ == 0)
+        split_->fill_halos(std::span(current).first(sets[0].size()));
       for (int set = 0; set < 2 && done == 0; ++set) copy_margins(current, sets[set]);
       const auto count = static_cast<int>(std::min({depth, steps - done, round_ - done % round_}));
       const std::vector<number_view>& target = sets[--passes % 2];
@@ -217,7 +218,8 @@ executor place_loop(const char* operation, const executor& asked, array_span arr
 
 number_view window_of(const char* operation, const number_view& array,
                       const iterate_options& options) {
-  return options.split ? number_view(options.split->window_of(operation, array), array.kind) : array;
+  return options.split ? number_view(options.split->window_of(operation, array), array.kind)
+                       : array;
 }
 
 boundaries sides_of(const iterate_options& options) {

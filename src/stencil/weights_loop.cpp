@@ -95,6 +95,7 @@ template std::shared_ptr<weights_loop<double>> make_weights_loop(const executor&
                                                                  view<const double>,
                                                                  const iterate_options&, bool);
 template void run_weights_loop(weights_loop<float>&, const field_view&, const field_view&, index_t);
-template void run_weights_loop(weights_loop<double>&, const field_view&, const field_view&, index_t);
+template void run_weights_loop(weights_loop<double>&, const field_view&, const field_view&,
+                               index_t);
 
 }  // namespace gridwright::detail::stencil

@@ -100,7 +100,9 @@ void gradient_files<T>::draw() const {
   io::file_draft picture = io::draft_picture<double>(
       picture_of(given_.out), {lengths_.data(), plane},
       io::picture_shape(plane, static_cast<double>(height) / static_cast<double>(width)),
-      {.title = "z = " + std::to_string(part_.begin[0] + middle()), .least = 0, .most = most > 0 ? most : 1});
+      {.title = "z = " + std::to_string(part_.begin[0] + middle()),
+       .least = 0,
+       .most = most > 0 ? most : 1});
   io::publish({&picture, 1});
 }
 

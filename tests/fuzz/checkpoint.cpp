@@ -20,7 +20,8 @@ struct still_fields : cahn_hilliard::detail::fields<double> {
   using measures = cahn_hilliard::detail::measures;
 
   void factor(const cahn_hilliard::detail::implicit_weights&) override {}
-  void compute_next(const cahn_hilliard::detail::step_weights&, const cahn_hilliard::detail::outlook&) override {}
+  void compute_next(const cahn_hilliard::detail::step_weights&,
+                    const cahn_hilliard::detail::outlook&) override {}
   measures measure_next(const cahn_hilliard::detail::baseline&) override {
     return measure_current(0);
   }

@@ -134,7 +134,10 @@ def test_masks_profiles_batches_and_lists_stay_fixed(device, rng):
         lambda f, solid, rate: [gw.where(solid, 0, u + rate * lap(u) + f[0] / 64) for u in f]
     )
     fields = [device.put(rng.random((3, 40, 130))) for _ in range(2)]
-    solid, rate = device.put(rng.random((40, 130)) < 0.1), device.put(rng.random(130, "float32") / 8)
+    solid, rate = (
+        device.put(rng.random((40, 130)) < 0.1),
+        device.put(rng.random(130, "float32") / 8),
+    )
     found = step.iterate(fields, solid, rate=rate, steps=11)
     for _ in range(11):
         fields = step(fields, solid, rate=rate)
@@ -155,7 +158,9 @@ def test_interior_keeps_the_frame_and_an_output_may_be_the_input(mutable, rng):
     start = rng.random((30, 170))
     truth = start.copy()
     for _ in range(13):
-        truth[1:-1, 1:-1] = (truth[:-2, 1:-1] + truth[1:-1, :-2] + truth[1:-1, 2:] + truth[2:, 1:-1]) / 4
+        truth[1:-1, 1:-1] = (
+            truth[:-2, 1:-1] + truth[1:-1, :-2] + truth[1:-1, 2:] + truth[2:, 1:-1]
+        ) / 4
     jacobi = gw.stencil(lambda u: (u[-1, 0] + u[0, -1] + u[0, 1] + u[1, 0]) / 4, mode="interior")
     field = mutable.put(start)
     assert_array_equal(mutable.get(jacobi.iterate(field, steps=13)), truth)

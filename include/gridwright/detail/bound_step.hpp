@@ -38,7 +38,8 @@ footprint<Axes...> box_of(const footprint<Axes...>&);
 }  // namespace stencil
 
 template <class Function, class... Parameters>
-inline constexpr bool is_host_function<stencil::numbered_step<const Function&, Parameters...>> = true;
+inline constexpr bool is_host_function<stencil::numbered_step<const Function&, Parameters...>> =
+    true;
 
 namespace stencil {
 inline namespace GRIDWRIGHT_COMPILER {
@@ -83,7 +84,8 @@ class bound_step<Shape, Function, input_list<T, Pointwise...>> final : public st
     const bool stays_on_host = !has_gpu_code && asked.is_automatic() && options_.memory_cap;
     where_ = place_loop(operation, stays_on_host ? executor::cpu() : asked, inputs, options_);
     if (!has_gpu_code && where_.is_gpu()) refuse_host_function(operation);
-    for (stencil_input& each : inputs_.items) each.array = window_of(operation, each.array, options_);
+    for (stencil_input& each : inputs_.items)
+      each.array = window_of(operation, each.array, options_);
     grid_ = check_step_inputs(call({}, options_.axes), options_);
     std::array<int, max_rank> radius{};
     for (int axis = 0; axis < Shape::rank; ++axis)
@@ -116,7 +118,8 @@ class bound_step<Shape, Function, input_list<T, Pointwise...>> final : public st
       constexpr int swapped = decltype(axis)::value;
       if (problem.where.is_cpu()) return run_on_cpu<swapped>(problem, with_swap(steps, swapped));
 #ifdef __CUDACC__
-      if constexpr (fuses_on_gpu) on_gpu<swapped>::run(problem, with_swap(steps, swapped), function_);
+      if constexpr (fuses_on_gpu)
+        on_gpu<swapped>::run(problem, with_swap(steps, swapped), function_);
 #endif
     });
   }
@@ -125,7 +128,8 @@ class bound_step<Shape, Function, input_list<T, Pointwise...>> final : public st
   static constexpr const char* operation = "iterate_stencil";
 
 #ifdef __CUDACC__
-  static constexpr bool fuses_on_gpu = has_gpu_code && signature::inputs <= step_outline::most_inputs;
+  static constexpr bool fuses_on_gpu =
+      has_gpu_code && signature::inputs <= step_outline::most_inputs;
   template <int Axis, class Swapped = typename signature::template with_swap<Axis>>
   using on_gpu = gpu_passes<
       step_form<Swapped, results, is_star<Shape> ? 0 : radius_of(Swapped::reach(), 0), operations>,
@@ -133,8 +137,8 @@ class bound_step<Shape, Function, input_list<T, Pointwise...>> final : public st
 #endif
 
   [[nodiscard]] stencil_call<T> call(array_span outputs, const axis_list& axes) const {
-    return {operation, where_, Shape::rank,      halo_of(box_type{}), inputs_.items,
-            outputs,   sides_, options_.spacing, axes};
+    return {operation, where_,           Shape::rank, halo_of(box_type{}), inputs_.items, outputs,
+            sides_,    options_.spacing, axes};
   }
 
   [[nodiscard]] decltype(auto) at_step(index_t step) const {

@@ -79,9 +79,9 @@ int resident_blocks(void (*kernel)(Parameters...), const launch_shape& size, int
   const device_scope scope(device);
   allow_shared_memory(kernel, size, device);
   int count = 0;
-  check_cuda(
-      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, size.threads, size.shared_bytes),
-      "sizing a launch");
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, size.threads,
+                                                           size.shared_bytes),
+             "sizing a launch");
   return count;
 }
 

@@ -12,8 +12,9 @@ template <class Signature, int Outputs, int SideReach, int Operations>
 struct step_form : Signature {
   static constexpr int outputs = Outputs;
   static constexpr step_outline outline = [] {
-    step_outline step{Signature::rank, sizeof(typename Signature::value_type), Signature::inputs,
-                      Outputs,         SideReach,                              Operations};
+    step_outline step{Signature::rank,   sizeof(typename Signature::value_type),
+                      Signature::inputs, Outputs,
+                      SideReach,         Operations};
     for (int input = 0; input < Signature::inputs; ++input)
       step.reaches[input] = Signature::halo_for(input);
     return Signature::rank == 1 ? step.flattened() : step;
@@ -29,8 +30,8 @@ struct pass_launcher;
 template <class Form, class Function, int... Input>
 struct pass_launcher<Form, Function, std::integer_sequence<int, Input...>> {
   using T = typename Form::value_type;
-  static constexpr bool exists =
-      policy_of(Form::outline, 900).levels > (Form::outline.is_flat ? 0 : 1);
+  static constexpr bool exists = policy_of(Form::outline, 900).levels >
+                                 (Form::outline.is_flat ? 0 : 1);
 
   static auto kernel() { return pass_kernel<Form, pass_tuning<Form>, Function, Input...>; }
 

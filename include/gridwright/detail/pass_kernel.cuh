@@ -92,14 +92,16 @@ class pass_results {
   template <class Results>
   __device__ __forceinline__ void keep(int j, int i, const Results& results) {
     GRIDWRIGHT_UNROLL
-    for (int k = 0; k < Form::outputs; ++k) kept_[k](j, i) = static_cast<T>(result_item(results, k));
+    for (int k = 0; k < Form::outputs; ++k)
+      kept_[k](j, i) = static_cast<T>(result_item(results, k));
   }
 
   __device__ __forceinline__ void hand_over(int plane, bool is_wanted) {
     if constexpr (waits) {
       GRIDWRIGHT_UNROLL
       for (int k = 0; k < Form::outputs; ++k)
-        kept_[k].for_each_word(outbox(k, plane), [](const auto& own, auto& staged) { staged = own; });
+        kept_[k].for_each_word(outbox(k, plane),
+                               [](const auto& own, auto& staged) { staged = own; });
     } else {
       store(plane, is_wanted);
     }
@@ -112,11 +114,11 @@ class pass_results {
       T* first = walk(first_[k], plane * (stride[0] * index_t{sizeof(T)}));
       own_patch::for_each([&](int j, int i) {
         using offset = plane_offset<Form>;
-        store_if((is_wanted ? stored_ : 0) & 1U << (j * own_patch::columns + i),
-                 walk_by(first, j * static_cast<offset>(stride[1]) +
-                                    (waits ? i * policy.threads_x : i) * static_cast<offset>(stride[2])),
-                 waits ? outbox(k, plane)[own_patch::moved_at(j, i)]
-                       : kept_[k](j, i));
+        store_if(
+            (is_wanted ? stored_ : 0) & 1U << (j * own_patch::columns + i),
+            walk_by(first, j * static_cast<offset>(stride[1]) +
+                               (waits ? i * policy.threads_x : i) * static_cast<offset>(stride[2])),
+            waits ? outbox(k, plane)[own_patch::moved_at(j, i)] : kept_[k](j, i));
       });
     }
   }
@@ -128,7 +130,8 @@ class pass_results {
 
   __device__ __forceinline__ static T* outbox(int output, int plane) {
     constexpr int first_element = level_elements(Form::outline, Tuning::policy, Form::inputs);
-    return shared_memory<T>() + first_element + (2 * output + (plane & 1)) * policy.staged_size(sizeof(T));
+    return shared_memory<T>() + first_element +
+           (2 * output + (plane & 1)) * policy.staged_size(sizeof(T));
   }
 
   /// A branch would keep the compiler from hiding these among the arithmetic.
@@ -178,7 +181,8 @@ class tile_pass : Levels... {
   static constexpr pass_policy policy = Tuning::policy;
   static constexpr int side_reach = Form::outline.side_reach, last_slot = 2 * side_reach + 1;
   static constexpr int delay = Form::outline.delay();
-  static constexpr int row_radius = Form::outline.radius(1), column_radius = Form::outline.radius(2);
+  static constexpr int row_radius = Form::outline.radius(1),
+                       column_radius = Form::outline.radius(2);
   static constexpr int ahead = max(policy.stages - 1, 1);
 
  public:
@@ -186,10 +190,13 @@ class tile_pass : Levels... {
                                        const place& tile,
                                        const pass_outputs<T, Form::outputs>& outputs,
                                        const Levels&... levels)
-      : Levels(levels)..., function_(function), grid_(grid),
+      : Levels(levels)...,
+        function_(function),
+        grid_(grid),
         results_(outputs, grid, tile),
         first_stored_(static_cast<int>(tile.start[0]) + grid.overlap[0]),
-        end_(static_cast<int>(min<index_t>(index_t{first_stored_} + grid.tile[0], grid.stored.end[0]))),
+        end_(static_cast<int>(
+            min<index_t>(index_t{first_stored_} + grid.tile[0], grid.stored.end[0]))),
         first_(static_cast<int>(grid.wraps[0] ? tile.start[0] : max<index_t>(tile.start[0], 0))),
         planes_(grid, first_, end_ + grid.overlap[0]) {
     own_patch::for_each([&](int j, int i) {
@@ -313,8 +320,10 @@ class tile_pass : Levels... {
     const auto evaluate = [&](const typename Levels::surroundings&... around) {
       // A pass goes round the planes at most once more to each side.
       const int planes = static_cast<int>(grid_.size[0]), turn = grid_.wraps[0] ? planes : 0;
-      const int folded_plane =
-          clamp(plane + (plane < 0 ? turn : plane >= planes ? -turn : 0), 0, planes - 1);
+      const int folded_plane = clamp(plane + (plane < 0         ? turn
+                                              : plane >= planes ? -turn
+                                                                : 0),
+                                     0, planes - 1);
       own_patch::for_each([&](int j, int i) {
         const auto results =
             call_in_step(function_, Form::position_of(folded_plane, rows_[j], columns_[i]),

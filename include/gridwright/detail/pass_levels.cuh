@@ -238,7 +238,8 @@ class input_levels {
         own_patch::for_each([&](int j, int i) {
           T value = window[first](j, i);
           GRIDWRIGHT_UNROLL
-          for (int k = first + 1; k <= last; ++k) value = either(rule.source == k, window[k](j, i), value);
+          for (int k = first + 1; k <= last; ++k)
+            value = either(rule.source == k, window[k](j, i), value);
           window[target](j, i) = rule(value);
         });
       };
@@ -286,8 +287,8 @@ class input_levels {
     });
   }
 
-  /// Applies the side walls to every level's plane in a slot. The whole block waits for this, so each thread takes
-  /// as few levels as it can.
+  /// Applies the side walls to every level's plane in a slot. The whole block waits for this, so
+  /// each thread takes as few levels as it can.
   __device__ __forceinline__ void extend_sides(int turn, int slot) const {
     if constexpr (has_ring) {
       constexpr int groups = clamp(policy.threads() / layout.side_ghosts, 1, policy.levels);
@@ -331,7 +332,9 @@ class input_levels {
 
  private:
   __device__ __forceinline__ static T* storage() { return shared_memory<T>() + first_element; }
-  __device__ __forceinline__ static T* inbox(int stage) { return storage() + stage * policy.staged_size(sizeof(T)); }
+  __device__ __forceinline__ static T* inbox(int stage) {
+    return storage() + stage * policy.staged_size(sizeof(T));
+  }
   __device__ __forceinline__ static listed_ghost<T>* ghosts() {
     return reinterpret_cast<listed_ghost<T>*>(storage() + layout.ghosts_at);
   }
@@ -354,8 +357,8 @@ class input_levels {
 
   /// The ghosts beside the rows come first, with the corners, and then those beside the columns.
   [[nodiscard]] __device__ __forceinline__ listed_ghost<T> side_ghost(const pass_grid& grid,
-                                                                     const place& tile,
-                                                                     int number) const {
+                                                                      const place& tile,
+                                                                      int number) const {
     constexpr int beside_rows = 2 * columns_around * policy.height();
     const int axis = number < beside_rows ? 2 : 1, other = 3 - axis;
     const int around = axis == 2 ? columns_around : rows_around;

@@ -112,7 +112,8 @@ GRIDWRIGHT_INLINE constexpr int level_elements(const step_outline& step, const p
 
 constexpr int pass_bytes(const step_outline& step, const pass_policy& policy) {
   const int leaving = policy.stages_results() ? 2 * step.outputs : 0;
-  return (level_elements(step, policy, step.inputs) + leaving * policy.staged_size(step.item_size)) *
+  return (level_elements(step, policy, step.inputs) +
+          leaving * policy.staged_size(step.item_size)) *
          step.item_size;
 }
 
@@ -123,8 +124,8 @@ constexpr bool has_slow_double(int architecture) {
 /// A flat tile shrinks until it fits. It has no levels if it is then mostly overlap, or if the step
 /// is so long that a launch adds little to it.
 constexpr pass_policy flat_policy(const step_outline& step, int architecture) {
-  pass_policy policy = step.rank == 1 ? pass_policy{128, 1, 64 / step.item_size}
-                                      : pass_policy{32, 16, 2, 4};
+  pass_policy policy =
+      step.rank == 1 ? pass_policy{128, 1, 64 / step.item_size} : pass_policy{32, 16, 2, 4};
   const auto is_too_large = [&] {
     const int cells = policy.items_x * policy.items_y;
     return pass_bytes(step, policy) > shared_budget(architecture) ||
@@ -153,7 +154,8 @@ constexpr pass_policy marching_policy(const step_outline& step, int architecture
                        : is_light     ? pass_policy{64, 1, 4, 1, 8, 4}
                                       : pass_policy{128, 1, 2, 1, 6, 4};
   // Moving a value takes as long as about 15 operations, or 1 on a GPU with few units for double.
-  const int affordable = (step.inputs + step.outputs) * (step.item_size == 8 && has_slow_double(architecture) ? 1 : 15);
+  const int affordable = (step.inputs + step.outputs) *
+                         (step.item_size == 8 && has_slow_double(architecture) ? 1 : 15);
   const int radius = max(max(step.radius(0), 1), max(step.radius(1), step.radius(2)));
   const int cells = policy.items_x * policy.items_y;
   policy.levels = min(min(policy.levels, (step.rank == 3 ? 128 : 160) / (cells * registers)),

@@ -68,8 +68,8 @@ struct loop_call {
 executor place_loop(const char* operation, const executor& asked, array_span arrays,
                     const iterate_options& options);
 
-/// The cells of an array that a step sees, and the boundaries of those. Under MPI they are the block
-/// with its halos, and otherwise all.
+/// The cells of an array that a step sees, and the boundaries of those. Under MPI they are the
+/// block with its halos, and otherwise all.
 number_view window_of(const char* operation, const number_view& array,
                       const iterate_options& options);
 boundaries sides_of(const iterate_options& options);

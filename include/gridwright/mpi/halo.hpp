@@ -53,8 +53,8 @@ class halo_plan {
   /// The block with the halos that are filled.
   [[nodiscard]] const piece& whole() const;
 
-  /// For `iterate_options::split`. A time loop then fills the evolving fields' halos itself, once for
-  /// as many steps as their width serves. Fill those of fixed fields first, with `exchange`.
+  /// For `iterate_options::split`. A time loop then fills the evolving fields' halos itself, once
+  /// for as many steps as their width serves. Fill those of fixed fields first, with `exchange`.
   [[nodiscard]] detail::stencil::split_grid* grid();
 
   /// Arrays of any types, whose halos travel in one message to each neighbour.

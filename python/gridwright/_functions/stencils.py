@@ -90,7 +90,17 @@ def iterate(
     array([1., 4., 6., 4., 1.])
     """
     dtype, outputs = split_output(output)
-    options = (weights, dtype, mode, cval, origin, spacing, memory_cap, axes, bool(flush_subnormals))
+    options = (
+        weights,
+        dtype,
+        mode,
+        cval,
+        origin,
+        spacing,
+        memory_cap,
+        axes,
+        bool(flush_subnormals),
+    )
     return _iterate.run((input,), options, outputs, [checked_steps(steps)])
 
 

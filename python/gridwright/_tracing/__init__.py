@@ -3,4 +3,13 @@
 from .decorator import Stencil, StepNumber, stencil
 from .operations import Formula, differentiate, erf, where, with_boundary
 
-__all__ = ["Formula", "Stencil", "StepNumber", "differentiate", "erf", "stencil", "where", "with_boundary"]
+__all__ = [
+    "Formula",
+    "Stencil",
+    "StepNumber",
+    "differentiate",
+    "erf",
+    "stencil",
+    "where",
+    "with_boundary",
+]

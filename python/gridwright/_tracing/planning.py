@@ -124,7 +124,9 @@ def prepare(
             f"iterate: a step has {count} results, expected at most one for each of its "
             f"{len(fields)} arrays"
         )
-    arrays = [each.as_type(written) if loops and i < count else each for i, each in enumerate(fields)]
+    arrays = [
+        each.as_type(written) if loops and i < count else each for i, each in enumerate(fields)
+    ]
     if grid.shape != lead.shape:
         arrays = [each.require_shape(lead.shape).reshape(grid.shape) for each in arrays]
     arrays = arrays + [_kept(lead, each.astype(arithmetic)) for each in traced.trace.profiles]
