@@ -18,8 +18,14 @@ class Headline(NamedTuple):
     """The workload that has its size, so that the peers of the two compete."""
 
 
+def _loop(name: str) -> tuple[str, str, str]:
+    return f"iterate-{name}/walls", f"iterate-{name}", "walls"
+
+
 # `banded-shared` is absent because no GPU peer solves with one factored matrix.
 _HEADLINES = [
+    Headline("A step of a time loop, 5 points on 8192²", "copies", *_loop("5-point")),
+    Headline("A step of a time loop, 7 points on 512³", "copies", *_loop("7-point")),
     Headline("3 × 3 stencil on 8192²", "copies", "stencil-3x3/periodic", "correlate", "periodic"),
     Headline(
         "7-point stencil on 512³", "copies", "stencil-7-point/periodic", "laplacian", "periodic"
@@ -40,6 +46,7 @@ _HEADLINES = [
 
 _NAMES = {
     "plain": "a plain kernel",
+    "single-calls": "our own single calls",
     "torch.compile": "`torch.compile`",
     "jax-spectral": "a spectral step in JAX",
     "cub-sort": "CUB's sort",

@@ -145,6 +145,32 @@ benchmark loop_case(const std::string& name, const loop_model& model, index_t si
       }};
 }
 
+/// A pulse in a float field at rest. Ahead of its front lies a band of subnormal values.
+void time_subnormals(const executor& where, const reporter& report) {
+  if (where.is_gpu()) return;
+  constexpr index_t side = 2048, steps = 1000;
+  const shape extents(side, side);
+  buffer<float> start(where, extents), speed(where, extents), before(where, extents);
+  buffer<float> ends[2] = {{where, extents}, {where, extents}};
+  fill_noise(where, start.view(), 0, 0, 0);
+  fill_noise(where, speed.view(), 0, 0.4, 0);
+  start.view()(side / 2, side / 2) = 1;
+  formula step(2);
+  const std::vector<expression> results = fourth_order_wave().results(step);
+  const field_set<float> in{start, start, speed};
+  for (const bool flushes : {false, true}) {
+    iterate_formula_plan<float> loop(where, results, in, {.flushes_subnormals = flushes});
+    const field_set<float> out{ends[flushes ? 1 : 0], before};
+    const double seconds = median_seconds(where, [&] { loop.run(in, out, steps); });
+    require(std::abs(total<float>(where, out[0]) - 1) < 0.01, "a wave has lost its mean");
+    report(
+        {flushes ? "flushed" : "kept", seconds / steps, copy_seconds(where, extents.size() * 4)});
+  }
+  require(std::ranges::equal(to_vector(where, ends[0]), to_vector(where, ends[1]),
+                             [](float a, float b) { return std::abs(a - b) < 1e-5F; }),
+          "flushing has changed a wave");
+}
+
 /// Here the time is for all the steps.
 void time_streamed_loop(const executor& where, const reporter& report) {
   constexpr index_t steps = 64;
@@ -172,6 +198,7 @@ std::vector<benchmark> iterate_benchmarks() {
           loop_case("iterate-gray-scott", gray_scott(), 4096),
           loop_case("iterate-wave", fourth_order_wave(), 8192),
           loop_case("iterate-small", {2}, 512),
+          {"iterate-subnormal", time_subnormals},
           {"iterate-streamed", time_streamed_loop, true}};
 }
 

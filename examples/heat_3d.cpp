@@ -1,5 +1,5 @@
 // The heat equation in a cube, held at 0 on two faces and insulated on the rest.
-#include <gridwright/stencil_function.hpp>
+#include <gridwright/iterate.hpp>
 
 #include "example.hpp"
 
@@ -10,7 +10,6 @@ int main() {
     return std::sin(pi * z) * std::cos(pi * y) * std::cos(pi * x);
   };
   gw::buffer<double> now = field(where, {n, n, n}, mode);
-  gw::buffer<double> next(where, now.shape());
   const auto walls = gw::boundaries(gw::boundary::reflect()).with(0, gw::boundary::value(0));
 
   const double ratio = 0.125;  // the time step over the spacing squared
@@ -20,10 +19,7 @@ int main() {
     return u(0, 0, 0) + ratio * (around - 6 * u(0, 0, 0));
   };
   const int steps = 400;
-  for (int i = 0; i < steps; ++i) {
-    gw::apply_stencil(where, gw::reach<1, 1, 1>{}, step, now, next, {.boundary = walls});
-    std::swap(now, next);
-  }
+  gw::iterate_stencil(where, gw::star_reach<1, 1, 1>{}, step, now, now, steps, {.boundary = walls});
 
   const double decay = std::exp(-3 * pi * pi * steps * ratio / (n * n));
   const auto exact = [&](double z, double y, double x) { return decay * mode(z, y, x); };

@@ -69,7 +69,8 @@ class fields;
 }
 
 /// Steps the Cahn-Hilliard equation in time. It holds three arrays of the grid's shape in the
-/// executor's memory. One object serves one host thread at a time.
+/// executor's memory, or 64 on a GPU if each has at most 640 KiB. One object serves one host thread
+/// at a time.
 template <class T>
 class solver {
  public:
