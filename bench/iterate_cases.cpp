@@ -162,13 +162,17 @@ void time_subnormals(const executor& where, const reporter& report) {
     iterate_formula_plan<float> loop(where, results, in, {.flushes_subnormals = flushes});
     const field_set<float> out{ends[flushes ? 1 : 0], before};
     const double seconds = median_seconds(where, [&] { loop.run(in, out, steps); });
-    require(std::abs(total<float>(where, out[0]) - 1) < 0.01, "a wave has lost its mean");
     report(
         {flushes ? "flushed" : "kept", seconds / steps, copy_seconds(where, extents.size() * 4)});
   }
   require(std::ranges::equal(to_vector(where, ends[0]), to_vector(where, ends[1]),
                              [](float a, float b) { return std::abs(a - b) < 1e-5F; }),
           "flushing has changed a wave");
+  formula_plan<float> single(where, results, in, field_set<float>{ends[1], before});
+  buffer<float> older = to_buffer(where, start);
+  for (index_t i = 0; i < steps; ++i, std::swap(start, ends[1]), std::swap(older, before))
+    single.run(field_set<float>{start, older, speed}, field_set<float>{ends[1], before});
+  require_same<float>(where, ends[0], start);
 }
 
 /// Here the time is for all the steps.

@@ -11,9 +11,8 @@ int main() {
   gw::buffer<double> now = field(where, {n, n}, zero), before = field(where, {n, n}, zero);
   const gw::buffer<double> force = field(where, {n, n}, mode);
 
-  const auto step = [=] GRIDWRIGHT_FUNCTION(gw::step_number k,
-                                            const gw::neighbourhood<double, 2>& u, double older,
-                                            double f) {
+  const auto step = [=] GRIDWRIGHT_FUNCTION(const gw::neighbourhood<double, 2>& u, double older,
+                                            double f, gw::step_number k) {
     const double bend = u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1) - 4 * u(0, 0);
     const double drive = dt * dt * f * std::sin(omega * dt * static_cast<double>(k.value));
     return gw::values<double, 2>{{2 * u(0, 0) - older + courant * bend + drive, u(0, 0)}};
