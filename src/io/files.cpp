@@ -32,16 +32,6 @@ void flush_to_disk(const path& file) {
   if (cause != 0 && cause != EINVAL) throw system_error(file, "write");
 }
 
-/// All at once, so that they share the waits for the disk.
-void flush_to_disk(const std::set<path>& files) {
-  std::vector<std::future<void>> flushes;
-  for (const path& file : files) {
-    flushes.push_back(std::async(flushes.empty() ? std::launch::deferred : std::launch::async,
-                                 [&file] { flush_to_disk(file); }));
-  }
-  for (std::future<void>& each : flushes) each.get();
-}
-
 }  // namespace
 
 file_draft::file_draft(path target, const std::function<void(const path&)>& write)
@@ -86,7 +76,7 @@ file_draft::~file_draft() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void publish(std::span<file_draft> drafts) {
+void publish(std::vector<file_draft> drafts) {
   std::set<path> folders;
   for (file_draft& each : drafts) {
     each.flushed_.get();
@@ -97,17 +87,21 @@ void publish(std::span<file_draft> drafts) {
       throw system_error(each.target_, "write");
     each.temporary_.clear();
   }
-  flush_to_disk(folders);
+  for (const path& folder : folders) flush_to_disk(folder);
+}
+
+void publish(file_draft draft) {
+  std::vector<file_draft> only;
+  only.push_back(std::move(draft));
+  publish(std::move(only));
 }
 
 void replace_file(const path& target, const std::function<void(const path&)>& write) {
-  file_draft draft(target, write);
-  publish({&draft, 1});
+  publish(file_draft(target, write));
 }
 
 void replace_file(const path& target, std::string_view bytes) {
-  file_draft draft(target, bytes);
-  publish({&draft, 1});
+  publish(file_draft(target, bytes));
 }
 
 std::string read_file(const path& file, std::size_t most_bytes) {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <functional>
 #include <future>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gridwright/error.hpp"
 #include "io/text.hpp"
@@ -91,7 +91,7 @@ class file_draft {
   ~file_draft();
 
   /// Waits until all are on the disk, and then renames each over its target, in their order.
-  friend void publish(std::span<file_draft> drafts);
+  friend void publish(std::vector<file_draft> drafts);
 
  private:
   path target_;
@@ -100,6 +100,7 @@ class file_draft {
   std::future<void> flushed_;
 };
 
-void publish(std::span<file_draft> drafts);
+void publish(std::vector<file_draft> drafts);
+void publish(file_draft draft);
 
 }  // namespace gridwright::io

@@ -52,8 +52,7 @@ hdf5_file::~hdf5_file() {
 }
 
 void hdf5_file::create(const path& target, const std::function<void(hdf5_file&)>& fill) {
-  file_draft made = draft(target, fill);
-  publish({&made, 1});
+  publish(draft(target, fill));
 }
 
 file_draft hdf5_file::draft(const path& target, const std::function<void(hdf5_file&)>& fill) {

@@ -128,10 +128,15 @@ std::vector<double> finished_times(const io::path& folder, const run_record& rec
   std::vector<double> times = record.output_times;
   for (io::path name; is_there(name = folder / field_name(times.size()));) {
     double time = 0;
-    io::hdf5_file(name).get("time", time);
-    if (!(time > std::max(times.back(), record.state.time) &&
-          (time <= end || same_time(time, end))))
+    try {
+      io::hdf5_file(name).get("time", time);
+    } catch (const io::file_error&) {  // The run makes a damaged one anew.
       break;
+    }
+    if (!(time > std::max(times.back(), record.state.time))) break;
+    if (time > end && !same_time(time, end)) {
+      throw argument_error(fmt::format("--resume takes only a later end, but time.end is {} and {} is at t = {}", end, name.string(), time));
+    }
     times.push_back(time);
   }
   return times;
@@ -221,6 +226,12 @@ void run_folder::open() {
   if (!make_folder(path_ / "fields") && !had_fields_) throw taken_over(path_);
   check_undisturbed();
   make_folder(path_ / "pictures");
+  // What a kill left of an output that is kept would never be replaced.
+  for (std::size_t number = 0; earlier_ && lock_->is_held() && number < earlier_->finished_times.size(); ++number) {
+    std::error_code ignored;
+    for (const std::string& name : {field_name(number), picture_name(number)})
+      fs::remove(io::guard_for(path_ / name), ignored);
+  }
   unlisted_ = earlier_;
   write_lists();
 }
@@ -241,17 +252,20 @@ std::future<io::file_draft> run_folder::draft_output(const snapshot<T>& taken,
   // A small grid's cells are enlarged as they are drawn.
   buffer<T> pixels(executor::cpu(),
                    {std::min(shown[0], cells[y]), std::min(shown[1], cells[y + 1])});
-  io::file_draft field = io::hdf5_file::draft(path_ / field_name(number), [&](io::hdf5_file& file) {
+  const auto sample = [&](const io::corner& begin, view<const T> part) {
+    sample_plane(cells, middle, begin, part, pixels.view());
+  };
+  const auto fill = [&](io::hdf5_file& file) {
     file.set("format_version", format_version);
     file.set("time", time);
     file.write<T>("concentration", cells, [&](const io::part_visitor<T>& store) {
       taken.current([&](const io::corner& begin, view<const T> part) {
         store(begin, part);
-        sample_plane(cells, middle, begin, part, pixels.view());
+        sample(begin, part);
       });
     });
-  });
-  if (!is_kept) drafts.push_back(std::move(field));
+  };
+  is_kept ? taken.current(sample) : drafts.push_back(io::hdf5_file::draft(path_ / field_name(number), fill));
 
   std::string title = fmt::format("t = {:.10g}", time);
   if (y > 0) {
@@ -287,18 +301,20 @@ void run_folder::save(const snapshot<T>& taken) {
   std::vector<io::file_draft> own, later;
   std::future<io::file_draft> picture;
   if (taken.what.is_output) picture = draft_output(taken, own);
+  // An output takes its place before anything that names it, and whatever becomes of those.
   finish();
+  publishing_ = std::async(std::launch::async, [own = std::move(own), picture = std::move(picture)]() mutable {
+    publish(std::move(own));
+    if (picture.valid()) publish(picture.get());
+  });
   if (taken.what.has_checkpoint) later.push_back(draft_checkpoint(taken));
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
   const bool lists = taken.what.is_last || record.output_times.size() <= 200 ||
                      std::chrono::steady_clock::now() >= lists_due_;
   if (lists) draft_lists(record, later);
-  publishing_ = std::async(std::launch::async, [own = std::move(own), later = std::move(later),
-                                                picture = std::move(picture)]() mutable {
-    std::vector<io::file_draft> all = std::move(own), rest = std::move(later);
-    if (picture.valid()) all.push_back(picture.get());
-    std::ranges::move(rest, std::back_inserter(all));
-    publish(all);
+  publishing_ = std::async(std::launch::async, [output = std::move(publishing_), later = std::move(later)]() mutable {
+    output.get();
+    publish(std::move(later));
   });
   unlisted_ = lists ? std::nullopt : std::optional(record);
   if (taken.what.has_checkpoint) saved_time_ = record.state.time;
@@ -318,30 +334,31 @@ void run_folder::write_lists() {
   std::vector<io::file_draft> drafts;
   if (unlisted_) draft_lists(*unlisted_, drafts);
   unlisted_.reset();
-  publish(drafts);
+  publish(std::move(drafts));
 }
 
 void run_folder::draft_lists(const run_record& record, std::vector<io::file_draft>& drafts) {
-  // Until a resumed run has caught up, the lists that are there have more.
-  if (record.output_times.size() < record.finished_times.size()) return;
+  const bool has_caught_up = record.output_times.size() >= record.finished_times.size();
+  const std::vector<double>& times = has_caught_up ? record.output_times : record.finished_times;
   const auto start = std::chrono::steady_clock::now();
-  std::vector<std::string> files(record.output_times.size());
+  std::vector<std::string> files(times.size());
   for (std::size_t i = 0; i < files.size(); ++i) files[i] = field_name(i);
   drafts.push_back(io::hdf5_file::draft(path_ / list_names[0], [&](io::hdf5_file& file) {
     describe(file, case_);
-    file.write<double>("time", record.output_times);
+    file.write<double>("time", times);
     if (case_.single_precision) {
       file.write_stack<float>("concentration", case_.settings.cells, files);
     } else {
       file.write_stack<double>("concentration", case_.settings.cells, files);
     }
   }));
-  drafts.emplace_back(path_ / list_names[1], xdmf_text(case_, record.output_times, files));
+  drafts.emplace_back(path_ / list_names[1], xdmf_text(case_, times, files));
   std::string table = "time,free_energy\n";
   for (std::size_t i = 0; i < record.energy_rows.size(); i += 2) {
     table += fmt::format("{},{}\n", record.energy_rows[i], record.energy_rows[i + 1]);
   }
-  drafts.emplace_back(path_ / list_names[2], table);
+  // Until a resumed run has caught up, the table that is there may have more rows.
+  if (has_caught_up || !is_there(path_ / list_names[2])) drafts.emplace_back(path_ / list_names[2], table);
   lists_due_ = start + 10 * (std::chrono::steady_clock::now() - start);
 }
 

@@ -103,7 +103,7 @@ void gradient_files<T>::draw() const {
       {.title = "z = " + std::to_string(part_.begin[0] + middle()),
        .least = 0,
        .most = most > 0 ? most : 1});
-  io::publish({&picture, 1});
+  io::publish(std::move(picture));
 }
 
 template class gradient_files<float>;

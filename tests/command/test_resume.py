@@ -64,10 +64,29 @@ def test_a_large_grid_keeps_the_outputs_after_its_checkpoint(run_anywhere):
     # A slow machine may have saved a later one since.
     (run.out / "checkpoint.h5").write_bytes(early)
     finished = {path: path.stat().st_mtime_ns for path in (run.out / "fields").glob("*.h5")}
+    assert "only a later end" in run.refusal(*large, "time.end=0.0035", resume=True)
     run.solve(*large, resume=True)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     assert len(list(run.out.rglob("*.png"))) == 13
     run.assert_same_as(whole)
+
+
+def test_outputs_after_the_checkpoint_of_an_extended_run(run):
+    run.solve("time.end=3")
+    early = (run.out / "checkpoint.h5").read_bytes()
+    run.solve(resume=True)
+    whole = run.fields()
+    (run.out / "checkpoint.h5").write_bytes(early)
+    before = run.contents()
+    assert "00003.h5 is at t = 10" in run.refusal("time.end=5", resume=True)
+    assert run.contents() == before
+
+    (run.out / "fields/00003.h5.part.lock").touch()
+    (run.out / "pictures/00003.png").unlink()
+    (run.out / "fields/00004.h5").write_bytes(b"cut off")
+    run.solve(resume=True)
+    np.testing.assert_array_equal(run.fields()[1], whole[1])
+    assert run.contents().keys() == before.keys()
 
 
 # A limit on file size fails a write as a full disk does. These fail an output and a checkpoint.
@@ -88,6 +107,7 @@ def test_same_bits_after_writes_fail(run, limit):
     assert not list(run.out.rglob("*.part"))
     assert_all_opens(run)
     assert run.fields()[0].tolist() == [0, 0.1, 3]
+    assert (run.out / "fields/00003.h5").exists() == (limit > 128 * 128 * 8)
     run.solve(*grid, resume=True)
     run.assert_same_as(whole)
 
