@@ -25,12 +25,13 @@ void run_weights_loop(weights_loop<T>& made, const field_view& input, const fiel
 /// A loop of a function, which holds the spare copy of its evolving fields.
 class iterate_stencil_plan {
  public:
-  /// `like` is an array or `outputs`. It tells an automatic executor where the arrays live.
+  /// `like` is an array or `outputs`. It tells an automatic executor where the arrays live. Runs
+  /// that stream need a plan whose options have a `memory_cap` too.
   template <class Outputs>
-  iterate_stencil_plan(const executor& where, Outputs&& like) {
+  iterate_stencil_plan(const executor& where, Outputs&& like, const iterate_options& options = {}) {
     const auto arrays = detail::stencil::as_outputs<detail::value_of<Outputs>>(like);
-    where_ = detail::stencil::place_loop("iterate_stencil", where, arrays, {});
-    spare_.like(where_, arrays);
+    where_ = detail::stencil::place_loop("iterate_stencil", where, arrays, options);
+    if (!options.memory_cap) spare_.like(where_, arrays);
   }
 
   /// As `iterate_stencil`. It neither waits for a GPU nor allocates on it, unless the outputs are

@@ -32,8 +32,7 @@ struct iterate_options {
   /// with others. A GPU does not, and ignores this.
   bool flushes_subnormals = false;
   /// Called every so often with the steps that are done. It may throw to end the loop, which leaves
-  /// the outputs with the fields of some step, or as they were. With it, a long loop waits for a
-  /// GPU.
+  /// no useful values in the outputs. With it, a long loop waits for a GPU.
   std::function<void(index_t)> progress = {};
   /// An `mpi::halo_plan`'s `grid()`. The arrays are then padded blocks, and the boundary is that
   /// plan's.

@@ -5,9 +5,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <tuple>
 
 #include "core/gpu.hpp"
@@ -52,7 +54,13 @@ class plan {
       : context_(at), stream_(std::move(stream)), kernel_(std::move(made)) {}
 
   std::optional<dynamic_result> run(const arrays& operands, const numbers& values, bool checks) {
+    // A time loop runs Python's signal handlers.
+    if (runner_ == std::this_thread::get_id())
+      throw error("a signal handler cannot repeat the call that it has interrupted");
     const std::lock_guard lock(mutex_);
+    runner_ = std::this_thread::get_id();
+    const std::unique_ptr<plan, void (*)(plan*)> leave(
+        this, [](plan* own) { own->runner_ = std::thread::id(); });
     if (kernel_.run_dynamic) return kernel_.run_dynamic(operands);
     kernel_.run(operands, values);
     wait_if_asked(context_);
@@ -70,6 +78,7 @@ class plan {
   nb::object stream_;  // The stream's owner, which must outlive the kernel's memory.
   kernel kernel_;
   std::mutex mutex_;
+  std::atomic<std::thread::id> runner_;
 };
 
 /// Binds `name(context, stream, arrays, options...)`, which gives a plan for arrays like those.

@@ -48,7 +48,12 @@ formula_loop<T>::formula_loop(const executor& asked, formula_results results, ar
       where_(stencil::place_loop(loop_operation, asked, inputs, options)),
       counting_(std::move(counting)),
       like_(inputs.begin(), inputs.end()),
-      program_(make_program(std::move(results), inputs)) {}
+      program_(make_program(std::move(results), inputs)) {
+  // A formula of constants alone has no parameters.
+  std::erase_if(counting_, [this](int each) {
+    return each >= program_.formula_.results.source.parameter_count;
+  });
+}
 
 template <class T>
 program<T> formula_loop<T>::make_program(formula_results results, array_span inputs) const {

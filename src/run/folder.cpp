@@ -135,7 +135,9 @@ std::vector<double> finished_times(const io::path& folder, const run_record& rec
     }
     if (!(time > std::max(times.back(), record.state.time))) break;
     if (time > end && !same_time(time, end)) {
-      throw argument_error(fmt::format("--resume takes only a later end, but time.end is {} and {} is at t = {}", end, name.string(), time));
+      throw argument_error(
+          fmt::format("--resume takes only a later end, but time.end is {} and {} is at t = {}",
+                      end, name.string(), time));
     }
     times.push_back(time);
   }
@@ -227,7 +229,8 @@ void run_folder::open() {
   check_undisturbed();
   make_folder(path_ / "pictures");
   // What a kill left of an output that is kept would never be replaced.
-  for (std::size_t number = 0; earlier_ && lock_->is_held() && number < earlier_->finished_times.size(); ++number) {
+  for (std::size_t number = 0;
+       earlier_ && lock_->is_held() && number < earlier_->finished_times.size(); ++number) {
     std::error_code ignored;
     for (const std::string& name : {field_name(number), picture_name(number)})
       fs::remove(io::guard_for(path_ / name), ignored);
@@ -265,7 +268,8 @@ std::future<io::file_draft> run_folder::draft_output(const snapshot<T>& taken,
       });
     });
   };
-  is_kept ? taken.current(sample) : drafts.push_back(io::hdf5_file::draft(path_ / field_name(number), fill));
+  is_kept ? taken.current(sample)
+          : drafts.push_back(io::hdf5_file::draft(path_ / field_name(number), fill));
 
   std::string title = fmt::format("t = {:.10g}", time);
   if (y > 0) {
@@ -303,19 +307,21 @@ void run_folder::save(const snapshot<T>& taken) {
   if (taken.what.is_output) picture = draft_output(taken, own);
   // An output takes its place before anything that names it, and whatever becomes of those.
   finish();
-  publishing_ = std::async(std::launch::async, [own = std::move(own), picture = std::move(picture)]() mutable {
-    publish(std::move(own));
-    if (picture.valid()) publish(picture.get());
-  });
+  publishing_ = std::async(std::launch::async,
+                           [own = std::move(own), picture = std::move(picture)]() mutable {
+                             publish(std::move(own));
+                             if (picture.valid()) publish(picture.get());
+                           });
   if (taken.what.has_checkpoint) later.push_back(draft_checkpoint(taken));
   // The lists grow with the outputs, so past a few hundred they get a tenth of the time at most.
   const bool lists = taken.what.is_last || record.output_times.size() <= 200 ||
                      std::chrono::steady_clock::now() >= lists_due_;
   if (lists) draft_lists(record, later);
-  publishing_ = std::async(std::launch::async, [output = std::move(publishing_), later = std::move(later)]() mutable {
-    output.get();
-    publish(std::move(later));
-  });
+  publishing_ = std::async(std::launch::async,
+                           [output = std::move(publishing_), later = std::move(later)]() mutable {
+                             output.get();
+                             publish(std::move(later));
+                           });
   unlisted_ = lists ? std::nullopt : std::optional(record);
   if (taken.what.has_checkpoint) saved_time_ = record.state.time;
   if (taken.what.is_last) finish();
@@ -358,7 +364,8 @@ void run_folder::draft_lists(const run_record& record, std::vector<io::file_draf
     table += fmt::format("{},{}\n", record.energy_rows[i], record.energy_rows[i + 1]);
   }
   // Until a resumed run has caught up, the table that is there may have more rows.
-  if (has_caught_up || !is_there(path_ / list_names[2])) drafts.emplace_back(path_ / list_names[2], table);
+  if (has_caught_up || !is_there(path_ / list_names[2]))
+    drafts.emplace_back(path_ / list_names[2], table);
   lists_due_ = start + 10 * (std::chrono::steady_clock::now() - start);
 }
 

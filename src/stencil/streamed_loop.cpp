@@ -134,8 +134,15 @@ class slab_stepper {
 
 template <class T>
 int steps_in_a_trip(const loop_call& call, const stencil_problem<T>& whole) {
-  constexpr index_t most = 1 << 16;
-  const index_t fitting = slab_cut(request_of(call, whole, 1)).most_steps();
+  // Past this the link's share is small, and a longer trip would only keep `progress` waiting.
+  constexpr index_t most = 2048;
+  const slab_cut cut(request_of(call, whole, 1));
+  index_t fitting = cut.most_steps();
+  // Halos that are deeper than the grid would repeat most of the work.
+  for (int axis = 0; axis < call.grid.size() && cut.cuts_grid(); ++axis) {
+    if (call.grid[axis] != cut.axis || call.radius[axis] == 0) continue;
+    fitting = clamp<index_t>(call.inputs[0].extents[cut.axis] / call.radius[axis] / 4, 1, fitting);
+  }
   const index_t steps = max<index_t>(call.steps, 1), depth = min(fitting, most);
   return static_cast<int>((steps - 1) / ((steps - 1) / depth + 1) + 1);
 }

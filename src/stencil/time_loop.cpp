@@ -3,6 +3,7 @@
 #include "gridwright/detail/time_loop.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 
 #include "core/axes.hpp"
@@ -19,6 +20,13 @@ namespace {
 
 argument one_of(const char* name, array_span all, std::size_t i) {
   return {name, all[i], all.size() > 1 ? static_cast<int>(i) : -1};
+}
+
+index_t spare_bytes(array_span arrays) {
+  index_t bytes = 0;
+  for (const number_view& each : arrays)
+    bytes += round_up<index_t>(each.extents.size() * each.item_size, 256);
+  return bytes;
 }
 
 bool is_streamed(const executor& where, const iterate_options& options) {
@@ -62,15 +70,15 @@ void check_loop(const loop_call& call) {
 /// that is told to end has little work queued.
 class progress_reporter {
  public:
-  progress_reporter(const loop_call& call, index_t cells)
+  explicit progress_reporter(const loop_call& call)
       : where_(call.where),
         progress_(call.options.progress),
-        interval_(std::clamp<index_t>(
-            (index_t{1} << (where_.is_gpu() ? 33 : 26)) / max<index_t>(cells, 1), 1, 4096)),
+        interval_(interval_of(call)),
         due_(interval_) {}
 
   void note(index_t done) {
-    if (!progress_ || done < due_) return;
+    if (!progress_ || (done < due_ && clock::now() < latest_)) return;
+    latest_ = clock::now() + longest_silence;
     due_ = done + interval_;
     if (where_.is_gpu() && !gpu::is_capturing(where_)) {
       queued_.emplace_back(where_.device()).record(where_);
@@ -80,7 +88,21 @@ class progress_reporter {
   }
 
  private:
+  using clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds longest_silence{100};
+
+  /// The steps that take some tens of milliseconds.
+  static index_t interval_of(const loop_call& call) {
+    double box = 1;
+    for (const int radius : call.radius) box *= 2 * radius + 1;
+    const double work =
+        static_cast<double>(call.outputs[0].extents.size() + 1) * max(box / 27, 1.0);
+    return static_cast<index_t>(
+        std::clamp((call.where.is_gpu() ? 0x1p33 : 0x1p26) / work, 1.0, 4096.0));
+  }
+
   executor where_;
+  clock::time_point latest_ = clock::now() + longest_silence;
   const std::function<void(index_t)>& progress_;
   index_t interval_;
   index_t due_;
@@ -119,6 +141,7 @@ class time_loop {
   void run(spare_fields& spare) {
     const index_t steps = call_.steps, depth = choice_.depth;
     if (steps == 0 || (is_idle_ && !split_)) return copy_fields(call_.inputs, call_.outputs);
+    if (streams_ && fits_under_cap()) return run_resident();
     index_t passes = steps / round_ * ((round_ - 1) / depth + 1) + ceil_div(steps % round_, depth);
     // Halos are filled in arrays that the loop may write.
     bool starts_with_copy = split_ != nullptr;
@@ -133,7 +156,7 @@ class time_loop {
       copy_fields(current, sets[passes % 2]);
       std::ranges::copy(sets[passes % 2], current.begin());
     }
-    progress_reporter reporter(call_, call_.outputs[0].extents.size());
+    progress_reporter reporter(call_);
     for (index_t done = 0; done < steps;) {
       if (split_ && done % round_ == 0)
         split_->fill_halos(std::span(current).first(sets[0].size()));
@@ -147,6 +170,30 @@ class time_loop {
   }
 
  private:
+  [[nodiscard]] bool fits_under_cap() const {
+    const std::size_t cap = call_.options.memory_cap.value_or(0);
+    const auto needed =
+        static_cast<std::size_t>(spare_bytes(call_.inputs) + spare_bytes(call_.outputs));
+    return needed <= (cap > 0 ? cap : call_.where.available_memory() / 2);
+  }
+
+  /// Host arrays that fit on the GPU whole cross the link once.
+  void run_resident() const {
+    const executor& where = call_.where;
+    spare_fields uploaded, spare;
+    const std::vector<number_view> fields = uploaded.like(where, call_.inputs);
+    for (std::size_t i = 0; i < fields.size(); ++i) copy_raw(where, call_.inputs[i], fields[i]);
+    iterate_options options = call_.options;
+    options.memory_cap.reset();
+    const array_span evolving = array_span(fields).first(call_.outputs.size());
+    const loop_call resident{call_.operation, where,        fields,      evolving,
+                             call_.grid,      call_.radius, call_.steps, options};
+    time_loop(resident, kernel_).run(spare);
+    for (std::size_t i = 0; i < evolving.size(); ++i)
+      copy_raw(where, evolving[i], call_.outputs[i]);
+    where.synchronize();
+  }
+
   [[nodiscard]] std::vector<number_view> windows(array_span arrays) const {
     std::vector<number_view> found(arrays.begin(), arrays.end());
     for (number_view& each : found) each = window_of(call_.operation, each, call_.options);
@@ -245,16 +292,12 @@ axis_list check_step_inputs(const stencil_call<T>& call, const iterate_options& 
 
 std::vector<number_view> spare_fields::like(const executor& where, array_span arrays) {
   std::vector<number_view> spare(arrays.begin(), arrays.end());
-  const auto bytes_of = [](const number_view& array) {
-    return round_up<index_t>(array.extents.size() * array.item_size, 256);
-  };
-  index_t bytes = 0;
-  for (const number_view& each : arrays) bytes += bytes_of(each);
+  const index_t bytes = spare_bytes(arrays);
   if (bytes > 0 && where.is_gpu() != is_on_gpu_) memory_ = {}, is_on_gpu_ = where.is_gpu();
   char* next = memory_.reserve(where, bytes);
   for (number_view& each : spare) {
     each = {packed_in_order(each, memory_order(each)), each.kind};
-    each.data = std::exchange(next, next + bytes_of(each));
+    each.data = std::exchange(next, next + spare_bytes({&each, 1}));
   }
   return spare;
 }

@@ -34,7 +34,9 @@ def called(step, arguments, steps, **options):
         found = step(*arguments, **options)
         found = found if isinstance(found, tuple) else (found,)
         arguments[: len(found)] = found
-        arguments = [gw.StepNumber(a + 1) if type(a) is gw.StepNumber else a for a in arguments]
+        arguments = [
+            gw.StepNumber(float(a) + 1) if type(a) is gw.StepNumber else a for a in arguments
+        ]
     return found
 
 
@@ -199,6 +201,7 @@ def test_host_arrays_stream_under_a_cap(rng, where, mode):
     arguments = u, before, speed, gw.StepNumber(2)
     found = step.iterate(*arguments, steps=45, memory_cap=2 * u.nbytes)
     assert_array_equal(found, step.iterate(*arguments, steps=45))
+    assert_array_equal(step.iterate(*arguments, steps=45, memory_cap=0), found)
     stack, weights = u.reshape(50, 30, 120), rng.random((3, 3)) / 4
     options = {"mode": mode, "axes": (1, 2), "steps": 9}
     found = gw.iterate(stack, weights, memory_cap=u.nbytes // 4, **options)
@@ -242,3 +245,41 @@ def test_bad_loops_are_refused():
         gw.stencil(lambda u, v: u + v).iterate(field[0], field, steps=2)
     with pytest.raises(TypeError, match="no iterate"):
         gw.stencil(lambda u: step.iterate(u, steps=2))(field)
+
+
+def test_keywords_evolve_in_the_order_of_the_signature():
+    step = gw.stencil(lambda u, before: (2 * u - before, u))
+    assert_array_equal(step.iterate(before=np.zeros(1), u=np.ones(1), steps=3), [[4], [3]])
+    with pytest.raises(ValueError, match=r"array 1 has shape \(1,\), expected \(5,\)"):
+        step.iterate(np.ones(5), np.zeros(1), steps=3)
+
+
+def test_a_step_number_never_stops_counting_in_silence():
+    first = gw.StepNumber(1)
+    step = gw.stencil(lambda u, n=first: u + 2 * n)
+    assert step.iterate([0.0], steps=4) == 20
+    assert step([0.0]) == 2
+    assert gw.stencil(lambda u, n: 1.0).iterate(np.zeros(300), first, steps=3).sum() == 300
+    for time in (lambda: 0.1 * first, lambda: first + 1, lambda: np.float64(0.1) * first):
+        with pytest.raises(TypeError, match="within the stencil"):
+            time()
+
+
+def test_an_integer_output_must_hold_the_input():
+    wide = np.array([-1, 300, 7], "int16")
+    assert gw.iterate(wide, [2], np.int32, steps=2).tolist() == [-4, 1200, 28]
+    with pytest.raises(TypeError, match="output's uint8 cannot hold"):
+        gw.iterate(wide, [0.5], np.uint8, steps=1)
+
+
+def test_a_signal_handler_cannot_enter_the_loop_again():
+    def loop(*_):
+        gw.iterate(np.ones((64, 64)), np.full((61, 61), 1 / 3721), steps=2**53)
+
+    before = signal.signal(signal.SIGALRM, loop)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(RuntimeError, match="signal handler"):
+            loop()
+    finally:
+        signal.signal(signal.SIGALRM, before)

@@ -15,6 +15,7 @@ from .._runtime.calls import Call, Operand, PlanSpec
 from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.dtypes import cast
 from .._runtime.grids import (
+    as_evolving,
     checked_cap,
     checked_steps,
     grid_of,
@@ -134,7 +135,7 @@ def _prepare_weights(
     sides = parse.sides(name, mode, cval, grid.rank, loops or bool(call.outputs))
     result = linear_output(field, dtype, may_be_input=loops)
     if loops:
-        field = field.as_type(result.dtype)
+        field = as_evolving(field, result.dtype)
     numbers = [_largest(values), *[amount for _, amount in sides]]
     is_benign = weights_type in HALVES | {FLOAT32} or _loses_no_digits(field, values, sides)
     in_double = works_in_double(field, result, dtype, numbers, is_benign)

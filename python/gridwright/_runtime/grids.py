@@ -111,3 +111,12 @@ def checked_steps(steps: Any) -> float:
     if not 0 <= count <= 2**53:
         raise ValueError(f"iterate: steps is {count}, expected 0 to 2**53")
     return float(count)
+
+
+def as_evolving(field: Operand, dtype: DType) -> Operand:
+    """A time loop's field in the type of its results."""
+    if dtype.kind in "biu" and not (field.dtype.kind in "biu" and np.can_cast(field.dtype, dtype)):
+        raise TypeError(
+            f"iterate: a field has dtype {field.dtype}, which the output's {dtype} cannot hold"
+        )
+    return field.as_type(dtype)

@@ -6,7 +6,7 @@ import inspect
 import sys
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import numpy as np
 
@@ -28,11 +28,23 @@ _NUMBERS = (float, int, np.floating, np.integer, np.bool_, fractions.Fraction)
 
 class StepNumber(float):
     """As an argument of `Stencil.iterate`, a number that starts at this value, or at 0, and grows
-    by 1 with every step. Sources that depend on time are written with it.
+    by 1 with every step. Sources that depend on time are written with it, within the stencil.
 
     >>> gw.stencil(lambda u, n: u + n).iterate([0.0], gw.StepNumber(1), steps=4)
     array([10.])
     """
+
+    __array_ufunc__ = None
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            "StepNumber: a result of arithmetic would not count the steps; "
+            "pass it as it is, and compute with it within the stencil"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __abs__ = _refuse
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse
+    __mod__ = __rmod__ = __pow__ = __rpow__ = _refuse
 
 
 class Stencil(FixedSettings):
@@ -59,6 +71,12 @@ class Stencil(FixedSettings):
         self._takes_axes = "axes" not in parameters and all(
             each.kind is not each.VAR_KEYWORD for each in parameters.values()
         )
+        self._places = {name: place for place, name in enumerate(parameters)}
+        self._counted_defaults = {
+            name: each.default
+            for name, each in parameters.items()
+            if type(each.default) is StepNumber
+        }
         if "output" in parameters:
             raise ValueError("stencil: the function has a parameter named output, which is taken")
         self._function, self._has_walls = function, mode is not None
@@ -105,6 +123,9 @@ class Stencil(FixedSettings):
         array([0., 0., 0., 1., 0.])
         """
         loop = Loop(memory_cap, bool(flush_subnormals), ())
+        # The results replace the function's first arrays, in whatever order the keywords come.
+        names = sorted(kwargs, key=lambda name: self._places.get(name, len(self._places)))
+        kwargs = {name: kwargs[name] for name in names}
         return self._run(args, kwargs, output, loop, checked_steps(steps))
 
     def _run(
@@ -117,6 +138,9 @@ class Stencil(FixedSettings):
     ) -> Any:
         """`use` is a time loop's settings, or else whether the results are summed."""
         axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
+        for name, default in self._counted_defaults.items():
+            if self._places[name] >= len(args):
+                kwargs.setdefault(name, default)
         fields: list[Array] = []
         parameters: list[float] = []
         kinds: list[str | int] = []

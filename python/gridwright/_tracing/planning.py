@@ -13,7 +13,7 @@ from .._runtime.axes import Axes
 from .._runtime.backends import CPU, Array, DType
 from .._runtime.calls import MAX_AXES, Call, Operand, PlanSpec
 from .._runtime.dtypes import name_of
-from .._runtime.grids import REALS, checked_cap, grid_of, grid_output
+from .._runtime.grids import REALS, as_evolving, checked_cap, grid_of, grid_output
 from .tracer import FewerOffsetsError, Field, FieldList, Trace, Tracer
 
 Kinds: TypeAlias = tuple[str | int, ...]
@@ -124,8 +124,17 @@ def prepare(
             f"iterate: a step has {count} results, expected at most one for each of its "
             f"{len(fields)} arrays"
         )
+    for place, each in enumerate(fields[:count] if loops else ()):
+        # A staggered field has one cell fewer than the largest, at most.
+        if each.rank < lead.rank or any(
+            a < b - 1 for a, b in zip(each.shape, lead.shape, strict=True)
+        ):
+            raise ValueError(
+                f"iterate: array {place} has shape {each.shape}, "
+                f"expected {lead.shape}, since a result replaces it"
+            )
     arrays = [
-        each.as_type(written) if loops and i < count else each for i, each in enumerate(fields)
+        as_evolving(each, written) if loops and i < count else each for i, each in enumerate(fields)
     ]
     if grid.shape != lead.shape:
         arrays = [each.require_shape(lead.shape).reshape(grid.shape) for each in arrays]
