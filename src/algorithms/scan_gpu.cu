@@ -30,6 +30,8 @@ struct scan_tiling {
     const index_t narrowest = is_staged ? task.columns : warp_size;
     depth = static_cast<int>(min(ceil_div(task.rows, most_items), scan_threads / narrowest));
     segments = ceil_div(task.rows, depth * most_items);
+    // A line's last tile takes as long as the others, however few rows it has.
+    depth = static_cast<int>(ceil_div(task.rows, segments * most_items));
     items = static_cast<int>(segments > 1 ? most_items : ceil_div<index_t>(task.rows, depth));
     const index_t widest = is_staged ? task.columns : scan_threads / depth / warp_size * warp_size;
     const index_t across = ceil_div(task.columns, widest);

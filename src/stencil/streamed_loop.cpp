@@ -3,6 +3,7 @@
 #include "stencil/streamed_loop.hpp"
 
 #include "core/axes.hpp"
+#include "core/fail.hpp"
 #include "stencil/slab_stream.hpp"
 
 namespace gridwright::detail::stencil {
