@@ -145,14 +145,14 @@ benchmark loop_case(const std::string& name, const loop_model& model, index_t si
       }};
 }
 
-/// A pulse in a float field at rest. Ahead of its front lies a band of subnormal values.
-void time_subnormals(const executor& where, const reporter& report) {
-  if (where.is_gpu()) return;
-  constexpr index_t side = 2048, steps = 1000;
+/// A pulse in a float field. Ahead of its front lies a band of subnormal values, and with some
+/// `ripple` so are all the values beyond.
+void time_pulse(const executor& where, const reporter& report, const std::string& name, double ripple, index_t steps) {
+  constexpr index_t side = 2048;
   const shape extents(side, side);
   buffer<float> start(where, extents), speed(where, extents), before(where, extents);
   buffer<float> ends[2] = {{where, extents}, {where, extents}};
-  fill_noise(where, start.view(), 0, 0, 0);
+  fill_noise(where, start.view(), 0, 0, ripple);
   fill_noise(where, speed.view(), 0, 0.4, 0);
   start.view()(side / 2, side / 2) = 1;
   formula step(2);
@@ -163,7 +163,7 @@ void time_subnormals(const executor& where, const reporter& report) {
     const field_set<float> out{ends[flushes ? 1 : 0], before};
     const double seconds = median_seconds(where, [&] { loop.run(in, out, steps); });
     report(
-        {flushes ? "flushed" : "kept", seconds / steps, copy_seconds(where, extents.size() * 4)});
+        {name + (flushes ? ", flushed" : ""), seconds / steps, copy_seconds(where, extents.size() * 4)});
   }
   require(std::ranges::equal(to_vector(where, ends[0]), to_vector(where, ends[1]),
                              [](float a, float b) { return std::abs(a - b) < 1e-5F; }),
@@ -173,6 +173,12 @@ void time_subnormals(const executor& where, const reporter& report) {
   for (index_t i = 0; i < steps; ++i, std::swap(start, ends[1]), std::swap(older, before))
     single.run(field_set<float>{start, older, speed}, field_set<float>{ends[1], before});
   require_same<float>(where, ends[0], start);
+}
+
+void time_subnormals(const executor& where, const reporter& report) {
+  if (where.is_gpu()) return;
+  time_pulse(where, report, "front", 0, 1000);
+  time_pulse(where, report, "everywhere", 1e-40, 48);
 }
 
 /// Here the time is for all the steps.

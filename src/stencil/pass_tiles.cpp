@@ -158,7 +158,9 @@ class pass_costs {
       if (tiles >= INT_MAX) continue;
       const double on_sm = static_cast<double>(ceil_div<index_t>(tiles, limits_.sm_count)) *
                            policy.width() * policy.height();
-      consider((launch + on_sm * moving()) / depth + 0.1 +
+      // A 2D tile has its SM to itself, so nothing hides its start.
+      const double starting = step_.rank == 2 ? 6e-4 : 0;
+      consider((launch + on_sm * (starting + moving())) / depth + 0.1 +
                    on_sm * computing(step_.rank == 1 ? 0.75 : 2.5),
                {depth, false});
     }

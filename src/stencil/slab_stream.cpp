@@ -85,14 +85,17 @@ class slab_stream {
     const turn* before = nullptr;
     for (index_t first = begin; first < end; first += cut_.thickness) {
       turn& now = turns_[number++ % turns_.size()];
-      deliver(now);
+      // A turn's inputs are free once it has been computed, which is before its outputs are.
+      if (bounces_) deliver(now);
+      now.computed.hold(upload_.executor());
       move_to(now, first, std::min(first + cut_.thickness, end));
       for (int k = 0; k < std::ssize(now.inputs); ++k) upload(now, before, k);
+      now.done.hold(request_.where);
       now.done.record(upload_.executor());
       now.done.hold(request_.where);
       compute(now);
-      now.done.record(request_.where);
-      now.done.hold(download_.executor());
+      now.computed.record(request_.where);
+      now.computed.hold(download_.executor());
       for (int k = 0; k < std::ssize(now.outputs); ++k) download(now, k);
       now.done.record(download_.executor());
       before = &now;
@@ -108,6 +111,7 @@ class slab_stream {
         : slab{cut.axis, cut.kernel_axis, request.inputs[0].extents[cut.axis]},
           input_bounces(request.inputs.size()),
           output_bounces(request.outputs.size()),
+          computed(request.where.device()),
           done(request.where.device()) {
       inputs.resize(request.inputs.size());
       outputs.resize(request.outputs.size());
@@ -116,6 +120,7 @@ class slab_stream {
 
     std::vector<buffer<char>> input_bounces;
     std::vector<buffer<char>> output_bounces;
+    gpu::event computed;
     gpu::event done;
   };
 
@@ -138,6 +143,7 @@ class slab_stream {
       return bytes;
     };
     const auto bounce_for = [&](const number_view& host, index_t bytes) {
+      bounces_ = bounces_ || !is_direct(host);
       return is_direct(host) ? buffer<char>() : buffer<char>(request_.where, bytes, memory::pinned);
     };
     for (std::size_t k = 0; k < request_.inputs.size(); ++k) {
@@ -267,6 +273,7 @@ class slab_stream {
   gpu_stream download_;
   scratch<char> memory_;
   std::vector<turn> turns_;
+  bool bounces_ = false;
 };
 
 }  // namespace
