@@ -46,7 +46,6 @@ _HEADLINES = [
 
 _NAMES = {
     "plain": "a plain kernel",
-    "single-calls": "our own single calls",
     "torch.compile": "`torch.compile`",
     "jax-spectral": "a spectral step in JAX",
     "cub-sort": "CUB's sort",
@@ -69,7 +68,12 @@ def _cells(headline: Headline, results: list[Result]) -> list[str]:
     if not own or not all(each.peers for rows in workloads.values() for each in rows):
         raise SystemExit(f"the README's row '{headline.title}' lacks a GPU time or its peer's")
     fastest = sorted(
-        min((speed, name) for each in rows for name, speed in each.speedups.items())
+        min(
+            (speed, name)
+            for each in rows
+            for name, speed in each.speedups.items()
+            if name != "single-calls"
+        )
         for rows in workloads.values()
     )
     return [
