@@ -147,7 +147,8 @@ benchmark loop_case(const std::string& name, const loop_model& model, index_t si
 
 /// A pulse in a float field. Ahead of its front lies a band of subnormal values, and with some
 /// `ripple` so are all the values beyond.
-void time_pulse(const executor& where, const reporter& report, const std::string& name, double ripple, index_t steps) {
+void time_pulse(const executor& where, const reporter& report, const std::string& name,
+                double ripple, index_t steps) {
   constexpr index_t side = 2048;
   const shape extents(side, side);
   buffer<float> start(where, extents), speed(where, extents), before(where, extents);
@@ -162,8 +163,8 @@ void time_pulse(const executor& where, const reporter& report, const std::string
     iterate_formula_plan<float> loop(where, results, in, {.flushes_subnormals = flushes});
     const field_set<float> out{ends[flushes ? 1 : 0], before};
     const double seconds = median_seconds(where, [&] { loop.run(in, out, steps); });
-    report(
-        {name + (flushes ? ", flushed" : ""), seconds / steps, copy_seconds(where, extents.size() * 4)});
+    report({name + (flushes ? ", flushed" : ""), seconds / steps,
+            copy_seconds(where, extents.size() * 4)});
   }
   require(std::ranges::equal(to_vector(where, ends[0]), to_vector(where, ends[1]),
                              [](float a, float b) { return std::abs(a - b) < 1e-5F; }),

@@ -277,6 +277,7 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
     for (std::uint8_t& each : flags) each = roll.one_in(9) ? 1 : 0;
     const auto mask = to_buffer(where, view(flags.data(), extents));
     std::vector<test_array<double>> fields;
+    fields.reserve(6);
     for (int i = 0; i < 6; ++i)
       fields.emplace_back(where, extents,
                           i < 2 ? roll.values<double>(extents.size()) : fields[i % 2].read());

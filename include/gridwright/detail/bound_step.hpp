@@ -101,14 +101,15 @@ class bound_step<Shape, Function, input_list<T, Pointwise...>> final : public st
 
   pass_choice choose(const stencil_problem<T>& given) override {
     pass_choice found;
-    along_memory<box_type, one_step>(given, [&](auto axis, const stencil_problem<T>& problem) {
-      if (problem.where.is_cpu()) found = choose_pass_on_cpu(problem, operations);
+    along_memory<box_type, one_step>(
+        given, [&]([[maybe_unused]] auto axis, const stencil_problem<T>& problem) {
+          if (problem.where.is_cpu()) found = choose_pass_on_cpu(problem, operations);
 #ifdef __CUDACC__
-      if constexpr (fuses_on_gpu) {
-        if (problem.where.is_gpu()) found = on_gpu<decltype(axis)::value>::choose(problem);
-      }
+          if constexpr (fuses_on_gpu) {
+            if (problem.where.is_gpu()) found = on_gpu<decltype(axis)::value>::choose(problem);
+          }
 #endif
-    });
+        });
     return found;
   }
 

@@ -103,7 +103,7 @@ pass_choice choose_pass_on_cpu(const stencil_problem<T>& problem, int operations
 
 /// There is a kernel for each step. `feeders` has the result that replaces each input, or -1.
 template <class T>
-void run_pass_on_cpu(const stencil_problem<T>& problem, const pass_steps& steps,
+void run_pass_on_cpu(const stencil_problem<T>& whole, const pass_steps& steps,
                      std::span<const row_kernel<T>> kernels, std::span<const int> feeders);
 
 /// The architecture is that of the code that the GPU runs, as its `__CUDA_ARCH__`.
