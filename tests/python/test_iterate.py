@@ -277,9 +277,10 @@ def test_a_signal_handler_cannot_enter_the_loop_again():
         gw.iterate(np.ones((64, 64)), np.full((61, 61), 1 / 3721), steps=2**53)
 
     before = signal.signal(signal.SIGALRM, loop)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    signal.setitimer(signal.ITIMER_REAL, 0.3, 2)  # Again, should the first come before the loop.
     try:
         with pytest.raises(RuntimeError, match="signal handler"):
             loop()
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
