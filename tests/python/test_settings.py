@@ -24,7 +24,7 @@ OBJECTS = {
 CLASSES = [
     each
     for each in (getattr(gw, name) for name in gw.__all__)
-    if isinstance(each, type) and not issubclass(each, Exception)
+    if isinstance(each, type) and not issubclass(each, (Exception, float))
 ]
 
 

@@ -34,6 +34,7 @@ class StepNumber(float):
     array([10.])
     """
 
+    __slots__ = ()
     __array_ufunc__ = None
 
     def _refuse(self, *_: object) -> NoReturn:
