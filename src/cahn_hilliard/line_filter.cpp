@@ -23,10 +23,12 @@ transition<double> repeated(const transition<double>& once) {
            {m[1][0] / determinant, (1 - m[0][0]) / determinant}}};
 }
 
+double largest_eigenvalue(const axis_operator& of) { return 1 + 4 * of.second + 16 * of.fourth; }
+
 }  // namespace
 
 bool line_filter::is_stable(const axis_operator& inverted, double epsilon) {
-  const double largest = 1 + 4 * inverted.second + 16 * inverted.fourth;
+  const double largest = largest_eigenvalue(inverted);
   // The recurrence amplifies its own rounding by 1 / (1 - a - b), which is less than this root.
   return epsilon * largest * std::sqrt(largest) < 0.1;
 }
@@ -34,7 +36,7 @@ bool line_filter::is_stable(const axis_operator& inverted, double epsilon) {
 template <class T>
 line_filter line_filter::in(const axis_operator& inverted) {
   // L = P(z) P(1/z) for a quadratic P with P(1) = 1, whose roots lie outside the unit circle.
-  const double at_minus_one = std::sqrt(1 + 4 * inverted.second + 16 * inverted.fourth);
+  const double at_minus_one = std::sqrt(largest_eigenvalue(inverted));
   const double even = (1 + at_minus_one) / 2;
   const double constant = (even + std::sqrt(even + inverted.second)) / 2;
   const double a = static_cast<T>((even - 1) / constant);

@@ -77,12 +77,8 @@ program<T> formula_loop<T>::make_program(formula_results results, array_span inp
 template <class T>
 void formula_loop<T>::use(array_span inputs, std::span<const double> parameters) {
   check_count("inputs", inputs.size(), like_.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const argument own{"input", inputs[i], inputs.size() > 1 ? static_cast<int>(i) : -1};
-    check_shape(loop_operation, own, like_[i].extents);
-    if (inputs[i].type() != like_[i].type())
-      fail(loop_operation, own, " has another type than the plan was made for");
-  }
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    check_as_planned(loop_operation, "input", inputs, like_, i);
   stencil::place_loop(loop_operation, where_, inputs, options_);
   const std::vector<bool> wide = program_.wide_among(parameters);
   program_.takes_broadcast_ = false;

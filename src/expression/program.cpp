@@ -58,6 +58,15 @@ void check_count(const char* what, std::size_t found, std::size_t expected) {
   fail(operation_name, "there are ", found, " ", what, ", expected ", expected);
 }
 
+argument check_as_planned(const char* operation, const char* name, array_span all, array_span like,
+                          std::size_t i) {
+  const argument own = stencil::one_of(name, all, i);
+  check_shape(operation, own, like[i].extents);
+  if (all[i].type() != like[i].type())
+    fail(operation, own, " has another type than the plan was made for");
+  return own;
+}
+
 template <class T>
 program<T>::program(const executor& where, formula_results results, array_span inputs,
                     array_span outputs, const stencil_options& options, bool is_for_loop)
@@ -98,18 +107,9 @@ void program<T>::check_arrays(array_span inputs, array_span outputs) {
   check_count("inputs", inputs.size(), like_inputs_.size());
   check_count("outputs", outputs.size(), like_outputs_.size());
   placement arrays(operation_name, where_, max_axes);
-  const auto named = [](const char* name, array_span all, std::size_t i) {
-    return argument{name, all[i], all.size() > 1 ? static_cast<int>(i) : -1};
-  };
   const auto check = [&](const char* name, array_span all, array_span like) {
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const argument own = named(name, all, i);
-      check_shape(operation_name, own, like[i].extents);
-      if (all[i].type() != like[i].type()) {
-        fail(operation_name, own, " has another type than the plan was made for");
-      }
-      arrays.add(own);
-    }
+    for (std::size_t i = 0; i < all.size(); ++i)
+      arrays.add(check_as_planned(operation_name, name, all, like, i));
   };
   check("input", inputs, like_inputs_);
   check("output", outputs, like_outputs_);
@@ -117,16 +117,16 @@ void program<T>::check_arrays(array_span inputs, array_span outputs) {
   const std::vector<address_range> read(inputs.begin(), inputs.end()),
       written(outputs.begin(), outputs.end());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const argument output = named("output", outputs, i);
+    const argument output = stencil::one_of("output", outputs, i);
     check_writable(operation_name, output);
     for (std::size_t j = 0; j < i; ++j) {
       if (written[i].meets(written[j]))
-        check_apart(operation_name, output, named("output", outputs, j));
+        check_apart(operation_name, output, stencil::one_of("output", outputs, j));
     }
     for (std::size_t j = 0; j < inputs.size(); ++j) {
       if (!written[i].meets(read[j])) continue;
       (has_one_pass && !has_bit(formula_.uses.shifted, j) ? check_apart_or_same : check_apart)(
-          operation_name, output, named("input", inputs, j));
+          operation_name, output, stencil::one_of("input", inputs, j));
     }
   }
   where_ = arrays.settle();

@@ -11,6 +11,10 @@ using stencil::array_span;
 
 void check_count(const char* what, std::size_t found, std::size_t expected);
 
+/// Checks that one of some arrays has the shape and the type of the plan's, and names it.
+argument check_as_planned(const char* operation, const char* name, array_span all, array_span like,
+                          std::size_t i);
+
 template <class T>
 class program {
  public:

@@ -1,21 +1,8 @@
 #include "stencil/pass_plan.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace gridwright::detail::stencil {
-namespace {
-
-/// An input that is not read along an axis has no say in it.
-template <class T>
-bool has_edges(const stencil_problem<T>& problem, int axis, bool periodic) {
-  return std::ranges::any_of(problem.inputs, [&](const field<T>& input) {
-    return radius_of(input.reach, axis) > 0 &&
-           (input.rule[axis].low_mode == boundary_kind::wrap) == periodic;
-  });
-}
-
-}  // namespace
 
 template <class T>
 pass_grid grid_of_pass(const stencil_problem<T>& problem, const pass_steps& steps) {

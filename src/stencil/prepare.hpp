@@ -14,6 +14,11 @@ axis_list grid_axes(const char* operation, const shape& extents, const axis_list
 template <class T>
 stencil_problem<T> describe_stencil(const stencil_call<T>& call);
 
+/// Messages give its number only if there are several.
+inline argument one_of(const char* name, std::span<const number_view> all, std::size_t i) {
+  return {name, all[i], all.size() > 1 ? static_cast<int>(i) : -1};
+}
+
 template <class T>
 argument input_argument(const stencil_call<T>& call, std::size_t i) {
   return {"input", call.inputs[i].array, call.inputs.size() > 1 ? static_cast<int>(i) : -1};
@@ -21,7 +26,7 @@ argument input_argument(const stencil_call<T>& call, std::size_t i) {
 
 template <class T>
 argument output_argument(const stencil_call<T>& call, std::size_t i) {
-  return {"output", call.outputs[i], call.outputs.size() > 1 ? static_cast<int>(i) : -1};
+  return one_of("output", call.outputs, i);
 }
 
 template <class T>

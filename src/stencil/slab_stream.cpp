@@ -143,8 +143,9 @@ class slab_stream {
       return bytes;
     };
     const auto bounce_for = [&](const number_view& host, index_t bytes) {
-      bounces_ = bounces_ || !is_direct(host);
-      return is_direct(host) ? buffer<char>() : buffer<char>(request_.where, bytes, memory::pinned);
+      if (is_direct(host)) return buffer<char>();
+      bounces_ = true;
+      return buffer<char>(request_.where, bytes, memory::pinned);
     };
     for (std::size_t k = 0; k < request_.inputs.size(); ++k) {
       const number_view& host = request_.inputs[k];
@@ -278,15 +279,18 @@ class slab_stream {
 
 }  // namespace
 
+index_t bytes_under_cap(const executor& where, std::size_t memory_cap) {
+  return static_cast<index_t>(
+      std::min<std::size_t>(memory_cap > 0 ? memory_cap : where.available_memory() / 2, INT64_MAX));
+}
+
 // Slabs hold whole grids of a batch if those fit. Otherwise they cut the axis along which the
 // kernels step from plane to plane, or failing that the grid's first.
 slab_cut::slab_cut(const slab_request& request)
     : order(memory_order(request.inputs[0])), turns(slab_bytes::turns_for(request.steps)) {
   const shape& extents = request.inputs[0].extents;
   const axis_list& grid = request.grid;
-  const auto cap = static_cast<index_t>(std::min<std::size_t>(
-      request.memory_cap > 0 ? request.memory_cap : request.where.available_memory() / 2,
-      INT64_MAX));
+  const index_t cap = bytes_under_cap(request.where, request.memory_cap);
   const auto least_bytes = [&](int steps) {
     const slab_bytes bytes(request, *this, steps);
     return bytes.halos + bytes.per_layer;

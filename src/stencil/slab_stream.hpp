@@ -30,6 +30,9 @@ struct slab_request {
   int steps = 1;
 };
 
+/// The bytes of a GPU that a `memory_cap` allows.
+index_t bytes_under_cap(const executor& where, std::size_t memory_cap);
+
 /// Where the slabs cut the arrays, and how thick they are.
 class slab_cut {
  public:

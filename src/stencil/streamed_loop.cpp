@@ -4,6 +4,7 @@
 
 #include "core/axes.hpp"
 #include "core/fail.hpp"
+#include "stencil/pass_plan.hpp"
 #include "stencil/slab_stream.hpp"
 
 namespace gridwright::detail::stencil {
@@ -29,15 +30,9 @@ slab_request request_of(const loop_call& call, const stencil_problem<T>& given, 
   for (int axis = 0; axis < rank; ++axis) {
     const int k = kernel_axis(axis, rank);
     reach.below[k] = reach.above[k] = call.radius[axis];
-    const auto is_periodic = [k](const field<T>& input) {
-      return input.rule[k].low_mode == boundary_kind::wrap;
-    };
-    const auto reads_along = [k](const field<T>& input) { return radius_of(input.reach, k) > 0; };
-    for (const field<T>& input : whole.inputs) wraps[k] |= reads_along(input) && is_periodic(input);
-    for (const field<T>& input : whole.inputs) {
-      if (!reads_along(input) || is_periodic(input) == wraps[k]) continue;
+    wraps[k] = has_edges(whole, k, true);
+    if (wraps[k] && has_edges(whole, k, false))
       fail(call.operation, "memory_cap is set, but only some inputs wrap along axis ", axis);
-    }
   }
   request.reaches.assign(call.inputs.size(), reach);
   request.source_of = [wraps,

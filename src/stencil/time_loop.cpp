@@ -12,15 +12,12 @@
 #include "core/numbers.hpp"
 #include "gridwright/detail/profile_range.hpp"
 #include "stencil/prepare.hpp"
+#include "stencil/slab_stream.hpp"
 #include "stencil/split_grid.hpp"
 #include "stencil/streamed_loop.hpp"
 
 namespace gridwright::detail::stencil {
 namespace {
-
-argument one_of(const char* name, array_span all, std::size_t i) {
-  return {name, all[i], all.size() > 1 ? static_cast<int>(i) : -1};
-}
 
 index_t spare_bytes(array_span arrays) {
   index_t bytes = 0;
@@ -171,10 +168,8 @@ class time_loop {
 
  private:
   [[nodiscard]] bool fits_under_cap() const {
-    const std::size_t cap = call_.options.memory_cap.value_or(0);
-    const auto needed =
-        static_cast<std::size_t>(spare_bytes(call_.inputs) + spare_bytes(call_.outputs));
-    return needed <= (cap > 0 ? cap : call_.where.available_memory() / 2);
+    return spare_bytes(call_.inputs) + spare_bytes(call_.outputs) <=
+           bytes_under_cap(call_.where, call_.options.memory_cap.value_or(0));
   }
 
   /// Host arrays that fit on the GPU whole cross the link once.
