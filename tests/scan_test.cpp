@@ -172,6 +172,39 @@ TEST_P(Scan, LongColumnsRepeatBitForBit) {
   }
 }
 
+template <class In, class Out>
+void check_packed_rows(const executor& where, dice& random, index_t rows, index_t length) {
+  const index_t skipped = random.one_in(2) ? 0 : 1, size = rows * length;
+  const bool inclusive = random.one_in(2);
+  std::vector<In> values(skipped + size);
+  std::vector<Out> truth(size);
+  for (index_t i = 0, sum = 0; i < size; ++i) {
+    const int value = random.between(std::is_unsigned_v<In> ? 0 : -3, 3);
+    values[skipped + i] = static_cast<In>(value);
+    sum = value + (i % length == 0 ? 0 : sum);
+    truth[i] = static_cast<Out>(static_cast<int>(inclusive ? sum : sum - value));
+  }
+  const auto there = to_buffer(where, values);
+  const view<const In> input(there.data() + skipped, {rows, length});
+  buffer<Out> sums(where, input.shape());
+  inclusive ? inclusive_scan(where, input, sums, {.axis = 1})
+            : exclusive_scan(where, input, sums, {.axis = 1});
+  EXPECT_TRUE(same_bits(to_vector(where, sums), truth)) << input.shape() << " from " << skipped;
+}
+
+TEST_P(Scan, PackedRowsOfAnyLengthAndAlignment) {
+  dice random(9);
+  for (const index_t length : {1, 2, 3, 7, 8, 9, 31, 129, 511, 2051}) {
+    const index_t rows = length > 500 ? 1027 : random.between(1, 3000);
+    check_packed_rows<float, float>(where, random, rows, length);
+    check_packed_rows<double, double>(where, random, rows, length);
+    check_packed_rows<std::uint8_t, std::int64_t>(where, random, rows, length);
+    check_packed_rows<std::int16_t, std::int32_t>(where, random, rows, length);
+    check_packed_rows<float16, float16>(where, random, rows, length);
+    check_packed_rows<float, bfloat16>(where, random, rows, length);
+  }
+}
+
 TEST_P(Scan, ManyLinesSideBySide) {
   buffer<float> ones(where, {50, 3000});
   fill(where, ones, 1);

@@ -9,7 +9,7 @@
 
 #include "algorithms/early_launch.cuh"
 #include "algorithms/published_sum.cuh"
-#include "algorithms/scan.hpp"
+#include "algorithms/scan_items.cuh"
 #include "gridwright/detail/block.cuh"
 
 namespace gridwright::detail::algorithms {
@@ -152,51 +152,11 @@ __device__ __forceinline__ bool share_of(const flat_layout& layout, index_t begi
 template <class Sum, int Count>
 __device__ __forceinline__ void load_items(const flat_numbers& input, const element_walk& items,
                                            Sum (&values)[Count]) {
-  constexpr bool is_real = std::floating_point<Sum>;
-  const number_type type = input.type;
-  if (type.size == 8) {
-    const auto load = [&](auto word) {
-      using Word = decltype(word);
-      items.visit<Word, Count>(input.data, [&](int i, const Word* at, bool is_there) {
-        values[i] = static_cast<Sum>(is_there ? *at : 0);
-      });
-    };
-    if constexpr (is_real) {
-      if (type.is_floating()) return load(double{});
-      if (type.is_signed_integer()) return load(std::int64_t{});
-    }
-    return load(std::uint64_t{});
-  }
-  unsigned bits[Count];
-  const auto load = [&](auto word) {
+  load_as_sums(input.type, values, [&](auto word, auto& bits) {
     using Word = decltype(word);
     items.visit<Word, Count>(
         input.data, [&](int i, const Word* at, bool is_there) { bits[i] = is_there ? *at : 0; });
-  };
-  type.size == 4   ? load(std::uint32_t{})
-  : type.size == 2 ? load(std::uint16_t{})
-                   : load(std::uint8_t{});
-  const auto convert = [&](const auto& value_of) {
-#pragma unroll
-    for (int i = 0; i < Count; ++i) values[i] = static_cast<Sum>(value_of(bits[i]));
-  };
-  if constexpr (is_real) {
-    if (type.kind == number_kind::floating && type.size == 2) {
-      return convert([](unsigned each) -> float {
-        return bits_as<float16>(static_cast<std::uint16_t>(each));
-      });
-    }
-    if (type.is_floating()) {
-      return convert(
-          [up = 32 - 8 * type.size](unsigned each) { return __uint_as_float(each << up); });
-    }
-  }
-  if (type.is_signed_integer()) {
-    return convert([spare = 32 - 8 * type.size](unsigned each) {
-      return static_cast<int>(each << spare) >> spare;
-    });
-  }
-  convert([most = type.is_boolean() ? 1U : ~0U](unsigned each) { return min(each, most); });
+  });
 }
 
 template <class Sum, int Count>
@@ -458,7 +418,7 @@ void launch_scan(call_context& work, const scan_task& task) {
 }  // namespace
 
 void scan_on_gpu(call_context& work, const scan_task& task) {
-  if (scan_long_line_on_gpu(work, task)) return;
+  if (scan_long_line_on_gpu(work, task) || scan_packed_lines_on_gpu(work, task)) return;
   with_sum_type(task.output.type, [&](auto sum) { launch_scan<decltype(sum)>(work, task); });
 }
 

@@ -7,5 +7,6 @@ list(APPEND host_sources ${algorithms_host}
 gridwright_compile_together(algorithms_kernels
   algorithms/fill.cpp algorithms/move_gpu.cu algorithms/positions.cpp)
 gridwright_compile_together(reduce_kernels algorithms/reduce_gpu.cu)
-gridwright_compile_together(scan_kernels algorithms/scan_gpu.cu algorithms/scan_line_gpu.cu)
+gridwright_compile_together(scan_kernels
+  algorithms/scan_gpu.cu algorithms/scan_line_gpu.cu algorithms/scan_rows_gpu.cu)
 list(APPEND kernel_sources ${algorithms_kernels} ${reduce_kernels} ${scan_kernels})

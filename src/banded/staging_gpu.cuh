@@ -87,7 +87,7 @@ class staged_tile {
       const index_t row = first_row + (x_along ? k % along : k / across) * row_step;
       for (int i = 0; i < problem_.addend_count; ++i) {
         const line_array<const T>& addend = problem_.addends[i];
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(addend.line(place) + row * addend.along));
+        prefetch_to_l2(addend.line(place) + row * addend.along);
       }
     }
   }

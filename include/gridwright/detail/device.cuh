@@ -27,6 +27,10 @@ __device__ __forceinline__ T* walk(T* pointer, long long bytes) {
   return reinterpret_cast<T*>(place);
 }
 
+__device__ __forceinline__ void prefetch_to_l2(const void* place) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
+}
+
 /// The block's dynamic shared memory. Kernels declare no other, so they may take all there is.
 template <class T>
 __device__ __forceinline__ T* shared_memory() {
