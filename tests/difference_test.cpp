@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "support.hpp"
+#include "many_axes.hpp"
 
 namespace gridwright::testing {
 namespace {
@@ -144,6 +144,80 @@ TEST_P(Difference, MixesEdgesOfEveryKind) {
   laplacian(where, input.view(), output.view(), {.boundary = sides, .spacing = {0.5, 1.0}});
   EXPECT_EQ(output.read(),
             tabulate<float>(extents, [](const indices& at) { return at[1] == 6 ? 77 : 2; }));
+}
+
+/// Adds an axis's second derivative, by the formulas that the manual states.
+void add_second_derivative(const std::vector<double>& values, const shape& extents, int axis,
+                           const laplacian_options& options, std::vector<double>& sums) {
+  const index_t size = extents[axis], longest = options.accuracy + 2;
+  const std::span<const double> x = options.coordinates[axis];
+  const bool wraps = options.boundary.low(axis).mode == boundary::kind::wrap;
+  index_t stride = 1;
+  for (int faster = axis + 1; faster < extents.rank(); ++faster) stride *= extents[faster];
+  for (index_t at = 0, half = options.accuracy / 2; at < size; ++at) {
+    const bool is_central = x.empty() && (wraps || (at >= half && at + half < size));
+    const index_t first =
+        is_central ? at - half : std::clamp<index_t>(at - half, 0, size - longest);
+    std::vector<double> offsets;
+    for (index_t i = first; i < first + longest - (is_central ? 1 : 0); ++i)
+      offsets.push_back(x.empty() ? static_cast<double>(i - at) : x[i] - x[at]);
+    const std::vector<double> weights = fd_weights(2, offsets);
+    for (index_t line = 0; line < extents.size() / size; ++line) {
+      const index_t start = line / stride * stride * size + line % stride;
+      for (index_t k = 0; k < std::ssize(weights); ++k)
+        sums[start + at * stride] +=
+            weights[k] * values[start + (first + k + size) % size * stride];
+    }
+  }
+}
+
+template <class T>
+void check_any_layout(const executor& where, dice& roll) {
+  std::vector<index_t> sizes(roll.between(1, 3));
+  for (index_t& size : sizes) size = roll.one_in(2) ? roll.between(8, 20) : roll.between(48, 75);
+  sizes[roll.between(0, static_cast<int>(sizes.size()) - 1)] *= sizes.size() < 3 ? 9 : 1;
+  const shape extents(sizes);
+  laplacian_options options{.accuracy = 2 * roll.between(1, 3)};
+  std::vector<double> x[3], truth(extents.size());
+  auto values = tabulate(extents, [&](const indices&) { return roll.between(0, 99); });
+  // It must reach just the cells whose formulas read it.
+  values[roll.between(0, static_cast<int>(values.size()) - 1)] = NAN;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    if (roll.one_in(4)) {
+      x[axis] = tabulate(extents[axis], [&](const indices& at) {
+        return static_cast<double>(at[0]) + roll.real(-0.2, 0.2);
+      });
+      options.coordinates[axis] = x[axis];
+    } else if (roll.one_in(4)) {
+      options.boundary = options.boundary.with(axis, boundary::wrap());
+    }
+    add_second_derivative(values, extents, axis, options, truth);
+  }
+  const auto in_layout = [&] {
+    const auto seed = static_cast<unsigned>(roll.bits());
+    permuted_array<T> input(where, extents, {values.begin(), values.end()}, seed);
+    permuted_array<T> output(where, extents, {}, seed);
+    laplacian(where, input.view(), output.view(), options);
+    return output.read();
+  };
+  const std::vector<T> found = in_layout();
+  const double rounding = 1e6 * std::numeric_limits<T>::epsilon();
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    ASSERT_TRUE(std::isnan(truth[i]) ? std::isnan(found[i])
+                                     : std::abs(found[i] - truth[i]) < rounding)
+        << extents << ", accuracy " << options.accuracy << ", cell " << i;
+  }
+  if (where.is_gpu()) {
+    EXPECT_TRUE(same_bits(in_layout(), found)) << extents;
+  }
+}
+
+TEST_P(Difference, AnyLayoutMatchesAPlainLoop) {
+  dice roll(13);
+  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+    check_any_layout<float>(where, roll);
+    check_any_layout<double>(where, roll);
+  }
 }
 
 double largest_relative_gap(const std::vector<float>& found, double truth) {

@@ -108,9 +108,12 @@ template <class Real>
 stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
                                        const difference_operator<Real>& formulas);
 
-/// The same for a sum of derivatives on an uneven grid. It is empty if their formulas are very
-/// long.
+/// The longest formula that a GPU thread holds in registers: a second derivative of accuracy 4.
+inline constexpr int most_held_taps = 6;
+
+/// The same for a sum of derivatives along the axes, and for any region. It is fastest if its taps
+/// can be held, its arrays are of Real, and its ghosts are copies.
 template <class Real>
-stencil_runner<Real> axis_sum_on_gpu(const difference_terms<Real>& terms);
+stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas);
 
 }  // namespace gridwright::detail::stencil

@@ -1,5 +1,5 @@
 if(GRIDWRIGHT_HAS_CUDA)
-  set(stencil_tiling stencil/pass_tiles.cpp stencil/tile_plan.cpp)
+  set(stencil_tiling stencil/march.cpp stencil/pass_tiles.cpp stencil/tile_plan.cpp)
 endif()
 gridwright_compile_together(stencil_host
   stencil/correlate.cpp stencil/difference.cpp stencil/fd_weights.cpp stencil/prepare.cpp

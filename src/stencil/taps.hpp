@@ -31,21 +31,9 @@ stencil_runner<T> shaped_taps_on_gpu(const tap_list<T>& taps, int rank);
 template <class T>
 bool suits_shaped_taps(const stencil_problem<T>& problem);
 
-/// A one-sided difference is the central one, on values that carry on as the polynomial through the
-/// `count` nearest the edge. The next such value is these weights times the `count` before it.
+/// The tiled kernel for any taps, types and layout.
 template <class T>
-struct edge_polynomials {
-  static constexpr int most = 10;
-
-  int count = 0;
-  bool is_one_sided[3][2] = {};
-  T weights[most] = {};
-};
-
-/// The tiled kernel for any taps, types and layout. With `edges`, the taps must lie on the axes.
-template <class T>
-stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
-                                  const edge_polynomials<T>& edges = {});
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps);
 
 /// Several steps of some taps in one pass. Both take a problem with the caller's order of axes.
 template <class T>

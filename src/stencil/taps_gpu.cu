@@ -54,7 +54,6 @@ struct tap_program {
   const tap_pass* passes;
   int pass_count;
   tap_pass first_pass;
-  edge_polynomials<Real> edges;
 };
 
 template <int Form, class Real>
@@ -170,8 +169,7 @@ __global__ void __launch_bounds__(most_tile_threads, 2)
     // Registers are scarce from here on.
     volatile int& number = shared_memory<tile_header>()->pass;
     if (threadIdx.x == 0) number = next;
-    const bool has_changes =
-        __syncthreads_or(box.list_positions(pass(next).corner, program.edges.count > 0));
+    const bool has_changes = __syncthreads_or(box.list_positions(pass(next).corner));
     await_earlier_kernels();
     box.start_loads();
     const tap_pass own = pass(number);
@@ -179,11 +177,7 @@ __global__ void __launch_bounds__(most_tile_threads, 2)
     __pipeline_wait_prior(0);
     __syncthreads();
     if (has_changes) {
-      if (!params.problem.only_copies) box.change_ghosts();
-      if (program.edges.count > 0) {
-        if (!params.problem.only_copies) __syncthreads();
-        box.extrapolate(program.edges);
-      }
+      box.change_ghosts();
       __syncthreads();
     }
     add_runs<Real>(params.plan, number == 0);
@@ -220,7 +214,6 @@ struct tap_analysis {
     for (std::size_t t = 0; t < taps.size(); ++t)
       add(taps[t], t > 0 && continues(taps[t - 1], taps[t], needs.run_axis));
     if (passes.empty()) passes.push_back({});
-    needs.is_staged = true;
     needs.keeps_results = passes.size() > 1;
     needs.own_bytes =
         (std::ranges::max(passes, {}, &tap_pass::runs).runs + 1) * sizeof(staged_run<Real>);
@@ -274,18 +267,13 @@ struct tap_analysis {
 }  // namespace
 
 template <class T>
-stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps,
-                                  const edge_polynomials<T>& edges) {
+stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps) {
   tap_analysis<T> found(taps);
-  for (int k = 0; k < 3; ++k) {
-    if (!edges.is_one_sided[k][0] && !edges.is_one_sided[k][1]) continue;
-    found.needs.least_extent[k] = edges.count - found.most[k];
-  }
   scratch<tap_run<T>> runs;
   scratch<tap_pass> passes;
   runs.assign(where, found.runs);
   if (found.passes.size() > 1) passes.assign(where, found.passes);
-  return [runs, passes, edges, needs = found.needs, first = found.passes[0],
+  return [runs, passes, needs = found.needs, first = found.passes[0],
           pass_count = static_cast<int>(found.passes.size())](const stencil_problem<T>& problem) {
     const linear_problem<T> linear = in_memory_order(problem);
     const tile_plan plan = plan_tiles(linear, needs);
@@ -295,13 +283,11 @@ stencil_runner<T> any_taps_on_gpu(const executor& where, const tap_list<T>& taps
                         .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
                         .starts_early = true},
            staged_problem<T>{linear, plan},
-           tap_program<T>{runs.data(), passes.data(), pass_count, first, edges});
+           tap_program<T>{runs.data(), passes.data(), pass_count, first});
   };
 }
 
-template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&,
-                                               const edge_polynomials<float>&);
-template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&,
-                                                const edge_polynomials<double>&);
+template stencil_runner<float> any_taps_on_gpu(const executor&, const tap_list<float>&);
+template stencil_runner<double> any_taps_on_gpu(const executor&, const tap_list<double>&);
 
 }  // namespace gridwright::detail::stencil

@@ -28,10 +28,6 @@ struct tile_costs {
   double for_256_threads = 0.06;
   double for_512_threads = 0.25;
   double for_no_threads = 0.6;
-  // For the kernel that stages nothing.
-  int direct_bytes_per_thread = 160;
-  int most_batches = 2;
-  int direct_threads = 256;
 };
 
 /// Its four axes are in the input's memory order. A search sets `plane_axis_` and `extent_`.
@@ -83,8 +79,6 @@ class tile_model {
     for (int a = 0; a < tile_axes; ++a) {
       if (a < fillers_) own_[a] = {0, 1, 0, 0};
       halo_[a] = own_[a].is_batch() ? 0 : needs_.halo[own_[a].grid];
-      least_[a] = static_cast<int>(std::min<index_t>(
-          own_[a].is_batch() ? 1 : needs_.least_extent[own_[a].grid], own_[a].extent()));
       if (!own_[a].is_batch() && own_[a].grid == needs_.run_axis) unit_ = a;
     }
     std::ranges::stable_sort(output_order_, std::greater<>(), [this](int a) {
@@ -116,12 +110,6 @@ class tile_model {
       if (a != unit_ && a != plane_axis_) place(a);
     }
     if (plane_axis_ != unit_) place(plane_axis_);
-    if (!needs_.is_staged) {
-      box.threads =
-          round_up(box.output_cells * extent_[plane_axis_] / cell_planes<Real>, warp_size);
-      box.bytes = direct_bytes();
-      return box;
-    }
 
     box.threads_per_layer = ceil_div(span, run_length);
     // Layers skip the halo between them, but round up each for itself.
@@ -148,7 +136,6 @@ class tile_model {
 
   /// In a block's table.
   [[nodiscard]] int positions_along(int a) const {
-    if (!needs_.is_staged) return a == plane_axis_ ? extent_[a] / cell_planes<Real> : extent_[a];
     if (a != plane_axis_) return extent_[a] + halo_[a];
     return 1 + std::min(extent_[a] + halo_[a], reach_along(a));
   }
@@ -159,23 +146,11 @@ class tile_model {
     return k < 0 ? 0 : problem_.reach.below[k] + problem_.reach.above[k];
   }
 
-  [[nodiscard]] int direct_bytes() const {
-    int bytes = 0, cells = 1;
-    for (int a = 0; a < tile_axes; ++a) {
-      cells *= positions_along(a);
-      const int k = own_[a].grid;
-      bytes += positions_along(a) * (32 + (k < 0 ? 0 : needs_.own_bytes_per_position[k]));
-    }
-    return bytes + round_up(cells, warp_size) * needs_.own_bytes_per_thread;
-  }
-
   /// The cost of moving one element of a tile, from how many lie side by side for a warp.
   [[nodiscard]] double traffic(bool is_input) const {
     const int item = is_input ? problem_.input_type.size : problem_.output_type.size;
     index_t row = 1, next_stride = 0, gap = 1;
-    const auto axis_at = [&](int i) {
-      return is_input || !needs_.is_staged ? i : output_order_[i];
-    };
+    const auto axis_at = [&](int i) { return is_input ? i : output_order_[i]; };
     for (int i = tile_axes - 1; i >= 0; --i) {
       const int a = axis_at(i);
       if (own_[a].extent() == 1) continue;
@@ -242,22 +217,12 @@ class tile_model {
            (1 + size_share + costs_.for_no_threads * (1 - 1.0 * resident / resident_threads));
   }
 
-  /// Planes near the ends of an axis with a halo, and any that are too few, are taken singly.
-  [[nodiscard]] double direct_cost(int cells, int groups) const {
-    const auto planes = static_cast<double>(own_[plane_axis_].extent());
-    const bool has_middle = planes - halo_[plane_axis_] >= extent_[plane_axis_];
-    const double single = has_middle ? halo_[plane_axis_] / planes : 1;
-    const double each = needs_.work * cell_planes<Real> * (1 + 8 * single);
-    return round_up(cells * groups, warp_size) * (2 * costs_.per_thread + each) + memory_cost();
-  }
-
   const linear_problem<Real>& problem_;
   const tile_needs& needs_;
   const device_limits& limits_;
   tile_costs costs_;
   std::array<linear_axis, tile_axes> own_{};
   std::array<int, tile_axes> halo_{};
-  std::array<int, tile_axes> least_{};
   std::array<int, tile_axes> output_order_{0, 1, 2, 3};
   int fillers_ = 0;
   unsigned outer_axes_ = 0;

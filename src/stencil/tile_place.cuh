@@ -23,10 +23,6 @@ struct table_position {
   unsigned along;  ///< the tile's number along the axis
 };
 
-__device__ __forceinline__ void prefetch_to_l2(const void* place) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
-}
-
 template <class T>
 __device__ __forceinline__ T* in_shared_memory(int bytes) {
   return reinterpret_cast<T*>(shared_memory<char>() + bytes);

@@ -15,15 +15,26 @@
 namespace gridwright::detail::stencil {
 namespace {
 
+/// Numbers the tiles, once their counts along each axis are settled.
+void number_tiles(tile_plan& plan) {
+  index_t count = 1;
+  for (int slot = tile_axes - 1; slot >= 0; --slot) {
+    plan.axes[slot].tiles_within = divisor(static_cast<unsigned>(count));
+    count *= plan.axes[slot].tiles.value;
+    if (count >= INT_MAX / plan.grids) fail("stencil", "the arrays make 2^31 tiles or more");
+  }
+  plan.tiles_in_grid = divisor(static_cast<unsigned>(count));
+}
+
 template <class Real>
 class tile_search : tile_model<Real> {
   using model = tile_model<Real>;
   using model::costs_, model::limits_, model::needs_, model::problem_;
-  using model::direct_bytes, model::direct_cost, model::lay_out, model::moving, model::staged_cost;
-  using model::extent_, model::halo_, model::least_, model::own_, model::plane_axis_;
+  using model::extent_, model::halo_, model::own_, model::plane_axis_;
   using model::fillers_, model::outer_axes_, model::output_order_;
   using model::groups_for, model::positions_along, model::reach_along;
-  using model::resident_threads, model::run_length;
+  using model::lay_out, model::moving, model::staged_cost;
+  using model::run_length;
   using typename model::layout;
 
  public:
@@ -31,11 +42,9 @@ class tile_search : tile_model<Real> {
       : model(problem, needs) {}
 
   tile_plan run() {
-    const int least = needs_.is_staged ? 128 : costs_.direct_threads;
-    const int most = needs_.is_staged ? most_tile_threads : least;
     for (plane_axis_ = 0; plane_axis_ < tile_axes; ++plane_axis_) {
       if (own_[plane_axis_].extent() == 1 && plane_axis_ != tile_axes - 1) continue;
-      for (threads_ = least; threads_ <= most; threads_ *= 2) {
+      for (threads_ = 128; threads_ <= most_tile_threads; threads_ *= 2) {
         budget_ =
             std::min(threads_ * costs_.shared_bytes_per_thread, limits_.shared_bytes_per_block);
         try_extents(0, 1);
@@ -49,30 +58,25 @@ class tile_search : tile_model<Real> {
   }
 
  private:
-  /// The least extent that needs no more tiles than `most` does. Rows start on whole sectors, and
-  /// where a warp's lanes stay with their cells, on whole warps.
+  /// The least extent that needs no more tiles than `most` does. Rows start on whole sectors.
   [[nodiscard]] int even_extent(int a, int most) const {
     const index_t whole = own_[a].extent();
     index_t extent = ceil_div(whole, ceil_div<index_t>(whole, most));
     if (std::abs(own_[a].output_stride) == 1) {
-      const bool is_cut = !needs_.is_staged && a != plane_axis_;
-      extent = round_up<index_t>(extent, is_cut ? warp_size : 32 / problem_.output_type.size);
+      extent = round_up<index_t>(extent, 32 / problem_.output_type.size);
     }
-    return static_cast<int>(std::min<index_t>({std::max<index_t>(extent, least_[a]), most, whole}));
+    return static_cast<int>(std::min<index_t>({extent, most, whole}));
   }
 
   void try_extents(int a, int cells) {
     if (a == tile_axes) return try_planes(cells);
     if (a == plane_axis_) return try_extents(a + 1, cells);
-    const int room = (needs_.is_staged ? 3 : 1) * threads_ / cells;
+    const int room = 3 * threads_ / cells;
     // 1, 2, 3, 4, 5, 6, 7, 8, 10, 12 and so on, and the most that there is room for.
     for (int most = 1, tried = 0; tried < std::min<index_t>(own_[a].extent(), room);
          most += std::max(static_cast<int>(std::bit_floor<unsigned>(most)) / 4, 1)) {
       const int extent = even_extent(a, std::min(most, room));
-      const bool splits_warps = !needs_.is_staged && std::abs(own_[a].output_stride) == 1 &&
-                                extent < own_[a].extent() && extent > warp_size &&
-                                extent % warp_size != 0;
-      if (extent != tried && extent >= least_[a] && !splits_warps) {
+      if (extent != tried) {
         extent_[a] = tried = extent;
         try_extents(a + 1, cells * extent);
       }
@@ -81,16 +85,7 @@ class tile_search : tile_model<Real> {
   }
 
   void try_planes(int cells) {
-    if (!needs_.is_staged) {
-      int groups = static_cast<int>(
-          clamp<index_t>(own_[plane_axis_].extent() / cell_planes<Real>, 1, threads_ / cells));
-      do {
-        extent_[plane_axis_] = groups * cell_planes<Real>;
-      } while (direct_bytes() > costs_.direct_bytes_per_thread * threads_ && (groups /= 2) > 0);
-      if (groups > 0) consider(direct_cost(cells, groups));
-      return;
-    }
-    for (int planes = threads_ * run_length / cells; planes >= least_[plane_axis_];) {
+    for (int planes = threads_ * run_length / cells; planes > 0;) {
       extent_[plane_axis_] = even_extent(plane_axis_, planes);
       const layout box = lay_out();
       const double fitting = std::min(1.0 * budget_ / box.bytes, 1.0 * threads_ / box.threads);
@@ -144,13 +139,12 @@ class tile_search : tile_model<Real> {
     const tile_axis& first_axis = plan.axes[0];
     const auto section = [&](int cells, bool is_input) {
       const int planes = extent_[plane_axis_] + (is_input ? halo_[plane_axis_] : 0);
-      const int groups = needs_.is_staged ? groups_for(box.threads, cells, planes)
-                                          : extent_[plane_axis_] / cell_planes<Real>;
+      const int groups = groups_for(box.threads, cells, planes);
       return cross_section{
           divisor(cells), divisor(groups),
           groups * (is_input ? first_axis.input_stride : first_axis.output_stride)};
     };
-    plan.staged = section(needs_.is_staged ? box.staged_cells : box.output_cells, true);
+    plan.staged = section(box.staged_cells, true);
     plan.outputs = section(box.output_cells, false);
     plan.outer_axes = outer_axes_;
     index_t grids = 1;
@@ -158,31 +152,20 @@ class tile_search : tile_model<Real> {
       if ((outer_axes_ >> i & 1) != 0) grids *= problem_.axes[i].extent();
     }
     plan.grids = static_cast<unsigned>(std::min<index_t>(grids, INT_MAX));
-    if (needs_.is_staged) {
-      constexpr int last = tile_axes - 1;
-      const int columns = static_cast<int>(plan.axes[last].staged.value);
-      const int loaded = moving(box, true).pieces, stored = moving(box, false).pieces;
-      const int singles = loaded == 0 ? columns : std::clamp(reach_along(last), 1, columns);
-      plan.single_columns = divisor(singles);
-      plan.loaded_singly = section(box.staged_cells / columns * singles, true);
-      if (loaded > 0) {
-        plan.loaded_pieces = divisor(loaded);
-        plan.loaded_rows = section(box.staged_cells / columns * loaded * warp_size, true);
-      }
-      if (stored > 0) {
-        plan.stored_pieces = divisor(stored);
-        plan.stored_rows =
-            section(box.output_cells / extent_[output_order_[last]] * stored * warp_size, false);
-      }
-    } else {
-      // More batches in a tile spread the cost of its table, and fewer keep every SM busy to the
-      // end.
-      auto batches = static_cast<double>(grids);
-      for (const tile_axis& axis : plan.axes) batches *= axis.tiles.value;
-      const int resident = limits_.sm_count * (resident_threads / box.threads);
-      plan.batches = static_cast<int>(std::clamp<double>(
-          batches / (4 * resident), 1,
-          std::ranges::count(halo_, 0) < tile_axes - 1 ? costs_.most_batches : 1));
+    constexpr int last = tile_axes - 1;
+    const int columns = static_cast<int>(plan.axes[last].staged.value);
+    const int loaded = moving(box, true).pieces, stored = moving(box, false).pieces;
+    const int singles = loaded == 0 ? columns : std::clamp(reach_along(last), 1, columns);
+    plan.single_columns = divisor(singles);
+    plan.loaded_singly = section(box.staged_cells / columns * singles, true);
+    if (loaded > 0) {
+      plan.loaded_pieces = divisor(loaded);
+      plan.loaded_rows = section(box.staged_cells / columns * loaded * warp_size, true);
+    }
+    if (stored > 0) {
+      plan.stored_pieces = divisor(stored);
+      plan.stored_rows =
+          section(box.output_cells / extent_[output_order_[last]] * stored * warp_size, false);
     }
     plan.threads = box.threads;
     plan.threads_per_layer = divisor(box.threads_per_layer);
@@ -190,7 +173,7 @@ class tile_search : tile_model<Real> {
     plan.layer_step = box.step[box.top];
     for (int slot = 0; slot < tile_axes; ++slot) plan.axes[slot].first_position = first[slot];
     plan.positions = box.positions;
-    plan.number_tiles();
+    number_tiles(plan);
     plan.ghosts = int{sizeof(tile_header)} + round_up(plan.positions, 2) * 8;
     plan.own = box.own;
     plan.box = box.own + needs_.own_bytes;
@@ -208,16 +191,6 @@ class tile_search : tile_model<Real> {
 };
 
 }  // namespace
-
-void tile_plan::number_tiles() {
-  index_t count = 1;
-  for (int slot = tile_axes - 1; slot >= 0; --slot) {
-    axes[slot].tiles_within = divisor(static_cast<unsigned>(count));
-    count *= axes[slot].tiles.value;
-    if (count >= INT_MAX / grids) fail("stencil", "the arrays make 2^31 tiles or more");
-  }
-  tiles_in_grid = divisor(static_cast<unsigned>(count));
-}
 
 template <class Real>
 tile_plan plan_tiles(const linear_problem<Real>& given, const tile_needs& needs) {

@@ -1,4 +1,4 @@
-// How the GPU's kernels for weights and differences cut a problem of any layout into tiles.
+// How the GPU's kernel for weights cuts a problem of any layout into tiles.
 //
 // A tile is a box over four of the problem's axes, which include all that the stencil reaches
 // along, and a block takes one. The first of the four counts the tile's planes, and the others make
@@ -23,10 +23,6 @@ inline constexpr int row_cells = 4;
 /// words, so that the threads of a warp read from different banks.
 template <class Real>
 inline constexpr int run_outputs = sizeof(Real) == 4 ? 26 : 13;
-
-/// A thread of the uneven differences' kernel computes this many planes of its cell at once.
-template <class Real>
-inline constexpr int cell_planes = 64 / sizeof(Real);
 
 /// Rows of other types are rare, and have no code of their own.
 template <class Real>
@@ -111,12 +107,6 @@ struct tile_plan {
   int results;
   int shared_bytes;
 
-  /// The differences' kernel takes so many times the first axis's extent in one tile.
-  int batches;
-
-  /// Numbers the tiles, once their counts along each axis are settled.
-  void number_tiles();
-
   [[nodiscard]] GRIDWRIGHT_INLINE unsigned tile_count() const {
     return grids * tiles_in_grid.value;
   }
@@ -127,17 +117,12 @@ struct tile_needs {
   friend bool operator==(const tile_needs&, const tile_needs&) = default;
 
   int halo[3];  ///< both sides together
-  int least_extent[3] = {1, 1, 1};
-  /// Whether the box is staged in shared memory, where threads take runs of it.
-  bool is_staged = false;
   /// The axis that must have a step of 1 in the box, or -1 for any.
   int run_axis = -1;
   /// Whether the results must outlast the box.
   bool keeps_results = false;
   /// Shared memory for the kernel's own use.
   int own_bytes = 0;
-  int own_bytes_per_thread = 0;
-  int own_bytes_per_position[3] = {};
   /// Instructions for each output.
   double work = 0;
 };

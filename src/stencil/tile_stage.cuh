@@ -2,7 +2,6 @@
 // widened to the type of the arithmetic.
 #pragma once
 
-#include "stencil/taps.hpp"
 #include "stencil/tile_moves.cuh"
 
 namespace gridwright::detail::stencil {
@@ -27,8 +26,8 @@ class staged_box {
       : problem_(params.problem), plan_(params.plan) {}
 
   /// Applies the boundaries, once for each position along each axis. Gives whether this thread met
-  /// a ghost that is no plain copy, or with `minds_any`, any ghost.
-  __device__ __forceinline__ bool list_positions(const box_corner& corner, bool minds_any) const {
+  /// a ghost that is no plain copy.
+  __device__ __forceinline__ bool list_positions(const box_corner& corner) const {
     bool changes = false;
     if (threadIdx.x == 0) {
       header().loaded_gap = warp_size * plan_.axes[last].step;
@@ -63,7 +62,7 @@ class staged_box {
       if (at < 0 || at >= size) found = problem_.rule[k].resolve(at);
       sources()[entry] = input + found.source * axis.input_stride;
       if (!problem_.only_copies) ghosts()[entry] = {found.scale, found.offset};
-      changes = changes || !found.is_copy() || (minds_any && found.source != at);
+      changes = changes || !found.is_copy();
     }
     return changes;
   }
@@ -126,46 +125,6 @@ class staged_box {
         value = x.after(y)(z(value));
       }
     });
-  }
-
-  /// Gives the ghosts beyond one-sided edges the values of the polynomials that those formulas fit.
-  /// Ghosts beyond two edges at once are left as they are.
-  __device__ __forceinline__ void extrapolate(const edge_polynomials<Real>& edges) const {
-#pragma unroll 1
-    for (int face = 0; face < 2 * tile_axes; ++face) {
-      const int slot = face / 2;
-      const tile_axis& axis = plan_.axes[slot];
-      const bool is_low = face % 2 == 0;
-      const position_range inside = header().inside[slot];
-      const int depth = is_low ? inside.first : axis.staged.value - inside.first - inside.count;
-      if (depth == 0 || !edges.is_one_sided[axis.grid][face % 2]) continue;
-      const int inward = is_low ? axis.step : -axis.step;
-      const int edge = (inside.first + (is_low ? 0 : inside.count - 1)) * axis.step;
-#pragma unroll 1
-      for (unsigned cell = threadIdx.x;; cell += blockDim.x) {
-        unsigned rest = cell;
-        Real* own = in_shared_memory<Real>(plan_.box) + edge;
-        bool is_inside = true;
-#pragma unroll
-        for (int other = last; other >= 0; --other) {
-          if (other == slot) continue;
-          const unsigned at = plan_.axes[other].staged.split(rest);
-          is_inside = is_inside && at - header().inside[other].first < header().inside[other].count;
-          own += at * plan_.axes[other].step;
-        }
-        if (rest > 0) break;
-#pragma unroll 1
-        for (int left = is_inside ? depth : 0; left > 0; --left, own -= inward) {
-          // The weights add up to 1. Differences round less than values, and overflow later.
-          Real change = 0;
-#pragma unroll 1
-          for (int j = 1; j < edges.count; ++j) {
-            change = fma(edges.weights[j], own[j * inward] - own[0], change);
-          }
-          own[-inward] = own[0] + change;
-        }
-      }
-    }
   }
 
   /// Writes the block's results, in the order of the output's memory.
