@@ -78,8 +78,10 @@ class Primitive:
                 first = home.upload(to_array(self._name, self._inputs[0], slots[0], self._also)[0])
                 return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
         key = (backend.launch_context(), _cache_key(options), len(outputs), *specs)
-        if outputs and not set(map(id, outputs)).isdisjoint(map(id, inputs)):
-            key += (_aliases(inputs, outputs),)
+        for output in outputs:  # Plain loops are the quickest.
+            for value in inputs:
+                if value is output:
+                    key += (_aliases(inputs, outputs),)
 
         cache = cache or _thread.current
         evictions = cache.evictions
@@ -108,10 +110,11 @@ class Primitive:
         slots.append(plan.run(arrays, numbers, cache.checks))
         if cache.evictions != evictions:  # Another thread may have evicted this plan.
             cache.save_fault(plan)
-        for place, output in enumerate(outputs):
-            if slots[targets[place]] is not output:
-                output[...] = slots[targets[place]]
-                slots[targets[place]] = output
+        if prepared.steps:  # Otherwise the kernel wrote each output itself.
+            for output, target in zip(outputs, targets, strict=False):
+                if slots[target] is not output:
+                    output[...] = slots[target]
+                    slots[target] = output
         return result(slots)
 
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:

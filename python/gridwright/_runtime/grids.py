@@ -58,7 +58,9 @@ def split_output(output: Array) -> tuple[DType | None, tuple[Array, ...]]:
     """An `output` that is a dtype or an array, as an option and as the outputs of a call."""
     if output is None:
         return None, ()
-    return (as_dtype(output), ()) if is_dtype(output) else (None, (output,))
+    if hasattr(output, "__dlpack__") or not is_dtype(output):  # The first test is the quicker.
+        return None, (output,)
+    return as_dtype(output), ()
 
 
 def linear_output(field: Operand, dtype: DType | None, may_be_input: bool = False) -> Operand:
