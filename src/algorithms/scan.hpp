@@ -53,7 +53,7 @@ void scan_on_gpu(call_context& work, const scan_task& task);
 /// Takes one long, packed line whose sums need no conversion. Gives whether the task is such.
 bool scan_long_line_on_gpu(call_context& work, const scan_task& task);
 
-/// The same for packed lines that are short or many.
+/// Takes packed lines that are short or many. Gives whether the task is such.
 bool scan_packed_lines_on_gpu(call_context& work, const scan_task& task);
 
 }  // namespace gridwright::detail::algorithms

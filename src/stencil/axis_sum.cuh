@@ -33,6 +33,7 @@ struct axis_sum {
   /// Each formula's taps, of which the last may be absent.
   int taps;
   bool is_even;
+  bool overlaps;        ///< as in `axis_sum_on_gpu`
   Real central_weight;  ///< of the centre, in the middle of an even grid
 };
 

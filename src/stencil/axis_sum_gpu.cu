@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(march_threads, 3)
   const march_plan& plan = sum.plan;
   marcher own(plan);
   own.prefetch<Real>(plan);
-  await_earlier_kernels();
+  sum.overlaps ? allow_next_kernel() : await_earlier_kernels();
   constexpr int most = 64 / sizeof(Real);
 #pragma unroll 1
   for (int left = own.steps; left > 0; left -= most) {
@@ -98,6 +98,7 @@ __global__ void __launch_bounds__(march_threads, 3)
 #pragma unroll
     for (int a = 0; a < 3; ++a) own.at[a] += a == sum.marched ? most * plan.interleaved.value : 0;
   }
+  if (sum.overlaps) await_earlier_kernels();
 }
 
 template <class Real>
@@ -155,8 +156,8 @@ int steps_for(const axis_sum<Real>& sum) {
 }  // namespace
 
 template <class Real>
-stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas) {
-  axis_sum<Real> common{.is_even = !formulas.central.empty()};
+stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas, bool overlaps) {
+  axis_sum<Real> common{.is_even = !formulas.central.empty(), .overlaps = overlaps};
   std::array<int, 3> place_of{-1, -1, -1};
   for (int k = 0; k < 3; ++k) {
     for (const difference_term<Real>& term :
@@ -193,7 +194,7 @@ stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas) 
   };
 }
 
-template stencil_runner<float> axis_sum_on_gpu(const difference_operator<float>&);
-template stencil_runner<double> axis_sum_on_gpu(const difference_operator<double>&);
+template stencil_runner<float> axis_sum_on_gpu(const difference_operator<float>&, bool);
+template stencil_runner<double> axis_sum_on_gpu(const difference_operator<double>&, bool);
 
 }  // namespace gridwright::detail::stencil

@@ -112,8 +112,9 @@ stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
 inline constexpr int most_held_taps = 6;
 
 /// The same for a sum of derivatives along the axes, and for any region. It is fastest if its taps
-/// can be held, its arrays are of Real, and its ghosts are copies.
+/// can be held, its arrays are of Real, and its ghosts are copies. If it `overlaps`, it may run
+/// beside the launch before it, which must be of another region of the same call.
 template <class Real>
-stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas);
+stencil_runner<Real> axis_sum_on_gpu(const difference_operator<Real>& formulas, bool overlaps);
 
 }  // namespace gridwright::detail::stencil

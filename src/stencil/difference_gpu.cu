@@ -53,19 +53,21 @@ template <class Real>
 stencil_runner<Real> difference_on_gpu(const stencil_problem<Real>& like,
                                        const difference_operator<Real>& formulas) {
   if (formulas.edges.empty()) return taps_runner(like, formulas.central);
-  stencil_runner<Real> direct =
-      formulas.is_axis_sum ? axis_sum_on_gpu(formulas) : term_by_term(formulas.tables);
-  if (formulas.central.empty()) return direct;
+  const auto directly = [&](bool overlaps) {
+    return formulas.is_axis_sum ? axis_sum_on_gpu(formulas, overlaps)
+                                : term_by_term(formulas.tables);
+  };
+  if (formulas.central.empty()) return directly(false);
   stencil_problem<Real> middle = like;
   middle.region = formulas.middle;
-  return [formulas, direct,
+  return [formulas, at_once = directly(false), at_edge = directly(formulas.middle.size() > 0),
           correlate = taps_runner(middle, formulas.central)](stencil_problem<Real> problem) {
-    if (!is_best_staged(formulas, problem)) return direct(problem);
+    if (!is_best_staged(formulas, problem)) return at_once(problem);
     problem.region = formulas.middle;
     correlate(problem);
     for (const box& edge : formulas.edges) {
       problem.region = edge;
-      direct(problem);
+      at_edge(problem);
     }
   };
 }

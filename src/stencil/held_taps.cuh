@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stencil/axis_sum.cuh"
-#include "stencil/tile_place.cuh"
+#include "stencil/elements.cuh"
 
 namespace gridwright::detail::stencil {
 

@@ -13,6 +13,8 @@ namespace {
 constexpr index_t least_marched_extent = 48;
 /// A shorter row does not fill a warp.
 constexpr index_t least_row = 32;
+/// A small region has short marches, so that it still fills the GPU.
+constexpr index_t wanted_threads = 1 << 16;
 constexpr index_t stacked_rows = 4;
 /// Of a thread's own cells. Half as much is up to a tenth slower, and more gains nothing.
 constexpr int prefetched_bytes = 64;
@@ -65,6 +67,7 @@ march_plan plan_march(const linear_problem<Real>& problem, const std::array<int,
         clamp(problem.rule[k].size - problem.reach.above[k], plan.middle_begin, marched.end);
   }
   const index_t middle = max<index_t>(plan.middle_end - plan.middle_begin, 1);
+  most_steps = static_cast<int>(clamp<index_t>(problem.size() / wanted_threads, 8, most_steps));
   const index_t within = cells_within(axes, plan.marched_axis);
   const index_t interleaved =
       !marched.is_batch() && within >= least_row

@@ -5,6 +5,7 @@
 
 #include <cuda_pipeline.h>
 
+#include "stencil/elements.cuh"
 #include "stencil/tile_place.cuh"
 
 namespace gridwright::detail::stencil {

@@ -19,7 +19,7 @@ inline constexpr int most_tile_threads = 512;
 /// apart. They share the work on their addresses.
 inline constexpr int row_cells = 4;
 
-/// A thread of the weights' kernel computes this many neighbours. They fill an odd number of 8-byte
+/// A thread computes this many neighbours. They fill an odd number of 8-byte
 /// words, so that the threads of a warp read from different banks.
 template <class Real>
 inline constexpr int run_outputs = sizeof(Real) == 4 ? 26 : 13;
@@ -57,7 +57,7 @@ struct position_range {
   int count;
 };
 
-/// A block that stages its tile describes it in shared memory. A table follows, with the offset of
+/// A block describes its tile in shared memory. A table follows, with the offset of
 /// the source of each position along each axis of the box. Of the planes within the array, it holds
 /// only the first.
 struct alignas(16) tile_header {
@@ -92,7 +92,7 @@ struct tile_plan {
   unsigned grids;  ///< the positions along those
   int threads;
 
-  /// The weights' kernel gives each layer of the box to so many threads.
+  /// Each layer of the box has so many threads.
   divisor threads_per_layer;
   int layers;
   int layer_step;

@@ -306,3 +306,15 @@ def test_an_option_that_holds_itself_is_refused():
 def test_a_complex_option_is_refused(number):
     with pytest.raises(TypeError, match="cval"):
         gw.correlate(VALUES, WEIGHTS, mode="constant", cval=number)
+
+
+def test_an_output_that_must_be_converted_is_written_and_returned():
+    class Subclass(np.ndarray):
+        pass
+
+    records = np.zeros(6, [("flag", "u1"), ("value", "f8")])
+    for output in np.zeros(6, ">f8"), records["value"], np.zeros(6).view(Subclass):
+        for _ in range(2):  # The second call is cached.
+            output[...] = 0
+            assert gw.laplacian(np.arange(6.0) ** 2, output=output) is output
+            np.testing.assert_allclose(output, 2)

@@ -16,6 +16,14 @@ __device__ __forceinline__ void await_earlier_kernels() {
 #endif
 }
 
+/// Lets the next kernel start, without waiting for the earlier ones. This one must wait for them
+/// before it ends, since the next waits for it alone.
+__device__ __forceinline__ void allow_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
 /// Advances a global-memory pointer by some bytes. The addition is in PTX, so that the compiler
 /// cannot work each address of a loop out afresh from its index, with 64-bit products.
 template <class T>

@@ -110,11 +110,10 @@ class Primitive:
         slots.append(plan.run(arrays, numbers, cache.checks))
         if cache.evictions != evictions:  # Another thread may have evicted this plan.
             cache.save_fault(plan)
-        if prepared.steps:  # Otherwise the kernel wrote each output itself.
-            for output, target in zip(outputs, targets, strict=False):
-                if slots[target] is not output:
-                    output[...] = slots[target]
-                    slots[target] = output
+        for place, output in enumerate(outputs):
+            if slots[targets[place]] is not output:
+                output[...] = slots[targets[place]]
+                slots[targets[place]] = output
         return result(slots)
 
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
