@@ -7,8 +7,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 gridwright_compile_together(bindings
   native/algorithms.cpp native/banded.cpp native/cache_key.cpp native/cahn_hilliard.cpp
-  native/fork.cpp native/labels.cpp native/lattice.cpp native/module.cpp native/select.cpp
-  native/stencils.cpp native/traced.cpp)
+  native/fork.cpp native/labels.cpp native/lattice.cpp native/module.cpp native/phase_field.cpp
+  native/select.cpp native/stencils.cpp native/traced.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${bindings})
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")

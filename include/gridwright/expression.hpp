@@ -164,6 +164,17 @@ expression differentiate(const expression& value, const expression& variable);
 /// The value, in double, of an expression of parameters alone.
 double evaluate(const expression& value, std::span<const double> parameters = {});
 
+/// The same expression of other values, which may belong to another formula: one for each of its own
+/// formula's fields and parameters. Throws if it has a shift, an index or walls.
+expression substitute(const expression& value, const std::vector<expression>& fields,
+                      const std::vector<expression>& parameters = {});
+
+/// Whether a field or a parameter is among what an expression is computed from.
+bool depends_on(const expression& value, const expression& variable);
+
+/// The value of a constant, and nothing for any other expression.
+std::optional<double> constant_of(const expression& value);
+
 /// A formula's compiler is missing, or failed.
 class compile_error : public error {
  public:

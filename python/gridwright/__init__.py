@@ -24,6 +24,7 @@ from ._functions.lattice import (
     lattice_sites,
 )
 from ._functions.moves import compact, fill, fill_sequence, gather, sort_by_key
+from ._functions.phase_field import Field, PhaseField, Wall
 from ._functions.reductions import argmax, argmin, count, extremes, max, min
 from ._functions.selection import (
     median,
@@ -56,15 +57,18 @@ __all__ = [
     "CahnHilliard",
     "CompileError",
     "DeviceError",
+    "Field",
     "Formula",
     "LatticeGradientPlan",
     "LatticeLaplacianPlan",
+    "PhaseField",
     "Plan",
     "SingularError",
     "Stencil",
     "StepNumber",
     "SumByLabelPlan",
     "UnstableError",
+    "Wall",
     "argmax",
     "argmin",
     "argsort",

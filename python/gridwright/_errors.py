@@ -21,7 +21,7 @@ class SingularError(np.linalg.LinAlgError):
 
 
 class UnstableError(RuntimeError):
-    """A Cahn-Hilliard run has blown up, as a rule because its step is too large."""
+    """A solver's run has blown up, because its step is too large or its model has no bound."""
 
 
 class AccuracyWarning(RuntimeWarning):

@@ -106,5 +106,6 @@ void define_labels(nb::module_& module);
 void define_lattice(nb::module_& module);
 void define_traced(nb::module_& module);
 void define_cahn_hilliard(nb::module_& module);
+void define_phase_field(nb::module_& module);
 
 }  // namespace gridwright::python

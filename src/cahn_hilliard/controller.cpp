@@ -50,15 +50,6 @@ progress step_controller::start(const measures& found) const {
           .energy = found.energy};
 }
 
-double step_controller::propose(const progress& state, double target) {
-  // BDF2 is stable only while each step is below 1 + sqrt(2) times the last.
-  const double step =
-      state.last_step > 0 ? std::min(state.next_step, 2 * state.last_step) : state.next_step;
-  const double left = target - state.time;
-  if (left <= step * (1 + 1e-6)) return left;
-  return left < 2 * step * (1 - 1e-6) ? left / 2 : step;
-}
-
 bool step_controller::wants_measures(const progress& state, bool lands) const {
   return !fixed_ || lands || (state.steps + 1) % steps_in_a_round == 0;
 }

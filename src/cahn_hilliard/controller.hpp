@@ -15,9 +15,6 @@ class step_controller {
   /// The state at time 0.
   [[nodiscard]] progress start(const measures& found) const;
 
-  /// The step to try. It is exactly `target - state.time` if it lands.
-  [[nodiscard]] static double propose(const progress& state, double target);
-
   /// Whether the outcome of this step must be measured.
   [[nodiscard]] bool wants_measures(const progress& state, bool lands) const;
 

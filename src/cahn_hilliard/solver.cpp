@@ -9,6 +9,7 @@
 #include "cahn_hilliard/controller.hpp"
 #include "cahn_hilliard/whole_fields.hpp"
 #include "core/fail.hpp"
+#include "core/time_steps.hpp"
 #include "gridwright/detail/profile_range.hpp"
 
 namespace gridwright::cahn_hilliard {
@@ -83,7 +84,7 @@ class solver<T>::run {
       fail(operation, "the time to reach is ", target, ", expected one after ", state_.time);
     }
     for (;;) {
-      const double step = controller_.propose(state_, target);
+      const double step = gridwright::detail::step_to_try(state_, target);
       const bool lands = step == target - state_.time;
       const double omega = compute_next(step, target);
       std::optional<detail::measures> found;
@@ -124,9 +125,7 @@ class solver<T>::run {
 
   /// Works out the next level, and gives omega.
   double compute_next(double step, double target) {
-    // Rounded so that 1 + omega is exact in T. Otherwise each step would scale the mass.
-    const T of_current = static_cast<T>(1 + (state_.last_step > 0 ? step / state_.last_step : 0));
-    const double omega = of_current - 1;
+    const double omega = gridwright::detail::step_ratio<T>(step, state_.last_step);
     const double alpha = (1 + 2 * omega) / (1 + omega);
     const double s = settings_.mobility * step / alpha;
     if (s != factored_for_) factor(s);

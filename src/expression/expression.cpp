@@ -142,6 +142,47 @@ expression differentiate(const expression& value, const expression& variable) {
   return handle_of(owner, derivative_of(*owner, id, node_in(*owner, variable)));
 }
 
+expression substitute(const expression& value, const std::vector<expression>& fields,
+                      const std::vector<expression>& parameters) {
+  const detail::formulas::handle& root = detail::access::internals(value);
+  if (!root.owner) return value;
+  const detail::formulas::graph& source = *root.owner;
+  if (std::ssize(fields) != source.field_count || std::ssize(parameters) != source.parameter_count) {
+    detail::fail("substitute", "there are ", fields.size(), " fields and ", parameters.size(),
+                 " parameters, expected ", source.field_count, " and ", source.parameter_count);
+  }
+  std::vector<expression> all = fields;
+  all.insert(all.end(), parameters.begin(), parameters.end());
+  const auto owner = graph_of(all);
+  std::map<node_id, node_id> made{{detail::formulas::no_node, detail::formulas::no_node}};
+  for (const node_id id : source.reachable({&root.node, 1})) {
+    const detail::formulas::node own = source[id];
+    const auto [a, b, c] = own.operands;
+    if (own.what <= operation::truth) {
+      made[id] = owner->add(own);
+    } else if (own.what == operation::field || own.what == operation::parameter) {
+      made[id] = node_in(*owner, (own.what == operation::field ? fields : parameters)[own.number]);
+    } else if (is_pointwise(own.what)) {
+      made[id] = owner->apply(own.what, {made[a], made[b], made[c]});
+    } else {
+      detail::fail("substitute", "the expression has a shift, an index or walls, ",
+                   "expected one of the values at a single cell");
+    }
+  }
+  return handle_of(owner, made[root.node]);
+}
+
+bool depends_on(const expression& value, const expression& variable) {
+  const auto owner = graph_of(std::array{variable, value});
+  const node_id id = node_in(*owner, value);
+  return std::ranges::binary_search(owner->reachable({&id, 1}), node_in(*owner, variable));
+}
+
+std::optional<double> constant_of(const expression& value) {
+  const detail::formulas::handle& own = detail::access::internals(value);
+  return own.owner ? std::nullopt : std::optional(own.value);
+}
+
 double evaluate(const expression& value, std::span<const double> parameters) {
   const auto owner = graph_of({&value, 1});
   const node_id id = node_in(*owner, value);
