@@ -9,6 +9,7 @@ gridwright_compile_together(cases
   everyday_stencils.cpp
   formula_cases.cpp
   iterate_cases.cpp
+  phase_field_cases.cpp
   run_cases.cpp
   select_cases.cpp
   select_sweep.cpp
@@ -27,10 +28,20 @@ gridwright_compile_together(kernels
   plain_stencil.cpp
   read_limit.cpp)
 
+# Two cases time the examples themselves.
+foreach(name 1c 2a)
+  set(path ${PROJECT_SOURCE_DIR}/examples/pfhub-${name}.toml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(APPEND examples "inline constexpr const char* pfhub_${name}_case = R\"case(${text})case\";\n")
+endforeach()
+file(CONFIGURE OUTPUT examples.hpp CONTENT "#pragma once\n@examples@" @ONLY)
+
 add_library(gridwright_bench STATIC ${cases} ${timed_on_host})
 gridwright_portable_sources(gridwright_bench ${kernels})
 gridwright_configure(gridwright_bench)
-target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(gridwright_bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gridwright_bench PUBLIC gridwright_run
   PRIVATE gridwright::expression OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 

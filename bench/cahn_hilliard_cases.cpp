@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "run/case.hpp"
+#include "run/start.hpp"
 
 namespace gridwright::bench {
 
@@ -24,25 +24,26 @@ cahn_hilliard::settings stepped_model(const shape& cells) {
   return settings;
 }
 
+buffer<double> repeating_start(const shape& cells) {
+  constexpr index_t period = repeating_side;
+  buffer<double> field(executor::cpu(), cells);
+  const view<double> c = field;
+  for (index_t i = 0; i < cells[0]; ++i) {
+    for (index_t j = 0; j < cells[1]; ++j) {
+      for (index_t k = 0; k < cells[2]; ++k)
+        c(i, j, k) = 0.5 + 0.1 * noise(i % period, j % period, k % period, 0);
+    }
+  }
+  return field;
+}
+
 namespace {
 
 /// One periodic step at full length, with its share of the checks for a blow-up. The field repeats
 /// every 32 cells, so a small run on one CPU thread is the check.
 void time_step(const executor& where, const reporter& report, const shape& cells) {
-  constexpr index_t period = 32;
-  const auto start_on = [](const shape& extents) {
-    buffer<double> field(executor::cpu(), extents);
-    const view<double> c = field;
-    for (index_t i = 0; i < extents[0]; ++i) {
-      for (index_t j = 0; j < extents[1]; ++j) {
-        for (index_t k = 0; k < extents[2]; ++k)
-          c(i, j, k) = 0.5 + 0.1 * noise(i % period, j % period, k % period, 0);
-      }
-    }
-    return field;
-  };
   const double limit = copy_seconds(where, cells.size() * 8);
-  cahn_hilliard::solver<double> solver(where, stepped_model(cells), start_on(cells));
+  cahn_hilliard::solver<double> solver(where, stepped_model(cells), repeating_start(cells));
   const auto step = [](cahn_hilliard::solver<double>& each) { each.step_towards(1e9); };
   for (int i = 0; i < 5; ++i) step(solver);
   const int batch = where.is_gpu() || cells.size() < 1 << 20 ? 32 : 1;
@@ -52,8 +53,10 @@ void time_step(const executor& where, const reporter& report, const shape& cells
                                         }) /
                          batch;
 
+  constexpr index_t period = repeating_side;
   const shape small = cells.rank() == 2 ? shape(period, period) : shape(period, period, period);
-  cahn_hilliard::solver<double> check(executor::cpu(1), stepped_model(small), start_on(small));
+  cahn_hilliard::solver<double> check(executor::cpu(1), stepped_model(small),
+                                      repeating_start(small));
   while (check.state().steps < solver.state().steps) step(check);
   const double ratio = solver.free_energy() / check.free_energy() *
                        static_cast<double>(small.size()) / static_cast<double>(cells.size());
@@ -64,20 +67,20 @@ void time_step(const executor& where, const reporter& report, const shape& cells
 
 /// The limit is one copy of the field for each step taken.
 void time_long_run(const executor& where, const reporter& report) {
-  const run::simulation_case pfhub{.settings = pfhub_model({200, 200}),
-                                   .start = {.preset = "pfhub-1"}};
-  buffer<double> start(executor::cpu(), pfhub.settings.cells);
-  run::fill_start(executor::cpu(), pfhub, start.view());
+  const cahn_hilliard::settings model = pfhub_model({200, 200});
+  const run::simulation_case pfhub{.settings = model, .starts = {{.preset = "pfhub-1"}}};
+  const buffer<double> start =
+      std::move(run::new_start<double>(executor::cpu(), pfhub, {{}, model.cells}).fields[0]);
   const std::pair<double, double> known[] = {
       {1e3, 73.817}, {1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}};
-  cahn_hilliard::solver<double>(where, pfhub.settings, start).advance_to(1);
+  cahn_hilliard::solver<double>(where, model, start).advance_to(1);
 
   std::vector<double> times;
   index_t steps = 0;
   double worst = 0;
   while (times.empty() || (times.size() < 3 && times[0] < 3)) {
     const auto begin = std::chrono::steady_clock::now();
-    cahn_hilliard::solver<double> solver(where, pfhub.settings, start);
+    cahn_hilliard::solver<double> solver(where, model, start);
     for (const auto& [time, energy] : known) {
       solver.advance_to(time);
       worst = std::max(worst, std::abs(solver.free_energy() / energy - 1));

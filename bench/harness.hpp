@@ -41,6 +41,7 @@ struct everyday_settings {
 std::vector<benchmark> all_benchmarks(const everyday_settings& everyday);
 benchmark everyday_benchmark(const everyday_settings& settings);
 std::vector<benchmark> cahn_hilliard_benchmarks();
+std::vector<benchmark> phase_field_benchmarks();
 std::vector<benchmark> run_benchmarks();
 std::vector<benchmark> stencil_benchmarks();
 std::vector<benchmark> formula_benchmarks();
@@ -58,6 +59,10 @@ cahn_hilliard::settings pfhub_model(const shape& cells);
 
 /// The same on a periodic grid, with a fixed step.
 cahn_hilliard::settings stepped_model(const shape& cells);
+
+/// A rough field on the host, which repeats after so many cells along each axis.
+inline constexpr index_t repeating_side = 32;
+buffer<double> repeating_start(const shape& cells);
 
 /// Selection over sizes, distinct values and rank counts, phase by phase, as CSV.
 std::string sweep_selection(const executor& where);

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-gridwright_compile_together(command bench.cpp cahn_hilliard.cpp main.cpp progress.cpp volumes.cpp)
+gridwright_compile_together(command bench.cpp main.cpp progress.cpp solve.cpp volumes.cpp)
 add_executable(gridwright_command ${command})
 gridwright_configure(gridwright_command)
 set_target_properties(gridwright_command PROPERTIES OUTPUT_NAME gridwright)

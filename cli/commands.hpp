@@ -12,15 +12,17 @@
 
 namespace gridwright::cli {
 
-struct cahn_hilliard_arguments {
+struct solver_arguments {
   std::string case_file;
   std::string folder;
   std::vector<std::string> overrides;
+  std::string earlier;
   bool resume = false;
+  bool no_pictures = false;
 };
 
-int run_cahn_hilliard(const run::processes& all, const executor& where,
-                      const cahn_hilliard_arguments& given);
+int run_solver(run::solver_kind kind, const run::processes& all, const executor& where,
+               const solver_arguments& given);
 
 /// Makes one word of the numbers after --shape, --crop or -q. A parser that took any number of
 /// words there would swallow the files that follow.

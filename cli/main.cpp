@@ -104,23 +104,39 @@ int complain(const char* cause, int status) {
   return status;
 }
 
+CLI::App& add_solver(CLI::App& app, gridwright::run::solver_kind kind, const char* purpose,
+                     gridwright::cli::solver_arguments& given) {
+  CLI::App& command = *app.add_subcommand(name_of(kind), purpose);
+  command.add_option("case", given.case_file, "The case's TOML file")->required();
+  command.add_option("--out", given.folder, "The folder for the results")->required();
+  command.add_flag("--resume", given.resume, "Go on from the folder's checkpoint");
+  command.add_option("--from", given.earlier,
+                     "Start from an earlier run's folder or output, at its time");
+  command
+      .add_option("--set", given.overrides,
+                  "Override a key, as in time.end=2000; an empty value removes it")
+      ->allow_extra_args(false);
+  command.add_flag("--no-pictures", given.no_pictures, "Draw no pictures");
+  command.footer(describe_keys(kind));
+  return command;
+}
+
 int run(const processes& all, int count, char** words) {
   CLI::App app("Fast kernels for simulation codes", "gridwright");
   app.set_version_flag("--version", GRIDWRIGHT_VERSION);
   app.require_subcommand(0, 1);
   device_arguments device;
 
-  gridwright::cli::cahn_hilliard_arguments solve;
-  CLI::App& solver = *app.add_subcommand("cahn-hilliard", "Solve a Cahn-Hilliard case");
-  solver.add_option("case", solve.case_file, "The case's TOML file")->required();
-  solver.add_option("--out", solve.folder, "The folder for the results")->required();
-  solver.add_flag("--resume", solve.resume, "Go on from the folder's checkpoint");
-  solver
-      .add_option("--set", solve.overrides,
-                  "Override a key, as in time.end=2000; an empty value removes it")
-      ->allow_extra_args(false);
-  device.add_to(solver);
-  device.add_mpi_options_to(solver);
+  using gridwright::run::solver_kind;
+  gridwright::cli::solver_arguments solve;
+  CLI::App& quartic =
+      add_solver(app, solver_kind::cahn_hilliard, "Solve a Cahn-Hilliard case", solve);
+  CLI::App& general =
+      add_solver(app, solver_kind::phase_field, "Solve your own phase-field model", solve);
+  for (CLI::App* command : {&quartic, &general}) {
+    device.add_to(*command);
+    device.add_mpi_options_to(*command);
+  }
 
   volume::quantile_request ranks;
   volume::label_request sums;
@@ -156,7 +172,11 @@ int run(const processes& all, int count, char** words) {
     if (failure.get_exit_code() != 0) return all.leads() ? complain(failure.what(), 2) : 2;
     return all.leads() ? app.exit(failure) : 0;
   }
-  if (solver.parsed()) return run_cahn_hilliard(all, device.choose(all), solve);
+  if (quartic.parsed() || general.parsed()) {
+    const solver_kind kind =
+        general.parsed() ? solver_kind::phase_field : solver_kind::cahn_hilliard;
+    return run_solver(kind, all, device.choose(all), solve);
+  }
   if (bench.parsed()) return run_bench(all, device.choose(all), timing);
   const auto on_volumes = [&](auto work, const auto& request) {
     return gridwright::cli::run_on_volumes(
@@ -175,7 +195,7 @@ int main(int count, char** words) {
   try {
     int status = 0;
     const std::string_view name = count > 1 ? words[1] : "";
-    all.emplace(name == "cahn-hilliard" || name == "bench").together([&] {
+    all.emplace(name == "cahn-hilliard" || name == "phase-field" || name == "bench").together([&] {
       status = run(*all, count, words);
     });
     return status;

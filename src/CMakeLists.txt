@@ -82,6 +82,10 @@ if(GRIDWRIGHT_MPI AND MPI_FOUND)
   add_library(gridwright::mpi ALIAS gridwright_mpi)
   gridwright_configure(gridwright_mpi)
   target_compile_options(gridwright_mpi PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  if(GRIDWRIGHT_EXPRESSION)
+    target_sources(gridwright_mpi PRIVATE mpi/phase_field.cpp)
+    target_link_libraries(gridwright_mpi PUBLIC gridwright_expression)
+  endif()
   target_link_libraries(gridwright_mpi PUBLIC gridwright MPI::MPI_CXX PRIVATE OpenMP::OpenMP_CXX)
   if(GRIDWRIGHT_HAS_CUDA)
     target_link_libraries(gridwright_mpi PRIVATE CUDA::cudart_static)
@@ -110,18 +114,21 @@ gridwright_compile_together(tiff_sources
 gridwright_compile_together(io_sources
   io/files.cpp io/format.cpp io/npy.cpp io/packed.cpp io/picture.cpp io/slices.cpp
   io/volume_file.cpp)
+gridwright_compile_together(case_sources
+  run/cahn_hilliard_case.cpp run/case.cpp run/case_values.cpp run/phase_field_case.cpp)
 gridwright_compile_together(run_sources
-  run/case.cpp run/folder.cpp run/simulate.cpp run/start.cpp run/steps.cpp run/xdmf.cpp)
+  run/checkpoint.cpp run/folder.cpp run/pictures.cpp run/simulate.cpp run/start.cpp run/steps.cpp
+  run/xdmf.cpp)
 gridwright_compile_together(volume_sources
   volume/gradient.cpp volume/gradient_files.cpp volume/inputs.cpp volume/label_sums.cpp
   volume/options.cpp volume/quantile.cpp)
 add_library(gridwright_run STATIC
-  ${hdf5_sources} ${tiff_sources} ${io_sources} ${run_sources} ${volume_sources})
+  ${hdf5_sources} ${tiff_sources} ${io_sources} ${case_sources} ${run_sources} ${volume_sources})
 gridwright_configure(gridwright_run)
 target_compile_options(gridwright_run PRIVATE -O1)
 target_include_directories(gridwright_run SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(gridwright_run
-  PUBLIC gridwright fmt::fmt
+  PUBLIC gridwright gridwright_expression fmt::fmt
   PRIVATE HDF5::HDF5 PNG::PNG TIFF::TIFF Threads::Threads nlohmann_json::nlohmann_json
           pugixml::pugixml)
 

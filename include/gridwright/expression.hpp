@@ -164,8 +164,8 @@ expression differentiate(const expression& value, const expression& variable);
 /// The value, in double, of an expression of parameters alone.
 double evaluate(const expression& value, std::span<const double> parameters = {});
 
-/// The same expression of other values, which may belong to another formula: one for each of its own
-/// formula's fields and parameters. Throws if it has a shift, an index or walls.
+/// The same expression of other values, which may belong to another formula: one for each of its
+/// own formula's fields and parameters. Throws if it has a shift, an index or walls.
 expression substitute(const expression& value, const std::vector<expression>& fields,
                       const std::vector<expression>& parameters = {});
 

@@ -9,4 +9,5 @@
 #include "gridwright/mpi/cahn_hilliard.hpp"
 #include "gridwright/mpi/communicator.hpp"
 #include "gridwright/mpi/halo.hpp"
+#include "gridwright/mpi/phase_field.hpp"
 #include "gridwright/mpi/split.hpp"

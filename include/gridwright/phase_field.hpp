@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "gridwright/cahn_hilliard.hpp"
 #include "gridwright/detail/access.hpp"
 #include "gridwright/executor.hpp"
 #include "gridwright/expression.hpp"
@@ -37,9 +38,8 @@ class variables {
   /// A field by its name, or "x", "y", "z" or "t".
   [[nodiscard]] expression operator[](std::string_view name) const;
 
-  /// As `formula::parse`, with all those names and some constants.
-  [[nodiscard]] expression parse(std::string_view text,
-                                 const std::map<std::string, double>& constants = {}) const;
+  /// As `formula::parse`, with all those names and others of the caller's own, such as constants.
+  [[nodiscard]] expression parse(std::string_view text, const formula_names& others = {}) const;
 
  private:
   std::vector<std::string> fields_;
@@ -121,10 +121,7 @@ struct progress {
 };
 
 /// The run cannot go on. The message says where and when.
-class unstable_error : public error {
- public:
-  using error::error;
-};
+using cahn_hilliard::unstable_error;
 
 /// Arrays of the grid's shape. They may live anywhere, and are copied.
 template <class T>

@@ -26,7 +26,8 @@ class model : public stepped_run<cahn_hilliard::solver> {
         const std::array<double, 2>& wells, std::optional<double> step)
       : stepped_run(at, stream, fields.at(0), [&]<class T>(const executor& where, T) {
           const auto current = as_view<const T>(fields[0]);
-          const settings given{current.shape(), length, periodic, mobility, kappa, barrier, wells, step};
+          const settings given{current.shape(), length,  periodic, mobility,
+                               kappa,           barrier, wells,    step};
           if (!state) return cahn_hilliard::solver<T>(where, given, current);
           return cahn_hilliard::solver<T>(
               where, given, current, as_view<const T>(fields.at(1)),
@@ -40,8 +41,9 @@ class model : public stepped_run<cahn_hilliard::solver> {
   /// Copies as many time levels as there are targets, the current one first, and gives their state.
   saved_progress read(const launch_context& at, const arrays& targets) {
     return locked([&]<class T>(const cahn_hilliard::solver<T>& solver) {
-      copy_out<T>(at, targets,
-                  [&](std::size_t i) { return i == 0 ? solver.concentration() : solver.previous(); });
+      copy_out<T>(at, targets, [&](std::size_t i) {
+        return i == 0 ? solver.concentration() : solver.previous();
+      });
       const auto [a, b, c, d, e, f, g, h, i, steps] = solver.state();
       return saved_progress{a, b, c, d, e, f, g, h, i, steps};
     });

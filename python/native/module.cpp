@@ -1,7 +1,6 @@
 // gridwright._native: the plan, the errors, and each family's factories.
 #include "expression/graph.hpp"
 #include "gridwright/cahn_hilliard.hpp"
-#include "gridwright/phase_field.hpp"
 #include "numbers.hpp"
 #include "plan.hpp"
 
@@ -29,8 +28,6 @@ void translate(const std::exception_ptr& thrown, void*) {
   } catch (const device_error& fault) {
     PyErr_SetString(error_class("DeviceError").ptr(), fault.what());
   } catch (const cahn_hilliard::unstable_error& fault) {
-    PyErr_SetString(error_class("UnstableError").ptr(), fault.what());
-  } catch (const phase_field::unstable_error& fault) {
     PyErr_SetString(error_class("UnstableError").ptr(), fault.what());
   } catch (const singular_error& fault) {
     const nb::object type = error_class("SingularError");

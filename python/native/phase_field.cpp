@@ -29,16 +29,17 @@ class phase_field_run : public stepped_run<phase_field::solver> {
 
   /// Copies the fields of these numbers, and gives their state. The previous ones count on from
   /// the current ones.
-  named_numbers read(const launch_context& at, const std::vector<int>& which, const arrays& targets) {
+  named_numbers read(const launch_context& at, const std::vector<int>& which,
+                     const arrays& targets) {
     return locked([&]<class T>(const phase_field::solver<T>& solver) {
       const int count = static_cast<int>(names_.size());
       copy_out<T>(at, targets, [&](std::size_t i) {
         return which.at(i) < count ? solver.current(which[i]) : solver.previous(which[i] - count);
       });
       named_numbers state;
-      phase_field::detail::for_each_number(solver.state(), names_, [&](const char* name, auto value) {
-        state[name] = static_cast<double>(value);
-      });
+      phase_field::detail::for_each_number(
+          solver.state(), names_,
+          [&](const char* name, auto value) { state[name] = static_cast<double>(value); });
       return state;
     });
   }
@@ -50,8 +51,9 @@ class phase_field_run : public stepped_run<phase_field::solver> {
  private:
   template <class T>
   static phase_field::initial_state<T> start_of(const phase_field::settings& given,
-                                                const arrays& levels, const std::optional<array>& mask,
-                                                double time, const std::optional<named_numbers>& state) {
+                                                const arrays& levels,
+                                                const std::optional<array>& mask, double time,
+                                                const std::optional<named_numbers>& state) {
     phase_field::initial_state<T> start{.time = time};
     for (const array& each : levels) {
       (start.fields.size() < given.fields.size() ? start.fields : start.previous)
@@ -60,9 +62,10 @@ class phase_field_run : public stepped_run<phase_field::solver> {
     if (mask) start.mask = as_view<const std::uint8_t>(*mask);
     if (!state) return start;
     start.state.emplace().fields.resize(given.fields.size());
-    phase_field::detail::for_each_number(
-        *start.state, given.variables.fields(),
-        [&]<class Number>(const char* name, Number& value) { value = static_cast<Number>(state->at(name)); });
+    phase_field::detail::for_each_number(*start.state, given.variables.fields(),
+                                         [&]<class Number>(const char* name, Number& value) {
+                                           value = static_cast<Number>(state->at(name));
+                                         });
     return start;
   }
 
@@ -76,7 +79,8 @@ phase_field::settings settings_of(
     const std::vector<std::tuple<bool, double, expression, expression>>& fields,
     const std::vector<std::tuple<int, bool, expression, std::map<std::string, expression>>>& walls,
     double temperature, std::int64_t seed, std::optional<double> step) {
-  phase_field::settings made{shape(cells), length, origin, periodic, names, energy, {}, {}, temperature, seed, step};
+  phase_field::settings made{shape(cells), length, origin,      periodic, names, energy,
+                             {},           {},     temperature, seed,     step};
   for (const auto& [conserved, kappa, mobility, source] : fields)
     made.fields.push_back({conserved, kappa, mobility, source});
   for (const auto& [axis, is_high, own_energy, values] : walls)
@@ -90,7 +94,9 @@ void define_phase_field(nb::module_& module) {
   nb::class_<phase_field::variables>(module, "Variables")
       .def(nb::init<std::vector<std::string>>())
       .def("__getitem__", &phase_field::variables::operator[])
-      .def("parse", [](const phase_field::variables& names, std::string_view text) { return names.parse(text); });
+      .def("parse", [](const phase_field::variables& names, std::string_view text) {
+        return names.parse(text);
+      });
   const nb::class_<phase_field::settings> opaque(module, "PhaseFieldSettings");
   module.def("phase_field_settings", settings_of);
   define_stepped_run<phase_field_run>(module, "PhaseField")

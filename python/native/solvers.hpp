@@ -55,7 +55,8 @@ class stepped_run {
   void copy_out(const launch_context& at, const arrays& targets, const Source& source) const {
     if (targets.empty()) return;
     executor_of(at).synchronize();
-    for (std::size_t i = 0; i < targets.size(); ++i) copy(where_, source(i), as_view<T>(targets[i]));
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      copy(where_, source(i), as_view<T>(targets[i]));
     where_.synchronize();
   }
 

@@ -147,7 +147,8 @@ expression substitute(const expression& value, const std::vector<expression>& fi
   const detail::formulas::handle& root = detail::access::internals(value);
   if (!root.owner) return value;
   const detail::formulas::graph& source = *root.owner;
-  if (std::ssize(fields) != source.field_count || std::ssize(parameters) != source.parameter_count) {
+  if (std::ssize(fields) != source.field_count ||
+      std::ssize(parameters) != source.parameter_count) {
     detail::fail("substitute", "there are ", fields.size(), " fields and ", parameters.size(),
                  " parameters, expected ", source.field_count, " and ", source.parameter_count);
   }

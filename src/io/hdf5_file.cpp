@@ -15,6 +15,7 @@ using handle = hdf5_handle;
 
 template <class T>
 hid_t type_of() {
+  if (std::is_same_v<T, std::uint8_t>) return H5T_NATIVE_UINT8;
   return std::is_same_v<T, float> ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
@@ -126,6 +127,10 @@ void hdf5_file::set(const char* name, const std::string& value) {
   set_raw(name, handle(text_type()), &text);
 }
 
+bool hdf5_file::has(const char* name) const {
+  return H5Lexists(id_, name, H5P_DEFAULT) > 0 || H5Aexists(id_, name) > 0;
+}
+
 shape hdf5_file::shape_of(const char* name) const {
   const handle set = check(H5Dopen2(id_, name, H5P_DEFAULT), name);
   const handle space = check(H5Dget_space(set), name);
@@ -171,11 +176,13 @@ void hdf5_file::get(const char* name, std::string& value) const {
 
 template void hdf5_file::write(const char*, const shape&, const part_source<float>&);
 template void hdf5_file::write(const char*, const shape&, const part_source<double>&);
+template void hdf5_file::write(const char*, const shape&, const part_source<std::uint8_t>&);
 template void hdf5_file::write_stack<float>(const char*, const shape&,
                                             std::span<const std::string>);
 template void hdf5_file::write_stack<double>(const char*, const shape&,
                                              std::span<const std::string>);
 template void hdf5_file::read(const char*, const shape&, const corner&, view<float>) const;
 template void hdf5_file::read(const char*, const shape&, const corner&, view<double>) const;
+template void hdf5_file::read(const char*, const shape&, const corner&, view<std::uint8_t>) const;
 
 }  // namespace gridwright::io

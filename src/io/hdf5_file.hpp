@@ -29,7 +29,7 @@ part_source<T> in_one_part(view<const T> array) {
 }
 
 /// Only one thread at a time may use these: HDF5 is seldom built thread-safe. Arrays are packed,
-/// on the host, and hold float or double.
+/// on the host, and hold float, double or bytes.
 class hdf5_file {
  public:
   /// Opens a file to read.
@@ -61,6 +61,9 @@ class hdf5_file {
   void set(const char* name, double value);
   void set(const char* name, index_t value);
   void set(const char* name, const std::string& value);
+
+  /// Whether there is a dataset or an attribute of that name.
+  [[nodiscard]] bool has(const char* name) const;
 
   [[nodiscard]] shape shape_of(const char* name) const;
 

@@ -10,12 +10,13 @@ namespace {
 constexpr double rung = 1.1;
 constexpr index_t longest_interval = 32;
 
-/// What the inertia's force may be of the change. A conserved field's is judged at the wavelength
-/// of its interfaces, but moves whole domains.
-#define inertia_share knob("K_AC", 0.1)
-#define conserved_inertia_share knob("K_CH", 1)
+/// The work of the inertia's force may be this share of what a step dissipates. A slow rate is then
+/// wrong by as much at worst.
+constexpr double inertia_share = 0.003;
 
-double rung_below(double step) { return std::pow(rung, std::floor(std::log(step) / std::log(rung))); }
+double rung_below(double step) {
+  return std::pow(rung, std::floor(std::log(step) / std::log(rung)));
+}
 
 }  // namespace
 
@@ -36,8 +37,7 @@ step_control::step_control(const settings& given, const stepper& method, double 
       method_(method),
       epsilon_(epsilon),
       is_gradient_flow_(is_gradient_flow(given)),
-      names_time_(names(given, "t")),
-      judges_errors_(!given.step && given.temperature == 0) {}
+      names_time_(names(given, "t")) {}
 
 void step_control::update_bounds(progress& state, const std::vector<field_progress>& found) const {
   bool is_steady = true;
@@ -51,7 +51,8 @@ void step_control::update_bounds(progress& state, const std::vector<field_progre
       if (now > 1.05 * kept || now < 0.7 * kept) kept = now > 0 ? rung * rung_below(now) : 0;
     }
   }
-  const index_t most = std::clamp<index_t>(2 * longest_interval / method_.stages(), 1, longest_interval);
+  const index_t most =
+      std::clamp<index_t>(2 * longest_interval / method_.stages(), 1, longest_interval);
   state.survey_interval = std::clamp<index_t>(
       is_steady ? 2 * state.survey_interval : state.survey_interval / 4, 1, most);
   state.next_survey = state.steps + state.survey_interval;
@@ -69,7 +70,7 @@ void step_control::choose_first_step(progress& state, double target) const {
 }
 
 bool step_control::wants_measures(const progress& state) const {
-  return !given_.step || state.steps + 1 >= state.next_survey;
+  return !given_.step || given_.temperature > 0 || state.steps + 1 >= state.next_survey;
 }
 
 bool step_control::is_sound(const progress& state, const measures& found) const {
@@ -85,6 +86,23 @@ bool step_control::is_sound(const progress& state, const measures& found) const 
   return !is_gradient_flow_ || found.energy <= state.energy + 2 * epsilon_ * size;
 }
 
+double step_control::inertia(const progress& state, double step, const measures& found,
+                             int field) const {
+  const field_measures& own = found.fields[field];
+  const bool is_conserved = given_.fields[field].conserved;
+  const double wave = std::pow(own.change_slope / own.change, 2);
+  // A single wave would dissipate this much. An interface that must wait for diffusion across its
+  // domain dissipates far more, and its inertia matters less.
+  const double of_wave = own.change * own.change * found.volume /
+                         (step * state.fields[field].mobility * (is_conserved ? wave : 1));
+  const double dissipated = state.energy - found.energy;
+  const double part = !is_gradient_flow_     ? (is_conserved ? 0.05 : 1)
+                      : of_wave < dissipated ? of_wave / dissipated
+                                             : 1;
+  // If it counted for still less the steps would ring, and be no longer for that.
+  return method_.inertia(field, wave) * std::max(part, inertia_share);
+}
+
 double step_control::excess(const progress& state, double step, const measures& found) const {
   double changes = 0, bends = 0, forces = 0;
   for (int i = 0; i < std::ssize(found.fields); ++i) {
@@ -97,13 +115,11 @@ double step_control::excess(const progress& state, double step, const measures& 
       sum += std::pow(std::max(size - negligible, 0.0) / (scale + rounding), 2);
     };
     const double negligible = (is_gradient_flow_ ? 2e-7 : 1e-5) * scale + 4 * rounding;
-    const double share = given_.fields[i].conserved ? conserved_inertia_share : inertia_share;
     // The correction is about u'' step (step + last) / 2, and the change u' step.
     const double bend = own.correction * 2 * step / (step + state.last_step);
     add(changes, own.change, 4 * rounding);
     add(bends, bend / method_.traits().tolerance, negligible / method_.traits().tolerance);
-    add(forces, bend * method_.inertia(i, std::pow(own.change_slope / own.change, 2)) / share,
-        16 * negligible);
+    add(forces, bend * inertia(state, step, found, i) / inertia_share, 16 * negligible);
   }
   const double errors = std::max(bends, forces);
   return errors > 0 ? std::sqrt(errors / changes) : 0;
@@ -123,9 +139,16 @@ double step_control::longest_step(const progress& state) const {
 bool step_control::judge(progress& state, double step, const std::optional<measures>& found) const {
   const bool is_sound_step = !found || is_sound(state, *found);
   // A source that jumps looks as rough to a short step as to a long one.
-  const bool is_judged =
-      is_sound_step && judges_errors_ && state.steps > 0 && step > state.first_step / 100;
-  const double error = is_judged ? excess(state, step, *found) : 0;
+  const bool is_judged = found && is_sound_step && given_.temperature == 0 && state.steps > 0 &&
+                         step > state.first_step / 100;
+  double error = is_judged ? excess(state, step, *found) : 0;
+  if (given_.step) {
+    // A step cannot be taken back once the next has begun, so rough ones are all measured.
+    const double calm = state.next_step < longest_step(state) / rung ? 1 : 8 / error;
+    if (static_cast<double>(state.survey_interval) > calm / 2)
+      state.survey_interval = std::max<index_t>(static_cast<index_t>(std::min(calm, 1e3)) / 2, 0);
+    error = 0;
+  }
   if (!is_sound_step || !(error <= 4)) {
     state.next_step = step / 2;
     return false;

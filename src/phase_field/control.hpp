@@ -34,6 +34,9 @@ class step_control {
  private:
   /// The step's error over what is aimed for.
   [[nodiscard]] double excess(const progress& state, double step, const measures& found) const;
+  /// The method's inertia for a field, by how much it matters.
+  [[nodiscard]] double inertia(const progress& state, double step, const measures& found,
+                               int field) const;
   [[nodiscard]] double longest_step(const progress& state) const;
 
   const settings& given_;
@@ -41,8 +44,6 @@ class step_control {
   double epsilon_;
   bool is_gradient_flow_;
   bool names_time_;
-  /// Noise leaves nothing to judge a step's error by.
-  bool judges_errors_;
 };
 
 }  // namespace gridwright::phase_field::detail

@@ -1,5 +1,5 @@
-// One process's part of the grid. As it stands, the class is the whole grid. The MPI library derives
-// one that is split.
+// One process's part of the grid. As it stands, the class is the whole grid. The MPI library
+// derives one that is split.
 #pragma once
 
 #include <functional>

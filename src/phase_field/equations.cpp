@@ -112,7 +112,8 @@ expression equations::local(const expressions& u, bool has_held, const Part& par
 expression equations::squared_gradient(const expression& u) const {
   expression sum = 0;
   for (int axis = 0; axis < given_.cells.rank(); ++axis) {
-    const expression slope = (1 / spacing(given_, axis)) * across(axis, 1, shifted(u, axis, 1) - u, true);
+    const expression slope =
+        (1 / spacing(given_, axis)) * across(axis, 1, shifted(u, axis, 1) - u, true);
     sum = plus(sum, slope * slope);
   }
   return sum;
@@ -130,7 +131,9 @@ expression equations::potential(int field, const expressions& u) const {
   expression sum = local(
       u, true, [&](const expression& energy) { return differentiate(energy, variable(field)); });
   for (int axis = 0; axis < given_.cells.rank(); ++axis) {
-    const auto rise = [&](int side) { return across(axis, side, shifted(own, axis, side) - own, true); };
+    const auto rise = [&](int side) {
+      return across(axis, side, shifted(own, axis, side) - own, true);
+    };
     const double h = spacing(given_, axis);
     sum = plus(sum, times(-given_.fields[field].kappa / (h * h), rise(-1) + rise(1)));
   }
@@ -230,7 +233,8 @@ void sample(const executor& where, const settings& given, const std::vector<expr
 template void sample(const executor&, const settings&, const std::vector<expression>&,
                      const std::vector<view<float>>&, double, const std::array<index_t, max_rank>&);
 template void sample(const executor&, const settings&, const std::vector<expression>&,
-                     const std::vector<view<double>>&, double, const std::array<index_t, max_rank>&);
+                     const std::vector<view<double>>&, double,
+                     const std::array<index_t, max_rank>&);
 template void sample(const executor&, const settings&, const std::vector<expression>&,
                      const std::vector<view<std::uint8_t>>&, double,
                      const std::array<index_t, max_rank>&);

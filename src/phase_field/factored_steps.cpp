@@ -91,7 +91,7 @@ class factored_steps final : public stepper {
       : arrays_(arrays), residual_(plan_residual(arrays)), fields_(arrays.given.fields.size()) {}
 
   [[nodiscard]] method_traits traits() const override {
-    return {knob("K_TOL", 0.03), 1, 0.01 / std::numeric_limits<T>::epsilon()};
+    return {0.03, 1, 0.01 / std::numeric_limits<T>::epsilon()};
   }
 
   void compute_next(const progress& state, const step_request& request) override {
@@ -134,7 +134,8 @@ class factored_steps final : public stepper {
     for (std::size_t i = 0; i < now.size(); ++i)
       ahead.push_back(now[i] + omega * (now[i] - before[i]));
     for (int i = 0; i < std::ssize(now); ++i)
-      residuals.push_back((history * (now[i] - before[i]) + grid.parameter()) + s * grid.rate(i, ahead));
+      residuals.push_back((history * (now[i] - before[i]) + grid.parameter()) +
+                          s * grid.rate(i, ahead));
     return arrays.plan(residuals, {&arrays.current, &arrays.previous});
   }
 
@@ -149,8 +150,8 @@ class factored_steps final : public stepper {
       if (axis < std::ssize(own.solvers)) {
         own.solvers[axis].refactor(matrix.rows());
       } else {
-        own.solvers.push_back(arrays_.cells.factor(
-            matrix.rows(), like, {axis, given.periodic[axis], pivoting::never}));
+        own.solvers.push_back(arrays_.cells.factor(matrix.rows(), like,
+                                                   {axis, given.periodic[axis], pivoting::never}));
       }
     }
     own.factor = wanted;

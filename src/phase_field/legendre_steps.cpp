@@ -33,8 +33,8 @@ class legendre_steps final : public stepper {
 
   /// Rounding errors grow with the square of the stages.
   [[nodiscard]] method_traits traits() const override {
-    constexpr double most_stages = sizeof(T) == 4 ? 100 : 4000;
-    return {knob("K_TOL", 0.15), 4, most_stages * most_stages / 2 / rate_margin};
+    constexpr double most_stages = sizeof(T) == 4 ? 100 : 16000;
+    return {0.25, 4, most_stages * most_stages / 2 / rate_margin};
   }
 
   void compute_next(const progress& state, const step_request& request) override {
@@ -74,7 +74,8 @@ class legendre_steps final : public stepper {
     expressions results;
     for (int i = 0; i < std::ssize(newest); ++i) {
       const expression rate = is_noisy_ ? grid.rate(i, newest) + forcing[i] : grid.rate(i, newest);
-      results.push_back(grid.inside(newest[i] + (momentum * (newest[i] - older[i]) + weight * rate)));
+      results.push_back(
+          grid.inside(newest[i] + (momentum * (newest[i] - older[i]) + weight * rate)));
     }
     return arrays_.plan(results, read_by_stage(&arrays_.current, &spare_));
   }

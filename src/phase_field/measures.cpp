@@ -128,7 +128,8 @@ std::vector<cell_extreme> measurer<T>::greatest_of_next() {
   std::vector<cell_extreme> found(count, {-HUGE_VAL, INT64_MAX});
   for (const shared_numbers& each : cells.gather(own)) {
     for (index_t i = 0; i < count; ++i)
-      found[i] = std::min(found[i], {each[2 * i], static_cast<index_t>(each[2 * i + 1])}, is_greater);
+      found[i] =
+          std::min(found[i], {each[2 * i], static_cast<index_t>(each[2 * i + 1])}, is_greater);
   }
   return found;
 }

@@ -94,10 +94,10 @@ using gridwright::detail::fail;
 
 bool is_word(const std::string& name) {
   const auto is_letter = [](unsigned char each) {
-    return each < 128 && (std::isalnum(each) != 0 || each == '_');
+    return each >= 128 || std::isalnum(each) != 0 || each == '_';
   };
   return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, is_letter) &&
-         std::isdigit(name[0]) == 0;
+         (name[0] < '0' || name[0] > '9');
 }
 
 /// `kind` is "field" or "constant".
@@ -107,12 +107,12 @@ void check_name(const char* kind, const std::string& name, const formula_names& 
          "underscores, with no digit first");
   }
   static const std::set<std::string> words{"pi", "and", "or", "not", "if", "else", "True", "False"};
-  const char* clash = name == "t"                         ? "the time"
-                      : name.size() == 1 && name >= "x"   ? "a coordinate"
-                      : taken.contains(name)              ? "a field"
-                      : words.contains(name)              ? "a word of the formulas"
-                      : expression::has_function(name)    ? "a function"
-                                                          : nullptr;
+  const char* clash = name == "t"                                 ? "the time"
+                      : name == "x" || name == "y" || name == "z" ? "a coordinate"
+                      : taken.contains(name)                      ? "a field"
+                      : words.contains(name)                      ? "a word of the formulas"
+                      : expression::has_function(name)            ? "a function"
+                                                                  : nullptr;
   if (clash != nullptr)
     fail(operation, "the ", kind, " '", name, "' is named like ", clash, ", expected another name");
 }
@@ -183,10 +183,9 @@ expression variables::operator[](std::string_view name) const {
   return found->second;
 }
 
-expression variables::parse(std::string_view text,
-                            const std::map<std::string, double>& constants) const {
+expression variables::parse(std::string_view text, const formula_names& others) const {
   formula_names all = names_;
-  for (const auto& [name, value] : constants) {
+  for (const auto& [name, value] : others) {
     check_name("constant", name, all);
     all.emplace(name, value);
   }

@@ -12,8 +12,8 @@ using gridwright::detail::random_bits;
 /// The sum of four uniform numbers, with a variance of 1. It takes no library function, so every
 /// device gives the same bits, and a step's error depends on its first moments alone.
 GRIDWRIGHT_INLINE double nearly_normal(std::uint64_t bits) {
-  const auto sum = static_cast<int>((bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) +
-                                    (bits >> 48));
+  const auto sum = static_cast<int>((bits & 0xffff) + (bits >> 16 & 0xffff) +
+                                    (bits >> 32 & 0xffff) + (bits >> 48));
   return (sum - 2 * 0xffff) * (1.7320508075688772 / 0x10000);
 }
 
@@ -85,11 +85,13 @@ void thermal_noise<T>::force(const progress& state, double step, level<T>& forci
   const long_strides steps = gridwright::detail::packed_strides(cells.padded),
                      whole_steps = gridwright::detail::packed_strides(given.cells);
   for (int a = 0; a < writer.rank; ++a) {
-    writer.axes[a] = {cells.place.own_begin[a], cells.own.extents[a], given.cells[a], steps[a],
-                      whole_steps[a],           given.periodic[a],    cells.wraps[a], 1 / spacing(given, a)};
+    writer.axes[a] = {
+        cells.place.own_begin[a], cells.own.extents[a], given.cells[a], steps[a],
+        whole_steps[a],           given.periodic[a],    cells.wraps[a], 1 / spacing(given, a)};
   }
   // A run that starts later from the same seed has other noise.
-  const std::uint64_t of_run = random_bits(given.seed, std::bit_cast<std::uint64_t>(state.start_time));
+  const std::uint64_t of_run =
+      random_bits(given.seed, std::bit_cast<std::uint64_t>(state.start_time));
   const gridwright::detail::call_context work(operation, cells.where, {});
   for (std::size_t i = 0; i < forcing.size(); ++i) {
     writer.mobilities = cells.own.of(arrays_.next[i].view()).data();

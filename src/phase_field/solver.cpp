@@ -26,7 +26,8 @@ template <class T>
 void check_arrays(const settings& given, const shape& own, const initial_state<T>& start) {
   const std::vector<std::string>& names = given.variables.fields();
   const auto check_count = [&](const char* what, std::size_t count) {
-    if (count != names.size()) fail(operation, "the start has ", count, what, ", expected ", names.size());
+    if (count != names.size())
+      fail(operation, "the start has ", count, what, ", expected ", names.size());
   };
   check_count(" fields", start.fields.size());
   if (start.state) {
@@ -155,20 +156,26 @@ class solver<T>::run {
              detail::place_of(model, found[i].cell));
       }
     };
-    const auto refuse_unless_finite = [&](const char* subject, bool has_name, const cell_value& value) {
-      refuse_where(subject, has_name, " is not finite", [&](const equations& grid, int i, const expressions& u) {
-        return !expression::call("isfinite", {value(grid, i, u)});
-      });
+    const auto refuse_unless_finite = [&](const char* subject, bool has_name,
+                                          const cell_value& value) {
+      refuse_where(subject, has_name, " is not finite",
+                   [&](const equations& grid, int i, const expressions& u) {
+                     return !expression::call("isfinite", {value(grid, i, u)});
+                   });
     };
     const auto mobility = [&](const equations& grid, int i, const expressions& u) {
       return grid.at(model.fields[i].mobility, u);
     };
-    refuse_unless_finite("", true, [](const equations&, int i, const expressions& u) { return u[i]; });
-    refuse_unless_finite("the energy", false,
-                         [](const equations& grid, int, const expressions& u) { return grid.density(u); });
+    refuse_unless_finite("", true,
+                         [](const equations&, int i, const expressions& u) { return u[i]; });
+    refuse_unless_finite("the energy", false, [](const equations& grid, int, const expressions& u) {
+      return grid.density(u);
+    });
     refuse_unless_finite("the mobility of ", true, mobility);
     refuse_where("the mobility of ", true, " is negative",
-                 [&](const equations& grid, int i, const expressions& u) { return mobility(grid, i, u) < 0; });
+                 [&](const equations& grid, int i, const expressions& u) {
+                   return mobility(grid, i, u) < 0;
+                 });
     refuse_unless_finite("the source of ", true, &equations::reaction);
     refuse_unless_finite("the energy's second derivative in ", true, &equations::stiffness);
     fail(operation, "the start's sums are not finite in this precision; use other units");
@@ -204,7 +211,7 @@ class solver<T>::run {
   /// After a step that did not stand, the next few are each measured and surveyed.
   void recover() {
     if (state.energy_time != state.time) keep(measure());
-    if (state.next_survey - state.survey_interval != state.steps) survey();
+    survey();
     state.survey_interval = 1;
     state.next_survey = state.steps + 1;
   }
@@ -216,11 +223,10 @@ class solver<T>::run {
   }
 
   [[noreturn]] void report_blow_up() const {
-    fail<unstable_error>(operation, "the run blew up between t = ", state.energy_time, " and ",
-                         state.time, "; the energy was stiffest at ",
-                         detail::place_of(model, measurer_.stiffest_cell()),
-                         "; start a new run with automatic steps, or try a step below ",
-                         state.last_step / 4);
+    fail<unstable_error>(
+        operation, "the run blew up between t = ", state.energy_time, " and ", state.time,
+        "; the energy was stiffest at ", detail::place_of(model, measurer_.stiffest_cell()),
+        "; start a new run with automatic steps, or try a step below ", state.last_step / 4);
   }
 
   [[noreturn]] void report_stall() {

@@ -5,8 +5,6 @@
 
 namespace gridwright::phase_field::detail {
 
-inline double knob(const char* n, double v) { const char* t = std::getenv(n); return t ? std::atof(t) : v; }
-
 /// A bound on the rates at which the waves of the grid decay.
 double fastest_rate(const settings& given, const progress& state);
 

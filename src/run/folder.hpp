@@ -7,21 +7,9 @@
 #include <future>
 #include <optional>
 
-#include "gridwright/buffer.hpp"
-#include "io/hdf5_file.hpp"
-#include "run/case.hpp"
+#include "run/checkpoint.hpp"
 
 namespace gridwright::run {
-
-/// All of a checkpoint but its two fields.
-struct run_record {
-  cahn_hilliard::progress state;
-  std::vector<double> output_times;
-  std::vector<double> energy_rows;  ///< time and free energy, in turn
-  /// Of a run that is resumed: the times of all its finished outputs, even those after the
-  /// checkpoint.
-  std::vector<double> finished_times = {};
-};
 
 /// What a run saves at one time.
 struct saving {
@@ -34,16 +22,9 @@ template <class T>
 struct snapshot {
   run_record record;
   saving what;
-  io::part_source<T> current;
-  io::part_source<T> previous;  ///< only for a checkpoint after the start
+  /// As in `write_checkpoint`. The previous ones are only for that.
+  std::vector<io::part_source<T>> arrays;
 };
-
-/// These read a folder's checkpoint. The first throws unless the case can go on from it.
-run_record read_saved_record(const io::path& folder, const simulation_case& given);
-
-template <class T>
-void read_saved_fields(const io::path& folder, const shape& whole, const io::corner& begin,
-                       view<T> current, view<T> previous);
 
 class run_folder {
  public:
@@ -56,8 +37,8 @@ class run_folder {
   [[nodiscard]] const io::path& path() const { return path_; }
 
   /// Makes the folders, or throws if another run has come first. After a kill, it also brings the
-  /// lists up to the checkpoint.
-  void open();
+  /// lists up to the checkpoint. The mask is the whole grid's, or is empty.
+  void open(view<const std::uint8_t> mask);
 
   /// The fields are on the host. The lists may lag on a run of many outputs, but not at its end.
   /// But for the last save, the files take their places on another thread.
@@ -72,20 +53,21 @@ class run_folder {
   void write_lists();
 
  private:
+  using drafts = std::vector<io::file_draft>;
+
   void lock();
   void check_undisturbed() const;
+  void keep_mask(view<const std::uint8_t> mask);
 
-  /// The picture is drawn on another thread.
+  /// The pictures are drawn on another thread.
   template <class T>
-  std::future<io::file_draft> draft_output(const snapshot<T>& taken,
-                                           std::vector<io::file_draft>& drafts) const;
-  template <class T>
-  [[nodiscard]] io::file_draft draft_checkpoint(const snapshot<T>& taken) const;
-  void draft_lists(const run_record& record, std::vector<io::file_draft>& drafts);
+  std::future<drafts> draft_output(const snapshot<T>& taken, drafts& made) const;
+  void draft_lists(const run_record& record, drafts& made);
 
   io::path path_;
   const simulation_case& case_;
   std::optional<io::file_lock> lock_;
+  buffer<std::uint8_t> shown_mask_;
   bool had_fields_ = false;
   /// The time of the checkpoint that this run last read or wrote.
   std::optional<double> saved_time_;

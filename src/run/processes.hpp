@@ -50,10 +50,8 @@ class processes {
   void together(const std::function<void()>& step) const;
 
   /// `run::simulate`, with the grid split between them.
-  [[nodiscard]] cahn_hilliard::progress simulate(const executor& where,
-                                                 const simulation_case& given,
-                                                 const io::path& folder, bool resume,
-                                                 const run_hooks& hooks) const;
+  [[nodiscard]] moment simulate(const executor& where, const simulation_case& given,
+                                const io::path& folder, bool resume, const run_hooks& hooks) const;
 
  private:
   struct world;

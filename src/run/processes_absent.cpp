@@ -21,9 +21,8 @@ executor processes::cpu(int threads) const { return executor::cpu(threads); }
 void processes::use_device_buffers(bool) const {}
 void processes::together(const std::function<void()>& step) const { step(); }
 
-cahn_hilliard::progress processes::simulate(const executor& where, const simulation_case& given,
-                                            const io::path& folder, bool resume,
-                                            const run_hooks& hooks) const {
+moment processes::simulate(const executor& where, const simulation_case& given,
+                           const io::path& folder, bool resume, const run_hooks& hooks) const {
   return run::simulate(where, given, folder, resume, hooks);
 }
 

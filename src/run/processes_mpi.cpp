@@ -39,9 +39,8 @@ void processes::together(const std::function<void()>& step) const {
   world_ ? world_->all.together(step) : step();
 }
 
-cahn_hilliard::progress processes::simulate(const executor& where, const simulation_case& given,
-                                            const io::path& folder, bool resume,
-                                            const run_hooks& hooks) const {
+moment processes::simulate(const executor& where, const simulation_case& given,
+                           const io::path& folder, bool resume, const run_hooks& hooks) const {
   return count() > 1 ? simulate_split(world_->all, where, given, folder, resume, hooks)
                      : run::simulate(where, given, folder, resume, hooks);
 }

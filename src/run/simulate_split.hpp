@@ -8,8 +8,8 @@ namespace gridwright::run {
 
 /// As `simulate`. Each rank reads its own block. Rank 0 writes, and takes the others' a few
 /// megabytes at a time, so the files are those of one process and need no parallel HDF5.
-cahn_hilliard::progress simulate_split(const mpi::communicator& all, const executor& where,
-                                       const simulation_case& given, const io::path& folder,
-                                       bool resume, const run_hooks& hooks);
+moment simulate_split(const mpi::communicator& all, const executor& where,
+                      const simulation_case& given, const io::path& folder, bool resume,
+                      const run_hooks& hooks);
 
 }  // namespace gridwright::run

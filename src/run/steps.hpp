@@ -16,12 +16,15 @@ struct run_services {
   std::function<std::pair<bool, bool>(bool saves, bool stops)> decide;
 };
 
+/// A field of up to so many bytes has a checkpoint with every output.
+inline constexpr double small_field_bytes = 4 << 20;
+
 template <class T>
-void run_steps(cahn_hilliard::solver<T>& solver, const simulation_case& given, run_record record,
+void run_steps(any_solver<T>& solver, const simulation_case& given, run_record record,
                const run_hooks& hooks, const run_services& services);
 
 /// Throws unless there is room for a block of the grid, in so many processes that share the memory.
-void check_memory(const executor& where, const shape& grid, const shape& block,
-                  std::size_t item_size, int sharers);
+void check_memory(const executor& where, const simulation_case& given, const shape& block,
+                  int sharers);
 
 }  // namespace gridwright::run

@@ -43,14 +43,16 @@ set(packed io/volume_file io/packed)
 set(tiff io/tiff_dialects io/tiff_marks io/tiff_ome io/tiff_pages io/tiff_stack)
 set(hdf5 io/hdf5_attributes io/hdf5_contents io/hdf5_dataset io/hdf5_library io/hdf5_mappings
          io/hdf5_volume)
-set(case run/case cahn_hilliard/controller cahn_hilliard/solver)
+set(formula expression/expression expression/functions expression/graph expression/operations
+            expression/parse)
+set(case ${formula} run/cahn_hilliard_case run/case run/case_values run/phase_field_case
+         cahn_hilliard/controller cahn_hilliard/solver phase_field/model)
 add_fuzzer(packed ${packed} io/npy volume/options)
 add_fuzzer(tiff ${packed} ${tiff})
 add_fuzzer(case ${case})
 add_fuzzer(options ${packed} ${tiff} ${hdf5} io/format io/npy io/slices volume/inputs
            volume/options)
-add_fuzzer(formula expression/differentiate expression/expression expression/functions
-           expression/graph expression/operations expression/parse expression/schedule
-           expression/stages stencil/prepare)
+add_fuzzer(formula ${formula} expression/differentiate expression/schedule expression/stages
+           stencil/prepare)
 add_fuzzer(hdf5 io/volume_file ${hdf5})
-add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/folder run/steps)
+add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/checkpoint run/steps)

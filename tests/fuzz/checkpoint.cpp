@@ -88,19 +88,19 @@ void write_checkpoint(fuzz::input& given, const std::string& text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t count) {
   static const run::simulation_case cases[] = {
-      run::parse_case(case_text, "case.toml"),
-      run::parse_case(case_text, "case.toml", {"time.step=0.5"})};
+      run::parse_case(run::solver_kind::cahn_hilliard, case_text, "case.toml"),
+      run::parse_case(run::solver_kind::cahn_hilliard, case_text, "case.toml", {"time.step=0.5"})};
   fuzz::input given(bytes, count);
   const run::simulation_case& now = cases[given.below(2)];
   write_checkpoint(given, now.text);
   fuzz::accepts([&] {
     const run::run_record record = run::read_saved_record(".", now);
-    const shape& cells = now.settings.cells;
-    std::vector<double> current(cells.size()), previous(cells.size());
-    run::read_saved_fields<double>(".", cells, {}, {current.data(), cells},
-                                   {previous.data(), cells});
-    auto solver = detail::access::make<cahn_hilliard::solver<double>>(
-        std::make_unique<still_fields>(), now.settings, record.state);
+    const shape cells = now.grid().cells;
+    std::vector<double> values(cells.size());
+    for (const int number : {0, 1})
+      run::read_saved_array<double>(".", now, number, {}, {values.data(), cells});
+    run::any_solver<double> solver = detail::access::make<cahn_hilliard::solver<double>>(
+        std::make_unique<still_fields>(), std::get<0>(now.settings), std::get<0>(record.state));
     int steps = 0;
     const auto save = [](const run::run_record& saved, const run::saving&) {
       const std::vector<double>& times = saved.output_times;

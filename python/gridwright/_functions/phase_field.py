@@ -249,7 +249,9 @@ class _Terms:
         wanted = [p for p in singles if p.name in known or p.default is p.empty]
         kinds = {p.kind for p in parameters}
         unknown = [p.name for p in wanted if p.name not in known]
-        by_place = inspect.Parameter.VAR_POSITIONAL in kinds or inspect.Parameter.POSITIONAL_ONLY in kinds
+        by_place = (
+            inspect.Parameter.VAR_POSITIONAL in kinds or inspect.Parameter.POSITIONAL_ONLY in kinds
+        )
         if unknown and not by_place and len(unknown) != len(wanted):
             raise ValueError(f"the name {unknown[0]!r} is unknown, expected {', '.join(known)}")
         if unknown or by_place:

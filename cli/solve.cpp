@@ -21,18 +21,28 @@ void catch_stop_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+std::vector<std::string> overrides_of(const solver_arguments& given) {
+  std::vector<std::string> all = given.overrides;
+  // A path that starts with a slash is no TOML, so it is taken as text.
+  if (!given.earlier.empty())
+    all.push_back("start.run=" + std::filesystem::absolute(given.earlier).string());
+  if (given.no_pictures) all.emplace_back("output.pictures=false");
+  return all;
+}
+
 }  // namespace
 
-int run_cahn_hilliard(const run::processes& all, const executor& where,
-                      const cahn_hilliard_arguments& given) {
-  const run::simulation_case simulation = run::read_case(given.case_file, given.overrides);
+int run_solver(run::solver_kind kind, const run::processes& all, const executor& where,
+               const solver_arguments& given) {
+  const run::simulation_case simulation =
+      run::read_case(kind, given.case_file, overrides_of(given));
   const auto start = std::chrono::steady_clock::now();
   catch_stop_signals();
-  cahn_hilliard::progress reached;
+  run::moment reached;
   {
     std::optional<progress_line> line;
     if (all.leads()) line.emplace(simulation.end);
-    const auto started = [&](const cahn_hilliard::progress& state, std::size_t missed) {
+    const auto started = [&](const run::moment& state, std::size_t missed) {
       if (!all.leads()) return;
       fmt::print("Solving from t = {} to {} on {}{}\n", state.time, simulation.end,
                  where.description(),
@@ -41,7 +51,7 @@ int run_cahn_hilliard(const run::processes& all, const executor& where,
         fmt::print("Skipping {} new output times that the run has already passed\n", missed);
       std::fflush(stdout);
     };
-    const auto stepped = [&](const cahn_hilliard::progress& state) {
+    const auto stepped = [&](const run::moment& state) {
       if (line) line->update(state.time, state.last_step, state.energy);
       return stop_signal == 0;
     };
@@ -65,7 +75,8 @@ int run_cahn_hilliard(const run::processes& all, const executor& where,
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   fmt::print("Reached t = {} after {} steps in {}; the free energy is {:.6g}\n", reached.time,
              reached.steps, duration_text(taken.count()), reached.energy);
-  fmt::print("The pictures are in {}\n", (io::path(given.folder) / "pictures").string());
+  const char* results = simulation.has_pictures ? "pictures" : "fields";
+  fmt::print("The {} are in {}\n", results, (io::path(given.folder) / results).string());
   return 0;
 }
 
