@@ -29,11 +29,11 @@ phase_field::settings one_field(const shape& cells, const char* energy, const ch
 /// Steps at full length, with their share of the measures and the surveys.
 template <class Solver>
 double seconds_a_step(const executor& where, Solver& solver) {
-  constexpr int round = 32;
+  constexpr int round = 128;
   const auto take_round = [&] {
     for (int i = 0; i < round; ++i) solver.step_towards(1e9);
   };
-  for (int i = 0; i < 4; ++i) take_round();
+  for (int i = 0; i < 2; ++i) take_round();
   return median_seconds(where, take_round) / round;
 }
 

@@ -30,6 +30,7 @@ add_executable(gridwright_tests
   cpu_stencil_test.cpp
   difference_test.cpp
   expression_test.cpp
+  phase_field_test.cpp
   faults_test.cpp
   labels_test.cpp
   lattice_test.cpp

@@ -30,6 +30,19 @@ double value_of(const std::string& text, double x = 0, double y = 0) {
   return evaluate(made.parse(text, {{"x", first}, {"η", second}}), std::array{x, y});
 }
 
+TEST(Expression, IsWrittenInTermsOfAnotherFormula) {
+  formula own(1), other;
+  const expression u = own.field(), unused = own.field(), scale = own.parameter();
+  const expression value = scale * u * u + 1, x = other.parameter();
+  EXPECT_EQ(evaluate(substitute(value, {x + 1, x}, {x}), std::array{3.0}), 49);
+  EXPECT_EQ(constant_of(substitute(value, {2, 0}, {5})), 21);
+  EXPECT_EQ(constant_of(value), std::nullopt);
+  EXPECT_TRUE(depends_on(value, u) && depends_on(value, scale));
+  EXPECT_FALSE(depends_on(value, unused));
+  expect_refusal([&] { substitute(value, {x}, {x}); }, "substitute");
+  expect_refusal([&] { substitute(u.shifted(std::array{1}), {x, x}, {x}); }, "shift");
+}
+
 TEST(FormulaText, HasPythonsPrecedence) {
   const std::pair<const char*, double> cases[] = {{"1 + 2 * 3 - 4 / 8", 6.5},
                                                   {"-x**2", -9},

@@ -8,7 +8,7 @@ from pathlib import Path
 def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m gridwright")
     plot = parser.add_subparsers(required=True, dest="command").add_parser(
-        "plot", help="draw a Cahn-Hilliard run's energy, domain size, stills and movie"
+        "plot", help="draw a run's energy, domain size, stills and movie"
     )
     plot.add_argument("folder", metavar="DIR", type=Path, help="the run's folder")
     plot.add_argument("--out", type=Path, help="where the pictures go; the default is DIR/plots")

@@ -50,6 +50,7 @@ class fields {
 
 /// One axis's L = I + fourth d^4 - second d^2, where d^2 is the second difference.
 struct axis_operator {
+  axis_operator(double its_fourth, double its_second) : fourth(its_fourth), second(its_second) {}
   axis_operator(const settings& given, int axis, const implicit_weights& weights) {
     // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
     const double theta = given.cells.rank() == 3 ? 1.25 : 1;

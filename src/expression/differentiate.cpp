@@ -64,6 +64,13 @@ std::optional<term> slope_of(op what, int operand, term y, term a, term b) {
   // clang-format on
 }
 
+/// Whether the node multiplies one operand by its own logarithm, which is this operand.
+bool is_entropy(const graph& source, const node& own, int operand) {
+  return (own.what == op::multiply || own.what == op::multiply_add) && operand < 2 &&
+         source[own.operands[operand]].what == op::log &&
+         source[own.operands[operand]].operands[0] == own.operands[1 - operand];
+}
+
 /// The chain rule at one node, given its operands' derivatives.
 node_id chained(graph& into, const placed_node& at, std::span<const node_id> changes) {
   const node own = into[at.first];
@@ -85,8 +92,9 @@ node_id chained(graph& into, const placed_node& at, std::span<const node_id> cha
     if (changes[i] == no_node) continue;
     const auto slope = slope_of(own.what, i, y, here(own.operands[0]), here(own.operands[1]));
     if (!slope) continue;
-    const node_id part = slope->id == one    ? changes[i]
-                         : changes[i] == one ? slope->id
+    const node_id part = is_entropy(into, own, i) ? changes[1 - i]  // a times da / a
+                         : slope->id == one       ? changes[i]
+                         : changes[i] == one      ? slope->id
                                              : into.apply(op::multiply, {slope->id, changes[i]});
     total = total == no_node ? part : sum_of(into, total, part);
   }

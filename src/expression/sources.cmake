@@ -44,13 +44,16 @@ gridwright_compile_together(expression_kernels
   expression/code_cache.cpp expression/emit_cpu.cpp expression/emit_gpu.cpp
   expression/kernel_cpu.cpp expression/nvrtc.cpp expression/program.cpp expression/statements.cpp
   expression/formula_loop.cpp expression/formula_plan.cpp ${expression_launches})
-gridwright_compile_together(phase_field_host
-  phase_field/control.cpp phase_field/equations.cpp phase_field/factored_steps.cpp
-  phase_field/legendre_steps.cpp phase_field/measures.cpp phase_field/model.cpp
-  phase_field/solver.cpp)
 add_library(gridwright_expression STATIC ${expression_graph} ${expression_kernels}
-  ${phase_field_host} ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
-gridwright_portable_sources(gridwright_expression phase_field/noise.cpp)
+  ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+if(GRIDWRIGHT_MODEL)
+  gridwright_compile_together(phase_field_host
+    phase_field/control.cpp phase_field/equations.cpp phase_field/factored_steps.cpp
+    phase_field/legendre_steps.cpp phase_field/measures.cpp phase_field/model.cpp
+    phase_field/solver.cpp)
+  target_sources(gridwright_expression PRIVATE ${phase_field_host})
+  gridwright_portable_sources(gridwright_expression phase_field/noise.cpp)
+endif()
 add_library(gridwright::expression ALIAS gridwright_expression)
 gridwright_configure(gridwright_expression)
 gridwright_compile_as_written(${expression_graph} ${expression_kernels})

@@ -7,21 +7,23 @@
 namespace gridwright::detail::formulas {
 namespace {
 
-/// In additions. A value is stored if it costs as much as an exponential, or if its repeats cost
-/// about as much as writing and reading it.
-constexpr int costly = 20, costly_repeats = 96;
+/// In additions. A value is stored if it takes a function as costly as an exponential, if it is
+/// long, or if its repeats cost about as much as writing and reading it.
+constexpr int costly_function = 20, costly_value = 32, costly_repeats = 128;
 
-/// It stops counting at `costly`.
-int cost_of(const graph& source, node_id root) {
+bool is_worth_storing(const graph& source, node_id root, int repeats) {
   int cost = 0;
-  for (std::set<node_id> waiting{root}; !waiting.empty() && cost < costly;) {
+  for (std::set<node_id> waiting{root}; !waiting.empty();) {
     const node_id id = waiting.extract(std::prev(waiting.end())).value();
     const node& own = source[id];
     if (own.what == operation::bounded || source.facts(id).is_uniform()) continue;
-    if (is_pointwise(own.what)) cost += traits_of(own.what).cost;
+    const int its = is_pointwise(own.what) ? traits_of(own.what).cost : 0;
+    cost += its;
+    if (its >= costly_function || cost >= costly_value || cost * repeats >= costly_repeats)
+      return true;
     for (const node_id each : source.below(id)) waiting.insert(each);
   }
-  return cost;
+  return false;
 }
 
 /// Whether the walls give what the plan's own boundaries would.
@@ -78,12 +80,9 @@ std::vector<node_role> choose_roles(const graph& source, const schedule_request&
       roles[id] = node_role::shared;
       wanted = {{offset{}}, wanted.beyond_grid || repeats > 0};
     } else if (repeats > 0 && is_pointwise(own.what) && !source.facts(id).is_condition &&
-               !request.is_wide[id]) {
-      if (const int cost = cost_of(source, id);
-          cost >= costly || cost * repeats >= costly_repeats) {
-        roles[id] = node_role::shared;
-        wanted = {{offset{}}, true};
-      }
+               !request.is_wide[id] && is_worth_storing(source, id, repeats)) {
+      roles[id] = node_role::shared;
+      wanted = {{offset{}}, true};
     }
     if ((written += wanted.offsets.size()) > formula::most_operations) {
       fail("formula", "its shifts make more than ", formula::most_operations, " operations");

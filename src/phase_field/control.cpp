@@ -8,7 +8,9 @@ namespace {
 
 /// Steps change by powers of this, so that a difference in rounding seldom changes them.
 constexpr double rung = 1.1;
-constexpr index_t longest_interval = 32;
+
+/// Between surveys. Fixed steps also shorten the interval to a tenth of the solution's time scale.
+constexpr index_t longest_interval = 32, longest_fixed_interval = 128;
 
 /// The work of the inertia's force may be this share of what a step dissipates. A slow rate is then
 /// wrong by as much at worst.
@@ -51,8 +53,8 @@ void step_control::update_bounds(progress& state, const std::vector<field_progre
       if (now > 1.05 * kept || now < 0.7 * kept) kept = now > 0 ? rung * rung_below(now) : 0;
     }
   }
-  const index_t most =
-      std::clamp<index_t>(2 * longest_interval / method_.stages(), 1, longest_interval);
+  const index_t longest = given_.step ? longest_fixed_interval : longest_interval;
+  const index_t most = std::clamp<index_t>(2 * longest / method_.stages(), 1, longest);
   state.survey_interval = std::clamp<index_t>(
       is_steady ? 2 * state.survey_interval : state.survey_interval / 4, 1, most);
   state.next_survey = state.steps + state.survey_interval;
@@ -76,14 +78,17 @@ bool step_control::wants_measures(const progress& state) const {
 bool step_control::is_sound(const progress& state, const measures& found) const {
   if (!found.is_finite()) return false;
   // The terms of the energy may cancel, and are about as large as its curvature makes them.
-  double size = found.energy_size;
+  double size = found.energy_size, rounding = epsilon_;
   for (std::size_t i = 0; i < found.fields.size(); ++i) {
     const field_progress& bounds = state.fields[i];
     const double value = std::hypot(bounds.start_mean, found.fields[i].departure);
     if (bounds.mobility > 0)
       size += bounds.stiffness / bounds.mobility * value * value * found.volume;
+    // Rounding has moved the mean, and a step of any length gives some of that back.
+    if (keeps_mean(given_.fields[i]) && value > 0)
+      rounding += std::abs(bounds.mean - bounds.start_mean) / value;
   }
-  return !is_gradient_flow_ || found.energy <= state.energy + 2 * epsilon_ * size;
+  return !is_gradient_flow_ || found.energy <= state.energy + 2 * rounding * size;
 }
 
 double step_control::inertia(const progress& state, double step, const measures& found,

@@ -8,6 +8,9 @@
 #include <cmath>
 #include <limits>
 
+#include "cahn_hilliard/line_filter.hpp"
+#include "cahn_hilliard/row_solver.hpp"
+#include "core/gpu.hpp"
 #include "phase_field/stepper.hpp"
 
 namespace gridwright::phase_field::detail {
@@ -88,7 +91,9 @@ template <class T>
 class factored_steps final : public stepper {
  public:
   explicit factored_steps(levels<T>& arrays)
-      : arrays_(arrays), residual_(plan_residual(arrays)), fields_(arrays.given.fields.size()) {}
+      : arrays_(arrays), residual_(plan_residual(arrays)), fields_(arrays.given.fields.size()) {
+    for (int i = 0; i < std::ssize(fields_); ++i) fields_[i].rows = row_solver_for(i);
+  }
 
   [[nodiscard]] method_traits traits() const override {
     return {0.03, 1, 0.01 / std::numeric_limits<T>::epsilon()};
@@ -105,7 +110,9 @@ class factored_steps final : public stepper {
       const auto own = [&](level<T>& of) { return arrays_.cells.own.of(of[i].view()); };
       factor(i, {arrays_.given, i, state.fields[i], s}, own(arrays_.next));
       const std::vector<line_solver<T>>& solvers = fields_[i].solvers;
-      for (std::size_t axis = solvers.size() - 1; axis > 0; --axis)
+      int axis = arrays_.given.cells.rank() - 1;
+      if (fields_[i].takes_rows) fields_[i].rows->solve(own(arrays_.next));
+      for (axis -= fields_[i].takes_rows; axis > 0; --axis)
         solvers[axis].solve(own(arrays_.next), {});
       // The smaller addend goes first. The other way, a change of one bit would never die out.
       solvers[0].solve(own(arrays_.next), {static_cast<T>(-omega), own(arrays_.previous),
@@ -121,10 +128,30 @@ class factored_steps final : public stepper {
   }
 
  private:
+  using row_solver = cahn_hilliard::detail::row_solver<T>;
+
   struct factored_field {
     axis_factor factor;
     std::vector<line_solver<T>> solvers;
+    /// Faster than the last axis's banded solve, where it suits the grid and the step.
+    std::unique_ptr<row_solver> rows;
+    bool takes_rows = false;
   };
+
+  std::unique_ptr<row_solver> row_solver_for([[maybe_unused]] int field) const {
+    if constexpr (gridwright::detail::has_cuda) {
+      const settings& given = arrays_.given;
+      const int last = given.cells.rank() - 1;
+      const bool suits =
+          arrays_.cells.where.is_gpu() && last > 0 && given.fields[field].conserved &&
+          arrays_.cells.padded == given.cells && arrays_.cells.own.extents == given.cells &&
+          !held_value(given, last, false, field) && !held_value(given, last, true, field);
+      if (suits)
+        return cahn_hilliard::detail::row_solver_on_gpu<T>(arrays_.cells.where, given.cells,
+                                                           given.periodic[last]);
+    }
+    return nullptr;
+  }
 
   static formula_plan<T> plan_residual(levels<T>& arrays) {
     equations grid = arrays.new_equations();
@@ -144,7 +171,13 @@ class factored_steps final : public stepper {
     if (own.factor == wanted) return;
     own.factor = {};
     const settings& given = arrays_.given;
-    for (int axis = 0; axis < given.cells.rank(); ++axis) {
+    const double area = std::pow(spacing(given, given.cells.rank() - 1), 2);
+    const cahn_hilliard::detail::axis_operator along_rows(wanted.second / (area * area),
+                                                          wanted.first / area);
+    own.takes_rows = own.rows && cahn_hilliard::detail::line_filter::is_stable(
+                                     along_rows, std::numeric_limits<T>::epsilon());
+    if (own.takes_rows) own.rows->factor(along_rows);
+    for (int axis = 0; axis < given.cells.rank() - own.takes_rows; ++axis) {
       const axis_matrix<T> matrix(given, arrays_.cells.place, field, axis, wanted,
                                   axis == 0 ? wanted.scale : 1);
       if (axis < std::ssize(own.solvers)) {

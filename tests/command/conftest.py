@@ -41,6 +41,31 @@ end = 20.0
 times = [0.1, 3, 10]
 """
 
+MODEL = """
+[grid]
+shape = [12, 14]
+length = [12.0, 14.0]
+boundary = ["no-flux", "periodic"]
+[model]
+energy = "5 * (c - 0.3)^2 * (0.7 - c)^2 + (eta - c)^2 / 50"
+[fields.c]
+conserved = true
+kappa = 0.5
+mobility = "20 * c * (1 - c)"
+mean = 0.5
+noise = 0.05
+[fields.eta]
+kappa = 0.2
+start = "0.1 * sin(x) * cos(y)"
+[walls.y_low]
+energy = "0.01 * c"
+values.eta = 0.2
+[time]
+end = 8.0
+[output]
+times = [1, 3]
+"""
+
 
 def limit_open_files():
     """As `ulimit -n 1024` does."""
@@ -50,20 +75,22 @@ def limit_open_files():
 class Run:
     """A case file and its output folder."""
 
+    command, text, first_field, flags = "cahn-hilliard", CASE, "concentration", ()
+
     def __init__(self, home, device, name="out"):
         self.home, self.device = home, device
         self.case, self.out = home / "case.toml", home / name
         if not self.case.exists():
-            self.case.write_text(CASE)
+            self.case.write_text(self.text)
 
     def beside(self, name):
-        return Run(self.home, self.device, name)
+        return type(self)(self.home, self.device, name)
 
     def words(self, *settings, resume=False):
-        words = [COMMAND, "cahn-hilliard", self.case, "--out", self.out, "--device", self.device]
+        words = [COMMAND, self.command, self.case, "--out", self.out, "--device", self.device]
         for setting in settings:
             words += ["--set", setting]
-        return words + ["--resume"] * resume
+        return [*words, *self.flags] + ["--resume"] * resume
 
     def attempt(self, *settings, resume=False, **options):
         words = self.words(*settings, resume=resume)
@@ -80,9 +107,9 @@ class Run:
         assert done.stderr.count("\n") == 1
         return done.stderr
 
-    def fields(self):
+    def fields(self, name=None):
         with h5py.File(self.out / "fields.h5") as file:
-            return file["time"][:], file["concentration"][:]
+            return file["time"][:], file[name or self.first_field][:]
 
     def energies(self):
         return np.loadtxt(self.out / "free_energy.csv", delimiter=",", skiprows=1, ndmin=2)
@@ -94,6 +121,10 @@ class Run:
         for mine, theirs in zip(self.fields(), other.fields(), strict=True):
             np.testing.assert_array_equal(mine, theirs)
         np.testing.assert_array_equal(self.energies(), other.energies())
+
+
+class ModelRun(Run):
+    command, text, first_field = "phase-field", MODEL, "c"
 
 
 class Volumes:
@@ -205,6 +236,18 @@ def run_anywhere(request, tmp_path, has_gpu):
     if request.param == "gpu" and not has_gpu:
         pytest.skip("no GPU")
     return Run(tmp_path, request.param)
+
+
+@pytest.fixture
+def model(tmp_path):
+    return ModelRun(tmp_path, "cpu")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def model_anywhere(request, tmp_path, has_gpu):
+    if request.param == "gpu" and not has_gpu:
+        pytest.skip("no GPU")
+    return ModelRun(tmp_path, request.param)
 
 
 @pytest.fixture

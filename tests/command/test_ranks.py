@@ -14,6 +14,7 @@ from PIL import Image
 
 MPIRUN = shlex.split(os.environ.get("GRIDWRIGHT_MPIRUN", ""))
 pytestmark = pytest.mark.skipif(not MPIRUN, reason="no MPI")
+ONE_AXIS = ["walls.y_low.energy=", "walls.y_low.values.eta=", "fields.eta.start='sin(x)'"]
 
 
 def attempt(run, ranks, *settings, resume=False):
@@ -48,7 +49,8 @@ def assert_same_files(run, other):
         h5py.File(other.out / "checkpoint.h5") as theirs,
     ):
         assert mine.attrs["case"] == theirs.attrs["case"]
-        np.testing.assert_allclose(mine["previous"], theirs["previous"], rtol=1e-9)
+        for name in (name for name in theirs if name.startswith("previous")):
+            np.testing.assert_allclose(mine[name], theirs[name], rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])
@@ -59,6 +61,24 @@ def test_pfhub_energies_agree_with_one_process(run_anywhere, examples, ranks):
     alone.solve("time.end=5")
     solve(run_anywhere, ranks, "time.end=5")
     assert_same_files(run_anywhere, alone)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "settings"),
+    [
+        (4, []),
+        (3, ["grid.mask='x + y > 9'", "time.end=4"]),
+        (4, ["model.temperature=1e-4", "time.end=4"]),
+        (2, ["grid.shape=[6,8,9]", "grid.length=[6,8,9]", "grid.boundary='no-flux'"]),
+        (3, ["grid.shape=[30]", "grid.length=[30]", "grid.boundary='periodic'", *ONE_AXIS]),
+    ],
+)
+def test_a_users_model_agrees_with_one_process(model_anywhere, ranks, settings):
+    alone = model_anywhere.beside("alone")
+    alone.solve(*settings)
+    solve(model_anywhere, 2, *settings, "time.end=1")
+    solve(model_anywhere, ranks, *settings, resume=True)
+    assert_same_files(model_anywhere, alone)
 
 
 def test_resumes_on_another_number_of_ranks(run_anywhere):

@@ -44,6 +44,21 @@ def test_a_run_is_drawn(tmp_path, case, shape):
         assert movie.n_frames == 4
 
 
+@pytest.mark.parametrize("shape", [[20], [20, 30]])
+def test_each_field_of_a_users_model_is_drawn(tmp_path, shape):
+    case = tmp_path / "case.toml"
+    case.write_text(
+        f"grid = {{shape = {shape}, length = {shape}, boundary = 'no-flux', mask = 'x > 3'}}\n"
+        "model.energy = '(a - b)^2'\ntime.end = 1\noutput.every = 0.5\n"
+        "fields = {a = {start = 'sin(x)', kappa = 1}, b = {mean = 0}}\n"
+    )
+    subprocess.run([COMMAND, "phase-field", case, "--out", tmp_path / "run"], check=True)
+    done = plot(tmp_path / "run")
+    assert (done.returncode, done.stderr) == (0, "")
+    names = {Path(line).name for line in done.stdout.splitlines()}
+    assert names >= {"energy.png", "a-stills.png", "b-stills.png"}
+
+
 def test_what_is_no_whole_run_gets_one_line(tmp_path):
     assert "holds no fields.h5" in plot(tmp_path).stderr
     solve("pfhub-1b.toml", tmp_path / "run", [8, 8])
