@@ -49,7 +49,7 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("cahn-hilliard-256/", Target(20e-6, "second"), None),
     ("cahn-hilliard-4096/", Target(4.5), Target(8)),
     ("cahn-hilliard-3d/", Target(10), None),
-    ("phase-field-4096/quartic", Target(1.2, "built-in"), None),
+    ("phase-field-4096/quartic", Target(1.2, "built-in"), Target(1.2, "built-in")),
     ("phase-field-4096/flory-huggins", Target(8), None),
     ("pfhub-1c/", Target(5, "second"), Target(60, "second")),
     ("pfhub-2a/", Target(60, "second"), None),

@@ -145,7 +145,16 @@ expression equations::mobility(int field, const expressions& u) const {
   return where(value < 0, 0, value);
 }
 
-expression equations::rate(int field, const expressions& u) const {
+expression equations::mobility_beside(int field, expressions u, int axis, int side) const {
+  expressions place = coordinates_;
+  for (expressions* all : {&u, &place}) {
+    for (expression& each : *all) each = shifted(each, axis, side);
+  }
+  const expression value = substitute(given_.fields[field].mobility, u, place);
+  return where(value < 0, 0, value);
+}
+
+expression equations::rate(int field, const expressions& u, bool may_store_mobility) const {
   const phase_field::field& own = given_.fields[field];
   const expression mu = potential(field, u), m = mobility(field, u);
   expression sum = at(own.source, u);
@@ -156,7 +165,9 @@ expression equations::rate(int field, const expressions& u) const {
     // The two cells of a face round its flux alike, which conserves the field.
     const auto flux = [&](int side) {
       const expression rise = shifted(mu, axis, side) - mu;
-      return across(axis, side, uniform ? rise : (shifted(m, axis, side) + m) * rise, mirrored);
+      const expression beside =
+          may_store_mobility ? shifted(m, axis, side) : mobility_beside(field, u, axis, side);
+      return across(axis, side, uniform ? rise : (beside + m) * rise, mirrored);
     };
     const double h = spacing(given_, axis);
     sum = plus(sum, times(uniform.value_or(0.5) / (h * h), flux(-1) + flux(1)));
@@ -190,7 +201,8 @@ expression equations::stiffness(int field, const expressions& u) const {
   for (int face = 0; face < 2 * given_.cells.rank(); ++face) {
     const int axis = face / 2, side = face % 2 * 2 - 1;
     if (given_.fields[field].conserved && !constant_of(m))
-      greatest = greater_of(across(axis, side, (shifted(m, axis, side) + m) / 2, false), greatest);
+      greatest = greater_of(
+          across(axis, side, (mobility_beside(field, u, axis, side) + m) / 2, false), greatest);
   }
   return times(greatest, bound);
 }

@@ -33,8 +33,9 @@ class equations {
   /// F for each unit of volume. A cell has the gradient across its high faces.
   [[nodiscard]] expression density(const expressions& u) const;
 
-  /// du/dt of one field.
-  [[nodiscard]] expression rate(int field, const expressions& u) const;
+  /// du/dt of one field. Storing a costly mobility saves time, and takes an array.
+  [[nodiscard]] expression rate(int field, const expressions& u,
+                                bool may_store_mobility = true) const;
 
   [[nodiscard]] expression mobility(int field, const expressions& u) const;
 
@@ -58,6 +59,9 @@ class equations {
   [[nodiscard]] expression as_result(const expression& value) const;
 
  private:
+  /// A neighbour's, computed again. A plan would store a costly one that is shifted.
+  [[nodiscard]] expression mobility_beside(int field, expressions u, int axis, int side) const;
+
   [[nodiscard]] expression index(int axis) const;
   [[nodiscard]] expression shifted(const expression& value, int axis, int side) const;
   [[nodiscard]] expression touches(int axis, bool is_high) const;

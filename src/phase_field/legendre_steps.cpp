@@ -73,7 +73,9 @@ class legendre_steps final : public stepper {
     const expression momentum = grid.parameter(), weight = grid.parameter();
     expressions results;
     for (int i = 0; i < std::ssize(newest); ++i) {
-      const expression rate = is_noisy_ ? grid.rate(i, newest) + forcing[i] : grid.rate(i, newest);
+      // Four levels and the potential are a field's five arrays.
+      expression rate = grid.rate(i, newest, false);
+      if (is_noisy_) rate = rate + forcing[i];
       results.push_back(
           grid.inside(newest[i] + (momentum * (newest[i] - older[i]) + weight * rate)));
     }

@@ -1,4 +1,4 @@
-"""format-1/ holds cases, each with the folder that release 0.1.0 wrote for it.
+"""format-1/ holds cases, each with the folder that the first release of its command wrote for it.
 
 They are never regenerated: every later release must open and resume these very bytes. A new format
 gets a new fixture beside it.
@@ -91,3 +91,19 @@ def test_later_format_is_refused_and_left_as_it_is(stored):
     assert "has format 1000" in complaint
     assert "a later release" in complaint
     assert stored.contents() == before
+
+
+def test_a_users_model_goes_on(model_anywhere):
+    run = model_anywhere
+    shutil.copy(FIXTURE / "phase-field/case.toml", run.case)
+    shutil.copytree(FIXTURE / "phase-field/run", run.out)
+    old_fields, old_means = run.fields("eta")[1], (run.out / "means.csv").read_text()
+    assert old_fields.shape == (3, 6, 8) and np.count_nonzero(old_fields[0]) == 42
+    assert "from t = 0.5 to 1" in run.solve("time.end=1", resume=True)
+    np.testing.assert_array_equal(run.fields("eta")[1][:3], old_fields)
+    assert (run.out / "means.csv").read_text().startswith(old_means)
+
+    unbroken = run.beside("unbroken")
+    unbroken.solve("time.end=1", "output.times=[0.25,0.5]")
+    for name in "c", "eta":
+        np.testing.assert_allclose(run.fields(name)[1], unbroken.fields(name)[1], rtol=TOLERANCE)

@@ -134,7 +134,9 @@ def test_starts_from_an_earlier_output_with_new_parameters(request, kind):
     earlier.solve()
     times, fields = earlier.fields()
     changed = "model.mobility=1" if kind == "run" else "fields.c.mobility=1"
-    for number, (source, at) in enumerate([(earlier.out, -1), (earlier.out / "fields/00002.h5", 2)]):
+    for number, (source, at) in enumerate(
+        [(earlier.out, -1), (earlier.out / "fields/00002.h5", 2)]
+    ):
         later = earlier.beside(f"later{number}")
         later.flags = ["--from", source, "--no-pictures"]
         later.solve(changed, "time.end=30")

@@ -80,7 +80,9 @@ def test_random_models_agree_with_an_explicit_solver(device, seed):
 
     def error(run):
         run.advance_to(1)
-        return max(np.abs(device.get(run.field(n)) - u * truth.mask).max() for n, u in truth.u.items())
+        return max(
+            np.abs(device.get(run.field(n)) - u * truth.mask).max() for n, u in truth.u.items()
+        )
 
     # These starts are rough, and unstable waves amplify every error.
     assert error(automatic) < 0.02

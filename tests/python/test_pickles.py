@@ -46,6 +46,7 @@ def test_new_pickles_name_only_the_public_module(protocol):
     things += [gw.BandedFactor.solve, gw.UnstableError("blew up"), gw.stencil(mode="wrap")]
     things += [gw.CahnHilliard(np.zeros((5, 5))), gw.stencil(gw.Formula("u", "u"))]
     things += [gw.Plan(gw.max, axis=0), gw.BandedFactor((0, 0), [[1, 2]])]
+    things += [gw.PhaseField("c^2", {"c": gw.Field(np.zeros(5))}, walls={"x_low": gw.Wall()})]
     words = [word for _, word, _ in pickletools.genops(pickle.dumps(things, protocol))]
     modules = {word.split()[0] for word in words if str(word).startswith("gridwright")}
     assert modules == {"gridwright"}
@@ -58,3 +59,11 @@ def test_stored_stencils_plans_and_factors_load():
     assert_array_equal(stencil([1, 2, 4], 10), [20, 40, 70])
     assert_array_equal(plan([1, 2, 4]), [6, 5, 10])
     assert_array_equal(factor.solve([2, 2]), [1, 0.5])
+
+
+def test_a_stored_phase_field_goes_on():
+    """It has dc/dt = -c and c = 1 at t = 0, in the first three cells of four."""
+    run = pickle.loads((RELEASED.parents[1] / "format-2/phase-field.pickle").read_bytes())
+    assert (run.time, run.names, run.fixed_step) == (1, ("c",), 0.01)
+    run.advance_to(2)
+    assert run.field("c") == pytest.approx(np.exp(-2) * np.array([1, 1, 1, 0]), rel=1e-4)

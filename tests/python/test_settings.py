@@ -14,7 +14,10 @@ EDGES = {"mode": "constant", "cval": 2, "spacing": 0.5}
 OBJECTS = {
     gw.Formula: (("2 * u", "u"), {}),
     gw.CahnHilliard: ((START,), {**MODEL, "wells": (0.3, 0.7)}),
-    gw.PhaseField: (("c^2", {"c": gw.Field(START)}), {"length": (4, 5), "temperature": 2, "seed": 3}),
+    gw.PhaseField: (
+        ("c^2", {"c": gw.Field(START)}),
+        {"length": (4, 5), "temperature": 2, "seed": 3},
+    ),
     gw.BandedFactor: ((), {"l_and_u": (0, 0), "ab": [[1, 2]], "periodic": True, "pivoting": False}),
     gw.LatticeGradientPlan: (([0],), {"scheme": "biased", **EDGES}),
     gw.LatticeLaplacianPlan: (([0],), EDGES),
