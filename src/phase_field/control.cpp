@@ -63,6 +63,8 @@ void step_control::update_bounds(progress& state, const std::vector<field_progre
 void step_control::choose_first_step(progress& state, double target) const {
   // A long step barely damps the finest waves, so a run starts with one that follows their decay.
   state.first_step = std::min(0.5 / fastest_rate(given_, state), (target - state.time) / 1000);
+  // Nothing sets a time scale, so any step will do.
+  if (std::isinf(state.first_step)) state.first_step = given_.step.value_or(1);
   if (given_.step) {
     // BDF2's first step is only of first order, so it is kept far below the rest.
     state.first_step = std::min(state.first_step, *given_.step / 16);
@@ -119,12 +121,18 @@ double step_control::excess(const progress& state, double step, const measures& 
     const auto add = [&](double& sum, double size, double negligible) {
       sum += std::pow(std::max(size - negligible, 0.0) / (scale + rounding), 2);
     };
-    const double negligible = (is_gradient_flow_ ? 2e-7 : 1e-5) * scale + 4 * rounding;
+    // What has all but died away may grow again once time has changed the model.
+    const double negligible = (names_time_         ? 1e-12
+                               : is_gradient_flow_ ? 2e-7
+                                                   : 1e-5) *
+                                  scale +
+                              4 * rounding;
     // The correction is about u'' step (step + last) / 2, and the change u' step.
     const double bend = own.correction * 2 * step / (step + state.last_step);
     add(changes, own.change, 4 * rounding);
     add(bends, bend / method_.traits().tolerance, negligible / method_.traits().tolerance);
-    add(forces, bend * inertia(state, step, found, i) / inertia_share, 16 * negligible);
+    add(forces, std::max(bend - 4 * rounding, 0.0) * inertia(state, step, found, i) / inertia_share,
+        16 * negligible);
   }
   const double errors = std::max(bends, forces);
   return errors > 0 ? std::sqrt(errors / changes) : 0;

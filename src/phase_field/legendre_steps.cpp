@@ -7,7 +7,11 @@
 // Their scheme has the same polynomial, but stages of second order, which take another array.
 //
 // Within a mask, factors along two axes do not commute, and their product is unstable but for very
-// short steps. Noise needs short steps anyway, and must not be extrapolated.
+// short steps. Noise needs short steps anyway, and must not be extrapolated. The factors hold
+// each field's greatest mobility, so at long steps they hold back the cells that have a lower one,
+// which a norm of the error does not show. And a field that dies away rings through 0 under them,
+// which matters if time then makes it grow again.
+#include <algorithm>
 #include <cmath>
 
 #include "phase_field/noise.hpp"
@@ -25,6 +29,7 @@ class legendre_steps final : public stepper {
   explicit legendre_steps(levels<T>& arrays)
       : arrays_(arrays),
         is_noisy_(arrays.given.temperature > 0),
+        is_gradient_flow_(is_gradient_flow(arrays.given)),
         spare_(arrays.new_level()),
         stage_(plan_stage()),
         ending_(plan_ending()) {
@@ -34,12 +39,13 @@ class legendre_steps final : public stepper {
   /// Rounding errors grow with the square of the stages.
   [[nodiscard]] method_traits traits() const override {
     constexpr double most_stages = sizeof(T) == 4 ? 100 : 16000;
-    return {0.25, 4, most_stages * most_stages / 2 / rate_margin};
+    // A gradient flow forgets its errors as it settles. A driven model does not.
+    return {is_gradient_flow_ ? 0.15 : 0.05, 4, most_stages * most_stages / 2 / rate_margin};
   }
 
   void compute_next(const progress& state, const step_request& request) override {
     // The previous level is free, since noisy steps are not judged by it.
-    if (noise_) noise_->force(state, request.step, arrays_.previous);
+    if (noise_) noise_->force(state, request, arrays_.previous);
     const double stiffness = rate_margin * request.step * fastest_rate(arrays_.given, state);
     stages_ = std::max(2, static_cast<int>(std::ceil((std::sqrt(9 + 8 * stiffness) - 1) / 2)));
     const double span = static_cast<double>(stages_) * (stages_ + 1);
@@ -94,6 +100,7 @@ class legendre_steps final : public stepper {
 
   levels<T>& arrays_;
   bool is_noisy_;
+  bool is_gradient_flow_;
   level<T> spare_;
   formula_plan<T> stage_;
   formula_plan<T> ending_;
@@ -102,6 +109,12 @@ class legendre_steps final : public stepper {
 };
 
 }  // namespace
+
+bool suits_factored_steps(const settings& given, bool has_mask) {
+  const auto is_uniform = [](const field& own) { return constant_of(own.mobility).has_value(); };
+  return !has_mask && given.temperature == 0 &&
+         (given.step || (std::ranges::all_of(given.fields, is_uniform) && !names(given, "t")));
+}
 
 template <class T>
 std::unique_ptr<stepper> legendre_stepper(levels<T>& arrays) {

@@ -75,13 +75,14 @@ struct noise_writer {
 };
 
 template <class T>
-void thermal_noise<T>::force(const progress& state, double step, level<T>& forcing) {
+void thermal_noise<T>::force(const progress& state, const step_request& request,
+                             level<T>& forcing) {
   const settings& given = arrays_.given;
   const domain<T>& cells = arrays_.cells;
   mobilities_.run(arrays_.inputs({&arrays_.current}), arrays_.outputs(arrays_.next), {state.time});
   noise_writer<T> writer{};
   writer.rank = given.cells.rank();
-  writer.amplitude = std::sqrt(2 * given.temperature / (cell_volume(given) * step));
+  writer.amplitude = std::sqrt(2 * given.temperature / (cell_volume(given) * request.step));
   const long_strides steps = gridwright::detail::packed_strides(cells.padded),
                      whole_steps = gridwright::detail::packed_strides(given.cells);
   for (int a = 0; a < writer.rank; ++a) {
@@ -97,12 +98,12 @@ void thermal_noise<T>::force(const progress& state, double step, level<T>& forci
     writer.mobilities = cells.own.of(arrays_.next[i].view()).data();
     writer.forcing = cells.own.of(forcing[i].view()).data();
     writer.is_conserved = given.fields[i].conserved;
-    writer.stream = random_bits(of_run, state.steps * most_fields + i);
+    writer.stream = random_bits(of_run + request.attempt, state.steps * most_fields + i);
     for_each(work, cells.own.extents.size(), writer, 32);
   }
 }
 
-template void thermal_noise<float>::force(const progress&, double, level<float>&);
-template void thermal_noise<double>::force(const progress&, double, level<double>&);
+template void thermal_noise<float>::force(const progress&, const step_request&, level<float>&);
+template void thermal_noise<double>::force(const progress&, const step_request&, level<double>&);
 
 }  // namespace gridwright::phase_field::detail

@@ -2,10 +2,11 @@
 //
 // A conserved field has a random flux across each face that can be crossed, and any other a random
 // rate in each cell. Their variance is 2 kT M / (cell volume * step). A number depends on the seed,
-// the step, the field and the face or the cell alone.
+// the step, the field and the face or the cell alone. A step that left the formulas' domain is
+// tried again with other numbers, which keeps the fields within it.
 #pragma once
 
-#include "phase_field/levels.hpp"
+#include "phase_field/stepper.hpp"
 
 namespace gridwright::phase_field::detail {
 
@@ -15,7 +16,7 @@ class thermal_noise {
   explicit thermal_noise(levels<T>& arrays) : arrays_(arrays), mobilities_(plan_mobilities()) {}
 
   /// Fills a level's own cells. It overwrites the next level.
-  void force(const progress& state, double step, level<T>& forcing);
+  void force(const progress& state, const step_request& request, level<T>& forcing);
 
  private:
   /// They are -1 outside the mask.

@@ -64,8 +64,8 @@ class solver<T>::run {
         model(given),
         arrays(*cells, model, start.mask.data() != nullptr),
         measurer_(arrays),
-        method_(arrays.has_mask() || given.temperature > 0 ? legendre_stepper(arrays)
-                                                           : factored_stepper(arrays)),
+        method_(detail::suits_factored_steps(model, arrays.has_mask()) ? factored_stepper(arrays)
+                                                                       : legendre_stepper(arrays)),
         control_(model, *method_, std::numeric_limits<T>::epsilon()) {
     if (arrays.has_mask()) {
       copy(cells->where, start.mask, cells->own.of(arrays.mask.view()));
@@ -85,7 +85,7 @@ class solver<T>::run {
     if (!(target > state.time))
       fail(operation, "the time to reach is ", target, ", expected one after ", state.time);
     if (state.first_step == 0) control_.choose_first_step(state, target);
-    while (!try_step(target)) recover();
+    for (int attempt = 0; !try_step(target, attempt); ++attempt) recover();
     if (state.steps >= state.next_survey) survey();
   }
 
@@ -190,13 +190,13 @@ class solver<T>::run {
     }
   }
 
-  bool try_step(double target) {
+  bool try_step(double target, int attempt) {
     if (control_.has_stalled(state)) report_stall();
     const double step = core::step_to_try(state, target);
     const bool lands = step == target - state.time;
     const double omega = core::step_ratio<T>(step, state.last_step);
     const double time = lands ? target : state.time + step;
-    method_->compute_next(state, {step, omega, control_.refunds(state)});
+    method_->compute_next(state, {step, omega, control_.refunds(state), attempt});
     std::optional<detail::measures> found;
     if (lands || control_.wants_measures(state)) found = measurer_.of_next(state, time, omega);
     if (!control_.judge(state, step, found)) return false;

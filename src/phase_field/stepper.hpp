@@ -13,6 +13,7 @@ struct step_request {
   double omega;  ///< the step over the last, or 0 for the first
   /// For each field, what to add to every cell, since rounding has taken it from the mean.
   std::vector<double> refunds;
+  int attempt;  ///< how many tries of this step have failed
 };
 
 /// How a method's steps may be chosen.
@@ -42,11 +43,14 @@ class stepper {
   [[nodiscard]] virtual double inertia(int /*field*/, double /*squared_number*/) const { return 0; }
 };
 
-/// Semi-implicit, for a plain box.
+/// Whether the semi-implicit steps suit a model; legendre_steps.cpp says why they may not.
+bool suits_factored_steps(const settings& given, bool has_mask);
+
+/// Semi-implicit.
 template <class T>
 std::unique_ptr<stepper> factored_stepper(levels<T>& arrays);
 
-/// Explicit and stabilised, for a mask or noise.
+/// Explicit and stabilised, for any model.
 template <class T>
 std::unique_ptr<stepper> legendre_stepper(levels<T>& arrays);
 

@@ -114,7 +114,7 @@ phase_field::variables read_variables(const case_values& values) {
   const std::vector<std::string> names = values.within("fields");
   if (names.empty()) values.refuse("[fields.NAME]", "is missing, expected a table for each field");
   for (const std::string& name : names) {
-    if (name == "time" || name == "step" || name == "mask")
+    if (name == "time" || name == "step" || name == "mask" || name == "case")
       values.refuse("[fields." + name + "]", "has a name that the outputs use, expected another");
   }
   try {

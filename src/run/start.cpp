@@ -129,6 +129,22 @@ io::path earlier_file(const simulation_case& given) {
   return named / output_name(nearest - times.begin());
 }
 
+/// An earlier run's fields are 0 outside its mask, which is no start for those cells.
+void check_within_earlier(const io::path& output, const shape& cells, const grid_block& block,
+                          const buffer<std::uint8_t>& mask) {
+  const io::path name = output.parent_path() / ".." / mask_name;
+  if (!is_there(name)) return;
+  buffer<std::uint8_t> earlier(executor::cpu(), block.extents);
+  io::hdf5_file(name).read("mask", cells, block.begin, earlier.view());
+  for_each_cell(
+      earlier.view(), block.begin, 1, [&](const std::uint8_t& exists, const cell_place& at) {
+        if (exists != 0 || (mask.size() > 0 && mask.data()[&exists - earlier.data()] == 0)) return;
+        throw io::file_error(output, detail::message("has no values outside its run's mask, as at ",
+                                                     shape(std::span(at).first(cells.rank())),
+                                                     "; expected a mask within that one"));
+      });
+}
+
 /// Sets the time and the fields that the output has, and says which those are.
 template <class T>
 std::vector<bool> read_earlier(const simulation_case& given, const grid_block& block,
@@ -159,6 +175,7 @@ std::vector<bool> read_earlier(const simulation_case& given, const grid_block& b
       throw io::file_error(name, "has no field named '" + names[i] + "'");
     }
   }
+  check_within_earlier(name, given.grid().cells, block, start.mask);
   return found;
 }
 

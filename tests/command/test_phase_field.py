@@ -1,4 +1,4 @@
-"""`gridwright phase-field`: the examples against their known values, and what a case can ask for."""
+"""`gridwright phase-field`: the examples against their known values, and a case's options."""
 
 import csv
 
@@ -144,6 +144,14 @@ def test_starts_from_an_earlier_output_with_new_parameters(request, kind):
         np.testing.assert_array_equal(later.fields()[1][0], fields[at])
         assert not list(later.out.rglob("*.png"))
     assert "time.end" in earlier.beside("early").refusal(f"start.run='{earlier.out}'", "time.end=2")
+
+
+def test_an_earlier_run_has_no_start_for_cells_outside_its_mask(model):
+    model.solve("grid.mask='x < 9'", "time.end=1")
+    later = model.beside("later")
+    assert "outside its run's mask" in later.refusal(f"start.run='{model.out}'")
+    later.solve(f"start.run='{model.out}'", "grid.mask='x < 7'")
+    np.testing.assert_array_equal(later.fields()[1][0, :, :7], model.fields()[1][-1, :, :7])
 
 
 def test_cahn_hilliard_has_logarithmic_outputs_and_means(run):

@@ -158,6 +158,60 @@ def test_a_logarithmic_energy_stays_in_its_domain(device, rng, chi, step):
     assert 0 < c.min() < 0.05 and 0.95 < c.max() < 1
 
 
+def test_a_polymer_solution_reaches_its_dilute_phase(device, rng):
+    start = rng.uniform(0.18, 0.22, (32, 32))
+    fields = {"c": gw.Field(start, conserved=True, kappa=0.5, mobility="c * (1 - c)")}
+    run = started(device, "c * log(c) / 100 + (1 - c) * log(1 - c) + 0.8 * c * (1 - c)", fields)
+    run.advance_to(1e4)
+    assert 1e-7 < device.get(run.field("c")).min() < 1e-3
+
+
+def test_noise_keeps_a_logarithmic_energy_in_its_domain(device):
+    fields = {
+        "c": gw.Field(np.full((16, 16), 0.5), conserved=True, kappa=2, mobility="c * (1 - c)")
+    }
+    run = started(device, BLEND.format(3), fields, temperature=0.02)
+    run.advance_to(80)
+    assert 0 < device.get(run.field("c")).min() < 0.1
+    assert run.mean("c") == pytest.approx(0.5, abs=1e-14)
+
+
+@pytest.mark.parametrize("slow", [1e-2, 1e-4])
+def test_a_slow_region_diffuses_at_its_own_rate(device, slow):
+    x = np.arange(64) + 0.5
+    mobility, slopes = np.where(x < 32, 1, slow), np.diff(np.eye(64), axis=0)
+    rates, waves = np.linalg.eigh(slopes.T * (mobility[1:] + mobility[:-1]) / 2 @ slopes)
+    fields = {"c": gw.Field(np.cos(x / 2), conserved=True, mobility=f"where(x < 32, 1, {slow})")}
+    run = started(device, "c^2 / 2", fields)
+    run.advance_to(2 / slow)
+    exact = waves * np.exp(-2 / slow * rates) @ waves.T @ np.cos(x / 2)
+    assert_allclose(device.get(run.field("c")), exact, atol=2e-3)
+
+
+def test_a_field_that_has_died_away_returns_on_time(device):
+    fields = {"c": gw.Field(np.full(8, 0.1), kappa=1)}
+    run = started(device, "c^4 / 4 + (1 - t / 50) * c^2 / 2", fields)
+    run.advance_to(110)
+    # Bernoulli's equation: 1 / c^2 is linear.
+    t = np.linspace(0, 110, 110001)
+    growth = np.exp(t**2 / 50 - 2 * t)
+    exact = np.sqrt(growth[-1] / (100 + 2 * np.trapezoid(growth, t)))
+    assert_allclose(device.get(run.field("c")), exact, rtol=0.01)
+
+
+def test_steps_in_float_grow_at_rest(device):
+    fields = {"c": gw.Field(np.tanh(np.arange(64) - 31.5), conserved=True, kappa=1)}
+    run = started(device, "(c^2 - 1)^2 / 4", fields, "f4")
+    run.advance_to(1e5)
+    assert run.steps < 5000
+
+
+def test_a_model_with_no_time_scale_takes_a_step():
+    run = gw.PhaseField(0, {"c": gw.Field(np.zeros(3), source=2)})
+    run.step()
+    assert_allclose(run.field("c"), 2 * run.time)
+
+
 @pytest.mark.parametrize("conserved", [False, True])
 def test_noise_gives_each_cell_its_thermal_variance(device, conserved):
     fields = {"c": gw.Field(np.zeros((96, 96)), conserved=conserved, mobility=3)}
@@ -216,6 +270,7 @@ START = np.array([[0.5, 0.5, 0.5], [0.5, -0.5, 0.5]])
     [
         ("c + d", {}, {}, "energy: .*'d'"),
         (lambda c, d: c, {}, {}, "energy: the name 'd' is unknown"),
+        (lambda time: time, {}, {}, "energy: the name 'time' is unknown"),
         ("z * c", {}, {}, "z"),
         ("log(c)", {}, {}, "the energy is not finite at the start, at x = 1.5, y = 1.5"),
         ("c", {"mobility": "c"}, {}, "the mobility of c is negative"),

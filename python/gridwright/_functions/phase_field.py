@@ -216,6 +216,10 @@ class _Terms:
 
     def traced(self, what: str, term: Term) -> _native.Expression:
         try:
+            if np.ndim(term) > 0:
+                raise TypeError(
+                    "it is an array; make that a field with a mobility of 0, and name it"
+                )
             if isinstance(term, str):
                 return self.variables.parse(term)
             return self._trace.expression(self._call(term) if callable(term) else term)
@@ -252,7 +256,7 @@ class _Terms:
         by_place = (
             inspect.Parameter.VAR_POSITIONAL in kinds or inspect.Parameter.POSITIONAL_ONLY in kinds
         )
-        if unknown and not by_place and len(unknown) != len(wanted):
+        if unknown and not by_place and (len(unknown) != len(wanted) or unknown == ["time"]):
             raise ValueError(f"the name {unknown[0]!r} is unknown, expected {', '.join(known)}")
         if unknown or by_place:
             keywords = [p.name for p in wanted if p.kind is p.KEYWORD_ONLY and p.name in known]
