@@ -26,15 +26,16 @@ phase_field::settings one_field(const shape& cells, const char* energy, const ch
           .step = like.step};
 }
 
-/// Steps at full length, with their share of the measures and the surveys.
+/// Steps at full length, in rounds that each have their share of the measures and the surveys.
 template <class Solver>
-double seconds_a_step(const executor& where, Solver& solver) {
-  constexpr int round = 128;
+double seconds_a_step(const executor& where, Solver& solver, int round) {
   const auto take_round = [&] {
     for (int i = 0; i < round; ++i) solver.step_towards(1e9);
   };
-  for (int i = 0; i < 2; ++i) take_round();
-  return median_seconds(where, take_round) / round;
+  take_round();
+  return median_seconds(
+             where, [] {}, take_round) /
+         round;
 }
 
 /// The field repeats, so a small run on one CPU thread is the check.
@@ -44,7 +45,7 @@ void time_formula_steps(const executor& where, const reporter& report) {
   const buffer<double> start = repeating_start(cells), small = repeating_start(tile);
   const auto time = [&](const char* name, const char* energy, const char* mobility) {
     model_solver solver(where, one_field(cells, energy, mobility), {{start}});
-    const row found{name, seconds_a_step(where, solver), limit};
+    row found{name, seconds_a_step(where, solver, 128), limit};
     model_solver check(executor::cpu(1), one_field(tile, energy, mobility), {{small}});
     while (check.state().steps < solver.state().steps) check.step_towards(1e9);
     const double ratio = solver.free_energy() / check.free_energy() *
@@ -56,7 +57,7 @@ void time_formula_steps(const executor& where, const reporter& report) {
   row quartic = time("quartic", "5 * (c - 0.3)^2 * (0.7 - c)^2", "5");
   {
     cahn_hilliard::solver<double> built_in(where, stepped_model(cells), start);
-    quartic.peers.emplace_back("built-in", seconds_a_step(where, built_in));
+    quartic.peers.emplace_back("built-in", seconds_a_step(where, built_in, 32));
   }
   report(quartic);
   report(time("flory-huggins", "c * log(c) + (1 - c) * log(1 - c) + 2.5 * c * (1 - c)",

@@ -210,7 +210,7 @@ expression equations::stiffness(int field, const expressions& u) const {
 expression equations::reaction(int field, const expressions& u) const {
   // It is NaN if the source is not finite.
   const expression source = at(given_.fields[field].source, u);
-  expression bound = source - source;
+  expression bound = source - source;  // NOLINT(misc-redundant-expression)
   for (int other = 0; other < std::ssize(u); ++other) {
     const expression slope = at(differentiate(given_.fields[field].source, variable(other)), u);
     bound = plus(bound, times(coupling_weight(field, other), abs(slope)));

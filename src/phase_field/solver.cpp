@@ -91,7 +91,7 @@ class solver<T>::run {
 
   /// A level that the steps have not measured may have blown up.
   detail::measures measure() {
-    const detail::measures found = measurer_.of_current(state);
+    detail::measures found = measurer_.of_current(state);
     // Sound fixed steps can raise the energy a little.
     progress lenient = state;
     lenient.energy += 1e-3 * std::abs(state.start_energy - state.energy);

@@ -208,7 +208,7 @@ class case_values::reader {
       const auto [key, spelt] = find(path);
       if (path.size() == 1 && (key == nullptr || !value.is_table())) {
         std::vector<std::string> sections = words_after({});
-        for (std::string& each : sections) each = '[' + each + ']';
+        for (std::string& each : sections) each = fmt::format("[{}]", each);
         throw io::file_error(
             into_.origin_, message(source, ": unknown ", value.is_table() ? "section" : "key", " '",
                                    word.str(), "', expected ", alternatives(sections)));

@@ -48,7 +48,7 @@ class formula_reader {
   [[nodiscard]] expression read(const std::string& key, bool takes_fields = true) const {
     const std::string text = values_.text(key);
     if (text.empty()) return number(key);
-    const expression value = parse(key, text, defined_);
+    expression value = parse(key, text, defined_);
     for (int axis = rank_; axis < max_rank; ++axis) {
       if (const std::string name{"xyz"[axis]}; depends_on(value, names_[name]))
         values_.refuse(key, fmt::format("names {}, but the grid has only {}", name,

@@ -51,7 +51,7 @@ def tiff():
 def case():
     for file in sorted((Path(__file__).parents[2] / "examples").glob("*.toml")):
         for settings in b"", b"\0output.every=25\0time.step=", b"\0start.file=c.npy\0time.end=1e-3":
-            yield file.read_bytes() + settings
+            yield bytes([b"[fields." in file.read_bytes()]) + file.read_bytes() + settings
 
 
 def options():
