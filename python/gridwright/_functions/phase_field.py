@@ -216,7 +216,7 @@ class _Terms:
 
     def traced(self, what: str, term: Term) -> _native.Expression:
         try:
-            if np.ndim(term) > 0:
+            if getattr(term, "ndim", 0) > 0:
                 raise TypeError(
                     "it is an array; make that a field with a mobility of 0, and name it"
                 )
