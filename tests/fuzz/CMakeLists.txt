@@ -18,8 +18,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 set(CMAKE_CXX_STANDARD 20)
 include_directories(../../include ../../src)
-set_source_files_properties(../../src/core/buffer.cpp ../../src/core/checks.cpp ../../src/core/executor.cpp
-  ../../src/core/gpu_absent.cpp PROPERTIES COMPILE_DEFINITIONS GRIDWRIGHT_HAS_CUDA=0)
+add_compile_definitions(GRIDWRIGHT_HAS_CUDA=0)
 set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(${checks} -O1 -gline-tables-only -ffunction-sections -D_GLIBCXX_ASSERTIONS)
 # No reader calls the kernels that the solver's file names, so they are left out.
@@ -46,7 +45,8 @@ set(hdf5 io/hdf5_attributes io/hdf5_contents io/hdf5_dataset io/hdf5_library io/
 set(formula expression/expression expression/functions expression/graph expression/operations
             expression/parse)
 set(case ${formula} run/cahn_hilliard_case run/case run/case_values run/phase_field_case
-         cahn_hilliard/controller cahn_hilliard/solver phase_field/model)
+         cahn_hilliard/accuracy cahn_hilliard/controller cahn_hilliard/scales cahn_hilliard/solver
+         phase_field/model stencil/prepare)
 add_fuzzer(packed ${packed} io/npy volume/options)
 add_fuzzer(tiff ${packed} ${tiff})
 add_fuzzer(case ${case})
@@ -55,4 +55,5 @@ add_fuzzer(options ${packed} ${tiff} ${hdf5} io/format io/npy io/slices volume/i
 add_fuzzer(formula ${formula} expression/differentiate expression/schedule expression/stages
            stencil/prepare)
 add_fuzzer(hdf5 io/volume_file ${hdf5})
-add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/checkpoint run/steps)
+add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/checkpoint run/steps
+           core/profile_range)
