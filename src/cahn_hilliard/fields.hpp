@@ -48,14 +48,15 @@ class fields {
   [[nodiscard]] virtual view<const T> previous() const = 0;
 };
 
+/// In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
+constexpr double theta_for(int rank) { return rank == 3 ? 1.25 : 1; }
+
 /// One axis's L = I + fourth d^4 - second d^2, where d^2 is the second difference.
 struct axis_operator {
   axis_operator(double its_fourth, double its_second) : fourth(its_fourth), second(its_second) {}
   axis_operator(const settings& given, int axis, const implicit_weights& weights) {
-    // In 3D the factors' cross terms need theta above 1.12, or fine grids blow up at small steps.
-    const double theta = given.cells.rank() == 3 ? 1.25 : 1;
     const double area = spacing(given, axis) * spacing(given, axis);
-    fourth = weights.s * theta * given.kappa / (area * area);
+    fourth = weights.s * theta_for(given.cells.rank()) * given.kappa / (area * area);
     second = weights.s * weights.stabiliser / area;
   }
 

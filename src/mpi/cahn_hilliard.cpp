@@ -7,9 +7,9 @@
 
 #include "cahn_hilliard/fields.hpp"
 #include "core/checks.hpp"
-#include "core/fail.hpp"
 #include "mpi/banded.hpp"
 #include "mpi/halo.hpp"
+#include "mpi/solvers.hpp"
 
 namespace gridwright::mpi {
 namespace {
@@ -17,13 +17,6 @@ namespace {
 namespace model = cahn_hilliard::detail;
 
 constexpr const char* model_operation = "cahn-hilliard";
-
-halo_options halo_for(const split& grid, const cahn_hilliard::settings& given) {
-  const auto width = [&](int axis) { return grid.ranks_along(axis).size() > 1 ? 2 : 0; };
-  return {given.cells.rank() == 2 ? per_axis(width(0), width(1))
-                                  : per_axis(width(0), width(1), width(2)),
-          model::walls_of(given)};
-}
 
 template <class T>
 class split_fields final : public model::fields<T> {
@@ -33,7 +26,7 @@ class split_fields final : public model::fields<T> {
       : where_(where),
         all_(detail::access::internals(grid.ranks())),
         settings_(given),
-        halo_(where, grid, halo_for(grid, given)),
+        halo_(where, grid, {detail::distributed::solver_halo_widths(grid), model::walls_of(given)}),
         operators_(where, given) {
     for (level* each : {&current_, &previous_, &next_})
       each->values = buffer<T>(where, halo_.padded);
@@ -42,11 +35,7 @@ class split_fields final : public model::fields<T> {
   }
 
   void together(double argument, const std::function<void()>& call) override {
-    all_.together([&] {
-      all_.agree_on(model_operation, "the time to reach",
-                    detail::distributed::fingerprint(argument));
-      call();
-    });
+    detail::distributed::step_together(all_, model_operation, argument, call);
   }
 
   void factor(const model::implicit_weights& weights) override {
@@ -135,16 +124,8 @@ cahn_hilliard::solver<T> make_solver(const executor& asked, const split& grid,
   std::optional<cahn_hilliard::solver<T>> made;
   grid.ranks().together([&] {
     cahn_hilliard::check(given);
+    detail::distributed::check_solver_block(model_operation, grid, given.cells);
     const shape& own = grid.own().extents;
-    if (given.cells != grid.whole()) {
-      detail::fail(model_operation, "the grid has shape ", given.cells, ", expected the split's ",
-                   grid.whole());
-    }
-    for (int axis = 0; axis < own.rank(); ++axis) {
-      if (own[axis] >= 2) continue;
-      detail::fail(model_operation, "a rank's block has shape ", own,
-                   ", expected at least 2 cells a side; use fewer ranks");
-    }
     detail::check_shape(model_operation, {"the field", current}, own);
     detail::check_shape(model_operation, {"the previous field", previous}, own);
     const cahn_hilliard::progress from = state.value_or(cahn_hilliard::progress{});

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "mpi/banded.hpp"
 #include "mpi/halo.hpp"
+#include "mpi/solvers.hpp"
 #include "phase_field/domain.hpp"
 
 namespace gridwright::mpi {
@@ -12,17 +13,11 @@ namespace {
 
 namespace general = phase_field::detail;
 
-/// A conserved field's rate reads two cells away.
 halo_options halos_of(const split& grid, const phase_field::settings& given) {
-  halo_options options;
-  int widths[max_rank] = {};
+  halo_options options{detail::distributed::solver_halo_widths(grid)};
   for (int axis = 0; axis < given.cells.rank(); ++axis) {
-    widths[axis] = grid.ranks_along(axis).size() > 1 ? 2 : 0;
     if (given.periodic[axis]) options.boundary = options.boundary.with(axis, boundary::wrap());
   }
-  options.width = given.cells.rank() == 1   ? per_axis(widths[0])
-                  : given.cells.rank() == 2 ? per_axis(widths[0], widths[1])
-                                            : per_axis(widths[0], widths[1], widths[2]);
   return options;
 }
 
@@ -42,11 +37,7 @@ class split_domain final : public general::domain<T> {
   }
 
   void together(double argument, const std::function<void()>& call) override {
-    all_.together([&] {
-      all_.agree_on(general::operation, "the time to reach",
-                    detail::distributed::fingerprint(argument));
-      call();
-    });
+    detail::distributed::step_together(all_, general::operation, argument, call);
   }
 
   void fill_halos(std::span<const detail::raw_view> arrays) override { halo_.exchange(arrays, {}); }
@@ -66,19 +57,6 @@ class split_domain final : public general::domain<T> {
   detail::distributed::halo_exchange halo_;
 };
 
-void check_block(const split& grid, const phase_field::settings& given) {
-  if (given.cells != grid.whole()) {
-    detail::fail(general::operation, "the grid has shape ", given.cells, ", expected the split's ",
-                 grid.whole());
-  }
-  const shape& own = grid.own().extents;
-  for (int axis = 0; axis < own.rank(); ++axis) {
-    if (own[axis] >= 2 || grid.ranks_along(axis).size() == 1) continue;
-    detail::fail(general::operation, "a rank's block has shape ", own,
-                 ", expected at least 2 cells a side; use fewer ranks");
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -88,7 +66,7 @@ phase_field::solver<T> phase_field_solver(const executor& where, const split& gr
   std::optional<phase_field::solver<T>> made;
   grid.ranks().together([&] {
     phase_field::check(given);
-    check_block(grid, given);
+    detail::distributed::check_solver_block(general::operation, grid, given.cells);
     if (start.fields.empty()) detail::fail(general::operation, "the start has no fields");
     const phase_field::progress from = start.state.value_or(phase_field::progress{});
     detail::distributed::fingerprint print(

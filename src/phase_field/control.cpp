@@ -159,7 +159,7 @@ bool step_control::judge(progress& state, double step, const std::optional<measu
     // A step cannot be taken back once the next has begun, so rough ones are all measured.
     const double calm = state.next_step < longest_step(state) / rung ? 1 : 8 / error;
     if (static_cast<double>(state.survey_interval) > calm / 2)
-      state.survey_interval = std::max<index_t>(static_cast<index_t>(std::min(calm, 1e3)) / 2, 0);
+      state.survey_interval = static_cast<index_t>(std::min(calm, 1e3)) / 2;
     error = 0;
   }
   if (!is_sound_step || !(error <= 4)) {

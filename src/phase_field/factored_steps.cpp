@@ -27,8 +27,8 @@ struct axis_factor {
     const double gradient = s * bounds.mobility * given.fields[field].kappa;
     scale = 1 + s * (bounds.reaction + (is_conserved ? 0 : bounds.stiffness));
     first = is_conserved ? s * bounds.stiffness : 0;
-    // In 3D the cross terms need a factor above 1.12, or fine grids blow up at small steps.
-    second = is_conserved ? gradient * (given.cells.rank() == 3 ? 1.25 : 1) : gradient / scale;
+    second = is_conserved ? gradient * cahn_hilliard::detail::theta_for(given.cells.rank())
+                          : gradient / scale;
   }
 
   /// Without the scale, for a wave of this squared number.

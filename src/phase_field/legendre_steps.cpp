@@ -28,12 +28,11 @@ class legendre_steps final : public stepper {
  public:
   explicit legendre_steps(levels<T>& arrays)
       : arrays_(arrays),
-        is_noisy_(arrays.given.temperature > 0),
         is_gradient_flow_(is_gradient_flow(arrays.given)),
         spare_(arrays.new_level()),
         stage_(plan_stage()),
         ending_(plan_ending()) {
-    if (is_noisy_) noise_.emplace(arrays);
+    if (is_noisy()) noise_.emplace(arrays);
   }
 
   /// Rounding errors grow with the square of the stages.
@@ -67,21 +66,23 @@ class legendre_steps final : public stepper {
   [[nodiscard]] int stages() const override { return stages_; }
 
  private:
+  [[nodiscard]] bool is_noisy() const { return arrays_.given.temperature > 0; }
+
   std::vector<const level<T>*> read_by_stage(const level<T>* newest, const level<T>* older) const {
-    if (is_noisy_) return {newest, older, &arrays_.previous};
+    if (is_noisy()) return {newest, older, &arrays_.previous};
     return {newest, older};
   }
 
   formula_plan<T> plan_stage() {
     equations grid = arrays_.new_equations();
     const expressions newest = grid.level(), older = grid.level();
-    const expressions forcing = is_noisy_ ? grid.level() : expressions();
+    const expressions forcing = is_noisy() ? grid.level() : expressions();
     const expression momentum = grid.parameter(), weight = grid.parameter();
     expressions results;
     for (int i = 0; i < std::ssize(newest); ++i) {
       // Four levels and the potential are a field's five arrays.
       expression rate = grid.rate(i, newest, false);
-      if (is_noisy_) rate = rate + forcing[i];
+      if (is_noisy()) rate = rate + forcing[i];
       results.push_back(
           grid.inside(newest[i] + (momentum * (newest[i] - older[i]) + weight * rate)));
     }
@@ -99,7 +100,6 @@ class legendre_steps final : public stepper {
   }
 
   levels<T>& arrays_;
-  bool is_noisy_;
   bool is_gradient_flow_;
   level<T> spare_;
   formula_plan<T> stage_;

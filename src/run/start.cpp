@@ -61,13 +61,23 @@ void read_start(const io::path& file, const shape& cells, const grid_block& bloc
   io::read_part(*stored, box_of(block, io::box::around(cells))).convert_to(field.data());
 }
 
+buffer<std::uint8_t> read_mask(const io::path& file, const shape& cells, const grid_block& block) {
+  buffer<std::uint8_t> mask(executor::cpu(), block.extents);
+  io::hdf5_file(file).read("mask", cells, block.begin, mask.view());
+  return mask;
+}
+
+/// For a block's cell, by its number in C order. Without a mask, none is.
+bool is_outside(const buffer<std::uint8_t>& mask, index_t cell) {
+  return mask.size() > 0 && mask.data()[cell] == 0;
+}
+
 /// Outside the mask a file may hold anything.
 template <class T>
 void check_finite(const io::path& file, const grid_block& block, view<T> field,
                   const buffer<std::uint8_t>& mask) {
   for_each_cell(field, block.begin, 1, [&](const T& value, const cell_place& at) {
-    if (std::isfinite(value) || (mask.size() > 0 && mask.data()[&value - field.data()] == 0))
-      return;
+    if (std::isfinite(value) || is_outside(mask, &value - field.data())) return;
     throw io::file_error(
         file,
         detail::message("holds ", std::isnan(value) ? "NaN" : "an infinite value", " at ",
@@ -134,11 +144,10 @@ void check_within_earlier(const io::path& output, const shape& cells, const grid
                           const buffer<std::uint8_t>& mask) {
   const io::path name = output.parent_path() / ".." / mask_name;
   if (!is_there(name)) return;
-  buffer<std::uint8_t> earlier(executor::cpu(), block.extents);
-  io::hdf5_file(name).read("mask", cells, block.begin, earlier.view());
+  buffer<std::uint8_t> earlier = read_mask(name, cells, block);
   for_each_cell(
       earlier.view(), block.begin, 1, [&](const std::uint8_t& exists, const cell_place& at) {
-        if (exists != 0 || (mask.size() > 0 && mask.data()[&exists - earlier.data()] == 0)) return;
+        if (exists != 0 || is_outside(mask, &exists - earlier.data())) return;
         throw io::file_error(output, detail::message("has no values outside its run's mask, as at ",
                                                      shape(std::span(at).first(cells.rank())),
                                                      "; expected a mask within that one"));
@@ -211,9 +220,7 @@ buffer<std::uint8_t> new_mask(const executor& where, const simulation_case& give
 buffer<std::uint8_t> saved_mask(const io::path& folder, const simulation_case& given,
                                 const grid_block& block) {
   if (!given.mask) return {};
-  buffer<std::uint8_t> mask(executor::cpu(), block.extents);
-  io::hdf5_file(folder / mask_name).read("mask", given.grid().cells, block.begin, mask.view());
-  return mask;
+  return read_mask(folder / mask_name, given.grid().cells, block);
 }
 
 template <class T>

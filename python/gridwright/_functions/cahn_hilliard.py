@@ -5,15 +5,14 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _native
 from .._errors import AccuracyWarning
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, float_type, to_array
+from .._runtime.arrays import float_type, to_array
 from .._runtime.backends import Array
 from .._runtime.calls import MAX_AXES
 from .._runtime.settings import FixedSettings
+from .._runtime.solvers import pickled_levels, time_to_reach, unpickled_levels
 
 
 class CahnHilliard(FixedSettings):
@@ -99,9 +98,7 @@ class CahnHilliard(FixedSettings):
 
     def advance_to(self, time: float) -> None:
         """Steps until then. After Ctrl-C the run stands between two steps, and can go on."""
-        time = parse.real("CahnHilliard.advance_to", "time", time)
-        if math.isinf(time):
-            raise ValueError(f"CahnHilliard.advance_to: time is {time}, expected a finite one")
+        time = time_to_reach("CahnHilliard", time)
         while not self._solver.advance_awhile(time):
             self._warn()
         self._warn()
@@ -115,15 +112,12 @@ class CahnHilliard(FixedSettings):
         return self._read(1)[0][0]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        backend, (levels, state) = self._place, self._read(2)
-        # This tiny array records the library and the device, to which the time levels return.
-        marker = backend.upload(np.zeros(1, FLOAT32))
-        return self._settings, marker, [backend.for_pickle(each) for each in levels], state
+        levels, state = self._read(2)
+        return self._settings, *pickled_levels(self._place, levels), state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         self._settings, marker, levels, state = saved
-        backend = to_array("CahnHilliard", "start", marker)[1][0]
-        self._begin([backend.upload(a) if isinstance(a, np.ndarray) else a for a in levels], state)
+        self._begin(unpickled_levels("CahnHilliard", marker, levels), state)
 
     def _begin(self, levels: list[Array], state: tuple[float, ...] | None) -> None:
         backend, dtype, shape = to_array("CahnHilliard", "start", levels[0])[1]

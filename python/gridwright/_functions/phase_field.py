@@ -10,10 +10,11 @@ import numpy as np
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, float_type, to_array
+from .._runtime.arrays import float_type, to_array
 from .._runtime.backends import HOST, UNCOMMITTED, Array
 from .._runtime.calls import MAX_AXES
 from .._runtime.settings import FixedSettings
+from .._runtime.solvers import pickled_levels, time_to_reach, unpickled_levels
 from .._tracing.tracer import Trace, Tracer
 
 Term: TypeAlias = float | str | Callable[..., Any]
@@ -142,9 +143,7 @@ class PhaseField(FixedSettings):
 
     def advance_to(self, time: float) -> None:
         """Steps until then. After Ctrl-C the run stands between two steps, and can go on."""
-        time = parse.real("PhaseField.advance_to", "time", time)
-        if math.isinf(time):
-            raise ValueError(f"PhaseField.advance_to: time is {time}, expected a finite one")
+        time = time_to_reach(_NAME, time)
         while not self._solver.advance_awhile(time):
             pass
 
@@ -160,16 +159,12 @@ class PhaseField(FixedSettings):
         return self._solver.means()[self._number(name)]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        backend, (levels, state) = self._place, self._read(range(2 * len(self.names)))
-        # This tiny array records the library and the device, to which the time levels return.
-        marker = backend.upload(np.zeros(1, FLOAT32))
-        return self._model, marker, [backend.for_pickle(each) for each in levels], state
+        levels, state = self._read(range(2 * len(self.names)))
+        return self._model, *pickled_levels(self._place, levels), state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         self._model, marker, levels, state = saved
-        backend = to_array(_NAME, "start", marker)[1][0]
-        levels = [backend.upload(a) if isinstance(a, np.ndarray) else a for a in levels]
-        self._begin(levels, 0.0, state)
+        self._begin(unpickled_levels(_NAME, marker, levels), 0.0, state)
 
     def _begin(self, levels: list[Array], time: float, state: dict[str, float] | None) -> None:
         energy, fields, walls, options, mask = self._model
