@@ -35,4 +35,4 @@ dependencies:
   - scikit-build-core
   - scipy
   - tifffile
-  - pip: [pdoc]
+  - pip: [jax, pdoc]

@@ -3,15 +3,18 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+# jaxlib brings XLA's headers. The module does not link it, and JAX is not imported.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
+  OUTPUT_VARIABLE jaxlib_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 gridwright_compile_together(bindings
-  native/algorithms.cpp native/banded.cpp native/cache_key.cpp native/cahn_hilliard.cpp
-  native/fork.cpp native/labels.cpp native/lattice.cpp native/module.cpp native/phase_field.cpp
-  native/select.cpp native/stencils.cpp native/traced.cpp)
+  native/cache_key.cpp native/cahn_hilliard.cpp native/fork.cpp native/module.cpp
+  native/phase_field.cpp native/plan.cpp native/traced.cpp native/xla.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${bindings})
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
+target_include_directories(_native SYSTEM PRIVATE ${jaxlib_folder}/include)
 target_link_libraries(_native PRIVATE gridwright::expression OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Other modules in the process bring their own CUDA runtime and CUB.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,8 +1,7 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 _LaunchContext: TypeAlias = tuple[int, int, bool]
-_Factory: TypeAlias = Callable[..., Plan]
 
 version: str
 
@@ -13,53 +12,31 @@ def cache_key(
 ) -> object: ...
 def fd_weights(order: int, offsets: Sequence[float], /) -> list[float]: ...
 
-class DynamicResult:
+def synchronize(context: _LaunchContext, /) -> None: ...
+def xla_handler(on_gpu: bool, /) -> object: ...
+def release_xla_plans() -> None: ...
+
+class Results:
     def shapes(self) -> list[list[int]]: ...
     def copy_to(self, context: _LaunchContext, arrays: Sequence[object], /) -> None: ...
 
 class Plan:
+    def __init__(
+        self, operation: str, options: Mapping[str, object], stream: tuple[object], /
+    ) -> None: ...
     def run(
-        self, arrays: Sequence[object], numbers: Sequence[float], checks: bool, /
-    ) -> DynamicResult | None: ...
+        self,
+        context: _LaunchContext,
+        inputs: Sequence[object],
+        outputs: Sequence[object],
+        values: Mapping[str, object],
+        allocate: Callable[[int], tuple[object, int]] | None,
+        keeps: bool,
+        checks: bool,
+        /,
+    ) -> Results | None: ...
     def check(self) -> None: ...
-
-class Workspace:
-    def __init__(self, context: _LaunchContext, stream: tuple[object], /) -> None: ...
-
-# Each has the arguments: a launch context, the stream's owner in a tuple, example arrays of the
-# shapes and dtypes that the plan will run on, and then its own options.
-correlate: _Factory
-iterate: _Factory
-derivative: _Factory
-laplacian: _Factory
-biharmonic: _Factory
-weno_advection: _Factory
-solve_banded: _Factory
-banded_factor: _Factory
-traced_stencil: _Factory
-traced_loop: _Factory
-sum_by_label: _Factory
-label_plan: _Factory
-lattice: _Factory
-lattice_plan: _Factory
-lattice_sites: _Factory
-
-# The first option of each of these is a workspace.
-count: _Factory
-extremes: _Factory
-scan: _Factory
-sort: _Factory
-argsort: _Factory
-sort_by_key: _Factory
-gather: _Factory
-compact: _Factory
-fill: _Factory
-fill_at: _Factory
-fill_sequence: _Factory
-select: _Factory
-quantile: _Factory
-topk: _Factory
-select_approximate: _Factory
+    def bytes(self) -> int: ...
 
 most_fields: int
 
@@ -71,6 +48,7 @@ class Expression:
 class Formula:
     def __init__(self, rank: int, /) -> None: ...
     def field(self) -> Expression: ...
+    def flat_field(self) -> Expression: ...
     def parameter(self) -> Expression: ...
     def index(self, axis: int, /) -> Expression: ...
     def rank(self) -> int: ...
@@ -83,15 +61,21 @@ def has_function(function: str, /) -> bool: ...
 def differentiate(value: Expression, variable: Expression, /) -> Expression: ...
 def with_boundary(
     inside: Expression,
-    sides: Sequence[tuple[int, float]],
+    modes: str,
+    amounts: Sequence[float],
     values: Sequence[tuple[int, bool, Expression]],
     like: Expression | None,
     spacing: Sequence[float],
     /,
 ) -> Expression: ...
 def uses_of_fields(results: Sequence[Expression], /) -> tuple[int, int, int]: ...
+def listing(results: Sequence[Expression], /) -> str: ...
+def faces_of(listing: str, /) -> int: ...
+def ghosts(
+    size: int, below: int, above: int, modes: str, amounts: Sequence[float], spacing: float, /
+) -> list[tuple[int, float, float]]: ...
 def result_shapes(
-    results: Sequence[Expression], inputs: Sequence[Sequence[int]], axes: Sequence[int], /
+    listing: str, inputs: Sequence[Sequence[int]], axes: Sequence[int], /
 ) -> list[list[int]]: ...
 
 class _SteppedRun:

@@ -2,7 +2,7 @@
 // kernel runs.
 #include <string>
 
-#include "plan.hpp"
+#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <omp.h>
 
-#include "plan.hpp"
+#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {

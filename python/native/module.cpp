@@ -1,8 +1,8 @@
-// gridwright._native: the plan, the errors, and each family's factories.
+// gridwright._native: the errors, and the module's parts.
 #include "expression/graph.hpp"
 #include "gridwright/cahn_hilliard.hpp"
-#include "numbers.hpp"
-#include "plan.hpp"
+#include "gridwright/difference.hpp"
+#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {
@@ -37,25 +37,7 @@ void translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-std::vector<std::vector<index_t>> shapes_of(const dynamic_result& found) {
-  std::vector<std::vector<index_t>> shapes;
-  for (const detail::raw_view& each : found.views) {
-    auto& extents = shapes.emplace_back();
-    for (int axis = 0; axis < each.extents.rank(); ++axis) extents.push_back(each.extents[axis]);
-  }
-  return shapes;
-}
-
-void copy_result(const dynamic_result& found, const launch_context& at, const arrays& targets) {
-  const executor where = executor_of(at);
-  for (std::size_t i = 0; i < found.views.size(); ++i) {
-    detail::copy_raw(where, found.views[i], as_numbers(targets.at(i)));
-  }
-  where.synchronize();
-}
-
 void define(nb::module_& module) {
-  using released = nb::call_guard<nb::gil_scoped_release>;
   nb::register_exception_translator(translate);
   // A thread that is still running at exit holds its plans.
   nb::set_leak_warnings(false);
@@ -63,19 +45,11 @@ void define(nb::module_& module) {
 
   module.attr("version") = GRIDWRIGHT_VERSION;
   module.def("gpu_count", gpu_count);
-  nb::class_<dynamic_result>(module, "DynamicResult")
-      .def("shapes", shapes_of)
-      .def("copy_to", copy_result, released());
-  nb::class_<plan>(module, "Plan", nb::is_weak_referenceable())
-      .def("run", &plan::run, released())
-      .def("check", &plan::check, released());
+  module.def("fd_weights",
+             [](int order, const std::vector<double>& at) { return fd_weights(order, at); });
   define_cache_key(module);
-  define_stencils(module);
-  define_banded(module);
-  define_algorithms(module);
-  define_selection(module);
-  define_labels(module);
-  define_lattice(module);
+  define_plan(module);
+  define_xla(module);
   define_traced(module);
   define_cahn_hilliard(module);
   define_phase_field(module);

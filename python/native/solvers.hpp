@@ -2,9 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <mutex>
 #include <variant>
 
-#include "plan.hpp"
+#include "bindings.hpp"
 
 namespace gridwright::python {
 
@@ -19,7 +20,8 @@ class stepped_run {
   stepped_run(const launch_context& at, nb::object stream, const array& like, const Make& make)
       : where_(executor_of(at)), stream_(std::move(stream)), solver_([&] {
           const nb::gil_scoped_release released;
-          return with_float(like, [&](auto real) -> any_solver { return make(where_, real); });
+          if (like.itemsize() == sizeof(float)) return any_solver(make(where_, float{}));
+          return any_solver(make(where_, double{}));
         }()) {
     wait_if_asked(at);
   }

@@ -1,29 +1,29 @@
-// Expressions, which Python's tracer builds, and their plans.
+// Expressions, which Python's tracer builds.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "expression/formula_loop.hpp"
-#include "loops.hpp"
-#include "numbers.hpp"
-#include "options.hpp"
-#include "plan.hpp"
+#include "dynamic/call.hpp"
+#include "expression/layout.hpp"
+#include "stencil/prepare.hpp"
+#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {
 
 namespace formulas = detail::formulas;
 using expressions = std::vector<expression>;
+using numbers = std::vector<double>;
 using extent_list = std::vector<index_t>;
 
-expression bounded(const expression& inside, const sides& edges,
+expression bounded(const expression& inside, std::string_view modes, const numbers& amounts,
                    const std::vector<std::tuple<int, bool, expression>>& values,
                    const std::optional<expression>& like, const numbers& spacing) {
   wall_options options{.like = like};
   for (const auto& [axis, is_high, value] : values)
     options.values.push_back({axis, is_high, value});
-  if (!spacing.empty()) options.spacing = as_per_axis(spacing);
-  return with_boundary(inside, as_boundaries(edges), options);
+  if (!spacing.empty()) options.spacing = detail::operations::for_axes("with_boundary", spacing, 1.0);
+  return with_boundary(inside, detail::operations::boundaries_named("with_boundary", modes, amounts), options);
 }
 
 auto uses_of_fields(const expressions& results) {
@@ -32,10 +32,24 @@ auto uses_of_fields(const expressions& results) {
   return std::tuple(uses.as_number, uses.as_mask, uses.shifted);
 }
 
-std::vector<extent_list> result_shapes(const expressions& results,
+/// A bit for each field that only the values of walls read.
+std::uint64_t faces_of(std::string_view listing) {
+  const formulas::formula_results own(formulas::from_listing(listing));
+  return formulas::field_uses(own.source, own.nodes).only_for_walls;
+}
+
+expression flat_field(formula& own) {
+  formulas::handle part = detail::access::internals(own.field());
+  formulas::node field = (*part.owner)[part.node];
+  field.bits = 1;
+  part.node = part.owner->add(field);
+  return expression(part);
+}
+
+std::vector<extent_list> result_shapes(std::string_view listing,
                                        const std::vector<extent_list>& inputs,
                                        const std::vector<int>& axes) {
-  const formulas::shaped_formula shaped(formulas::formula_results(results),
+  const formulas::shaped_formula shaped(formulas::formula_results(formulas::from_listing(listing)),
                                         {inputs.begin(), inputs.end()}, {}, axis_list(axes));
   std::vector<extent_list> found;
   for (const shape& own : shaped.result_shapes) {
@@ -45,68 +59,17 @@ std::vector<extent_list> result_shapes(const expressions& results,
   return found;
 }
 
-/// The inputs, and the outputs unless they are totals.
-auto views_of(const arrays& given, std::size_t fields, bool sums) {
-  std::pair<std::vector<number_view>, std::vector<number_view>> views;
-  auto& [inputs, outputs] = views;
-  for (const array& each : std::span(given).first(fields)) inputs.push_back(as_numbers(each));
-  for (const array& each : std::span(given).subspan(sums ? given.size() : fields)) {
-    outputs.push_back(each.ndim() < max_axes ? as_numbers(each)
-                                             : as_output(each, inputs[0].extents));
+/// For each ghost below an axis and then above it: the cell that it repeats, a scale and an offset.
+auto ghosts(index_t size, int below, int above, std::string_view modes, const numbers& amounts,
+            double spacing) {
+  const boundaries sides = detail::operations::boundaries_named("correlate", modes, amounts);
+  const auto rule = detail::stencil::rule_of<double>(sides, 0, size, spacing);
+  std::vector<std::tuple<index_t, double, double>> found;
+  for (index_t i = -below; i < above && size > 0; ++i) {
+    const auto [source, scale, offset] = rule.resolve(i < 0 ? i : size + i);
+    found.emplace_back(source, scale, offset);
   }
-  return views;
-}
-
-formulas::formula_results with_margins(const expressions& results, const std::vector<int>& lowest,
-                                       const std::vector<int>& highest) {
-  formulas::formula_results own(results);
-  std::ranges::copy(lowest, own.lowest_margin.begin());
-  std::ranges::copy(highest, own.highest_margin.begin());
-  return own;
-}
-
-/// The arrays are so many fields, and then an output or a total for each result. The numbers are
-/// the formula's parameters. The last two options are the margins of `formula_results`.
-kernel make_traced(const executor& where, const arrays& like, const expressions& results,
-                   std::size_t fields, bool sums, bool in_double, const sides& edges,
-                   const numbers& spacing, const std::vector<int>& axes,
-                   const std::vector<int>& lowest, const std::vector<int>& highest) {
-  const stencil_options options{as_boundaries(edges), as_per_axis(spacing), 0, axis_list(axes)};
-  const auto make = [&]<class T>(T) -> kernel {
-    const auto examples = views_of(like, fields, sums);
-    const auto made = std::make_shared<formulas::program<T>>(
-        where, with_margins(results, lowest, highest), examples.first, examples.second, options);
-    return {[=](const arrays& given, const numbers& parameters) {
-      const auto [inputs, outputs] = views_of(given, fields, sums);
-      made->run(inputs, outputs, parameters);
-      for (std::size_t k = 0; k < made->totals().size(); ++k) {
-        detail::copy_raw(where, view(made->totals()[k], 1), as_numbers(given.at(fields + k)));
-      }
-    }};
-  };
-  return in_double ? make(double{}) : make(float{});
-}
-
-/// The same as a time loop. The last number is the count of steps, and the `counting` parameters
-/// grow by 1 with each.
-kernel make_traced_loop(const executor& where, const arrays& like, const expressions& results,
-                        std::size_t fields, const std::tuple<loop_settings, std::vector<int>>& loop,
-                        bool in_double, const sides& edges, const numbers& spacing,
-                        const std::vector<int>& axes, const std::vector<int>& lowest,
-                        const std::vector<int>& highest) {
-  const loop_settings& settings = std::get<0>(loop);
-  const auto make = [&]<class T>(T) -> kernel {
-    const auto made = std::make_shared<formulas::formula_loop<T>>(
-        executor_of_loop(where, settings), with_margins(results, lowest, highest),
-        views_of(like, fields, false).first, std::get<1>(loop),
-        as_loop_options(edges, spacing, axes, settings));
-    return {[=](const arrays& given, const numbers& values) {
-      const auto [inputs, outputs] = views_of(given, fields, false);
-      made->iterate(inputs, outputs, static_cast<index_t>(values.at(values.size() - 1)),
-                    std::span(values).first(values.size() - 1));
-    }};
-  };
-  return in_double ? make(double{}) : make(float{});
+  return found;
 }
 
 }  // namespace
@@ -124,6 +87,7 @@ void define_traced(nb::module_& module) {
   nb::class_<formula>(module, "Formula")
       .def(nb::init<int>())
       .def("field", &formula::field)
+      .def("flat_field", flat_field)
       .def("parameter", &formula::parameter)
       .def("index", &formula::index)
       .def("rank", &formula::rank)
@@ -137,12 +101,13 @@ void define_traced(nb::module_& module) {
   module.def("call", expression::call);
   module.def("has_function", expression::has_function);
   module.def("differentiate", differentiate);
-  module.def("with_boundary", bounded, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+  module.def("with_boundary", bounded, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg());
   module.def("uses_of_fields", uses_of_fields);
   module.def("result_shapes", result_shapes);
-  define_plan(module, "traced_stencil", make_traced);
-  define_plan(module, "traced_loop", make_traced_loop);
+  module.def("faces_of", faces_of);
+  module.def("listing", dynamic::listing);
+  module.def("ghosts", ghosts);
 }
 
 }  // namespace gridwright::python

@@ -39,20 +39,23 @@ class gpu_banded_backend final : public banded_backend<T> {
     for (const banded_tiling& each : tilings_) {
       if (each.tiles_per_line > 1 && !each.clustered) tiles = max(tiles, each.tiles_per_line);
     }
-    slots_ = {where, tiles * like.lines * summary_size(like.half_width, like.parts, shared)};
-    nodes_ = {where, tiles * like.lines * like.half_width * like.parts};
+    slot_count_ = tiles * like.lines * summary_size(like.half_width, like.parts, shared);
+    node_count_ = tiles * like.lines * like.half_width * like.parts;
     if (!shared && like.may_pivot) unsafe_ = {where, like.lines};
-    if (!shared && (like.may_pivot || too_short_)) reserve_pool(like);
+    if (!shared && (like.may_pivot || too_short_)) size_pool(like);
+    reserve();
   }
 
   void factor(const banded_problem<T>& problem) override {
     factor_shared(problem, tilings_[0].segments, on_host_);
-    if (on_host_.pivoted && workers_ == 0) reserve_pool(problem);
+    if (on_host_.pivoted && workers_ == 0) size_pool(problem);
+    reserve();
     factors_.assign(where_, on_host_.block);
     pivoted_ = on_host_.pivoted;
   }
 
   void solve(const banded_problem<T>& problem) override {
+    reserve();
     with_band_shape(problem, [&](auto k, auto periodic) { solve_as<k(), periodic()>(problem); });
   }
 
@@ -76,8 +79,15 @@ class gpu_banded_backend final : public banded_backend<T> {
     gpu::fill_bytes(where_, singular_.data(), 0xff, sizeof(unsigned long long));
   }
 
+  /// It allocates only at first, unless the memory is borrowed for each run.
+  void reserve() {
+    slots_.reserve(where_, slot_count_);
+    nodes_.reserve(where_, node_count_);
+    pool_.reserve(where_, pool_count_);
+  }
+
   /// Each pivoting thread needs memory for a line. They get 256 MiB in all, or one line's worth.
-  void reserve_pool(const banded_problem<T>& problem) {
+  void size_pool(const banded_problem<T>& problem) {
     index_t each = problem.length;
     with_band_shape(problem, [&](auto k, auto periodic) {
       if (!shared_) each *= 1 + pivoted_line<T, k(), periodic()>::fields;
@@ -85,7 +95,7 @@ class gpu_banded_backend final : public banded_backend<T> {
     const index_t affordable = (index_t{256} << 20) / (each * sizeof(T));
     workers_ = std::clamp<index_t>(affordable, 1,
                                    std::min<index_t>(problem.lines, shared_ ? 512 : 1 << 14));
-    pool_ = {where_, workers_ * each};
+    pool_count_ = workers_ * each;
   }
 
   template <int K, bool Periodic>
@@ -187,6 +197,9 @@ class gpu_banded_backend final : public banded_backend<T> {
   scratch<T> slots_;
   scratch<T> nodes_;
   scratch<T> pool_;
+  index_t slot_count_ = 0;
+  index_t node_count_ = 0;
+  index_t pool_count_ = 0;
   index_t workers_ = 0;
   scratch<bool> unsafe_;
   scratch<unsigned long long> singular_;

@@ -92,9 +92,10 @@ node_id chained(graph& into, const placed_node& at, std::span<const node_id> cha
     if (changes[i] == no_node) continue;
     const auto slope = slope_of(own.what, i, y, here(own.operands[0]), here(own.operands[1]));
     if (!slope) continue;
-    const node_id part = is_entropy(into, own, i) ? changes[1 - i]  // a times da / a
-                         : slope->id == one       ? changes[i]
-                         : changes[i] == one      ? slope->id
+    const bool cancels = is_entropy(into, own, i) && changes[1 - i] != no_node;
+    const node_id part = cancels             ? changes[1 - i]  // a times da / a
+                         : slope->id == one  ? changes[i]
+                         : changes[i] == one ? slope->id
                                              : into.apply(op::multiply, {slope->id, changes[i]});
     total = total == no_node ? part : sum_of(into, total, part);
   }
@@ -102,6 +103,10 @@ node_id chained(graph& into, const placed_node& at, std::span<const node_id> cha
 }
 
 }  // namespace
+
+node_id chain_rule(graph& into, node_id id, std::span<const node_id> changes) {
+  return chained(into, {id, {}}, changes);
+}
 
 node_id derivative_of(graph& into, node_id value, node_id variable) {
   const node named = into[variable];

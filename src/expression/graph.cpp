@@ -47,10 +47,14 @@ node_facts graph::facts_of(node_id id) const {
   for (const node_id each : below(id)) {
     const node_facts& lower = facts_[each];
     found.fields |= lower.fields;
+    found.reads_cells |= lower.reads_cells;
     found.knows_position |= lower.knows_position;
     found.depth = std::max(found.depth, lower.depth + 1);
   }
-  if (own.what == operation::field) found.fields = std::uint64_t{1} << own.number;
+  if (own.what == operation::field) {
+    found.fields = std::uint64_t{1} << own.number;
+    found.reads_cells = own.bits == 0;
+  }
   if (own.what == operation::index) found.knows_position = true;
   if (own.what == operation::bounded) {
     const wall_set& around = walls_[own.number];
@@ -101,7 +105,7 @@ node_id graph::as_condition(node_id id) {
 }
 
 node_id graph::shifted(node_id id, const offset& by) {
-  if (facts_[id].is_uniform()) return id;
+  if (facts_[id].is_flat()) return id;
   const node own = nodes_[id];
   const bool is_shift = own.what == operation::shift;
   const node made{.what = operation::shift,
@@ -162,7 +166,7 @@ std::vector<placed_node> placed_operands(const graph& source, const placed_node&
   std::vector<placed_node> found;
   for (const node_id each : own.operands) {
     if (each == no_node || own.what == operation::bounded) break;
-    found.emplace_back(each, source.facts(each).is_uniform() ? offset{} : at.second + own.shift);
+    found.emplace_back(each, source.facts(each).is_flat() ? offset{} : at.second + own.shift);
   }
   return found;
 }

@@ -44,6 +44,8 @@ struct node {
   /// Which parameter, field or walls, or an index's axis.
   int number = 0;
   offset shift{};
+  /// A constant's. A field that has 1 is *flat*: it holds one number for each grid, and so stands for
+  /// a parameter that stays on the device, or differs across a batch.
   std::uint64_t bits = 0;
 };
 
@@ -51,8 +53,11 @@ struct node {
 struct node_facts {
   /// The same at every cell.
   [[nodiscard]] bool is_uniform() const { return fields == 0 && !knows_position; }
+  /// The same at every cell of a grid, and beyond it.
+  [[nodiscard]] bool is_flat() const { return !reads_cells && !knows_position; }
 
   std::uint64_t fields = 0;  ///< a bit for each that it reads
+  bool reads_cells = false;  ///< of a field that is not flat
   bool is_condition = false;
   bool knows_position = false;  ///< from an index, or from a wall that is not periodic
   int depth = 0;
@@ -111,6 +116,10 @@ class graph {
   /// The field that a node is, perhaps shifted or with walls, or else -1.
   [[nodiscard]] int field_under(node_id id) const;
 
+  [[nodiscard]] bool is_flat_field(int number) const {
+    return numbers_.contains({.what = operation::field, .number = number, .bits = 1});
+  }
+
   /// The node must be uniform.
   [[nodiscard]] double value_of(node_id id, std::span<const double> parameters) const;
 
@@ -164,6 +173,12 @@ node_id call_function(graph& into, std::string_view name, std::span<const node_i
 bool is_function(std::string_view name);
 
 node_id derivative_of(graph& into, node_id value, node_id variable);
+
+/// The change of a pointwise node, given its operands'. `no_node` stands for 0.
+node_id chain_rule(graph& into, node_id id, std::span<const node_id> changes);
+
+std::string listing_of(const graph& source, std::span<const node_id> results);
+std::vector<expression> from_listing(std::string_view text);
 
 using node_names = std::map<std::string, node_id, std::less<>>;
 node_id parse_text(graph& into, std::string_view text, const node_names& names);

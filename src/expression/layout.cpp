@@ -1,6 +1,7 @@
 #include "expression/layout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "stencil/scales.hpp"
@@ -36,6 +37,15 @@ formula_results::formula_results(const std::vector<expression>& given) {
   }
 }
 
+boundaries boundaries_of_flat(const boundaries& usual, int rank) {
+  boundaries sides;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool wraps = usual.low(axis).mode == boundary::kind::wrap;
+    sides = sides.with(axis, wraps ? boundary::wrap() : boundary::reflect());
+  }
+  return sides;
+}
+
 shaped_formula::shaped_formula(formula_results given, std::vector<shape> input_shapes,
                                std::span<const shape> outputs, const axis_list& axes)
     : results(std::move(given)),
@@ -43,6 +53,7 @@ shaped_formula::shaped_formula(formula_results given, std::vector<shape> input_s
       uses(results.source, results.nodes),
       shapes(inputs, outputs, uses.only_for_walls, results.source.rank, axes),
       places(results.source, results.nodes, shapes, inputs) {
+  uses.as_number |= results.known_numbers;
   const graph& source = results.source;
   for (const node_id id : source.reachable(results.nodes)) {
     if (source[id].what != operation::bounded) continue;
@@ -64,6 +75,40 @@ shaped_formula::shaped_formula(formula_results given, std::vector<shape> input_s
     result_shapes.push_back(own);
     groups.push_back(static_cast<int>(std::ranges::find(distinct, own) - distinct.begin()));
     if (groups.back() == std::ssize(distinct)) distinct.push_back(own);
+  }
+}
+
+std::pair<index_t, index_t> shaped_formula::inner_range(std::span<const node_id> roots, int axis,
+                                                        index_t size) const {
+  index_t first = 0, last = size;
+  if (!shapes.is_staggered()) {
+    first -= results.lowest_margin[axis];
+    last -= results.highest_margin[axis];
+  }
+  for (const node_id root : roots) {
+    first = max(first, places.inner_range(root, axis).first);
+    last = min(last, places.inner_range(root, axis).second);
+  }
+  return {first, last};
+}
+
+padded_layout::padded_layout(const shape& extents, const axis_list& grid,
+                             const stencil::box& region, const axis_list& order, index_t aligned) {
+  for (int place = order.size() - 1; place >= 0; --place) {
+    const int axis = order[place];
+    index_t begin = 0, end = extents[axis];
+    if (const int* own = std::ranges::find(grid, axis); own != grid.end()) {
+      const int k = kernel_axis(static_cast<int>(own - grid.begin()), grid.size());
+      begin = region.begin[k];
+      end = region.end[k];
+    }
+    if (size == 1 && end - begin > 8 * aligned) {
+      begin = -round_up(-begin, aligned);
+      end = round_up(end, aligned);
+    }
+    steps[axis] = size;
+    origin -= begin * size;
+    size *= end - begin;
   }
 }
 
@@ -124,17 +169,11 @@ void pass_layout::find_region(const shaped_formula& formula, const boundaries& s
       begin = work.is_high ? end - 1 : 0;
       end = begin + 1;
     } else if (work.kind == pass_kind::results) {
-      index_t first = 0, last = end;
-      if (!formula.shapes.is_staggered()) {
-        first -= formula.results.lowest_margin[axis];
-        last -= formula.results.highest_margin[axis];
-      }
-      for (const node_id root : work.roots) {
-        first = max(first, formula.places.inner_range(root, axis).first);
-        last = min(last, formula.places.inner_range(root, axis).second);
-      }
+      const auto [first, last] = formula.inner_range(work.roots, axis, end);
       if (sides.low(axis).mode == boundary::kind::interior) begin = first;
       end = max(begin, sides.high(axis).mode == boundary::kind::interior ? last : end);
+      begin -= formula.results.beyond.below[axis];
+      end += formula.results.beyond.above[axis];
     }
   }
 }
@@ -209,7 +248,7 @@ void pass_layout::check_broadcast_walls(const shaped_formula& formula, const bou
         continue;
       }
       const shape& own = formula.inputs[input.array];
-      if (last <= cells || shapes.extents_of(own, shapes.least)[along] ==
+      if (last <= cells || (input.walls < 0 && formula.results.source.is_flat_field(input.array)) || shapes.extents_of(own, shapes.least)[along] ==
                                shapes.extents_of(own, shapes.greatest)[along])
         continue;
       const boundary::kind mode =
@@ -228,28 +267,16 @@ void pass_layout::assign_buffers(const axis_list& grid, const axis_list& order, 
   for (int number = 0; number < std::ssize(passes); ++number) {
     const auto& [work, extents, region] = passes[number];
     if (work.kind == pass_kind::results) continue;
-    long_strides steps{};
-    index_t size = 1, origin = 0;
-    for (int place = order.size() - 1; place >= 0; --place) {
-      const int axis = order[place];
-      index_t begin = 0, end = extents[axis];
-      if (const int* own = std::ranges::find(grid, axis); own != grid.end()) {
-        const int k = kernel_axis(static_cast<int>(own - grid.begin()), grid.size());
-        begin = region.begin[k];
-        end = region.end[k];
-      }
-      if (size == 1 && end - begin > 8 * aligned) {
-        begin = -round_up(-begin, aligned);
-        end = round_up(end, aligned);
-      }
-      steps[axis] = work.kind == pass_kind::wall && axis == grid[work.axis] ? 0 : size;
-      origin -= begin * steps[axis];
-      size *= end - begin;
+    padded_layout padded(extents, grid, region, order, aligned);
+    if (work.kind == pass_kind::wall) {
+      const index_t layer = region.begin[kernel_axis(work.axis, grid.size())];
+      padded.origin += layer * std::exchange(padded.steps[grid[work.axis]], 0);
     }
+    const index_t size = padded.size;
     for (const int target : work.targets) {
       stored_array& own = stored.at(target);
-      own.steps = steps;
-      own.origin = size == 0 ? 0 : origin;
+      own.steps = padded.steps;
+      own.origin = size == 0 ? 0 : padded.origin;
       // A wall's layer would waste a whole array's buffer.
       const auto suits = [&](std::size_t b) {
         return last_readers[b] < number && size <= 2 * buffer_sizes[b] &&

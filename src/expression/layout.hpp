@@ -16,13 +16,30 @@ struct formula_results {
   /// Offsets whose reach an `interior` side leaves untouched, even if no result reads them.
   offset lowest_margin{};
   offset highest_margin{};
+  /// The results are computed at so many ghosts too, by the grid's axes. The outputs have room.
+  stencil::halo beyond{};
+  /// Fields that have the walls of numbers, even if these results use them as masks alone.
+  std::uint64_t known_numbers = 0;
 };
+
+inline bool has_ghosts(const stencil::halo& beyond) {
+  const auto& [below, above] = beyond;
+  return below[0] + below[1] + below[2] + above[0] + above[1] + above[2] > 0;
+}
+
+/// Those of a flat field, which repeat it. They wrap where the plan's do, so that steps can be fused.
+boundaries boundaries_of_flat(const boundaries& usual, int rank);
 
 /// A formula on arrays of given shapes.
 struct shaped_formula {
   /// Throws unless they fit. A sum has no outputs.
   shaped_formula(formula_results given, std::vector<shape> input_shapes,
                  std::span<const shape> outputs, const axis_list& axes);
+
+  /// The first and one past the last of the positions along a grid axis of this size at which some
+  /// results read no ghost.
+  [[nodiscard]] std::pair<index_t, index_t> inner_range(std::span<const node_id> roots, int axis,
+                                                        index_t size) const;
 
   formula_results results;
   std::vector<shape> inputs;
@@ -37,6 +54,17 @@ struct placed_pass {
   pass work;
   shape extents = {};
   stencil::box region = {};
+};
+
+/// An array that has room for a region of the grid, which may reach beyond it.
+struct padded_layout {
+  /// `order` lists the axes as they lie in memory. Long rows start on multiples of `aligned`.
+  padded_layout(const shape& extents, const axis_list& grid, const stencil::box& region,
+                const axis_list& order, index_t aligned);
+
+  long_strides steps{};
+  index_t size = 1;
+  index_t origin = 0;
 };
 
 /// What a pass stores for later ones. Its elements lie in a buffer, which others may use before
@@ -55,8 +83,7 @@ struct stored_array {
 
 class pass_layout {
  public:
-  /// `order` lists the arrays' axes as they lie in memory. Long rows start on multiples of
-  /// `aligned`.
+  /// The last two are as in `padded_layout`.
   pass_layout(const shaped_formula& formula, std::vector<pass> scheduled, const boundaries& sides,
               const axis_list& order, index_t aligned);
 

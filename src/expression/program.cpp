@@ -13,12 +13,6 @@ using kind = boundary::kind;
 
 constexpr const char* operation_name = "stencil";
 
-std::vector<shape> shapes_of(array_span arrays) {
-  std::vector<shape> shapes;
-  for (const number_view& each : arrays) shapes.push_back(each.extents);
-  return shapes;
-}
-
 /// An input's own walls. Those whose values vary hold 0; see `schedule.cpp`. An array of such
 /// values, `of_wall`, is folded as its field is, with no signs or amounts. Without parameters,
 /// all hold 0.
@@ -52,6 +46,12 @@ boundaries boundaries_of_mask(boundaries sides, int rank) {
 }
 
 }  // namespace
+
+std::vector<shape> shapes_of(array_span arrays) {
+  std::vector<shape> shapes;
+  for (const number_view& each : arrays) shapes.push_back(each.extents);
+  return shapes;
+}
 
 void check_count(const char* what, std::size_t found, std::size_t expected) {
   if (found == expected) return;
@@ -140,11 +140,12 @@ auto program<T>::make_variant(const std::vector<bool>& wide_parameters) const ->
   const int rank = shapes.grid.size();
   variant made{
       {formula_,
-       schedule(source, {formula_.results.nodes, formula_.groups, rank, shapes.is_staggered(),
+       schedule(source, {formula_.results.nodes, formula_.groups, rank,
+ shapes.is_staggered() || has_ghosts(formula_.results.beyond),
                          options_, wide_nodes(source, in_float, wide_parameters)}),
        options_.boundary, memory_order(shapes.broadcast(like_inputs_[shapes.lead])),
        128 / sizeof(T)}};
-  for (const index_t size : made.layout.buffer_sizes) made.buffers.emplace_back(where_, size);
+  made.reserve(where_);
   for (const placed_pass& now : made.layout.passes) {
     const auto like = problem_of(now, made, like_inputs_, like_outputs_, {});
     const kernel_request request = request_for(now.work, wide_parameters, like);
@@ -193,6 +194,8 @@ stencil::stencil_input program<T>::input_of(const placed_pass& now, const pass_i
                                      options_.spacing, parameters);
   } else if (is_stored) {
     own.own_boundary = boundary::wrap();  // It holds its ghosts, which no rule must change.
+  } else if (source.is_flat_field(input.array)) {
+    own.own_boundary = boundaries_of_flat(options_.boundary, shapes.grid.size());
   } else if (!has_bit(formula_.uses.as_number, input.array)) {
     own.own_boundary = boundaries_of_mask(options_.boundary, shapes.grid.size());
   }
@@ -282,6 +285,7 @@ template <class T>
 void program<T>::run_passes(array_span inputs, array_span outputs,
                             std::span<const double> parameters) {
   const variant& made = variant_for(wide_among(parameters));
+  made.reserve(where_);
   const std::vector<placed_pass>& passes = made.layout.passes;
   const bool is_empty = formula_.shapes.least.size() == 0;
   const auto has_no_cells = [](const placed_pass& now) { return now.region.size() == 0; };

@@ -9,6 +9,8 @@ namespace gridwright::detail::formulas {
 
 using stencil::array_span;
 
+std::vector<shape> shapes_of(array_span arrays);
+
 void check_count(const char* what, std::size_t found, std::size_t expected);
 
 /// Checks that one of some arrays has the shape and the type of the plan's, and names it.
@@ -24,6 +26,9 @@ class program {
 
   void run(array_span inputs, array_span outputs, std::span<const double> parameters);
 
+  /// The same on arrays that are checked already.
+  void run_passes(array_span inputs, array_span outputs, std::span<const double> parameters);
+
   /// Where each result's total lies. The host can read it once the stream has come so far.
   [[nodiscard]] const std::vector<double*>& totals() const { return totals_; }
   [[nodiscard]] const executor& where() const { return where_; }
@@ -34,8 +39,15 @@ class program {
 
   /// All that depends on which parameters are wide.
   struct variant {
+    /// It allocates only at first, unless the memory is borrowed for each run.
+    void reserve(const executor& where) const {
+      buffers.resize(layout.buffer_sizes.size());
+      for (std::size_t i = 0; i < buffers.size(); ++i)
+        buffers[i].reserve(where, layout.buffer_sizes[i]);
+    }
+
     pass_layout layout;
-    std::vector<scratch<T>> buffers = {};
+    mutable std::vector<scratch<T>> buffers = {};
     std::vector<kernel<T>> kernels = {};
   };
 
@@ -47,7 +59,6 @@ class program {
                                            const stencil::stencil_problem<T>& like) const;
   [[nodiscard]] std::vector<slot> slots_of(const variant& made, const pass& work,
                                            std::span<const double> parameters) const;
-  void run_passes(array_span inputs, array_span outputs, std::span<const double> parameters);
   [[nodiscard]] variant make_variant(const std::vector<bool>& wide_parameters) const;
   [[nodiscard]] number_view stored_view(const variant& made, int array) const;
   [[nodiscard]] stencil::stencil_input input_of(const placed_pass& now, const pass_input& input,

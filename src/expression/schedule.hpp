@@ -60,6 +60,7 @@ struct schedule_request {
   /// Results with the same number here have one shape, and share a pass.
   std::span<const int> groups;
   int rank;
+  /// Whether a result may lie beyond an input, as on a staggered grid.
   bool is_staggered;
   const stencil_options& options;
   /// See `wide_nodes`.

@@ -37,6 +37,9 @@ gridwright_compile_together(expression_graph
   expression/differentiate.cpp expression/expression.cpp expression/functions.cpp
   expression/graph.cpp expression/layout.cpp expression/operations.cpp expression/parse.cpp
   expression/schedule.cpp expression/shapes.cpp expression/stages.cpp expression/staggering.cpp)
+gridwright_compile_together(expression_derivatives
+  expression/adjoint.cpp expression/adjoint_program.cpp expression/listing.cpp
+  expression/tangent.cpp)
 if(GRIDWRIGHT_HAS_CUDA)
   set(expression_launches expression/kernel_gpu.cpp)
 endif()
@@ -44,8 +47,13 @@ gridwright_compile_together(expression_kernels
   expression/code_cache.cpp expression/emit_cpu.cpp expression/emit_gpu.cpp
   expression/kernel_cpu.cpp expression/nvrtc.cpp expression/program.cpp expression/statements.cpp
   expression/formula_loop.cpp expression/formula_plan.cpp ${expression_launches})
+gridwright_compile_together(dynamic_sources
+  dynamic/algorithms.cpp dynamic/banded.cpp dynamic/call.cpp dynamic/formulas.cpp dynamic/labels.cpp
+  dynamic/lattice.cpp dynamic/plan.cpp dynamic/selection.cpp dynamic/stencils.cpp)
 add_library(gridwright_expression STATIC ${expression_graph} ${expression_kernels}
+  ${expression_derivatives} ${dynamic_sources}
   ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+gridwright_portable_sources(gridwright_expression expression/broadcast_sum.cpp)
 if(GRIDWRIGHT_MODEL)
   gridwright_compile_together(phase_field_host
     phase_field/control.cpp phase_field/equations.cpp phase_field/factored_steps.cpp
@@ -56,7 +64,8 @@ if(GRIDWRIGHT_MODEL)
 endif()
 add_library(gridwright::expression ALIAS gridwright_expression)
 gridwright_configure(gridwright_expression)
-gridwright_compile_as_written(${expression_graph} ${expression_kernels})
+gridwright_compile_as_written(${expression_graph} ${expression_kernels} ${expression_derivatives}
+  ${dynamic_sources})
 gridwright_build_on_demand(gridwright_expression)
 target_link_libraries(gridwright_expression PUBLIC gridwright PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set(toolkit_nvrtc "")

@@ -62,6 +62,7 @@ std::vector<node_role> choose_roles(const graph& source, const schedule_request&
     demand& wanted = entry.mapped();
     const node& own = source[id];
     if (source.facts(id).is_uniform()) continue;
+    if (source.facts(id).is_flat()) wanted.offsets = {offset{}};
     const auto repeats = static_cast<int>(wanted.offsets.size()) - 1;
     if (own.what == operation::bounded) {
       const bool meets_walls = wanted.beyond_grid || repeats > 0 || !wanted.offsets.contains({});

@@ -16,6 +16,7 @@ staggering::staggering(const graph& source, std::span<const node_id> roots,
     : grid_(shapes.grid), least_(shapes.least), greatest_(shapes.greatest), nodes_(source.size()) {
   for (const node_id id : source.reachable(roots)) {
     const node& own = source[id];
+    if (source.facts(id).is_flat()) continue;
     for (int axis = 0; axis < grid_.size(); ++axis) {
       const auto lies_on_faces = [&](int field, const shape& filler) {
         return shapes.extents_of(inputs[field], filler)[grid_[axis]] > least_[grid_[axis]];

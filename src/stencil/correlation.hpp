@@ -84,6 +84,7 @@ class correlation {
   }
 
   [[nodiscard]] const axis_list& grid() const { return grid_; }
+  [[nodiscard]] const boundaries& sides() const { return options_.boundary; }
   [[nodiscard]] const tap_list<T>& taps() const { return taps_; }
 
  private:

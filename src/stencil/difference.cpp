@@ -15,7 +15,7 @@
 #include "stencil/parts.hpp"
 #include "stencil/prepare.hpp"
 #include "stencil/scales.hpp"
-#include "stencil/taps.hpp"
+#include "stencil/transposed.hpp"
 
 namespace gridwright {
 namespace detail::stencil {
@@ -73,6 +73,12 @@ class axis_formulas {
     std::vector<double> weights = weights_of(0, -below(), table_.count);
     if (order_ % 2 == 1) weights[below()] = 0;
     return weights;
+  }
+
+  [[nodiscard]] formula_table<double> on_host() const {
+    formula_table<double> whole = table_;
+    whole.weights = weights_.data();
+    return whole;
   }
 
   /// Puts the weights in the executor's memory.
@@ -179,28 +185,12 @@ bool is_axis_sum(const std::vector<term_formulas>& terms) {
   });
 }
 
-/// The central weights of all the terms, on an even grid.
-template <class T>
-tap_list<T> central_taps(const std::vector<term_formulas>& terms) {
-  std::map<std::array<int, 3>, double> weights;
-  for (const auto& [factor, along] : terms) {
-    const std::vector<double> z = along[0]->central();
-    const std::vector<double> y = along[1]->central();
-    const std::vector<double> x = along[2]->central();
-    for (int i = 0; i < std::ssize(z); ++i) {
-      for (int j = 0; j < std::ssize(y); ++j) {
-        for (int k = 0; k < std::ssize(x); ++k) {
-          weights[{i - along[0]->below(), j - along[1]->below(), k - along[2]->below()}] +=
-              factor * z[i] * y[j] * x[k];
-        }
-      }
-    }
-  }
-  tap_list<T> taps;
-  for (const auto& [at, weight] : weights) {
-    if (weight != 0) taps.push_back({{at[0], at[1], at[2]}, static_cast<T>(weight)});
-  }
-  return taps;
+std::vector<difference_term<double>> host_terms(const std::vector<term_formulas>& terms) {
+  std::vector<difference_term<double>> found;
+  found.reserve(terms.size());
+  for (const auto& [factor, along] : terms)
+    found.push_back({factor, {along[0]->on_host(), along[1]->on_host(), along[2]->on_host()}});
+  return found;
 }
 
 /// Puts the terms' tables in the executor's memory.
@@ -250,16 +240,13 @@ class difference {
                       : prepare<double>(like.parts, {}, boundary_).where;
     if (extents_.size() == 0) return;
 
-    formulas_by_axis_and_order formulas;
-    std::vector<term_formulas> found;
-    found.reserve(terms.size());
-    for (const operator_term& term : terms) found.push_back(add_term(term, options, formulas));
+    for (const operator_term& term : terms) terms_.push_back(add_term(term, options));
     const stencil_problem<double> problem = prepare<double>(like.parts, {}, boundary_);
     if (problem.region.size() == 0) return;
-    if (needs_double(weight_range_of(found)) || !in_float) {
-      in_double_ = make_runner(problem, found);
+    if (needs_double(weight_range_of(terms_)) || !in_float) {
+      in_double_ = make_runner(problem, terms_);
     } else {
-      in_float_ = make_runner(prepare<float>(like.parts, {}, boundary_), found);
+      in_float_ = make_runner(prepare<float>(like.parts, {}, boundary_), terms_);
     }
   }
 
@@ -273,9 +260,12 @@ class difference {
                   });
   }
 
- private:
-  using formulas_by_axis_and_order = std::map<std::pair<int, int>, axis_formulas>;
+  [[nodiscard]] transposed_runner transpose(const field_view& like) const {
+    const separable_operator own{operation_, where_, extents_, grid_, boundary_, host_terms(terms_)};
+    return in_float_ ? transposed<float>(own, like.parts) : transposed<double>(own, like.parts);
+  }
 
+ private:
   template <class Real>
   [[nodiscard]] stencil_problem<Real> prepare(const number_view& input,
                                               std::span<const number_view> output,
@@ -301,7 +291,7 @@ class difference {
     difference_operator<Real> formulas{
         upload_tables(where_, terms, memory), {}, {}, {like.region}, is_axis_sum(terms)};
     if (!uneven_) {
-      formulas.central = central_taps<Real>(terms);
+      formulas.central = central_taps<Real>(host_terms(terms), 1);
       formulas.middle = like.region;
       formulas.edges = peel_edges(formulas.middle);
     }
@@ -316,8 +306,7 @@ class difference {
   }
 
   /// Finds a term's formulas, and widens the footprint to hold them.
-  term_formulas add_term(const operator_term& term, const laplacian_options& options,
-                         formulas_by_axis_and_order& known) {
+  term_formulas add_term(const operator_term& term, const laplacian_options& options) {
     term_formulas found{term.factor, {}};
     for (int k = 0; k < 3; ++k) {
       const int rank = grid_.size();
@@ -326,7 +315,7 @@ class difference {
       const int order = present ? term.order[axis] : 0;
       const index_t size = present ? extents_[grid_[axis]] : 1;
       const axis_formulas& formulas =
-          known
+          formulas_
               .try_emplace({k, order}, operation_, axis, present ? grid_[axis] : 0, size, order,
                            options)
               .first->second;
@@ -380,6 +369,8 @@ class difference {
   boundaries boundary_;
   per_axis<double> spacing_;
   executor where_;
+  std::map<std::pair<int, int>, axis_formulas> formulas_;  ///< by kernel axis and order
+  std::vector<term_formulas> terms_;
   halo reach_{};
   bool uneven_ = false;
   // One of these is set, unless there is no output to compute.
@@ -429,6 +420,10 @@ std::shared_ptr<const difference> make_biharmonic(const executor& where, const f
     }
   }
   return std::make_shared<difference>("biharmonic", where, like, type, terms, grid);
+}
+
+transposed_runner transposed(const difference& forward, const field_view& like) {
+  return forward.transpose(like);
 }
 
 void run_difference(const difference& made, const field_view& input, const field_view& output) {

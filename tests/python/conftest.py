@@ -62,6 +62,9 @@ every = library_fixture(ALL)
 mutable = library_fixture([name for name in ALL if "jax" not in name])
 on_gpu = library_fixture([name for name in ALL if "gpu" in name])
 with_streams = library_fixture(["cupy-gpu", "torch-gpu"])
+on_torch = library_fixture(["torch-cpu", "torch-gpu"])
+on_jax = library_fixture(["jax-cpu", "jax-gpu"])
+tracing = library_fixture(["torch-cpu", "jax-cpu", "torch-gpu", "jax-gpu"])
 # Property tests try many shapes, and JAX would compile for each.
 device = library_fixture(["numpy-cpu", "cupy-gpu"])
 

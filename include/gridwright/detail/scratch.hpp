@@ -10,7 +10,14 @@
 
 namespace gridwright::detail {
 
-std::shared_ptr<void> allocate_scratch(const executor& where, std::size_t bytes);
+struct scratch_block {
+  std::shared_ptr<void> memory;  ///< empty once a loan has gone back; see `core/loans.hpp`
+  std::size_t bytes;
+};
+
+/// A temporary block's values are not needed after the call in hand.
+std::shared_ptr<scratch_block> allocate_scratch(const executor& where, std::size_t bytes,
+                                                bool is_temporary);
 
 /// Copies from pageable host memory, in the order of the executor's stream.
 void upload_bytes(const executor& where, void* target, const void* source, std::size_t bytes);
@@ -22,30 +29,31 @@ class scratch {
  public:
   scratch() = default;
 
-  scratch(const executor& where, index_t count)
-      : memory_(count == 0 ? nullptr : allocate_scratch(where, count * sizeof(T))), count_(count) {}
+  scratch(const executor& where, index_t count) : scratch(where, count, false) {}
 
-  /// Grows to at least this size, and loses its values if it does.
+  /// Room for at least so many values, which last only until the call in hand returns.
   T* reserve(const executor& where, index_t count) {
-    if (count > count_) {
+    if (count > size()) {
       *this = {};  // The old and the new need not fit side by side.
-      *this = scratch(where, count);
+      *this = scratch(where, count, true);
     }
     return data();
   }
 
   /// Holds a copy of pageable host values, and keeps the address if their number is unchanged.
   void assign(const executor& where, std::span<const T> values) {
-    if (std::ssize(values) != count_) *this = scratch(where, std::ssize(values));
+    if (std::ssize(values) != size()) *this = scratch(where, std::ssize(values));
     if (!values.empty()) upload_bytes(where, data(), values.data(), values.size_bytes());
   }
 
-  [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }
-  [[nodiscard]] index_t size() const { return count_; }
+  [[nodiscard]] T* data() const { return block_ ? static_cast<T*>(block_->memory.get()) : nullptr; }
+  [[nodiscard]] index_t size() const { return data() ? block_->bytes / sizeof(T) : 0; }
 
  private:
-  std::shared_ptr<void> memory_;
-  index_t count_ = 0;
+  scratch(const executor& where, index_t count, bool is_temporary)
+      : block_(count == 0 ? nullptr : allocate_scratch(where, count * sizeof(T), is_temporary)) {}
+
+  std::shared_ptr<scratch_block> block_;
 };
 
 /// The calling thread's own, on the host. A CPU kernel that takes no workspace keeps its tiles

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import COMPLEXES, FLOAT32, float_type, to_array
-from .._runtime.backends import CPU, HOST, Array, Backend, Shape
+from .._runtime.backends import ANY_DEVICE, CPU, HOST, Array, Backend, Shape
 from .._runtime.cache import CallCache
-from .._runtime.calls import MAX_VIEW_AXES, Call, Factory, Operand, PlanSpec, collapse_axes
+from .._runtime.calls import MAX_VIEW_AXES, Call, Launch, Operand, collapse_axes
 from .._runtime.dispatch import Primitive, as_outputs
 from .._runtime.settings import FixedSettings
 
@@ -76,14 +75,14 @@ class BandedFactor(FixedSettings):
     def __init__(
         self, l_and_u: tuple[int, int], ab: Array, periodic: bool = False, *, pivoting: bool = True
     ) -> None:
-        matrix, (backend, dtype, shape) = to_array("BandedFactor", "ab", ab)
+        matrix, (backend, dtype, shape) = to_array("BandedFactor", "ab", ab, traced=True)
         bands = _bands("BandedFactor", l_and_u, tuple(shape))
         self._fix(l_and_u=bands, periodic=periodic, pivoting=pivoting)
         self._options = bands, periodic, pivoting
         self._call_cache = CallCache()
-        if len(shape) > 2:
+        if len(shape) > 2 or backend.is_traced:
             self._matrix = backend.copy(
-                _unbroadcast(backend, matrix), float_type(dtype), keeps_order=True
+                _unbroadcast(backend, matrix), backend.narrowed(float_type(dtype)), keeps_order=True
             )
         else:
             self._matrix = HOST.copy(backend.download(matrix), float_type(dtype))
@@ -126,19 +125,21 @@ class BandedFactor(FixedSettings):
             scales.append(parse.real("BandedFactor.solve", "a scale", scale))
             inputs += (addend,)
         return _solve_kept.run(
-            inputs, (*self._options, axis), as_outputs(output), scales, self._call_cache
+            inputs, (*self._options, axis), as_outputs(output), {"scales": scales}, self._call_cache
         )
 
 
 def _is_finite(b: Array) -> bool:
-    array, (_, dtype, _) = to_array("solve_banded", "b", b, COMPLEXES)
+    array, (backend, dtype, _) = to_array("solve_banded", "b", b, COMPLEXES, traced=True)
+    if backend.device == ANY_DEVICE:
+        raise TypeError("solve_banded: check_finite is set, but b is being traced")
     parts = (array.real, array.imag) if dtype in COMPLEXES else (array,)
     return all((abs(part) < math.inf).all() for part in parts)
 
 
 def _unbroadcast(backend: Backend, ab: Array) -> Array:
     """A view of `ab` with an extent of 1 on each axis of its rows whose stride is 0."""
-    strides = backend.strides_unless_c_order(ab)
+    strides = None if backend.is_traced else backend.strides_unless_c_order(ab)
     if strides is None:
         return ab
     return ab[(slice(None), *[slice(1 if stride == 0 else None) for stride in strides[1:]])]
@@ -175,8 +176,8 @@ def _bands(name: str, l_and_u: Any, shape: Shape) -> tuple[int, int]:
 
 
 def _solve(
-    factory: Factory, call: Call, l_and_u: Any, periodic: bool, pivoting: bool, axis: int
-) -> PlanSpec:
+    keeps: bool, call: Call, l_and_u: Any, periodic: bool, pivoting: bool, axis: int
+) -> Launch:
     name, (right, matrix, *addends) = call.name, call.inputs
     bands = _bands(name, l_and_u, matrix.shape)
     axis = parse.axis_of(name, axis, right.rank)
@@ -192,30 +193,41 @@ def _solve(
     shape, along = (
         collapse_axes(right.shape, axis) if right.rank > _MAX_AXES else (right.shape, axis)
     )
-    # A matrix that all lines share is factored on the host. A single system on a GPU stays there.
-    shared = matrix.rank == 2 and (right.rank > 1 or matrix.backend.device == CPU)
-    matrix = matrix.on_host(right) if shared else matrix.on_device_of(right)
+    # A matrix that all lines share is factored on the host. A single system stays where it is, and
+    # so does a tracer of JAX, whose program would have to wait for it.
+    keeps = keeps and not call.backend.is_traced
+    is_near = matrix.backend.device == right.backend.device
+    shared = matrix.rank == 2 and (right.rank > 1 or (matrix.backend.device == CPU and not is_near))
+    stays = matrix.backend.device == ANY_DEVICE
+    matrix = matrix.readable() if shared else matrix.placed()
     if matrix.shape[1:] == right.shape:
         matrix = matrix.reshape((matrix.shape[0], *shape))
     matrix = matrix.as_type(float_type(right.dtype))
-    addends = [
-        each.require_shape(right.shape).on_device_of(right).as_type(right.dtype) for each in addends
-    ]
-    result = call.output(right, max_axes=_MAX_AXES, keeps_order=True)
-    operands = [right.reshape(shape), matrix, result]
-    operands += [addend.reshape(shape) for addend in addends]
-    flags = parse.flag(name, "periodic", periodic), parse.flag(name, "pivoting", pivoting)
-    size = (matrix.size * 4 if shared else matrix.size) * matrix.dtype.itemsize
-    if right.backend.device != CPU:  # There the scratch memory grows with the number of lines.
-        size += right.size
-    options = (*bands, *flags, along, shared)
-    return PlanSpec(factory, options, operands, result, size, (shape, matrix.shape, right.dtype))
+    addends = [each.require_shape(right.shape).placed().as_type(right.dtype) for each in addends]
+    options = {
+        "lower": bands[0],
+        "upper": bands[1],
+        "axis": along,
+        "periodic": parse.flag(name, "periodic", periodic),
+        "pivoting": parse.flag(name, "pivoting", pivoting),
+        "shared": False if stays else shared or None,
+        "keeps": keeps,
+    }
+    return Launch(
+        "solve_banded",
+        options,
+        [each.reshape(shape) for each in (right, *addends)],
+        [call.output(right, shape=shape, keeps_order=True)],
+        {"ab": matrix},
+        waits=not shared,
+        sharing_key=(shape, matrix.shape, right.dtype),
+    )
 
 
 # A plan may hold as much as the matrix does, so a thread caches just one for each of three axes.
 _solve_once = Primitive(
     "solve_banded",
-    functools.partial(_solve, _native.solve_banded),
+    functools.partial(_solve, False),
     "b",
     "ab",
     maxsize=3,
@@ -223,7 +235,7 @@ _solve_once = Primitive(
 )
 _solve_kept = Primitive(
     "BandedFactor.solve",
-    functools.partial(_solve, _native.banded_factor),
+    functools.partial(_solve, True),
     "b",
     "ab",
     "an addend",

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import COMPLEXES, FLOAT64, HALVES, host_values
+from .._runtime.arrays import COMPLEXES, HALVES, host_values
 from .._runtime.axes import Axes
 from .._runtime.backends import Array
-from .._runtime.calls import Call, Factory, PlanSpec
+from .._runtime.calls import Call, Launch
 from .._runtime.dispatch import Primitive, primitive
-from .._runtime.grids import grid_of, linear_output, split_output, works_in_double
+from .._runtime.grids import grid_of, linear_output, split_output, arithmetic_of
 from .._runtime.parse import Amount, Mode
 
 
@@ -66,20 +66,24 @@ def _derivative(
     mode: Any,
     cval: Any,
     dtype: Any,
-) -> PlanSpec:
+) -> Launch:
     name, field = call.name, call.inputs[0]
-    shape, (along,) = grid_of(field, [axis])
+    grid = grid_of(field, [axis])
     ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
     order = parse.integer(name, "order", order)
     accuracy = parse.integer(name, "accuracy", accuracy)
     step, coordinates = _spacing(name, spacing)
-    result = linear_output(field, dtype)
-    amounts = [amount for _, amount in ends]
-    is_exact = _is_exact(order, accuracy, [(step, coordinates)], amounts)
-    in_double = works_in_double(field, result, dtype, amounts, is_exact)
-    options = (in_double, along, order, accuracy, step, coordinates, ends)
-    size = _tables_size(len(coordinates), order, accuracy)
-    return PlanSpec(_native.derivative, options, (field.reshape(shape), result), result, size)
+    result = linear_output(field, grid, dtype)
+    is_exact = _is_exact(order, accuracy, [(step, coordinates)], ends.amounts)
+    options = {
+        "arithmetic": arithmetic_of(field, result, dtype, ends.amounts, is_exact),
+        "axis": grid.axes[0],
+        "order": order,
+        "accuracy": accuracy,
+        "spacing": step,
+        "coordinates": coordinates,
+    }
+    return Launch(name, options | ends.options, [field.reshape(grid.shape)], [result])
 
 
 def laplacian(
@@ -127,7 +131,7 @@ def biharmonic(
 
 
 def _over_the_grid(
-    factory: Factory,
+    order: int,
     call: Call,
     accuracy: int,
     spacing: Any,
@@ -136,24 +140,27 @@ def _over_the_grid(
     cval: Any,
     dtype: Any,
     axes: Axes,
-) -> PlanSpec:
+) -> Launch:
     name, field = call.name, call.inputs[0]
     grid = grid_of(field, axes)
     steps = [_spacing(name, each) for each in parse.broadcast(name, "spacing", spacing, grid.rank)]
     accuracy = parse.integer(name, "accuracy", accuracy)
     sides = parse.sides(name, _mode(name, mode, periodic), cval, grid.rank, bool(call.outputs))
-    result = linear_output(field, dtype)
-    amounts = [amount for _, amount in sides]
-    is_exact = _is_exact(2 if factory is _native.laplacian else 4, accuracy, steps, amounts)
-    in_double = works_in_double(field, result, dtype, amounts, is_exact)
-    options = (in_double, accuracy, *zip(*steps, strict=True), sides, grid.axes)
-    size = _tables_size(sum(len(coordinates) for _, coordinates in steps), 4, accuracy)
-    return PlanSpec(factory, options, (field.reshape(grid.shape), result), result, size)
+    result = linear_output(field, grid, dtype)
+    is_exact = _is_exact(order, accuracy, steps, sides.amounts)
+    options = {
+        "arithmetic": arithmetic_of(field, result, dtype, sides.amounts, is_exact),
+        "axes": grid.axes,
+        "accuracy": accuracy,
+        "spacing": [step for step, _ in steps],
+        **{f"coordinates{axis}": own for axis, (_, own) in enumerate(steps) if own},
+    }
+    return Launch(name, options | sides.options, [field.reshape(grid.shape)], [result])
 
 
 _laplacian, _biharmonic = (
-    Primitive(name, functools.partial(_over_the_grid, factory), "a", also=HALVES | COMPLEXES)
-    for name, factory in (("laplacian", _native.laplacian), ("biharmonic", _native.biharmonic))
+    Primitive(name, functools.partial(_over_the_grid, order), "a", also=HALVES | COMPLEXES)
+    for name, order in (("laplacian", 2), ("biharmonic", 4))
 )
 
 
@@ -163,11 +170,6 @@ def _is_exact(
     """Whether float32 holds every partial sum of a difference of 16-bit integers."""
     is_plain = all(step == 1 and not len(coordinates) for step, coordinates in steps)
     return order <= 2 and accuracy <= 2 and is_plain and not any(amounts)
-
-
-def _tables_size(coordinates: int, order: int, accuracy: int) -> int:
-    """The bytes of a plan's weights: on an uneven grid, each coordinate has its own."""
-    return coordinates * (order + accuracy + 1) * FLOAT64.itemsize
 
 
 def _mode(operation: str, mode: Any, periodic: Any) -> Any:

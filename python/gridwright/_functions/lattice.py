@@ -1,53 +1,59 @@
 """Differences on the D3Q19 lattice."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import INDEX, to_array
 from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.cache import CallCache
-from .._runtime.calls import MAX_VIEW_AXES, Call, DynamicResult, Factory, Operand, PlanSpec
+from .._runtime.calls import Call, Launch, Operand
 from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.grids import grid_of
-from .._runtime.host_inputs import integers
 from .._runtime.parse import Amount, Mode
 from .._runtime.settings import FixedSettings
+from .._runtime.sizes import checked_size
 
-_SCHEMES = ("central", "biased", "mixed")  # As lattice_scheme.
+_SCHEMES = ("central", "biased", "mixed")
 
 
 def lattice_sites(
-    mask: Array, *, halo: int | Sequence[int] = 0, reach: int | Sequence[int] | None = None
+    mask: Array,
+    *,
+    halo: int | Sequence[int] = 0,
+    reach: int | Sequence[int] | None = None,
+    size: int | None = None,
+    fill_value: int = 0,
 ) -> Any:
     """The flat indices of a volume's cells that are not zero, ascending, less `halo` outer layers.
 
     With `reach` it gives two lists: the interior sites, and those within so many layers of the
-    halo.
+    halo. With a `size`, which a traced mask needs, each list is so long, and ends in `fill_value`.
+    More sites raise `OverflowError`.
 
     >>> gw.lattice_sites(np.eye(3)[None] > 0)
     array([0, 4, 8])
     """
-    interior, near_faces = _sites.run((mask,), (halo, 0 if reach is None else reach))
+    interior, near_faces = _sites.run((mask,), (halo, reach, size, fill_value))
     return interior if reach is None else (interior, near_faces)
 
 
 @primitive("lattice_sites", "mask")
-def _sites(call: Call, halo: Any, reach: Any) -> PlanSpec:
-    mask = _volume(call.inputs[0])
-    options = (
-        parse.per_axis(call.name, "halo", halo, 3, parse.integer),
-        parse.per_axis(call.name, "reach", reach, 3, parse.integer),
-    )
-    return PlanSpec(
-        _native.lattice_sites, options, (mask,), DynamicResult(mask.backend, (INDEX, INDEX))
-    )
+def _sites(call: Call, halo: Any, reach: Any, size: int | None, fill: int) -> Launch:
+    name, mask, size = call.name, _volume(call.inputs[0]), checked_size(call, size)
+    options = {
+        "halo": parse.per_axis(name, "halo", halo, 3, parse.integer),
+        "reach": parse.per_axis(name, "reach", 0 if reach is None else reach, 3, parse.integer),
+        "fill_value": parse.integer(name, "fill_value", fill, 64),
+    }
+    if size is None:
+        return Launch(name, options, [mask], [], found=(INDEX, INDEX))
+    lists = [mask.empty((size,), INDEX), mask.empty((0 if reach is None else size,), INDEX)]
+    return Launch(name, options, [mask], lists, waits=True)
 
 
 def lattice_gradient(
@@ -103,7 +109,7 @@ class _KeptSites(FixedSettings):
     def __init__(
         self, kept: Primitive, sites: Array, scheme: str, mode: Mode, cval: Amount, spacing: float
     ) -> None:
-        listed, (backend, dtype, _) = to_array(type(self).__name__, "sites", sites)
+        listed, (backend, dtype, _) = to_array(type(self).__name__, "sites", sites, traced=True)
         self._fix(mode=mode, cval=cval, spacing=spacing)
         self._primitive = kept
         self._sites = backend.copy(listed, dtype)
@@ -113,7 +119,7 @@ class _KeptSites(FixedSettings):
     def __call__(self, phi: Array, *, output: Array = None) -> Array:
         """The differences of phi at the kept sites."""
         return self._primitive.run(
-            (phi, self._sites), self._options, as_outputs(output), (), self._call_cache
+            (phi, self._sites), self._options, as_outputs(output), {}, self._call_cache
         )
 
 
@@ -162,7 +168,7 @@ def _volume(operand: Operand) -> Operand:
 
 
 def _prepare(
-    factory: Factory,
+    keeps: bool,
     is_gradient: bool,
     call: Call,
     scheme: str,
@@ -170,7 +176,7 @@ def _prepare(
     cval: Amount,
     spacing: float,
     axes: Axes = None,
-) -> PlanSpec:
+) -> Launch:
     name, (phi, *listed) = call.name, call.inputs
     if listed and axes is not None:
         raise ValueError(f"{name}: both sites and axes are given, expected at most one")
@@ -180,35 +186,37 @@ def _prepare(
     phi = phi.as_float()
     if scheme not in _SCHEMES:
         raise ValueError(f"{name}: scheme is {scheme!r}, expected one of {', '.join(_SCHEMES)}")
-    sites = [integers(each).require_1d() for each in listed]
-    sites = [(s if s.dtype == np.int32 else s.as_type(INDEX)).on_device_of(phi) for s in sites]
+    sites = [each.as_integers().require_1d() for each in listed]
+    sites = [(each if each.dtype == np.int32 else each.as_type(INDEX)).placed() for each in sites]
     is_compact = sites and not (call.outputs and call.outputs[0].rank >= phi.rank)
-    shape = (3,) * is_gradient + (sites[0].shape if is_compact else phi.shape)
-    options = (
-        is_gradient,
-        _SCHEMES.index(scheme),
-        parse.sides(name, mode, cval, 3, bool(sites or call.outputs)),
-        parse.real(name, "spacing", spacing),
-        () if axes is None else grid.axes,
-    )
+    components = (3,) * is_gradient
+    shape = components + (sites[0].shape if is_compact else phi.shape)
+    sides = parse.sides(name, mode, cval, 3, bool(sites or call.outputs))
+    options = {
+        "scheme": scheme if is_gradient else None,
+        "spacing": parse.real(name, "spacing", spacing),
+        "axes": () if sites else grid.axes,
+        "keeps": keeps and not call.backend.is_traced,
+    }
     if sites or call.outputs or grid.shape != phi.shape:
-        like = dataclasses.replace(phi, shape=shape)
-        result = call.output(like, [phi], max_axes=MAX_VIEW_AXES - 1 + is_gradient)
+        result = call.output(phi.but(shape=shape), [phi], None if sites else components + grid.shape)
     else:
         result = phi.empty_like(phi.dtype, shape, [None] * is_gradient + list(range(phi.rank)))
-    spec = PlanSpec(factory, options, (phi.reshape(grid.shape), result, *sites), result)
-    if factory is _native.lattice_plan:
-        return spec._replace(
-            nbytes=sites[0].size * INDEX.itemsize, sharing_key=(phi.shape, phi.dtype)
-        )
-    return spec
+    return Launch(
+        "lattice_gradient" if is_gradient else "lattice_laplacian",
+        options | sides.options,
+        [phi.reshape(grid.shape), *sites],
+        [result],
+        waits=bool(sites) and not keeps,
+        sharing_key=(phi.shape, phi.dtype) if keeps else None,
+    )
 
 
-def _difference(name: str, factory: Factory, is_gradient: bool) -> Primitive:
-    return Primitive(name, functools.partial(_prepare, factory, is_gradient), "phi", "sites")
+def _difference(name: str, keeps: bool, is_gradient: bool) -> Primitive:
+    return Primitive(name, functools.partial(_prepare, keeps, is_gradient), "phi", "sites")
 
 
-_gradient = _difference("lattice_gradient", _native.lattice, True)
-_laplacian = _difference("lattice_laplacian", _native.lattice, False)
-_kept_gradient = _difference("LatticeGradientPlan", _native.lattice_plan, True)
-_kept_laplacian = _difference("LatticeLaplacianPlan", _native.lattice_plan, False)
+_gradient = _difference("lattice_gradient", False, True)
+_laplacian = _difference("lattice_laplacian", False, False)
+_kept_gradient = _difference("LatticeGradientPlan", True, True)
+_kept_laplacian = _difference("LatticeLaplacianPlan", True, False)

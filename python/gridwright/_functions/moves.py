@@ -1,13 +1,16 @@
 """Moves the rows of several arrays at once, and fills arrays."""
 
+import math
 from collections.abc import Sequence
 
-from .. import _native
+import numpy as np
+
+from .._runtime import parse
 from .._runtime.arrays import HALVES, to_array
 from .._runtime.backends import Array
-from .._runtime.calls import MAX_VIEW_AXES, Call, Operand, PlanSpec
+from .._runtime.calls import MAX_VIEW_AXES, Call, Launch, Operand
 from .._runtime.dispatch import primitive
-from .._runtime.host_inputs import integers, one_value
+from .._runtime.sizes import checked_size, known
 from .reductions import count
 
 
@@ -22,12 +25,11 @@ def sort_by_key(keys: Array, *arrays: Array) -> tuple[Array, ...]:
 
 
 @primitive("sort_by_key", "keys", "an array", also=HALVES)
-def _sort_by_key(call: Call) -> PlanSpec:
+def _sort_by_key(call: Call) -> Launch:
     keys, *arrays = call.inputs
     ordered = keys.require_1d().empty(keys.shape, keys.dtype)
-    pairs, results = _transfers(keys, arrays, keys.size, keys.size)
-    operands = (keys, ordered, *pairs)
-    return PlanSpec(_native.sort_by_key, (call.workspace(),), operands, (ordered, *results))
+    launch = _moving(call, keys, arrays, keys.size, keys.size)
+    return launch._replace(outputs=[ordered, *launch.outputs], waits=False)
 
 
 def gather(indices: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
@@ -40,45 +42,57 @@ def gather(indices: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
 
 
 @primitive("gather", "an array", "indices", "an array", also=HALVES)
-def _gather(call: Call) -> PlanSpec:
+def _gather(call: Call) -> Launch:
     first, indices, *others = call.inputs
-    indices = integers(indices).require_1d().on_device_of(first)
-    pairs, results = _transfers(first, [first, *others], (*first.shape, 1)[0], indices.size)
-    return PlanSpec(_native.gather, (call.workspace(),), (indices, *pairs), results)
+    indices = indices.as_integers().require_1d().placed()
+    return _moving(call, indices, [first, *others], (*first.shape, 1)[0], indices.size)
 
 
-def compact(flags: Array, array: Array, *arrays: Array) -> tuple[Array, ...]:
+def compact(
+    flags: Array, array: Array, *arrays: Array, size: int | None = None, fill_value: float = 0
+) -> tuple[Array, ...]:
     """Each array's rows whose flag is not zero, in order. It waits, to learn their number.
+
+    With a `size`, which traced flags need, the results have so many rows, of which the spare ones
+    hold `fill_value`. It is an error if more are kept.
 
     >>> gw.compact([True, False, True], [10, 11, 12])
     (array([10, 12]),)
+    >>> gw.compact([True, False, True], [10, 11, 12], size=3, fill_value=-1)
+    (array([10, 12, -1]),)
     """
-    dropped = int(count(to_array("compact", "flags", flags, HALVES)[0], 0))
-    return tuple(_compact.run((flags, array, *arrays), (dropped,)))
+    numbers = {} if size is None else {"fill_value": _as_number(fill_value)}
+    size = _count_kept(flags) if size is None else size
+    return tuple(_compact.run((flags, array, *arrays), (size,), (), numbers))
+
+
+def _as_number(value: float) -> float:
+    is_whole = isinstance(value, (int, np.integer))
+    return int(value) if is_whole else parse.real("compact", "fill_value", value)
+
+
+def _count_kept(flags: Array) -> int:
+    values, (_, _, shape) = to_array("compact", "flags", known("compact", "flags", flags), HALVES)
+    return math.prod(shape) - int(count(values, 0))
 
 
 @primitive("compact", "flags", "an array", also=HALVES)
-def _compact(call: Call, dropped: int) -> PlanSpec:
+def _compact(call: Call, size: int) -> Launch:
     flags, *arrays = call.inputs
-    flags = integers(flags, or_flags=True).require_1d()
-    pairs, results = _transfers(flags, arrays, flags.size, flags.size - dropped)
-    return PlanSpec(_native.compact, (call.workspace(),), (flags, *pairs), results)
+    flags = flags.as_integers(or_flags=True).require_1d()
+    return _moving(call, flags, arrays, flags.size, checked_size(call, size) or 0)
 
 
-def _transfers(
-    first: Operand, arrays: Sequence[Operand], rows: int, new_rows: int
-) -> tuple[list[Operand], tuple[Operand, ...]]:
-    """Allocates a target for each array. Gives [source, target, ...], and the targets alone."""
-    pairs, targets = [], []
+def _moving(call: Call, first: Operand, arrays: Sequence[Operand], rows: int, new_rows: int) -> Launch:
+    """The kernel sees each array as one axis, or as packed rows."""
+    inputs, outputs = [first], []
     for array in arrays:
-        array = array.require_shape((rows, *array.shape[1:])).on_device_of(first)
-        targets.append(array.empty((new_rows, *array.shape[1:]), array.dtype))
-        if 0 not in array.shape[1:]:
-            pairs += [
-                array if array.rank == 1 else array.apply(array.backend.contiguous),
-                targets[-1],
-            ]
-    return pairs, tuple(targets)
+        array, row = array.require_shape((rows, *array.shape[1:])).placed(), array.shape[1:]
+        packed = (math.prod(row),) if row else ()
+        whole = array.apply(array.backend.contiguous) if row else array
+        inputs.append(whole.reshape((rows, *packed)))
+        outputs.append(array.empty((new_rows, *packed), array.dtype, (new_rows, *row)))
+    return Launch(call.name, {}, inputs, outputs, result=tuple, waits=True, sharing_key=())
 
 
 def fill(a: Array, value: float, indices: Array = None) -> None:
@@ -95,11 +109,10 @@ def fill(a: Array, value: float, indices: Array = None) -> None:
 
 
 @primitive("fill", "a", "value", "indices", also=HALVES)
-def _fill(call: Call) -> PlanSpec:
-    array, value, *listed = call.inputs
-    indices = [integers(each).require_1d().on_device_of(array) for each in listed]
-    operands = (_target(call), *indices, one_value(value, array))
-    return PlanSpec(_native.fill_at if indices else _native.fill, (call.workspace(),), operands, ())
+def _fill(call: Call) -> Launch:
+    _, value, *listed = call.inputs
+    indices = [each.as_integers().require_1d().placed() for each in listed]
+    return _filling(call, indices, value=value)
 
 
 def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
@@ -116,14 +129,15 @@ def fill_sequence(a: Array, start: float = 0, step: float = 1) -> None:
 
 
 @primitive("fill_sequence", "a", "start", "step", also=HALVES)
-def _fill_sequence(call: Call) -> PlanSpec:
-    array, *values = call.inputs
+def _fill_sequence(call: Call) -> Launch:
+    array, start, step = call.inputs
     if array.dtype == bool:
         raise array.error("has dtype bool, expected numbers", TypeError)
-    operands = (_target(call), *[one_value(value, array) for value in values])
-    return PlanSpec(_native.fill_sequence, (call.workspace(),), operands, ())
+    return _filling(call, [], start=start, step=step)
 
 
-def _target(call: Call) -> Operand:
-    target = call.output(call.inputs[0], max_axes=MAX_VIEW_AXES)
-    return target if target.rank <= MAX_VIEW_AXES else target.reshape((target.size,))
+def _filling(call: Call, indices: Sequence[Operand], **given: Operand) -> Launch:
+    array = call.inputs[0]
+    target = call.output(array, shape=None if array.rank <= MAX_VIEW_AXES else (array.size,))
+    values = {name: each.require_shape(()).readable() for name, each in given.items()}
+    return Launch(call.name, {}, indices, [target], values, sharing_key=len(indices))

@@ -3,49 +3,34 @@
 import functools
 import math
 
-from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import HALVES, INDEX
 from .._runtime.axes import Axes, one_axis, reduced_axes
 from .._runtime.backends import Array, DType
-from .._runtime.calls import MAX_VIEW_AXES, Call, Operand, PlanSpec
+from .._runtime.calls import MAX_VIEW_AXES, Call, Launch, Operand
 from .._runtime.dispatch import Primitive, primitive
-from .._runtime.host_inputs import one_value
-
-_MINIMUM, _MAXIMUM, _ARGMIN, _ARGMAX = range(4)
 
 
 class _Reduction:
     """An array and its reduced axes as the kernels take them, which is without a copy."""
 
     def __init__(self, array: Operand, axis: Axes, keepdims: bool) -> None:
-        self._array, self._reduced = array, reduced_axes(array, axis)
-        keeps = parse.flag(array.call.name, "keepdims", keepdims)
-        self._result_axes = [i for i in range(array.rank) if keeps or i not in self._reduced]
-        self.is_empty = any(array.shape[i] == 0 for i in self._reduced)
-        self.values, self.axes = array, tuple(self._reduced)
-        self._is_reshaped = array.rank > MAX_VIEW_AXES or not self.axes
-        if self._is_reshaped:
-            others = [i for i in range(array.rank) if i not in self._reduced]
-            order, backend = others + self._reduced, array.backend
-            shape = tuple(math.prod(array.shape[i] for i in each) for each in (others, self.axes))
-            self.values = array.apply(
-                lambda a: backend.permute(a, order).reshape(shape), shape=shape
-            )
+        reduced, keeps = reduced_axes(array, axis), parse.flag(array.call.name, "keepdims", keepdims)
+        others = [i for i in range(array.rank) if i not in reduced]
+        self._shape = tuple(array.shape[i] if i in others else 1 for i in range(array.rank) if keeps or i in others)
+        self.is_empty = any(array.shape[i] == 0 for i in reduced)
+        self.values, self.axes = array, tuple(reduced)
+        if array.rank > MAX_VIEW_AXES or not reduced:
+            order, backend = others + reduced, array.backend
+            shape = tuple(math.prod(array.shape[i] for i in each) for each in (others, reduced))
+            self.values = array.apply(lambda a: backend.permute(a, order)).but(shape=()).reshape(shape)
             self.axes = (1,)
 
     def result(self, dtype: DType) -> Operand:
         """As NumPy's, it has its axes in the array's order in memory."""
-        array = self._array
-        shape = tuple(1 if i in self._reduced else array.shape[i] for i in self._result_axes)
-        if self._is_reshaped:
-            return array.empty(shape, dtype)
-        return array.empty_like(dtype, shape, self._result_axes)
-
-    @property
-    def options(self) -> tuple[tuple[int, ...], bool]:
-        """The axes, and whether the kernel is to see its results as one packed axis."""
-        return self.axes, self._is_reshaped
+        kept = [i for i in range(self.values.rank) if i not in self.axes]
+        shape = tuple(self.values.shape[i] for i in kept)
+        return self.values.empty_like(dtype, shape, kept).but(result_shape=self._shape)
 
 
 def count(
@@ -62,14 +47,13 @@ def count(
 
 
 @primitive("count", "a", "value", also=HALVES)
-def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> PlanSpec:
+def _count(call: Call, axis: Axes, tolerance: float, keepdims: bool) -> Launch:
     array, value = call.inputs
     reduction = _Reduction(array, axis, keepdims)
-    result = reduction.result(INDEX)
-    options = (call.workspace(), parse.real(call.name, "tolerance", tolerance), *reduction.options)
-    return PlanSpec(
-        _native.count, options, (reduction.values, one_value(value, array), result), result
-    )
+    options = {"tolerance": parse.real(call.name, "tolerance", tolerance), "axes": reduction.axes}
+    values = {"value": value.require_shape(()).readable()}
+    outputs = [reduction.result(INDEX)]
+    return Launch("count", options, [reduction.values], outputs, values, sharing_key=())
 
 
 def min(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
@@ -120,23 +104,21 @@ def extremes(
     return found
 
 
-def _find(wanted: tuple[int, ...], call: Call, axis: Axes, keepdims: bool) -> PlanSpec:
+def _find(wanted: str, call: Call, axis: Axes, keepdims: bool) -> Launch:
     (array,) = call.inputs
-    if wanted[-1] >= _ARGMIN:
+    if "arg" in wanted:
         axis = one_axis(array, axis)
     reduction = _Reduction(array, axis, keepdims)
     if reduction.is_empty:
         raise array.error(f"has shape {array.shape}, expected some values to choose among")
-    results = tuple(reduction.result(INDEX if each >= _ARGMIN else array.dtype) for each in wanted)
-    result = results if len(results) > 1 else results[0]
-    options = (call.workspace(), wanted, *reduction.options)
-    return PlanSpec(_native.extremes, options, (reduction.values, *results), result)
+    results = [reduction.result(INDEX if "arg" in each else array.dtype) for each in wanted.split()]
+    options = {"results": wanted, "axes": reduction.axes}
+    return Launch("extremes", options, [reduction.values], results, sharing_key=())
 
 
-def _finder(name: str, *wanted: int) -> Primitive:
-    return Primitive(name, functools.partial(_find, wanted), "a", also=HALVES)
+def _finder(name: str, wanted: str = "") -> Primitive:
+    return Primitive(name, functools.partial(_find, wanted or name), "a", also=HALVES)
 
 
-_min, _max = _finder("min", _MINIMUM), _finder("max", _MAXIMUM)
-_argmin, _argmax = _finder("argmin", _ARGMIN), _finder("argmax", _ARGMAX)
-_extremes = _finder("extremes", _MINIMUM, _MAXIMUM, _ARGMIN, _ARGMAX)
+_min, _max, _argmin, _argmax = map(_finder, ("min", "max", "argmin", "argmax"))
+_extremes = _finder("extremes", "min max argmin argmax")

@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT64, HALVES, INDEX, float_type
-from .._runtime.axes import Axes, Lines, lines, nonempty_lines, one_axis
-from .._runtime.backends import Array, DType
-from .._runtime.calls import MAX_VIEW_AXES, Call, Operand, PlanSpec
+from .._runtime.arrays import HALVES, INDEX, float_type
+from .._runtime.axes import Axes, lines, nonempty_lines, one_axis
+from .._runtime.backends import Array
+from .._runtime.calls import Call, Launch
 from .._runtime.dispatch import Primitive, primitive
-from .._runtime.host_inputs import host_list, integers
 
-_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")  # As quantile_method.
+_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 _HALF = np.array(0.5)
 
 
@@ -33,49 +31,18 @@ def select(
 
 
 @primitive("select", "a", "ranks", also=HALVES)
-def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> PlanSpec:
+def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> Launch:
     array, ranks = call.inputs
     magnitude = parse.flag(call.name, "magnitude", magnitude)
-    found = _lines(array, axis, keepdims)
+    found = nonempty_lines(array, axis, keepdims)
     dtype = (
         np.dtype(f"u{array.dtype.itemsize}")
         if magnitude and array.dtype.kind == "i"
         else array.dtype
     )
-    result, is_packed = _results(array, found, ranks, dtype)
-    operands = (found.operand, host_list(integers(ranks), array, INDEX), result)
-    options = (call.workspace(), magnitude, found.axis, is_packed)
-    return PlanSpec(_native.select, options, operands, result)
-
-
-def _as_they_lie(array: Operand, axis: Any, keepdims: bool) -> Lines | None:
-    """The lines along a single axis, of which the kernels take any layout without a copy."""
-    if isinstance(axis, (tuple, list)) and len(axis) == 1:
-        (axis,) = axis
-    if (
-        axis is None
-        or not parse.is_scalar(axis)
-        or not 1 < array.rank <= MAX_VIEW_AXES
-        or array.size == 0
-    ):
-        return None
-    name, shape = array.call.name, array.shape
-    along = parse.axis_of(name, axis, array.rank)
-    kept = (1,) if parse.flag(name, "keepdims", keepdims) else ()
-    return Lines(array, along, shape[along], (*shape[:along], *kept, *shape[along + 1 :]))
-
-
-def _lines(array: Operand, axis: Any, keepdims: bool) -> Lines:
-    return _as_they_lie(array, axis, keepdims) or nonempty_lines(array, axis, keepdims)
-
-
-def _results(array: Operand, found: Lines, wanted: Operand, dtype: DType) -> tuple[Operand, bool]:
-    """A new array, and whether it is packed. One value for each line lies as the lines do."""
-    shape = found.reduced_shape
-    if wanted.rank > 0 or found.axis is None or found.operand is not array:
-        return array.empty(wanted.shape + shape, dtype), True
-    axes = [each for each in range(array.rank) if each != found.axis or len(shape) == array.rank]
-    return array.empty_like(dtype, shape, axes), False
+    options, values = {"magnitude": magnitude, "axis": found.axis}, {"ranks": ranks.as_integers().readable()}
+    result = found.empty(dtype, ranks.shape)
+    return Launch("select", options, [found.operand], [result], values, sharing_key=())
 
 
 def select_approximate(
@@ -100,24 +67,17 @@ def select_approximate(
 
 
 @primitive("select_approximate", "a", "ranks", also=HALVES)
-def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> PlanSpec:
+def _approximate(call: Call, tolerance: float, chance: float, seed: int, counts: bool) -> Launch:
     name, (array, ranks) = call.name, call.inputs
-    options = (
-        call.workspace(),
-        parse.real(name, "tolerance", tolerance),
-        parse.real(name, "failure_probability", chance),
-        parse.integer(name, "seed", seed, 65) % 2**64,
-    )
-    values = array.empty(ranks.shape, array.dtype)
-    operands = (
-        nonempty_lines(array, None).operand,
-        host_list(integers(ranks), array, INDEX),
-        values,
-    )
-    if not parse.flag(name, "return_ranks", counts):
-        return PlanSpec(_native.select_approximate, options, operands, values)
-    found = array.empty(ranks.shape, INDEX)
-    return PlanSpec(_native.select_approximate, options, (*operands, found), (values, found))
+    options = {
+        "tolerance": parse.real(name, "tolerance", tolerance),
+        "failure_probability": parse.real(name, "failure_probability", chance),
+        "seed": parse.integer(name, "seed", seed, 65) % 2**64,
+    }
+    found, values = nonempty_lines(array, None), {"ranks": ranks.as_integers().readable()}
+    dtypes = [array.dtype, INDEX] if parse.flag(name, "return_ranks", counts) else [array.dtype]
+    results = [found.empty(dtype, ranks.shape) for dtype in dtypes]
+    return Launch(name, options, [found.operand], results, values, sharing_key=())
 
 
 def quantile(
@@ -164,27 +124,18 @@ def nanmedian(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     return _nanmedian.run((a, _HALF), (axis, "midpoint", keepdims))
 
 
-def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: bool) -> PlanSpec:
+def _quantiles(skips_nan: bool, call: Call, axis: Axes, method: str, keepdims: bool) -> Launch:
     array, fractions = call.inputs
     if method not in _METHODS:
         raise ValueError(
             f"{call.name}: method is {method!r}, expected one of {', '.join(_METHODS)}"
         )
-    found = _lines(array, axis, keepdims)
+    found = nonempty_lines(array, axis, keepdims)
     widens = method in ("linear", "midpoint") and array.dtype not in HALVES
-    result, is_packed = _results(
-        array, found, fractions, float_type(array.dtype) if widens else array.dtype
-    )
-    options = (
-        call.workspace(),
-        call.name,
-        _METHODS.index(method),
-        skips_nan,
-        found.axis,
-        is_packed,
-    )
-    operands = (found.operand, host_list(fractions, array, FLOAT64), result)
-    return PlanSpec(_native.quantile, options, operands, result)
+    dtype = call.backend.narrowed(float_type(array.dtype)) if widens else array.dtype
+    options = {"method": method, "skip_nan": skips_nan, "axis": found.axis}
+    result, values = found.empty(dtype, fractions.shape), {"q": fractions.readable()}
+    return Launch("quantile", options, [found.operand], [result], values, sharing_key=())
 
 
 _quantile, _nanquantile, _median, _nanmedian = (
@@ -209,18 +160,24 @@ def topk(
 
 
 @primitive("topk", "a", also=HALVES)
-def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> PlanSpec:
+def _topk(call: Call, k: int, axis: int | None, largest: bool, magnitude: bool) -> Launch:
     name, (array,) = call.name, call.inputs
     axis = one_axis(array, axis)
-    values, along, length, reduced_shape = _as_they_lie(array, axis, False) or lines(array, axis)
+    values, along, length, reduced_shape = lines(array, axis)
     k = parse.integer(name, "k", k, 64)
     if not 0 <= k <= length:
         raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
     shape = (k,) if axis is None else (*reduced_shape[:axis], k, *reduced_shape[axis:])
-    if along is not None and values is array:
-        results = array.empty_like(array.dtype, shape), array.empty_like(INDEX, shape)
+    dtypes = (array.dtype, INDEX)
+    if along is None:
+        results = [array.empty((k,), dtype) for dtype in dtypes]
     else:
-        results = array.empty(shape, array.dtype), array.empty(shape, INDEX)
-    largest = parse.flag(name, "largest", largest)
-    options = (call.workspace(), k, largest, parse.flag(name, "magnitude", magnitude), along)
-    return PlanSpec(_native.topk, options, (values, *results), results)
+        seen = (*values.shape[:along], k, *values.shape[along + 1 :])
+        results = [values.empty_like(dtype, seen).but(result_shape=shape) for dtype in dtypes]
+    options = {
+        "k": k,
+        "largest": parse.flag(name, "largest", largest),
+        "magnitude": parse.flag(name, "magnitude", magnitude),
+        "axis": along,
+    }
+    return Launch(name, options, [values], results, sharing_key=())

@@ -1,24 +1,15 @@
 """Sorts and running sums, whose results have their input's shape."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import FLOAT32, FLOATS, HALVES, INDEX, as_dtype, listed
 from .._runtime.axes import one_axis
 from .._runtime.backends import Array, DType
-from .._runtime.calls import (
-    MAX_VIEW_AXES,
-    Call,
-    Factory,
-    Operand,
-    PlanSpec,
-    collapse_axes,
-)
+from .._runtime.calls import MAX_VIEW_AXES, Call, Launch, Operand, collapse_axes
 from .._runtime.dispatch import as_outputs, primitive
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
@@ -42,9 +33,9 @@ def sort(
 
 
 @primitive("sort", "a", also=HALVES)
-def _sort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
+def _sort(call: Call, axis: int | None, kind: str | None) -> Launch:
     _check_kind(call, kind)
-    return _along(call.inputs[0], _native.sort, axis, call.inputs[0].dtype)
+    return _along(call.inputs[0], axis, call.inputs[0].dtype)
 
 
 def argsort(
@@ -59,9 +50,9 @@ def argsort(
 
 
 @primitive("argsort", "a", also=HALVES)
-def _argsort(call: Call, axis: int | None, kind: str | None) -> PlanSpec:
+def _argsort(call: Call, axis: int | None, kind: str | None) -> Launch:
     _check_kind(call, kind)
-    return _along(call.inputs[0], _native.argsort, axis, INDEX)
+    return _along(call.inputs[0], axis, INDEX)
 
 
 def cumsum(
@@ -84,7 +75,7 @@ def cumsum(
 
 
 @primitive("cumsum", "a", also=HALVES)
-def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSpec:
+def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> Launch:
     (array,) = call.inputs
     if dtype is not None:
         dtype = as_dtype(dtype).newbyteorder("=")
@@ -99,10 +90,10 @@ def _cumsum(call: Call, axis: int | None, dtype: Any, exclusive: bool) -> PlanSp
         dtype = np.cumsum(np.empty(0, array.dtype)).dtype
     if dtype not in _REALS and dtype.kind not in "iu":
         raise TypeError(f"{call.name}: dtype is {dtype}, expected {listed(_REALS)} or integers")
-    inclusive = not parse.flag(call.name, "exclusive", exclusive)
+    exclusive = parse.flag(call.name, "exclusive", exclusive)
     if array.dtype in _REALS and dtype not in _REALS:
         array = array.as_type(dtype)
-    return _along(array, _native.scan, axis, dtype, inclusive)
+    return _along(array, axis, dtype, exclusive=exclusive)
 
 
 def _check_kind(call: Call, kind: str | None) -> None:
@@ -110,20 +101,13 @@ def _check_kind(call: Call, kind: str | None) -> None:
         raise ValueError(f"{call.name}: kind is {kind!r}, expected one of {_KINDS}")
 
 
-def _along(
-    array: Operand,
-    factory: Factory,
-    axis: int | None,
-    dtype: DType,
-    *options: object,
-) -> PlanSpec:
+def _along(array: Operand, axis: int | None, dtype: DType, **options: object) -> Launch:
     call, axis = array.call, one_axis(array, axis)
     if axis is None:
         array = array.reshape((array.size,))
     shape, along = array.shape, axis or 0
     if array.rank > MAX_VIEW_AXES:
         shape, along = collapse_axes(shape, along)
-    like = dataclasses.replace(array, dtype=dtype)
-    result = call.output(like, max_axes=MAX_VIEW_AXES, keeps_order=True)
-    operands = (array.reshape(shape), result)
-    return PlanSpec(factory, (call.workspace(), *options, along), operands, result)
+    result = call.output(array.but(dtype=dtype), shape=shape, keeps_order=True)
+    inputs = [array.reshape(shape)]
+    return Launch(call.name, {"axis": along, **options}, inputs, [result], sharing_key=())

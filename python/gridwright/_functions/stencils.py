@@ -6,27 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from .._runtime import parse
-from .._runtime.arrays import COMPLEXES, FLOAT32, FLOAT64, HALVES, to_array
+from .._runtime import compiling, parse
+from .._runtime.arrays import COMPLEXES, FLOAT32, FLOAT64, HALVES, is_traced, to_array
 from .._runtime.axes import Axes
 from .._runtime.backends import CPU, UNCOMMITTED, Array
-from .._runtime.calls import Call, Operand, PlanSpec
+from .._runtime.calls import Call, Launch, Operand
 from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.dtypes import cast
 from .._runtime.grids import (
+    arithmetic_of,
     as_evolving,
     checked_cap,
     checked_steps,
     grid_of,
-    grid_output,
     linear_output,
     split_output,
-    works_in_double,
 )
-from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, is_beyond_float32
-
-_BYTES_PER_WEIGHT = 48  # In a call's key, and in its plan's lists of taps.
+from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, Sides, is_beyond_float32
 
 
 def correlate(
@@ -63,8 +59,8 @@ def correlate(
            [4., 7.]], dtype=float32)
     """
     dtype, outputs = split_output(output)
-    options = (weights, dtype, mode, cval, origin, spacing, memory_cap, axes)
-    return _correlate.run((input,), options, outputs)
+    inputs, fixed = _with_weights(input, weights)
+    return _correlate.run(inputs, (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes), outputs)
 
 
 def iterate(
@@ -91,18 +87,15 @@ def iterate(
     array([1., 4., 6., 4., 1.])
     """
     dtype, outputs = split_output(output)
-    options = (
-        weights,
-        dtype,
-        mode,
-        cval,
-        origin,
-        spacing,
-        memory_cap,
-        axes,
-        bool(flush_subnormals),
-    )
-    return _iterate.run((input,), options, outputs, [checked_steps(steps)])
+    inputs, fixed = _with_weights(input, weights)
+    options = (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes, bool(flush_subnormals))
+    return _iterate.run(inputs, options, outputs, {"steps": checked_steps(steps)})
+
+
+def _with_weights(field: Array, weights: Array) -> tuple[tuple[Array, ...], Array]:
+    """Weights are an option, so that each set has a plan. Those that are traced are an input."""
+    varies = hasattr(weights, "shape") if compiling.is_compiling() else is_traced(weights)
+    return ((field, weights), None) if varies else ((field,), weights)
 
 
 def _prepare_weights(
@@ -116,55 +109,65 @@ def _prepare_weights(
     cap: Any,
     axes: Axes,
     flushes: bool | None = None,
-) -> PlanSpec:
+) -> Launch:
     """`flushes` is given for a time loop alone."""
     name, field, loops = call.name, call.inputs[0], flushes is not None
     grid = grid_of(field, axes)
-    taps, (backend, weights_type, shape) = to_array(name, "weights", weights, HALVES)
-    if field.backend is not UNCOMMITTED and backend.device not in (CPU, field.backend.device):
-        raise ValueError(
-            f"{name}: weights is on {backend}, "
-            f"expected {field.backend}, where the call runs, or a CPU"
-        )
+    if traced := {"weights": each.readable() for each in call.inputs[1:]}:
+        weights_type, shape = traced["weights"].dtype, traced["weights"].shape
+        if weights_type in COMPLEXES:
+            raise traced["weights"].error(f"has dtype {weights_type}, expected real ones", TypeError)
+        values = None
+    else:
+        taps, (backend, weights_type, shape) = to_array(name, "weights", weights, HALVES)
+        is_near = backend.device in (CPU, field.backend.device) or field.backend.takes(backend)
+        if field.backend is not UNCOMMITTED and not is_near:
+            raise ValueError(
+                f"{name}: weights is on {backend}, "
+                f"expected {field.backend}, where the call runs, or a CPU"
+            )
+        values = cast(backend.download(taps), FLOAT64).ravel()
     if len(shape) != grid.rank:
         whose = "input" if axes is None else "grid"
         raise ValueError(
             f"{name}: weights has shape {tuple(shape)}, expected the {whose}'s {grid.rank} axes"
         )
-    values = cast(backend.download(taps), FLOAT64).ravel()
     sides = parse.sides(name, mode, cval, grid.rank, loops or bool(call.outputs))
-    result = linear_output(field, dtype, may_be_input=loops)
+    result = linear_output(field, grid, dtype, may_be_input=loops)
     if loops:
         field = as_evolving(field, result.dtype)
-    numbers = [_largest(values), *[amount for _, amount in sides]]
-    is_benign = weights_type in HALVES | {FLOAT32} or _loses_no_digits(field, values, sides)
-    in_double = works_in_double(field, result, dtype, numbers, is_benign)
-    if not in_double:
+    numbers, is_benign = sides.amounts, weights_type in HALVES | {FLOAT32}
+    if values is not None:
+        numbers += (_largest(values),)
+        is_benign = is_benign or _loses_no_digits(field, values, sides)
+    arithmetic = arithmetic_of(field, result, dtype, numbers, is_benign)
+    if arithmetic == "float32" and values is not None:
         _check_fits_float32(f"{name}: the largest weight", values)
-    options = (
-        in_double,
-        values.tolist(),
-        tuple(shape),
-        sides,
-        parse.per_axis(name, "spacing", spacing, grid.rank, parse.real),
-        parse.per_axis(name, "origin", origin, grid.rank, parse.integer),
-        (checked_cap(cap, field), flushes) if loops else checked_cap(cap, field),
-        grid.axes,
-    )
-    size = values.size * _BYTES_PER_WEIGHT + (field.size * field.dtype.itemsize if loops else 0)
-    factory = _native.iterate if loops else _native.correlate
-    return PlanSpec(factory, options, (field.reshape(grid.shape), result), result, size)
+    options = {
+        "arithmetic": arithmetic,
+        "weights": None if values is None else values.tolist(),
+        "footprint": tuple(map(int, shape)),
+        "spacing": parse.per_axis(name, "spacing", spacing, grid.rank, parse.real),
+        "origin": parse.per_axis(name, "origin", origin, grid.rank, parse.integer),
+        "memory_cap": checked_cap(cap, field),
+        "flush_subnormals": flushes,
+        "axes": grid.axes,
+    }
+    inputs = [field.reshape(grid.shape)]
+    return Launch(name, options | sides.options, inputs, [result], traced, waits=loops)
 
 
-_correlate = Primitive("correlate", _prepare_weights, "input", also=HALVES | COMPLEXES)
-_iterate = Primitive("iterate", _prepare_weights, "input", also=HALVES | COMPLEXES)
+_correlate, _iterate = (
+    Primitive(name, _prepare_weights, "input", "weights", also=HALVES | COMPLEXES)
+    for name in ("correlate", "iterate")
+)
 
 
-def _loses_no_digits(field: Operand, weights: Array, sides: Sequence[tuple[int, float]]) -> bool:
+def _loses_no_digits(field: Operand, weights: Array, sides: Sides) -> bool:
     """Whether a float32 sum over an integer field is exact, or has no terms that could cancel."""
-    if any(amount != 0 for _, amount in sides):
+    if any(sides.amounts):
         return False
-    if field.dtype.kind in "bu" and (weights >= 0).all() and not parse.negates(sides):
+    if field.dtype.kind in "bu" and (weights >= 0).all() and "value" not in sides.modes:
         return True
     return bool((weights == weights.round()).all() and abs(weights).sum() <= 256)
 
@@ -197,7 +200,7 @@ def weno_advection(
 
 
 @primitive("weno_advection", "phi", "velocity[0]", "velocity[1]", "velocity[2]")
-def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any, axes: Axes) -> PlanSpec:
+def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any, axes: Axes) -> Launch:
     name, (field, *speeds) = call.name, call.inputs
     grid = grid_of(field, axes)
     field = field.as_float(*[speed for speed in speeds if speed.rank > 0])
@@ -210,20 +213,17 @@ def _weno(call: Call, spacing: Any, mode: Mode, cval: Amount, cap: Any, axes: Ax
     speeds = [speed.require_shape(speed.shape and field.shape) for speed in speeds]
     spacing = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
     speeds = [_as_speed(speed, field, step) for speed, step in zip(speeds, spacing, strict=True)]
-    options = (
-        spacing,
-        parse.sides(name, mode, cval, grid.rank, bool(call.outputs)),
-        checked_cap(cap, field),
-        grid.axes,
-    )
-    result = grid_output(field, [field])
+    sides = parse.sides(name, mode, cval, grid.rank, bool(call.outputs))
+    options = {"spacing": spacing, "memory_cap": checked_cap(cap, field), "axes": grid.axes}
+    result = call.output(field, [field], grid.shape, keeps_order=True)
     arrays = [each.reshape(each.shape and grid.shape) for each in (field, *speeds)]
-    return PlanSpec(_native.weno_advection, options, (*arrays, result), result)
+    return Launch(name, options | sides.options, arrays, [result])
 
 
 def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
     """Casts a speed to the field's dtype. As with NumPy's weak scalars, a number never promotes."""
-    if (speed.dtype, field.dtype, speed.backend.device) == (FLOAT64, FLOAT32, CPU):
+    is_readable = speed.backend.device == CPU and not speed.backend.is_traced
+    if is_readable and (speed.dtype, field.dtype) == (FLOAT64, FLOAT32):
         what, download = f"{speed.call.name}: {speed.name}", speed.backend.download
         # A speed that underflows is harmless, unless dividing by a tiny spacing would restore it.
         is_amplified = spacing < 2**-30
@@ -235,7 +235,7 @@ def _as_speed(speed: Operand, field: Operand, spacing: float) -> Operand:
             return number
 
         speed = speed.apply(checked)
-    return speed.as_type(field.dtype).on_device_of(field)
+    return speed.as_type(field.dtype).placed()
 
 
 def _largest(values: NDArray[Any]) -> float:

@@ -1,6 +1,7 @@
 """Turns an argument into an array that DLPack can export, copying it only if it must."""
 
 import functools
+import importlib
 import itertools
 import sys
 from collections.abc import Callable, Set
@@ -17,7 +18,6 @@ from .backends import (
     Backend,
     CupyBackend,
     DType,
-    JaxBackend,
     Shape,
     TorchBackend,
 )
@@ -33,15 +33,18 @@ HALVES: frozenset[DType] = frozenset({FLOAT16, BFLOAT16})
 COMPLEXES: frozenset[DType] = frozenset({COMPLEX64, COMPLEX128})
 _ALWAYS_TAKEN = FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
 _AT_MOST_SINGLE = HALVES | {FLOAT32, COMPLEX64}
-_NO_GRADIENTS = "which this call cannot carry: its detach() is accepted, but drops the gradient"
-_CANNOT_TRACE = "which cannot follow this call; make the call outside it"
 
 _NUMBERS = frozenset({bool, int, float})
 _MAX_NESTING = 64  # NumPy's limit on the number of axes.
 
 _cupy_backend = functools.cache(CupyBackend)
 _torch_backend = functools.cache(TorchBackend)
-_jax_backend = functools.cache(JaxBackend)
+
+
+@functools.cache
+def _bridge(library: str) -> Any:
+    """`gridwright.jax` or `gridwright.torch`. Each imports its library."""
+    return importlib.import_module(f"gridwright.{library}")
 
 
 class _UnknownDtypeError(TypeError):
@@ -91,10 +94,15 @@ def _from_sequence(value: Any) -> tuple[Array, ArraySpec]:
                 check = _from_anything if converter is _from_masked else converter
                 for item in items:
                     if type(item) is kind:
-                        check(item)
+                        _check_concrete(check(item)[1][0], "holds an item that ")
         inner = {id(item): item for item in items if type(item) in nested}
         items = list(itertools.chain.from_iterable(inner.values()))
     return _from_anything(value)
+
+
+def _check_concrete(backend: Backend, start: str = "") -> None:
+    if backend.is_traced:
+        raise TypeError(f"{start}is being traced or needs a gradient, expected a constant")
 
 
 def _from_masked(_: Any) -> tuple[Array, ArraySpec]:
@@ -109,13 +117,11 @@ def _from_torch(tensor: Any) -> tuple[Array, ArraySpec]:
     is_cpu = tensor.is_cpu
     if not (is_cpu or tensor.is_cuda):
         raise ValueError(f"is on device {tensor.device}, expected the CPU or a CUDA GPU")
-    if tensor.requires_grad:
-        raise ValueError(f"requires gradients, {_NO_GRADIENTS}")
     backend = _torch_backend(CPU if is_cpu else tensor.get_device())
     if tensor.layout is not backend.strided:
         raise TypeError(f"has layout {tensor.layout}, expected a dense tensor")
-    if backend.may_be_traced():
-        _check_not_traced(backend.torch, tensor)
+    if tensor.requires_grad or backend.may_be_traced():
+        backend = _bridge("torch").backend_of(tensor, backend)
     dtype = backend.from_torch.get(tensor.dtype)
     if dtype is None:
         raise _UnknownDtypeError(tensor.dtype)
@@ -128,37 +134,16 @@ def _from_torch(tensor: Any) -> tuple[Array, ArraySpec]:
     return (tensor.resolve_neg() if tensor.is_neg() else tensor), (backend, dtype, shape)
 
 
-def _check_not_traced(torch: Any, tensor: Any) -> None:
-    """Refuses a tensor under tracing, which would miss the kernel and record an empty result."""
-    core = torch._C
-    # Under some transforms a new result would be wrapped, even if the tensor is not.
-    if core._are_functorch_transforms_active() and any(
-        map(core._functorch.is_functorch_wrapped_tensor, (tensor, torch.empty(0)))
-    ):
-        raise TypeError(f"is under a torch.func transform such as vmap or jvp, {_CANNOT_TRACE}")
-    if core._is_tracing():
-        raise TypeError(f"is being traced by torch.jit, {_CANNOT_TRACE}")
-    if core._len_torch_dispatch_stack() or core._dispatch_tls_is_dispatch_key_included(
-        core.DispatchKey.PreDispatch
-    ):
-        raise TypeError(f"is under a dispatch mode, as in make_fx or torch.export, {_CANNOT_TRACE}")
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise ValueError(f"has a forward-mode gradient, {_NO_GRADIENTS}")
-
-
 def _from_torch_wrapper(tensor: Any) -> tuple[Array, ArraySpec]:
-    raise TypeError(
-        f"is a {type(tensor).__name__}, which defines its own operations, expected a plain tensor"
-    )
+    if not _bridge("torch").is_stand_in(tensor):
+        name = type(tensor).__name__
+        raise TypeError(f"is a {name}, which defines its own operations, expected a plain tensor")
+    array, (backend, dtype, shape) = _from_torch(tensor)
+    return array, (_bridge("torch").backend_of(tensor, backend), dtype, shape)
 
 
 def _from_jax(array: Any) -> tuple[Array, ArraySpec]:
-    if isinstance(array, sys.modules["jax"].core.Tracer):
-        raise TypeError("is being traced by jit, grad or vmap, expected a concrete JAX array")
-    devices = array.devices()
-    if len(devices) > 1:
-        raise ValueError(f"is sharded over {len(devices)} devices, expected one")
-    return array, (_jax_backend(*devices), array.dtype, array.shape)
+    return array, (_bridge("jax").backend_of(array), array.dtype, array.shape)
 
 
 _ARRAY_CLASSES = (
@@ -194,15 +179,16 @@ CONVERTERS = _Converters({np.ndarray: _from_numpy})
 
 
 def to_array(
-    operation: str, name: str, value: Any, also: Set[DType] = frozenset()
+    operation: str, name: str, value: Any, also: Set[DType] = frozenset(), traced: bool = False
 ) -> tuple[Array, ArraySpec]:
     """The argument as an array of its own library. Errors name the operation and the argument.
 
     It may hold float32, float64, integers or booleans, and `also` those of `HALVES` and `COMPLEXES`
-    that are given.
+    that are given. Unless it may be `traced`, its values must be there to read.
     """
     try:
         array, spec = CONVERTERS[type(value)](value)
+        _check_concrete(HOST if traced else spec[0])
     except _UnknownDtypeError as error:
         raise _dtype_error(operation, name, str(error), also) from None
     except (TypeError, ValueError) as error:
@@ -229,6 +215,15 @@ def check_plain(operation: str, name: str, value: Any) -> None:
     """Refuses tracers, masked arrays and the like in an argument that skips `to_array`."""
     if CONVERTERS[type(value)] in _WRAPPER_CONVERTERS:
         to_array(operation, name, value, HALVES)
+
+
+def is_traced(value: Any) -> bool:
+    """Whether it is an array that PyTorch or JAX traces, or that needs a gradient."""
+    converter = CONVERTERS[type(value)]
+    try:
+        return converter in _WRAPPER_CONVERTERS and converter(value)[1][0].is_traced
+    except (TypeError, ValueError):
+        return False  # The call will refuse it by name.
 
 
 def host_values(operation: str, name: str, value: Any) -> NDArray[Any]:

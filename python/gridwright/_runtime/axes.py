@@ -1,11 +1,11 @@
-"""Maps NumPy's `axis` and `keepdims` onto kernels, which work along one axis of at most three."""
+"""Maps NumPy's `axis` and `keepdims` onto kernels, which work along one axis."""
 
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import parse
-from .backends import Array, Shape
+from .backends import Array, DType, Shape
 from .calls import MAX_VIEW_AXES, Operand, collapse_axes
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -19,7 +19,16 @@ class Lines(NamedTuple):
     """The axis of `operand` along which the lines run. None makes the whole array one line."""
     length: int
     reduced_shape: Shape
-    """The shape of a result with one value for each line."""
+    """The shape in which one value for each line is returned."""
+
+    def empty(self, dtype: DType, listed: Shape = ()) -> Operand:
+        """For a value of each line, which lie as the lines do, or for a list of such arrays."""
+        array = self.operand
+        axes = [each for each in range(array.rank) if self.axis not in (None, each)]
+        shape = tuple(array.shape[each] for each in axes)
+        if listed:
+            return array.empty((math.prod(listed), *shape), dtype, listed + self.reduced_shape)
+        return array.empty_like(dtype, shape, axes).but(result_shape=self.reduced_shape)
 
 
 def reduced_axes(array: Operand, axis: Any) -> list[int]:
@@ -51,7 +60,8 @@ def lines(array: Operand, axis: Any, keepdims: bool = False) -> Lines:
             reduced_shape,
         )
     if len(axes) == 1:
-        inner, along = collapse_axes(shape, axes[0])
+        whole = array.rank <= MAX_VIEW_AXES
+        inner, along = (shape, axes[0]) if whole else collapse_axes(shape, axes[0])
         return Lines(array.reshape(inner), along, length, reduced_shape)
     before = sum(each < axes[0] for each in others) if axes else 0
     backend = array.backend

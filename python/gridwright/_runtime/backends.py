@@ -1,13 +1,14 @@
 """What differs between NumPy, CuPy, PyTorch and JAX: allocation, copies, streams and DLPack.
 
 Of these, only NumPy is imported. The others are found in `sys.modules` once an array arrives.
+The backends of JAX, and of tensors that PyTorch traces, are in `gridwright.jax` and `.torch`.
 """
 
 import functools
 import math
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,18 +24,28 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 LaunchContext: TypeAlias = tuple[int, int, bool]
 """A GPU's number or `CPU`, a CUDA stream's handle, and whether a call must wait for its work."""
+Runner: TypeAlias = Callable[[list[Array], Mapping[str, Any]], list[Array]]
+"""Takes a call's arguments and its numbers by name, and gives the kernel's outputs."""
 
 CPU = -1
+ANY_DEVICE = -2
+"""That of a JAX tracer, which is placed only when its program is compiled."""
 
 # CUDA's per-thread default stream has this handle in every thread, but plans, workspaces and runs
 # pass between threads. So their work goes on the legacy stream, which CUDA orders with all of them.
 _PER_THREAD_STREAM, _LEGACY_STREAM = 2, 0
+_BYTE = np.dtype(np.uint8)
 
 
 class Backend:
     """One library's arrays on one device. The base class is NumPy's backend."""
 
     library = "NumPy"
+    is_traced = False
+    """Whether the library records or differentiates the call, which then has no memory to read."""
+    is_cached = True
+    lend: Callable[[int], tuple[object, int]] | None = None
+    """Allocates so many bytes of scratch memory, and gives their owner and their address."""
 
     def __init__(self, device: int) -> None:
         self.device = device
@@ -43,6 +54,21 @@ class Backend:
 
     def __str__(self) -> str:
         return "the CPU" if self.device == CPU else f"GPU {self.device}"
+
+    def runner(self, launch: Any, on_memory: Runner) -> Runner:
+        """How a `Launch` is run. `on_memory` does so through DLPack."""
+        return on_memory
+
+    def traced_runner(self, launch: Any) -> Runner:
+        raise NotImplementedError
+
+    def takes(self, other: "Backend") -> bool:
+        """Whether a traced call can `upload` the other's arrays, as constants."""
+        return False
+
+    def narrowed(self, dtype: DType) -> DType:
+        """The dtype that the library has in place of that one."""
+        return dtype
 
     def launch_context(self) -> LaunchContext:
         """The device and the library's current stream, on which a call made now runs."""
@@ -96,6 +122,9 @@ class Backend:
         """As `numpy.ascontiguousarray`: in C order, and a copy only if need be."""
         return array if array.flags.c_contiguous else self.copy(array, array.dtype)
 
+    def reshape(self, array: Array, shape: Shape) -> Array:
+        return array.reshape(shape)
+
     def permute(self, array: Array, axes: Sequence[int]) -> Array:
         return array.transpose(axes)
 
@@ -122,6 +151,7 @@ class CupyBackend(Backend):
         self.cupy: Any = sys.modules["cupy"]
         # The work goes on CuPy's own stream, so there is nothing to order.
         self.export = operator.methodcaller("__dlpack__", stream=-1)
+        self.lend = lambda size: ((own := self.allocator((size,), _BYTE)()), own.data.ptr)
 
     def launch_context(self) -> LaunchContext:
         stream = self.cupy.cuda.get_current_stream(self.device).ptr
@@ -170,6 +200,8 @@ class TorchBackend(Backend):
         self.from_torch = {to_torch: from_torch for from_torch, to_torch in self.to_torch.items()}
         # Unlike __dlpack__, this leaves the streams alone, and is written in C++.
         self.export = torch.utils.dlpack.to_dlpack
+        if device != CPU:
+            self.lend = lambda size: ((own := self.allocator((size,), _BYTE)()), own.data_ptr())
         self.strided = torch.strided
         forward_ad, core = torch.autograd.forward_ad, torch._C
         transforms, traces = core._are_functorch_transforms_active, core._is_tracing
@@ -227,68 +259,6 @@ class TorchBackend(Backend):
         # A backward pass that saved the old values must see that they have gone.
         self.torch.autograd.graph.increment_version(array)
         return True
-
-
-class JaxBackend(Backend):
-    """JAX exposes no stream and may free an array at any time, so a call waits before and after.
-
-    Results come from JAX's own allocator, which holds most of a GPU, and are filled before anyone
-    else sees them. They keep 64 bits even if JAX's default is 32.
-    """
-
-    library = "JAX"
-
-    def __init__(self, target: Any) -> None:
-        super().__init__(CPU if target.platform == "cpu" else target.local_hardware_id)
-        self.jax: Any = sys.modules["jax"]
-        with self.jax.ensure_compile_time_eval():  # The first array may arrive under jit.
-            self.sharding = self.jax.device_put(0, target).sharding
-        self.export = self.export_when_ready
-        self.compiled_allocator = functools.lru_cache(256)(self.compile_allocator)
-
-    def export_when_ready(self, array: Array) -> object:
-        try:
-            return array.block_until_ready().__dlpack__()
-        except AttributeError:  # Under jit, even a copy of a concrete array is traced.
-            raise TypeError(
-                "gridwright: the call is being traced by jit; make it outside"
-            ) from None
-
-    def launch_context(self) -> LaunchContext:
-        return (self.device, 0, True)
-
-    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
-        return self.compiled_allocator(shape, dtype)
-
-    def compile_allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
-        jax = self.jax
-        with jax.enable_x64(True):
-            allocate = jax.jit(lambda: jax.numpy.empty(shape, dtype), out_shardings=self.sharding)
-            compiled: Callable[[], Array] = allocate.lower().compile()
-        return compiled
-
-    def strides_unless_c_order(self, array: Array) -> Sequence[int] | None:
-        return None
-
-    def exporter(self, dtype: DType) -> Callable[[Array], object]:
-        return self.export
-
-    def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
-        with self.jax.enable_x64(True):
-            return array.astype(dtype, copy=True)
-
-    def contiguous(self, array: Array) -> Array:
-        return array
-
-    def upload(self, values: NDArray[Any]) -> Array:
-        with self.jax.enable_x64(True):
-            return self.jax.device_put(values, self.sharding)
-
-    def for_pickle(self, array: Array) -> Array:
-        return self.download(array)  # JAX loads 64 bits as 32, unless x64 is on.
-
-    def claim_output(self, array: Array) -> bool:
-        return False
 
 
 HOST = Backend(CPU)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from .. import _native
-from .backends import Array, Backend, LaunchContext
-from .calls import PlanSpec, Step
+from .backends import Array, Runner
 
 _MAX_CALLS_PER_PLAN = 1024  # For each primitive, in the cache of a user's plan.
 # A primitive's plans may hold this many bytes together, or this multiple of the largest plan if
@@ -15,83 +14,52 @@ _MIN_BUDGET, _BUDGET_IN_PLANS = 32 << 20, 4
 
 
 class PreparedCall(NamedTuple):
-    """All that a repeated call needs. `exports` pairs a DLPack exporter with an operand's slot."""
-
-    steps: list[Step]
-    exports: list[tuple[Callable[[Array], object], int]]
-    plan: _native.Plan
-    targets: list[int]
-    result: Callable[[list[Array]], Any]
-    nbytes: int
+    run: Runner
+    finish: Callable[[list[Array], tuple[Array, ...]], Any]
+    """Takes the kernel's outputs and the caller's, and gives the result."""
+    plan: _native.Plan | None
+    nbytes: int = 0
     """The bytes that dropping the plan would free, roughly."""
 
 
 class CallCache:
-    """Prepared calls, by primitive and then by key. Each thread has one, as has each user's plan.
-
-    The array algorithms on one stream share a workspace, which lives while any of them is cached.
-    """
+    """Prepared calls, by primitive and then by key. Each thread has one, as has each user's plan."""
 
     def __init__(self, checks: bool = True, per_thread: bool = False) -> None:
         self.checks = checks  # Whether each call waits to raise a fault in the data.
         self.per_thread = per_thread
         self.calls = weakref.WeakKeyDictionary[object, dict[Hashable, PreparedCall]]()
+        self.shared_plans = weakref.WeakValueDictionary[Hashable, _native.Plan]()
         self.evictions = 0  # Counts evicted plans, which `check` no longer reaches.
-        self._workspaces = weakref.WeakValueDictionary[LaunchContext, _native.Workspace]()
-        self._shared = weakref.WeakValueDictionary[Hashable, _native.Plan]()
         self._fault: Exception | None = None
 
-    def workspace(self, backend: Backend) -> _native.Workspace:
-        context = backend.launch_context()
-        return self._workspaces.setdefault(
-            context, _native.Workspace(context, (backend.stream_owner(),))
-        )
-
-    def plan(self, spec: PlanSpec, backend: Backend, like: list[object]) -> _native.Plan:
-        """A new native plan, unless a cached one has the same options and sharing key."""
-        context = backend.launch_context()
-        key = (
-            None
-            if spec.sharing_key is None
-            else (context, spec.factory, spec.options, spec.sharing_key)
-        )
-        plan = self._shared.get(key)
-        if plan is None:
-            plan = spec.factory(context, (backend.stream_owner(),), like, *spec.options)
-        return plan if key is None else self._shared.setdefault(key, plan)
-
-    def evictable_bytes(self, spec: PlanSpec, backend: Backend) -> int:
-        """0 for a user's plan on a created stream, since a CUDA graph may refer to its memory."""
-        _, stream, _ = backend.launch_context()
-        return spec.nbytes if self.per_thread or not stream else 0
-
-    def insert(
-        self, primitive: object, key: Hashable, made: PreparedCall, maxsize: int
-    ) -> PreparedCall:
-        """Caches a call, and evicts the primitive's oldest ones. `maxsize` bounds a thread's cache.
-
-        Returns the cached call, which is another thread's if that one was inserted first.
-        """
+    def insert(self, primitive: object, key: Hashable, made: PreparedCall, maxsize: int) -> PreparedCall:
+        """Gives the cached call, which is another thread's if that one was inserted first."""
         kept = self.calls.setdefault(primitive, {})
         newest = kept.setdefault(key, made)
-        is_full = len(kept) > (maxsize if self.per_thread else _MAX_CALLS_PER_PLAN)
-        if not (is_full or newest.nbytes):
-            return newest
-        calls = kept.copy()
-        dropped = {next(iter(calls))} if is_full else set()
-        for old in dropped | _over_budget(calls, newest):
-            kept.pop(old, None)
-        if not self.checks:
-            staying = {each.plan for each in kept.copy().values()}
-            for plan in {each.plan for each in calls.values()} - staying:
-                self.evictions += 1
-                self.save_fault(plan)
+        if len(kept) > (maxsize if self.per_thread else _MAX_CALLS_PER_PLAN):
+            self._evict(kept, {next(iter(kept.copy()))})
         return newest
 
-    def save_fault(self, plan: _native.Plan) -> None:
+    def weigh(self, primitive: object, key: Hashable, prepared: PreparedCall) -> None:
+        """After a call's first run, notes what its plan holds, and makes room for that."""
+        kept = self.calls.get(primitive, {})
+        if prepared.plan is not None and key in kept:
+            kept[key] = prepared = prepared._replace(nbytes=prepared.plan.bytes())
+            self._evict(kept, _over_budget(kept.copy(), prepared))
+
+    def _evict(self, kept: dict[Hashable, PreparedCall], keys: set[Hashable]) -> None:
+        plans = {old.plan for key in keys if (old := kept.pop(key, None))}
+        if not self.checks:
+            for plan in plans - {each.plan for each in kept.copy().values()}:
+                self.evictions += 1
+                self.save_fault(plan)
+
+    def save_fault(self, plan: _native.Plan | None) -> None:
         """Waits for an evicted plan, and saves any fault that it met for `check` to raise."""
         try:
-            plan.check()
+            if plan is not None:
+                plan.check()
         except (ValueError, OverflowError) as fault:
             self._fault = self._fault or fault.with_traceback(None)
 
@@ -100,7 +68,7 @@ class CallCache:
         if fault is not None:
             raise fault
         kept = [each for calls in list(self.calls.values()) for each in list(calls.values())]
-        for plan in dict.fromkeys(each.plan for each in kept):
+        for plan in dict.fromkeys(each.plan for each in kept if each.plan is not None):
             plan.check()
 
 

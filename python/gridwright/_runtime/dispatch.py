@@ -10,13 +10,15 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from .. import _native
+from . import compiling
 from .arrays import CONVERTERS, is_dtype, to_array
 from .backends import HOST, UNCOMMITTED, Array, DType
 from .cache import CallCache, PreparedCall
-from .calls import Call, DynamicResult, Operand, PlanSpec, Step
+from .calls import Call, Launch
 from .settings import FixedSettings
 
 _Result = TypeVar("_Result")
+_NO_NUMBERS: Mapping[str, Any] = {}
 
 
 class _Thread(threading.local):
@@ -29,7 +31,7 @@ _thread = _Thread()
 
 
 class Primitive:
-    """One operation, given by `prepare(call, *options) -> PlanSpec` and the names of its inputs.
+    """One operation, given by `prepare(call, *options) -> Launch` and the names of its inputs.
 
     Options are static, as in `jax.jit`: each new value prepares the call again. A thread caches the
     `maxsize` latest prepared calls. The names are for errors, and the last also serves any further
@@ -40,12 +42,12 @@ class Primitive:
     def __init__(
         self,
         name: str,
-        prepare: Callable[..., PlanSpec],
+        prepare: Callable[..., Launch],
         *inputs: str,
         maxsize: int = 64,
         also: Set[DType] = frozenset(),
     ) -> None:
-        self._also = also
+        self._also, self._token = also, compiling.register(self.run)
         self._name, self._prepare, self._inputs, self._maxsize = name, prepare, inputs, maxsize
 
     def run(
@@ -53,30 +55,26 @@ class Primitive:
         inputs: tuple[Array, ...],
         options: tuple[Any, ...] = (),
         outputs: tuple[Array, ...] = (),
-        numbers: Sequence[float] = (),
+        numbers: Mapping[str, Any] = _NO_NUMBERS,
         cache: CallCache | None = None,
     ) -> Any:
         """Returns the operation's result.
 
-        `numbers` are scalars that go straight to the kernel, so a new value prepares nothing again.
+        `numbers` are options that go straight to the kernel, so a new value prepares nothing again.
         A `cache` is used instead of the thread's.
         """
-        slots, specs = [], []
+        if compiling.is_compiling():
+            return compiling.call(self._token, self.run, inputs, options, outputs, numbers, cache)
+        arrays, specs = [], []
         try:
             for value in inputs + outputs:
                 array, spec = CONVERTERS[type(value)](value)
-                slots.append(array)
+                arrays.append(array)
                 specs.append(spec)
         except (TypeError, ValueError):
             self._arguments(inputs, outputs)  # This raises the same, with the argument's name.
             raise
         backend = specs[0][0]
-        if backend is UNCOMMITTED:  # A leading list goes where the arrays are, a GPU first.
-            others = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
-            home = max(others, key=operator.attrgetter("device"), default=HOST)
-            if home is not HOST:
-                first = home.upload(to_array(self._name, self._inputs[0], slots[0], self._also)[0])
-                return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
         key = (backend.launch_context(), _cache_key(options), len(outputs), *specs)
         for output in outputs:  # Plain loops are the quickest.
             for value in inputs:
@@ -85,46 +83,46 @@ class Primitive:
 
         cache = cache or _thread.current
         evictions = cache.evictions
-        kept = cache.calls.get(self)
-        prepared = kept.get(key) if kept else None
+        kept = cache.calls.get(self) if backend.is_cached else None
+        prepared = known = kept.get(key) if kept else None
         if prepared is None:
-            call = Call(
-                self._name,
-                self._arguments(inputs, outputs),
-                _aliases(inputs, outputs),
-                functools.partial(cache.workspace, backend),
-            )
-            made = _make(call, self._prepare(call, *options), slots, cache)
-            prepared = cache.insert(self, key, made, self._maxsize)
-        elif prepared.steps:
-            _replay(prepared.steps, slots)
-
-        _, exports, plan, targets, result, _ = prepared
+            arguments = self._arguments(inputs, outputs)
+            homes = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
+            home = max(homes, key=operator.attrgetter("is_traced", "device"), default=HOST)
+            # A list goes where the arrays are, a GPU first, and a constant where a traced one is.
+            if home not in (backend, HOST) and (backend is UNCOMMITTED or home.takes(backend)):
+                if not home.is_traced:
+                    first = home.upload(arrays[0])
+                    return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
+                backend = home
+            call = Call(self._name, backend, arguments, _aliases(inputs, outputs))
+            call.inputs[0] = call.inputs[0].placed()
+            prepared = _prepared(call, self._prepare(call, *options), cache)
+            if backend.is_cached:
+                prepared = cache.insert(self, key, prepared, self._maxsize)
         place = len(inputs)
         for output in outputs:
             if not specs[place][0].claim_output(output):
                 library = specs[place][0].library
                 raise ValueError(f"{self._name}: the output is a read-only {library} array")
             place += 1
-        arrays = [export(slots[slot]) for export, slot in exports]
-        slots.append(plan.run(arrays, numbers, cache.checks))
+        found = prepared.run(arrays, numbers)
+        # A CUDA graph may refer to the memory of a user's plan on a stream that they created.
+        if known is None and backend.is_cached and (cache.per_thread or not key[0][1]):
+            cache.weigh(self, key, prepared)
         if cache.evictions != evictions:  # Another thread may have evicted this plan.
-            cache.save_fault(plan)
-        for place, output in enumerate(outputs):
-            if slots[targets[place]] is not output:
-                output[...] = slots[targets[place]]
-                slots[targets[place]] = output
-        return result(slots)
+            cache.save_fault(prepared.plan)
+        return prepared.finish(found, outputs)
 
     def _arguments(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Any]:
         names = [self._inputs[min(i, len(self._inputs) - 1)] for i in range(len(inputs))]
         named = zip(names + ["output"] * len(outputs), (*inputs, *outputs), strict=True)
-        return [(name, to_array(self._name, name, value, self._also)[1]) for name, value in named]
+        return [(own, to_array(self._name, own, each, self._also, True)[1]) for own, each in named]
 
 
 def primitive(
     name: str, *inputs: str, maxsize: int = 64, also: Set[DType] = frozenset()
-) -> Callable[[Callable[..., PlanSpec]], Primitive]:
+) -> Callable[[Callable[..., Launch]], Primitive]:
     return lambda prepare: Primitive(name, prepare, *inputs, maxsize=maxsize, also=also)
 
 
@@ -134,7 +132,7 @@ def as_outputs(output: Array) -> tuple[Array, ...]:
 
 
 def _aliases(inputs: Sequence[Array], outputs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
-    """For each output, the slots of the inputs that are the same object."""
+    """For each output, the inputs that are the same object."""
     return tuple([tuple([i for i, a in enumerate(inputs) if a is own]) for own in outputs])
 
 
@@ -162,51 +160,75 @@ _cache_key = functools.partial(_native.cache_key, np.ndarray, _key_of_other)
 """Gives a key that is equal only for equal options."""
 
 
-def _replay(steps: Sequence[Step], slots: list[Array]) -> None:
-    for step, source in steps:
-        slots.append(step() if source is None else step(slots[source]))
+def _prepared(call: Call, launch: Launch, cache: CallCache) -> PreparedCall:
+    backend = call.backend
+    if backend.is_traced:
+        return PreparedCall(backend.traced_runner(launch), _finisher(call, launch), None)
+    context, sharing = backend.launch_context(), launch.sharing_key
+    plan = _native.Plan(launch.operation, launch.options, (backend.stream_owner(),))
+    if sharing is not None:
+        key = (context, launch.operation, _cache_key(tuple(launch.options.items())), sharing)
+        plan = cache.shared_plans.setdefault(key, plan)
+    inputs = [(each.backend.exporter(each.dtype), each.get) for each in launch.inputs]
+    getters = [each.get for each in launch.outputs]
+    exporters = [each.backend.exporter(each.dtype) for each in launch.outputs]
+    values = [(name, each.backend.exporter(each.dtype), each.get) for name, each in launch.values.items()]
+    dtypes, lend, keeps, checks = launch.found, backend.lend, not cache.per_thread, cache.checks
+
+    def run(arrays: list[Array], numbers: Mapping[str, Any]) -> list[Array]:
+        outputs = [get(arrays) for get in getters]
+        named = {**numbers}
+        for name, export, get in values:
+            named[name] = export(get(arrays))
+        read = [export(get(arrays)) for export, get in inputs]
+        written = list(map(operator.call, exporters, outputs))
+        results = plan.run(context, read, written, named, lend, keeps, checks)
+        if results is None:
+            return outputs
+        specs = zip(results.shapes(), dtypes, strict=True)
+        found = [backend.allocator(tuple(shape), dtype)() for shape, dtype in specs]
+        results.copy_to(context, list(map(backend.export, found)))
+        return outputs + found
+
+    return PreparedCall(backend.runner(launch, run), _finisher(call, launch), plan)
 
 
-def _make(call: Call, spec: PlanSpec, slots: list[Array], cache: CallCache) -> PreparedCall:
-    """Makes the native plan. It replays the steps first, since a factory needs example arrays."""
-    backend = call.inputs[0].backend
-    _replay(call.steps, slots)
-    exports = [(each.backend.exporter(each.dtype), each.slot) for each in spec.operands]
-    like = [export(slots[slot]) for export, slot in exports]
-    plan, size = cache.plan(spec, backend, like), cache.evictable_bytes(spec, backend)
-    return PreparedCall(call.steps, exports, plan, call.targets, _result_getter(spec.result), size)
+def _finisher(call: Call, launch: Launch) -> Callable[[list[Array], tuple[Array, ...]], Any]:
+    """Gives each output its final form, and copies a temporary to the caller's array."""
+    is_single = len(launch.outputs) + len(launch.found) == 1
+    result = launch.result or (operator.itemgetter(0) if is_single else tuple)
+    given, reshaped, scalars = [], [], []
+    for place, each in enumerate(launch.outputs):
+        shape = each.shape if each.result_shape is None else each.result_shape
+        if each.argument is not None:
+            given.append((place, each.argument - len(call.inputs)))
+        elif shape != each.shape:
+            reshaped.append((place, each.backend.reshape, shape))
+        # NumPy gives scalars where the others give arrays without axes.
+        if each.argument is None and shape == () and each.backend in (HOST, UNCOMMITTED):
+            scalars.append(place)
 
+    def finish(found: list[Array], outputs: tuple[Array, ...]) -> Any:
+        for place, number in given:
+            if found[place] is not outputs[number]:
+                outputs[number][...] = found[place].reshape(outputs[number].shape)
+                found[place] = outputs[number]
+        for place, reshape, shape in reshaped:
+            found[place] = reshape(found[place], shape)
+        for place in scalars:
+            found[place] = found[place][()]
+        return result(found)
 
-def _result_getter(
-    result: Operand | tuple[Any, ...] | DynamicResult,
-) -> Callable[[list[Array]], Any]:
-    """A function that gets a call's result from its slots, the last of which the plan returned."""
-    if isinstance(result, DynamicResult):
-        return lambda slots: result.fetch(slots[-1])
-    if isinstance(result, Operand):
-        slot = result.slot
-        return (
-            (lambda slots: slots[slot][()])
-            if _is_numpy_scalar(result)
-            else operator.itemgetter(slot)
-        )
-    if len(result) > 1 and all(isinstance(r, Operand) and not _is_numpy_scalar(r) for r in result):
-        return operator.itemgetter(*[each.slot for each in result])
-    getters = [_result_getter(each) for each in result]
-    return lambda slots: tuple([get(slots) for get in getters])
-
-
-def _is_numpy_scalar(result: Operand) -> bool:
-    """NumPy gives scalars where the others give arrays without axes."""
-    return result.shape == () and result.backend in (HOST, UNCOMMITTED)
+    return finish
 
 
 def release_memory() -> None:
-    """Frees the scratch memory that this thread's calls have kept, as its end would.
+    """Frees the scratch memory that this thread's calls, and JAX's compiled ones, have kept.
 
     >>> gw.release_memory()
     """
     _thread.own.calls.clear()
+    _native.release_xla_plans()
 
 
 class Plan(FixedSettings, Generic[_Result]):
@@ -244,6 +266,8 @@ class Plan(FixedSettings, Generic[_Result]):
         return types.MappingProxyType(self._call.keywords)
 
     def __call__(self, *args: Any, **kwargs: Any) -> _Result:
+        if compiling.is_compiling():
+            return self._call(*args, **kwargs)
         outer, _thread.current = _thread.current, self._call_cache
         try:
             return self._call(*args, **kwargs)

@@ -1,6 +1,5 @@
 """An array as a batch of grids, and the types in which a stencil reads, computes and writes it."""
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -10,7 +9,7 @@ import numpy as np
 
 from . import parse
 from .arrays import COMPLEX64, COMPLEXES, FLOAT32, FLOAT64, FLOATS, HALVES, as_dtype, is_dtype
-from .backends import CPU, Array, DType, Shape
+from .backends import ANY_DEVICE, CPU, Array, DType, Shape
 from .calls import MAX_AXES, MAX_VIEW_AXES, Operand
 from .dtypes import name_of
 
@@ -49,51 +48,49 @@ def grid_of(field: Operand, axes: Any) -> Grid:
     return Grid(merged, tuple([runs.index([axis]) for axis in found]))
 
 
-def grid_output(field: Operand, must_not_alias: Sequence[Operand]) -> Operand:
-    """The caller's next output, or a new array with the field's dtype and order of axes."""
-    return field.call.output(field, must_not_alias, _MOST_AXES, keeps_order=True)
-
-
-def split_output(output: Array) -> tuple[DType | None, tuple[Array, ...]]:
+def split_output(output: Array) -> tuple[Any, tuple[Array, ...]]:
     """An `output` that is a dtype or an array, as an option and as the outputs of a call."""
     if output is None:
         return None, ()
     if hasattr(output, "__dlpack__") or not is_dtype(output):  # The first test is the quicker.
         return None, (output,)
-    return as_dtype(output), ()
+    return output, ()
 
 
-def linear_output(field: Operand, dtype: DType | None, may_be_input: bool = False) -> Operand:
+def linear_output(
+    field: Operand, grid: Grid, dtype: Any, may_be_input: bool = False
+) -> Operand:
     """The result of weights or differences, which write any type. Integers give float64."""
     written = COMPLEXES if field.dtype in COMPLEXES else REALS
     if dtype is None:
         dtype = field.dtype if field.dtype in FLOATS | HALVES | COMPLEXES else FLOAT64
+    dtype = as_dtype(dtype)
     if dtype not in written:
         wanted = "complex64 or complex128" if written is COMPLEXES else "a real number type"
         raise TypeError(f"{field.call.name}: output is {name_of(dtype)}, expected {wanted}")
-    like = dataclasses.replace(field, dtype=dtype)
     unsafe = [] if may_be_input else [field]
-    return field.call.output(like, unsafe, _MOST_AXES, dtypes=written, keeps_order=True)
+    return field.call.output(field.but(dtype=dtype), unsafe, grid.shape, dtypes=written, keeps_order=True)
 
 
-def works_in_double(
-    field: Operand, result: Operand, dtype: DType | None, numbers: Iterable[float], is_benign: bool
-) -> bool:
+def arithmetic_of(
+    field: Operand, result: Operand, dtype: Any, numbers: Iterable[float], is_benign: bool
+) -> str:
     """Float32 serves if the caller names it, or if it holds the values of both arrays.
 
     Integers into a float32 array are the exception, unless the sum `is_benign`: the caller may
     count on a result that is rounded once. `numbers` are those that the kernel multiplies or adds.
     Where an integer array left the choice open, one beyond float32's range calls for float64.
     """
-    if dtype in (FLOAT32, COMPLEX64):
-        return False
+    if dtype is not None and result.dtype in (FLOAT32, COMPLEX64):
+        return "float32"
     if field.dtype.kind in "biu" and result.dtype == FLOAT32 and not is_benign:
-        return True
+        return "float64"
     if not all(
         each.dtype.itemsize <= 2 or each.dtype in (FLOAT32, COMPLEX64) for each in (field, result)
     ):
-        return True
-    return field.dtype.kind in "biu" and any(map(parse.is_beyond_float32, numbers))
+        return "float64"
+    is_wide = field.dtype.kind in "biu" and any(map(parse.is_beyond_float32, numbers))
+    return "float64" if is_wide else "float32"
 
 
 def checked_cap(memory_cap: Any, field: Operand) -> int | None:
@@ -102,17 +99,16 @@ def checked_cap(memory_cap: Any, field: Operand) -> int | None:
     cap = parse.integer(field.call.name, "memory_cap", memory_cap, 64)
     if cap < 0:
         raise ValueError(f"{field.call.name}: memory_cap is {cap}, expected 0 or more bytes")
-    if field.backend.device != CPU:
+    if field.backend.device not in (CPU, ANY_DEVICE):
         raise field.error(f"is on {field.backend}, expected a host array with memory_cap")
     return cap
 
 
-def checked_steps(steps: Any) -> float:
-    """A loop's count of steps, as the float that a kernel is given."""
+def checked_steps(steps: Any) -> int:
     count = parse.integer("iterate", "steps", steps, 64)
     if not 0 <= count <= 2**53:
         raise ValueError(f"iterate: steps is {count}, expected 0 to 2**53")
-    return float(count)
+    return count
 
 
 def as_evolving(field: Operand, dtype: DType) -> Operand:

@@ -4,7 +4,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,15 +16,13 @@ Mode: TypeAlias = str | Sequence[str | Sequence[str]]
 Amount: TypeAlias = float | Sequence[float | Sequence[float]]
 """A boundary's value, nested as a Mode may be."""
 
-Sides: TypeAlias = tuple[tuple[int, float], ...]
 _T = TypeVar("_T")
 
 FLOAT32_TINY, FLOAT32_MAX = 2.0**-126, float(np.finfo(np.float32).max)
 """The range in which float32 keeps all its digits."""
 
-# In the order of boundary::kind.
-_NAMES = "reflect wrap nearest mirror constant value gradient interior one_sided"
-_KINDS = {name: kind for kind, name in enumerate(_NAMES.split())}
+WITH_AMOUNT = ("constant", "value", "gradient")
+_MODES = ("reflect", "wrap", "nearest", "mirror", *WITH_AMOUNT, "interior", "one_sided")
 _SCIPY_ALIASES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant": "constant"}
 
 
@@ -90,35 +88,29 @@ def per_axis(
     )
 
 
-def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
-    """A (boundary kind, cval) pair for the low and then the high side of each axis in turn."""
+class Sides(NamedTuple):
+    """For the low and then the high side of each axis in turn."""
 
+    modes: tuple[str, ...]
+    amounts: tuple[float, ...]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"mode": " ".join(self.modes), "cval": self.amounts}
+
+
+def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
     def each_side(name: str, value: Any) -> list[Any]:
         axes = broadcast(operation, name, value, rank)
         return [side for axis in axes for side in broadcast(operation, name, axis, 2)]
 
-    kinds = []
+    modes = []
     for name in each_side("mode", mode):
-        kind = _KINDS.get(_SCIPY_ALIASES.get(name, name)) if isinstance(name, str) else None
-        if kind is None:
-            raise ValueError(f"{operation}: mode is {name!r}, expected one of {', '.join(_KINDS)}")
-        kinds.append(kind)
-    if _KINDS["interior"] in kinds and not has_output:
+        modes.append(_SCIPY_ALIASES.get(name, str(name)) if isinstance(name, str) else "")
+        if modes[-1] not in _MODES:
+            raise ValueError(f"{operation}: mode is {name!r}, expected one of {', '.join(_MODES)}")
+    if "interior" in modes and not has_output:
         raise ValueError(
             f"{operation}: mode 'interior' leaves the edges untouched, so it needs an output"
         )
-    amounts = [real(operation, "cval", amount) for amount in each_side("cval", cval)]
-    # The kernels take an interior side's amount for the width of a halo.
-    return tuple(
-        (kind, 0.0 if kind == _KINDS["interior"] else amount)
-        for kind, amount in zip(kinds, amounts, strict=True)
-    )
-
-
-def takes_amount(kind: int) -> bool:
-    return kind in (_KINDS["constant"], _KINDS["value"], _KINDS["gradient"])
-
-
-def negates(sides: Sequence[tuple[int, float]]) -> bool:
-    """Whether some side gives its ghosts the opposite sign."""
-    return any(kind == _KINDS["value"] for kind, _ in sides)
+    return Sides(tuple(modes), tuple([real(operation, "cval", k) for k in each_side("cval", cval)]))

@@ -11,8 +11,8 @@ from typing import Any, NoReturn, overload
 import numpy as np
 
 from .. import _native
-from .._runtime import parse
-from .._runtime.arrays import CONVERTERS, HALVES
+from .._runtime import compiling, parse
+from .._runtime.arrays import CONVERTERS, HALVES, is_traced
 from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.dispatch import Primitive
@@ -92,9 +92,10 @@ class Stencil(FixedSettings):
             "a later field",
             also=HALVES,
         )
+        self._token = compiling.register(self._run)
 
     def __call__(self, /, *args: Array, output: Array = None, **kwargs: Array) -> Any:
-        return self._run(args, kwargs, output, False)
+        return self._run((args, kwargs), False, output)
 
     def sum(self, /, *args: Array, **kwargs: Array) -> Any:
         """Each result added over all its cells, in float64, without storing it.
@@ -102,7 +103,7 @@ class Stencil(FixedSettings):
         >>> float(gw.stencil(lambda u: (u[1] - u) ** 2).sum([0, 1, 3]))
         5.0
         """
-        return self._run(args, kwargs, None, True)
+        return self._run((args, kwargs), True, None)
 
     def iterate(
         self,
@@ -123,21 +124,23 @@ class Stencil(FixedSettings):
         >>> wave.iterate([0, 1, 0, 0, 0], [1, 0, 0, 0, 0], steps=2)[0]
         array([0., 0., 0., 1., 0.])
         """
-        loop = Loop(memory_cap, bool(flush_subnormals), ())
+        loop = (memory_cap, bool(flush_subnormals))
         # The results replace the function's first arrays, in whatever order the keywords come.
         names = sorted(kwargs, key=lambda name: self._places.get(name, len(self._places)))
         kwargs = {name: kwargs[name] for name in names}
-        return self._run(args, kwargs, output, loop, checked_steps(steps))
+        return self._run((args, kwargs), loop, output, checked_steps(steps))
 
     def _run(
         self,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
+        given: tuple[tuple[Any, ...], dict[str, Any]],
+        use: bool | tuple[Any, bool],
         output: Array,
-        use: bool | Loop,
-        steps: float = 0,
+        steps: int = 0,
     ) -> Any:
-        """`use` is a time loop's settings, or else whether the results are summed."""
+        """`use` is a time loop's cap and whether it flushes, or else whether the results are summed."""
+        if compiling.is_compiling():
+            return compiling.call(self._token, self._run, given, use, output, steps)
+        args, kwargs = given
         axes = kwargs.pop("axes", self.axes) if kwargs and self._takes_axes else self.axes
         for name, default in self._counted_defaults.items():
             if self._places[name] >= len(args):
@@ -145,21 +148,25 @@ class Stencil(FixedSettings):
         fields: list[Array] = []
         parameters: list[float] = []
         kinds: list[str | int] = []
+        counting: list[int] = []
         for value in (*args, *kwargs.values()) if kwargs else args:
             kind: str | int = "field"
             if isinstance(value, _NUMBERS):
-                if type(value) is StepNumber and isinstance(use, Loop):
-                    use = use._replace(counting=(*use.counting, len(parameters)))
+                if type(value) is StepNumber and isinstance(use, tuple):
+                    counting.append(len(parameters))
                 parameters.append(float(value))
                 kind = "number"
             elif type(value) is np.ndarray and value.ndim > 0:
                 fields.append(value)
-            elif _is_traced(value):
+            elif _is_tracer(value):
                 if use or output is not None or axes is not None:
                     raise TypeError(
                         "stencil: within another, it takes no output, axes or sum, and no iterate"
                     )
                 return self._function(*map(self._walled, args), **self._walled(kwargs))
+            elif getattr(value, "ndim", None) == 0 and is_traced(value):
+                fields.append(value)
+                kind = "traced number"
             elif getattr(value, "ndim", None) == 0 or isinstance(value, complex):
                 parameters.append(parse.real("stencil", "a parameter", value))
                 kind = "number"
@@ -181,16 +188,15 @@ class Stencil(FixedSettings):
             raise ValueError(
                 f"stencil: {len(fields)} arguments are arrays, expected 1 to {_native.most_fields}"
             )
-        options = (_strides_of(fields[0]), axes, dtype, use, tuple(kinds), *kwargs)
-        if isinstance(use, Loop):
-            parameters.append(steps)
+        loop = Loop(*use, tuple(counting)) if isinstance(use, tuple) else use
+        options = (_strides_of(fields[0]), axes, dtype, loop, tuple(kinds), *kwargs)
+        numbers = {"parameters": parameters, "steps": steps if isinstance(use, tuple) else None}
         try:
-            return self._primitive.run(tuple(fields), options, outputs, parameters)
+            return self._primitive.run(tuple(fields), options, outputs, numbers)
         except OneArrayError as error:
             self._stacked |= {(error.argument, int(kinds[error.argument]))}
-        again = use._replace(counting=()) if isinstance(use, Loop) else use
         kwargs |= {"axes": axes} if self._takes_axes else {}
-        return self._run(args, kwargs, output, again, steps)
+        return self._run((args, kwargs), use, output, steps)
 
     def _walled(self, value: Any) -> Any:
         """An argument from another stencil, extended as an array would be."""
@@ -238,7 +244,7 @@ class Stencil(FixedSettings):
         vars(self).update(added)
 
 
-def _is_traced(value: Any) -> bool:
+def _is_tracer(value: Any) -> bool:
     if isinstance(value, (list, tuple)):
         return any(isinstance(each, Tracer) for each in value[: _native.most_fields])
     return isinstance(value, (Tracer, FieldList))
@@ -258,7 +264,7 @@ def _strides_of(field: Array) -> Sequence[int] | None:
         array, (backend, _, _) = CONVERTERS[type(field)](field)
     except (TypeError, ValueError):
         return None
-    return backend.strides_unless_c_order(array)
+    return None if backend.is_traced else backend.strides_unless_c_order(array)
 
 
 @overload

@@ -82,13 +82,14 @@ def with_boundary(
     values = [
         (side // 2, side % 2 == 1, trace.expression(amount))
         for side, amount in enumerate(amounts)
-        if isinstance(amount, Tracer) and parse.takes_amount(sides[side][0])
+        if isinstance(amount, Tracer) and sides.modes[side] in parse.WITH_AMOUNT
     ]
     steps = (
         () if spacing is None else parse.per_axis(name, "spacing", spacing, trace.rank, parse.real)
     )
     model = None if like is None else trace.expression(like)
-    bounded = _native.with_boundary(trace.expression(value), sides, values, model, steps)
+    inside, modes = trace.expression(value), " ".join(sides.modes)
+    bounded = _native.with_boundary(inside, modes, sides.amounts, values, model, steps)
     return (Field if isinstance(value, Field) else Tracer)(trace, bounded)
 
 
@@ -172,7 +173,6 @@ class Formula(FixedSettings):
             return _native.Formula(0).parse(self.text, numbers).value()
         if self._rank:
             trace.check_axes(self._rank, f"the text has shifts of {self._rank} offsets", "offsets")
-            trace.may_store = True
         names = {name: trace.expression(value) for name, value in given.items()}
         return Tracer(trace, trace.formula.parse(self.text, names))
 

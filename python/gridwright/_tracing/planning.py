@@ -1,24 +1,23 @@
 """Traces a stencil function for a call's arguments, and describes the call's plan."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import _native
 from .._runtime import parse
-from .._runtime.arrays import FLOAT32, FLOAT64, HALVES, float_type
+from .._runtime.arrays import FLOAT32, FLOAT64, HALVES, as_dtype, float_type
 from .._runtime.axes import Axes
 from .._runtime.backends import CPU, Array, DType
-from .._runtime.calls import MAX_AXES, Call, Operand, PlanSpec
+from .._runtime.calls import MAX_AXES, Call, Launch, Operand
 from .._runtime.dtypes import name_of
-from .._runtime.grids import REALS, as_evolving, checked_cap, grid_of, grid_output
+from .._runtime.grids import REALS, as_evolving, checked_cap, grid_of
 from .tracer import FewerOffsetsError, Field, FieldList, Trace, Tracer
 
 Kinds: TypeAlias = tuple[str | int, ...]
-"""For each argument: "field", "number", the length of a list of fields, or "rows" for a list of
-arrays that is one field."""
+"""For each argument: "field", "number", the length of a list of fields, "rows" for a list of
+arrays that is one field, or "traced number", which the kernel reads as a flat field."""
 
 Nesting: TypeAlias = tuple[Any, ...] | None
 """None for one result, or else the nesting of each item of a tuple."""
@@ -41,7 +40,8 @@ class Traced(NamedTuple):
     """The last three have a bit for each field."""
 
     trace: Trace
-    results: list[_native.Expression]
+    listing: str
+    results: int
     nesting: Nesting
     as_number: int
     as_mask: int
@@ -59,6 +59,8 @@ def trace_function(
             arguments.append(FieldList(place, fields))
         elif kind in ("field", "rows"):
             arguments.append(Field(trace, trace.formula.field()))
+        elif kind == "traced number":
+            arguments.append(Tracer(trace, trace.formula.flat_field()))
         else:
             arguments.append(Tracer(trace, trace.formula.parameter()))
     positional = len(arguments) - len(keywords)
@@ -70,7 +72,8 @@ def trace_function(
     if not 1 <= len(values) <= _native.most_fields:
         raise ValueError(f"stencil: the function must return 1 to {_native.most_fields} values")
     results = [trace.expression(each) for each in values]
-    return Traced(trace, results, _nesting_of(returned), *_native.uses_of_fields(results))
+    listing, uses = _native.listing(results), _native.uses_of_fields(results)
+    return Traced(trace, listing, len(results), _nesting_of(returned), *uses)
 
 
 def flattened(value: Any) -> list[Any]:
@@ -85,7 +88,7 @@ def _nesting_of(value: Any) -> Nesting:
     )
 
 
-def _nested(nesting: Nesting, results: Iterator[Operand]) -> Any:
+def _nested(nesting: Nesting, results: Iterator[Array]) -> Any:
     return next(results) if nesting is None else tuple([_nested(each, results) for each in nesting])
 
 
@@ -95,14 +98,16 @@ def prepare(
     call: Call,
     _strides: object,
     axes: Axes,
-    dtype: DType | None,
+    dtype: Any,
     use: bool | Loop,
     kinds: Kinds,
     *keywords: str,
-) -> PlanSpec:
+) -> Launch:
     """The strides only tell calls apart, since the plan is made for its first arrays' layout."""
     name, (mode, cval, spacing) = call.name, settings
-    fields = [each.on_device_of(call.inputs[0]) for each in call.inputs]
+    fields = [each.placed() for each in call.inputs]
+    if fields[0].rank == 0 and "traced number" in kinds and isinstance(use, Loop):
+        raise TypeError("iterate: a traced number comes before the arrays, expected it after them")
     if "rows" in kinds and axes is not None:
         raise TypeError(_LIST_AS_ARRAY)
     lead = max(fields, key=lambda each: (each.rank, each.size))
@@ -116,9 +121,9 @@ def prepare(
             raise
         grid = grid_of(lead, range(-fewer.count, 0))
         traced = trace(kinds, keywords, grid.rank)
-    arithmetic, written = _types(call, traced, dtype)
+    arithmetic, written = _types(call, traced, None if dtype is None else as_dtype(dtype))
     sides = parse.sides(name, mode, cval, grid.rank, bool(use or call.outputs))
-    count, loops = len(traced.results), isinstance(use, Loop)
+    count, loops = traced.results, isinstance(use, Loop)
     if loops and count > len(fields):
         raise ValueError(
             f"iterate: a step has {count} results, expected at most one for each of its "
@@ -137,44 +142,59 @@ def prepare(
         as_evolving(each, written) if loops and i < count else each for i, each in enumerate(fields)
     ]
     if grid.shape != lead.shape:
-        arrays = [each.require_shape(lead.shape).reshape(grid.shape) for each in arrays]
+        arrays = [a.require_shape(lead.shape).reshape(grid.shape) if a.rank else a for a in arrays]
     arrays = arrays + [_kept(lead, each.astype(arithmetic)) for each in traced.trace.profiles]
 
     if len(call.outputs) not in (0, count):
         raise ValueError(f"{name}: output must be a tuple of {count} arrays")
     if loops:
-        others = [fields[:i] + fields[i + 1 :] for i in range(count)]
-        likes = [dataclasses.replace(each, dtype=written) for each in fields[:count]]
-        results = list(map(grid_output, likes, others))
-    elif use:
+        unsafe = [fields[:i] + fields[i + 1 :] for i in range(count)]
+        likes = [each.but(dtype=written) for each in fields[:count]]
+    elif not use:
+        if call.outputs and grid.shape == lead.shape:
+            shapes = [each.shape for each in call.outputs]
+        elif all(each.shape in ((), grid.shape) for each in arrays):
+            shapes = [lead.shape] * count
+        else:
+            given = [each.shape or (1,) for each in arrays]
+            shapes = list(map(tuple, _native.result_shapes(traced.listing, given, grid.axes)))
+        # Results of different shapes are written one after another.
+        is_mixed = any(each != shapes[0] for each in shapes)
+        unsafe = [fields if is_mixed else _those(fields, traced.shifted)] * count
+        likes = [lead.but(dtype=written, shape=shape) for shape in shapes]
+    if use is True:
         results = [lead.empty((), FLOAT64) for _ in range(count)]
     else:
-        if grid.shape != lead.shape:
-            shapes = [lead.shape] * count
-        elif call.outputs:
-            shapes = [each.shape for each in call.outputs]
-        else:
-            given = [each.shape for each in arrays]
-            found = _native.result_shapes(traced.results, given, grid.axes)
-            shapes = list(map(tuple, found))
-        # Results of different shapes are written one after another.
-        unsafe = fields if len(set(shapes)) > 1 else _those(fields, traced.shifted)
-        likes = [dataclasses.replace(lead, dtype=written, shape=shape) for shape in shapes]
-        results = [grid_output(like, unsafe) for like in likes]
+        merged = None if grid.shape == lead.shape else grid.shape
+        pairs = zip(likes, unsafe, strict=True)
+        results = [call.output(like, others, merged, keeps_order=True) for like, others in pairs]
 
-    factory, setting = _native.traced_stencil, cast(object, use)
-    size = lead.size * arithmetic.itemsize if traced.trace.may_store else 0
-    cap = checked_cap(use.memory_cap, lead) if isinstance(use, Loop) else None
+    options: dict[str, Any] = {
+        "formula": traced.listing,
+        "arithmetic": arithmetic.name,
+        "spacing": parse.per_axis(name, "spacing", spacing, grid.rank, parse.real),
+        "axes": grid.axes,
+        "lowest_margin": traced.trace.lowest,
+        "highest_margin": traced.trace.highest,
+        **sides.options,
+    }
     if isinstance(use, Loop):
-        factory, setting = _native.traced_loop, ((cap, use.flushes), use.counting)
-        size += sum(each.size for each in results) * written.itemsize
-    if lead.backend.device != CPU or (cap is not None and _native.gpu_count() > 0):
-        _load_nvrtc()
-    steps = parse.per_axis(name, "spacing", spacing, grid.rank, parse.real)
-    options = (traced.results, len(arrays), setting, arithmetic != FLOAT32, sides, steps, grid.axes)
-    margins = (traced.trace.lowest, traced.trace.highest)
-    result = _nested(traced.nesting, iter(results))
-    return PlanSpec(factory, options + margins, (*arrays, *results), result, size)
+        options["memory_cap"] = checked_cap(use.memory_cap, lead)
+        options |= {"flush_subnormals": use.flushes, "step_numbers": use.counting}
+    else:
+        options["sums"] = use
+    may_use_gpu = lead.backend.device != CPU or options.get("memory_cap") is not None
+    if may_use_gpu and _native.gpu_count() > 0:
+        load_nvrtc()
+    nesting = traced.nesting
+    return Launch(
+        "iterate_stencil" if loops else "stencil",
+        options,
+        arrays,
+        results,
+        result=None if nesting is None else lambda found: _nested(nesting, iter(found)),
+        waits=loops,
+    )
 
 
 def _those(fields: Sequence[Operand], bits: int) -> list[Operand]:
@@ -183,20 +203,21 @@ def _those(fields: Sequence[Operand], bits: int) -> list[Operand]:
 
 def _kept(lead: Operand, values: Array) -> Operand:
     """An array that the prepared call holds, where the lead is."""
-    there = lead.backend.upload(values)
-    slot = lead.call.add(lambda: there, None)
-    return dataclasses.replace(lead, name="cval", slot=slot, dtype=values.dtype, shape=values.shape)
+    upload = functools.partial(lead.backend.upload, values)
+    get = upload if lead.backend.is_traced else functools.cache(upload)
+    return lead.but(name="cval", get=lambda _: get(), dtype=values.dtype, shape=values.shape, argument=None)
 
 
 def _types(call: Call, traced: Traced, named: DType | None) -> tuple[DType, DType]:
-    """The type of the arithmetic, and the one that the kernel writes. Masks have no say."""
+    """The type of the arithmetic, and the one that the kernel writes. Masks and numbers have no say."""
     for mask in _those(call.inputs, traced.as_mask):
         if mask.dtype.kind not in "biu":
             raise TypeError(
                 f"{call.name}: an array of {name_of(mask.dtype)} is used as a condition, "
                 "expected a comparison such as u > 0, or a mask of booleans or integers"
             )
-    counted = _those(call.inputs, traced.as_number | ~traced.as_mask) or call.inputs
+    counted = [each for each in _those(call.inputs, traced.as_number | ~traced.as_mask) if each.rank]
+    counted = counted or call.inputs
     read = {each.dtype for each in counted}
     given = {each.dtype for each in call.outputs} if named is None else {named}
     if not given <= REALS:
@@ -206,11 +227,12 @@ def _types(call: Call, traced: Traced, named: DType | None) -> tuple[DType, DTyp
     arithmetic = FLOAT32 if named == FLOAT32 else float_type(*read, *wide)
     if not given and len(read) == 1 and read <= HALVES:
         given = read
-    return arithmetic, given.pop() if len(given) == 1 else arithmetic
+    narrowed = call.backend.narrowed
+    return narrowed(arithmetic), narrowed(given.pop() if len(given) == 1 else arithmetic)
 
 
 @functools.cache
-def _load_nvrtc() -> None:
+def load_nvrtc() -> None:
     """pip puts it where the library would not look. If there is none, the library says so."""
     from cuda import pathfinder  # It is slow to import, and most programs never need it.
 

@@ -38,8 +38,6 @@ class Trace:
         """The walls' arrays that the function holds itself. They are the formula's last fields."""
         self.lowest, self.highest = [0] * rank, [0] * rank
         """Of the offsets at which fields are read, whether or not the results use them."""
-        self.may_store = False
-        """Whether a plan may need arrays of its own."""
 
     def expression(self, value: Any) -> _native.Expression:
         if not isinstance(value, Tracer):
@@ -105,8 +103,6 @@ class Tracer(np.lib.mixins.NDArrayOperatorsMixin):
         if isinstance(self, Field):
             self.trace.lowest = list(map(min, self.trace.lowest, offsets))
             self.trace.highest = list(map(max, self.trace.highest, offsets))
-        else:
-            self.trace.may_store = True
         # The graph has the real limit, and C++ has room for this one.
         limited = [min(max(each, -(2**30)), 2**30) for each in offsets]
         return Tracer(self.trace, self.expression.shifted(limited))

@@ -1,0 +1,32 @@
+"""Keeps `torch.compile` out of the package's Python, which it cannot follow.
+
+It puts the whole call into its graph instead, where the arguments must be tensors or constants. So
+an object is named there by a token.
+"""
+
+import itertools
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+TARGETS: dict[str, weakref.WeakMethod[Callable[..., Any]]] = {}
+_count = itertools.count()
+
+
+def register(method: Callable[..., Any]) -> str:
+    token = f"call {next(_count)}"
+    TARGETS[token] = weakref.WeakMethod(method, lambda _, known=TARGETS: known.pop(token))  # type: ignore[misc]
+    return token
+
+
+def is_compiling() -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def call(token: str, method: Callable[..., Any], *arguments: Any) -> Any:
+    """`method(inputs, options, outputs, ...)`. Its token names it."""
+    from ..torch import compiled_call
+
+    return compiled_call(token, method, *arguments)
