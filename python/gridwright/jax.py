@@ -23,7 +23,7 @@ from ._runtime.backends import ANY_DEVICE, CPU, Array, Backend, DType, LaunchCon
 from ._runtime.calls import Launch
 from ._runtime.dtypes import cast
 from ._transforms import Kernel, Namespace, Point, rule_of
-from ._transforms.kernels import INEXACT, Changes, Spec
+from ._transforms.kernels import INEXACT, Changes, Spec, constants_of
 
 __all__: list[str] = []
 
@@ -144,7 +144,7 @@ class _Arrays(Backend):
         seen: dict[object, Any] = {}
 
         def run(arrays: list[Array], numbers: Mapping[str, Any]) -> list[Array]:
-            values = {name: np.asarray(own) for name, own in numbers.items() if own is not None}
+            values = constants_of(numbers)
             values |= {name: own.get(arrays) for name, own in launch.values.items()}
             key = tuple([(each.dtype, each.tobytes()) for each in values.values()])
             if key not in seen:

@@ -75,6 +75,9 @@ class _Traced(Namespace, TorchBackend):
     def arange(self, count: int) -> Array:
         return torch.arange(count, device=self.target)
 
+    def moveaxis(self, array: Array, source: int, target: int) -> Array:
+        return array.movedim(source, target)  # Only this name has a rule for vmap.
+
     def take(self, array: Array, indices: Array, axis: int) -> Array:
         return array.gather(axis, indices)
 
@@ -289,9 +292,9 @@ def _encoded(value: Any) -> Any:
         return ("list" if isinstance(value, list) else "tuple", *[_encoded(each) for each in value])
     if isinstance(value, dict):
         return ("dict", *[("tuple", name, _encoded(each)) for name, each in value.items()])
-    if isinstance(value, type):
-        return value.__name__
-    return value.name if isinstance(value, np.dtype) else value
+    if isinstance(value, (type, np.dtype)):
+        return torch.from_numpy(np.empty(0, dtype=value)).dtype
+    return value
 
 
 def _decoded(value: Any) -> Any:

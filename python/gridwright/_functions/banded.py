@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import parse
+from .._runtime import compiling, parse
 from .._runtime.arrays import COMPLEXES, FLOAT32, float_type, to_array
 from .._runtime.backends import ANY_DEVICE, CPU, HOST, Array, Backend, Shape
 from .._runtime.cache import CallCache
@@ -71,10 +71,15 @@ class BandedFactor(FixedSettings):
     l_and_u: tuple[int, int]
     periodic: bool
     pivoting: bool
+    _call_cache: CallCache | None
 
     def __init__(
         self, l_and_u: tuple[int, int], ab: Array, periodic: bool = False, *, pivoting: bool = True
     ) -> None:
+        self._options, self._call_cache = (l_and_u, periodic, pivoting), None
+        if compiling.is_compiling():  # Its first solve checks the arguments.
+            self._matrix = ab
+            return
         matrix, (backend, dtype, shape) = to_array("BandedFactor", "ab", ab, traced=True)
         bands = _bands("BandedFactor", l_and_u, tuple(shape))
         self._fix(l_and_u=bands, periodic=periodic, pivoting=pivoting)

@@ -52,9 +52,7 @@ def split_output(output: Array) -> tuple[Any, tuple[Array, ...]]:
     """An `output` that is a dtype or an array, as an option and as the outputs of a call."""
     if output is None:
         return None, ()
-    if hasattr(output, "__dlpack__") or not is_dtype(output):  # The first test is the quicker.
-        return None, (output,)
-    return output, ()
+    return (output, ()) if is_dtype(output) else (None, (output,))
 
 
 def linear_output(

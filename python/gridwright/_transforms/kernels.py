@@ -96,7 +96,7 @@ class Namespace(Backend):
         fixed = {name: own for name, own in launch.values.items() if name not in traced}
 
         def run(arrays: list[Array], numbers: Mapping[str, Any]) -> list[Array]:
-            constants = {name: np.asarray(own) for name, own in numbers.items() if own is not None}
+            constants = constants_of(numbers)
             for name, own in fixed.items():
                 constants[name] = np.array(own.backend.download(own.get(arrays)))
             return self.bind(kernel.replace(constants=constants), [each.get(arrays) for each in operands])
@@ -198,6 +198,10 @@ class Rule:
     ) -> Sequence[Array]:
         """The results for a batch, which is the first axis of each, and of the `mapped` arrays."""
         return xp.bind(kernel.batched(size), with_batch(xp, arrays, mapped, size))
+
+
+def constants_of(numbers: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    return {name: np.asarray(own) for name, own in numbers.items() if own not in (None, [])}
 
 
 def with_batch(xp: Namespace, arrays: Sequence[Array], mapped: Sequence[bool], size: int) -> list[Array]:
