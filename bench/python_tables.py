@@ -58,6 +58,28 @@ def functions(results: list[Result], device: str) -> str:
     return table(["Case", "Work", f"Ours, {unit}", *peers], rows)
 
 
+def gradients(results: list[Result], _: str) -> str:
+    def marked(text: str, is_missed: bool) -> str:
+        return f"**{text}**" if is_missed else text
+
+    rows = (
+        [
+            f"`{each.case}` {each.workload}",
+            duration(each.seconds),
+            marked(f"{each.ratio:.2f}", any(own.of == "limit" for own in each.missed))
+            if "laplacian" in each.case
+            else "",
+            marked(rough(each.speedups["JAX"]), any(own.of == "JAX" for own in each.missed)),
+            marked(f"{each.bytes / 1e6:.0f} and {each.peer_bytes / 1e6:.0f}", each.bytes > each.peer_bytes)
+            if each.bytes
+            else "",
+        ]
+        for each in results
+        if each.case.startswith("gradient-")
+    )
+    return table(["Case", "Ours", "Copies", "JAX's time over ours", "Our MB, and JAX's"], rows)
+
+
 def added(results: list[Result], _: str) -> str:
     libraries: dict[str, list[Result]] = {}
     for each in results:

@@ -25,6 +25,7 @@ TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "growth": tables.growth,
     "small-calls": tables.small_calls,
     "python": python_tables.functions,
+    "gradients": python_tables.gradients,
     "added": python_tables.added,
     "traced": python_tables.traced,
     "first-call": python_tables.first_calls,

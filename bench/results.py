@@ -17,9 +17,10 @@ class Result:
     seconds: float
     peers: dict[str, float]
     limit_seconds: float = 0
-    """Only `gridwright bench` measures it."""
+    """Only `gridwright bench` and the gradients measure it."""
     workload: str = ""
     bytes: int = 0
+    peer_bytes: int = 0
     python: bool = False
     """The row is from bench/peers."""
     note: str = ""

@@ -107,7 +107,11 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
     ("python-elementary/", None, Target(1, "NumPy")),
     ("python-first-call/3x3", Target(1.5, "second"), Target(1.5, "second")),
     ("python-first-call/25x25", Target(10, "second"), Target(10, "second")),
-    ("python-added/", Target(15e-6, "second"), Target(15e-6, "second")),
+    ("python-added/.* in jit", Target(10e-6, "second"), None),
+    ("python-gradient-laplacian/", Target(2.3), None),
+    ("python-gradient-adi/", Target(1 / 3, "JAX"), None),
+    ("python-gradient-iterate/", Target(1 / 1.5, "JAX"), None),
+    ("python-added/.* on ", Target(15e-6, "second"), Target(15e-6, "second")),
 ]
 
 

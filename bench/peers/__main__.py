@@ -27,6 +27,10 @@ def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[
             yield measure(rows.DEVICE, case, loops.row_of(loops.LOOPS[case], xp))
         elif case == "added":
             yield from overhead.call_times(rows.DEVICE, rows.LIBRARIES)
+            if given.device == "gpu":
+                yield importlib.import_module("gradients").call_in_jit(given.command)
+        elif case == "gradients":
+            yield from importlib.import_module(case).results() if given.device == "gpu" else ()
         elif case == "traced":
             put = next(iter(rows.LIBRARIES.values()))
             yield overhead.traced_beside_lambda(rows.DEVICE, put, given.command)
@@ -53,7 +57,8 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows = importlib.import_module(f"{arguments.device}_rows")
-    known = ["added", "traced", "first-call", "elementary", *rows.ROWS, *loops.LOOPS, "everyday"]
+    known = ["gradients", "added", "traced", "first-call", "elementary"]
+    known += [*rows.ROWS, *loops.LOOPS, "everyday"]
     if not set(arguments.cases) <= set(known):
         parser.error(f"the cases are {', '.join(known)}")
 

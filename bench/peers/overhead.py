@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import timeit
-import types
+import unittest.mock
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -33,29 +33,47 @@ def tiny_calls(put: Callable[[Any], Any]) -> dict[str, Call]:
 
 def added_seconds(device: Device, call: Call, calls: int = 50) -> float:
     """A whole call's time, less that of the compiled call alone on arrays exported beforehand."""
-    gw.release_memory()
-    device.wait(call())
-    (kept,) = gw._runtime.dispatch._thread.own.calls.values()
-    ((key, prepared),) = kept.items()
-    queue: list[Any] = []
-    recorder: Any = types.SimpleNamespace(run=lambda *arguments: queue.append(arguments))
+    native, queue = gw._native.Plan, []
+
+    class Recorder:
+        def __init__(self, *arguments: Any) -> None:
+            self.plan = native(*arguments)
+            self.bytes = self.plan.bytes
+
+        def run(self, *arguments: Any) -> None:
+            queue.append(functools.partial(self.plan.run, *arguments))
+
+    # A user's plan caches its own calls, so this one's are recorded while the thread's run.
+    with unittest.mock.patch.object(gw._native, "Plan", Recorder):
+        recorded = gw.Plan(call)
+        recorded()
     differences = []
-    for _ in range(15):
-        kept[key] = prepared._replace(plan=recorder)
-        timeit.timeit(call, number=calls)
-        kept[key] = prepared
-        compiled = timeit.timeit(lambda: prepared.plan.run(*queue.pop()), number=calls)
+    for _ in range(16):
+        while len(queue) < calls:
+            recorded()
+        compiled = timeit.timeit(lambda: queue.pop()(), number=calls)
         device.wait(None)
         differences.append(timeit.timeit(call, number=calls) - compiled)
-        device.wait(None)
+        device.wait(call())
     return statistics.median(differences) / calls
 
 
+def whole_seconds(device: Device, call: Call, calls: int = 50) -> float:
+    def batch() -> None:
+        device.wait([call() for _ in range(calls)])
+
+    return statistics.median(timeit.repeat(batch, number=1, repeat=15)) / calls
+
+
 def call_times(device: Device, libraries: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A repeated call on JAX's arrays is a program of XLA's, so all its time counts."""
     for library, put in libraries.items():
         for name, call in tiny_calls(put).items():
             named = {"case": "added", "workload": f"{name} on {library}", "device": device.name}
-            yield {**named, "seconds": added_seconds(device, call), "peers": {}}
+            for _ in range(2):
+                device.wait(call())
+            time = whole_seconds if library == "JAX" else added_seconds
+            yield {**named, "seconds": time(device, call), "peers": {}}
 
 
 def traced_beside_lambda(device: Device, put: Callable[[Any], Any], command: str) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class _Traced(Namespace, TorchBackend):
         return None
 
     def bind(self, kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
-        if any(map(_is_traced, arrays)):
+        if any(map(_is_traced, arrays)) and not _is_functionalizing():
             return list(_Function.apply(kernel, *arrays))
         return _call_operation(kernel, arrays)
 
@@ -117,6 +117,12 @@ def _is_traced(tensor: Any) -> bool:
     )
 
 
+def _is_functionalizing() -> bool:
+    """That transform has no rule for a `Function`."""
+    innermost = torch._C._functorch.peek_interpreter_stack()
+    return innermost is not None and innermost.key().name == "Functionalize"
+
+
 def backend_of(tensor: Any, plain: Backend) -> Backend:
     if is_stand_in(tensor) or _is_recording():
         return _traced(plain.device, False)
@@ -138,7 +144,8 @@ def _call_operation(kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
     results = [[name_of(dtype), len(shape)] for shape, dtype in kernel.results]
     layout = json.dumps({"values": names, "results": results})
     extents = [extent for each in kernel.results for extent in each.shape]
-    if _is_recording() or any(type(each) is not torch.Tensor for each in arrays):
+    is_plain = all(type(each) is torch.Tensor for each in arrays)
+    if _is_recording() or _is_functionalizing() or not is_plain:
         constants = map(_traced(CPU, False).upload, kernel.constants.values())
         operation = getattr(torch.ops.gridwright, kernel.operation)
         return list(operation([*arrays, *constants], kernel.text, layout, extents))

@@ -100,16 +100,6 @@ def test_fills(mutable, shape):
     assert_array_equal(mutable.get(a).ravel(), [10, 1, 1, 4, 1, 1])
 
 
-def test_scratch_memory_is_kept_until_it_is_released():
-    kept = gw._runtime.dispatch._thread.own._workspaces
-    gw.sort([2, 1])
-    first = [id(each) for each in kept.values()]
-    gw.median([1, 2, 3])
-    assert [id(each) for each in kept.values()] == first != []
-    gw.release_memory()
-    assert not kept
-
-
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [

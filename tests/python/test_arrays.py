@@ -138,8 +138,8 @@ def test_what_is_no_array(value, error, words):
 def test_torchs_special_tensors():
     torch = pytest.importorskip("torch")
     a = torch.tensor(VALUES)
-    with pytest.raises(ValueError, match="requires gradients"):
-        gw.laplacian(a.clone().requires_grad_())
+    with torch.no_grad():
+        assert not gw.laplacian(a.clone().requires_grad_()).requires_grad
     with pytest.raises(TypeError, match="dense"):
         gw.laplacian(a.to_sparse())
     with pytest.raises(ValueError, match="meta"):
@@ -154,8 +154,8 @@ def test_torchs_special_tensors():
 def test_jaxs_tracers_and_outputs():
     jax = pytest.importorskip("jax")
     a = jax.numpy.asarray(VALUES)
-    with pytest.raises(TypeError, match="traced"):
-        jax.jit(gw.laplacian)(a)
+    with pytest.raises(TypeError, match="output is given, but a call that is traced"):
+        jax.jit(lambda a: gw.laplacian(a, output=a + 1))(a)
     with pytest.raises(ValueError, match="read-only JAX"):
         gw.laplacian(a, output=a + 1)
 

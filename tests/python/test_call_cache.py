@@ -33,6 +33,34 @@ def test_one_copy_of_a_matrix_serves_every_form_of_call(device):
     assert len(native_plans(factor._call_cache)) == 1
 
 
+def held_bytes(call_cache):
+    return sum(plan.bytes() for plan in native_plans(call_cache))
+
+
+def test_only_a_users_plan_keeps_large_scratch_arrays(mutable):
+    values = np.random.default_rng(0).permutation(3 << 23).astype("f4")
+    a, kept = mutable.put(values), gw.Plan(gw.argsort)
+    gw.release_memory()
+    for argsort in gw.argsort, kept:
+        assert_array_equal(values[mutable.get(argsort(a))[:9]], np.arange(9))
+    assert held_bytes(dispatch._thread.own) < values.nbytes / 2 < held_bytes(kept._call_cache)
+    gw.release_memory()
+    assert not native_plans(dispatch._thread.own)
+
+
+def test_scratch_memory_is_the_array_librarys(with_streams):
+    module, a = with_streams.module, with_streams.put(np.arange(1 << 24, dtype="f4"))
+    torch = with_streams.name == "torch"
+    in_use = module.cuda.memory_allocated if torch else module.get_default_memory_pool().used_bytes
+    before, kept = in_use(), gw.Plan(gw.argsort)
+    gw.argsort(a)
+    assert in_use() == before
+    kept(a)
+    assert in_use() - before > 1 << 26
+    del kept
+    assert in_use() == before
+
+
 @pytest.fixture
 def _little_room(monkeypatch):
     monkeypatch.setattr(cache, "_MIN_BUDGET", 0)

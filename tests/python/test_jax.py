@@ -90,13 +90,13 @@ def test_a_linear_call_saves_no_array(put):
 
 
 def test_a_repeated_call_is_compiled_and_keeps_its_64_bits(put_32):
-    a = put_32([[3.0, 1, 2], [0, 5, 4]])
+    a, times = put_32([[3.0, 1, 2], [0, 5, 4]]), gw.stencil(lambda u, k: u * k)
     for _ in range(3):
         order, middle = gw.argsort(a, None), gw.median(a, 1, keepdims=True)
         assert (order.dtype, order.tolist()) == (np.int64, [3, 1, 2, 0, 5, 4])
         assert middle.tolist() == [[2], [4]]
         for rate in range(12):
-            assert_array_equal(gw.stencil(lambda u, k: u * k)(a, rate), a * rate) if rate < 1 else None
+            assert_array_equal(times(a, rate), a * rate)
     assert jax.jit(lambda a: gw.argsort(a, None))(a).dtype == np.int32
 
 

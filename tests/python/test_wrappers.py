@@ -29,6 +29,11 @@ ROLES = {
     "start": lambda x, plain: gw.CahnHilliard(x[None] * plain[:, None]).concentration(),
 }
 role = pytest.fixture(params=ROLES)(lambda request: ROLES[request.param])
+# Here the values are read at once, or written, so nothing can be traced through them.
+CONSTANT = ["output", "weights in a list", "rows in a list", "coordinates", "spacing", "cval"]
+CONSTANT += ["where", "start"]
+constant_role = pytest.fixture(params=CONSTANT)(lambda request: ROLES[request.param])
+REFUSAL = r"traced or (needs|carries) a gradient"
 
 
 @pytest.fixture
@@ -56,25 +61,25 @@ def test_a_mask_is_found_wherever_it_hides():
     assert gw.max(Variable(-1)) == gw.max([np.ma.array(SQUARES)]) == 16
 
 
-def test_a_gradient_is_refused_with_a_warning_about_detach(torch, role):
+def test_a_gradient_is_never_dropped(torch, constant_role):
     plain, forward = torch.tensor(SQUARES), torch.autograd.forward_ad
-    role(plain.clone(), plain)
-    with pytest.raises(ValueError, match=r"requires gradients.*detach\(\).*drops the gradient"):
-        role(plain.clone().requires_grad_(), plain)
+    constant_role(plain.clone(), plain)
+    with pytest.raises(TypeError, match=REFUSAL):
+        constant_role(plain.clone().requires_grad_(), plain)
     with forward.dual_level():
-        role(plain.clone(), plain)
-        with pytest.raises(ValueError, match=r"forward-mode gradient.*drops the gradient"):
-            role(forward.make_dual(plain.clone(), plain.clone()), plain)
+        constant_role(plain.clone(), plain)
+        with pytest.raises(TypeError, match=REFUSAL):
+            constant_role(forward.make_dual(plain.clone(), plain.clone()), plain)
 
 
 @pytest.mark.parametrize("name", ["vmap", "jvp", "jacfwd", "grad", "functionalize"])
-def test_torchs_transforms_are_refused(torch, role, name):
+def test_torchs_transforms_need_constants(torch, constant_role, name):
     plain, transform = torch.tensor(SQUARES), getattr(torch.func, name)
 
     def function(x):
-        return role(x, plain)
+        return constant_role(x, plain)
 
-    with pytest.raises((TypeError, ValueError), match=r"torch\.func transform|requires gradients"):
+    with pytest.raises(TypeError, match=REFUSAL):
         if name == "jvp":
             transform(function, (plain.clone(),), (plain.clone(),))
         else:
@@ -82,31 +87,38 @@ def test_torchs_transforms_are_refused(torch, role, name):
 
 
 @pytest.mark.filterwarnings("ignore::Warning")
-@pytest.mark.parametrize("name", ["real", "fake", "symbolic", "pre_dispatch", "trace", "export"])
-def test_torchs_tracers_are_refused(torch, role, name):
+@pytest.mark.parametrize("name", ["real", "fake", "symbolic", "pre_dispatch", "export", "functional"])
+@pytest.mark.parametrize("which", ROLES)
+def test_torchs_tracers_record_the_call_or_refuse_it(torch, which, name):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     class Module(torch.nn.Module):
         def forward(self, x, plain):
-            return role(x, plain)
+            return ROLES[which](x, plain)
 
-    arguments = torch.tensor(SQUARES), torch.tensor(SQUARES)
-    with pytest.raises(TypeError, match=r"cannot follow this call|expected a plain tensor"):
-        if name == "trace":
-            torch.jit.trace(Module(), arguments)
-        elif name == "export":
-            torch.export.export(Module(), arguments, strict=False)
-        elif name == "pre_dispatch":
-            make_fx(Module(), pre_dispatch=True)(*arguments)
-        else:
-            make_fx(Module(), tracing_mode=name)(*arguments)
+    def record():
+        arguments = torch.tensor(SQUARES), torch.tensor(SQUARES)
+        if name == "export":
+            return torch.export.export(Module(), arguments, strict=False).module()
+        if name == "pre_dispatch":
+            return make_fx(Module(), pre_dispatch=True)(*arguments)
+        if name == "functional":
+            return make_fx(torch.func.functionalize(Module()))(*arguments)
+        return make_fx(Module(), tracing_mode=name)(*arguments)
+
+    if which in CONSTANT:
+        with pytest.raises(TypeError, match=REFUSAL):
+            record()
+    else:
+        others = torch.tensor(SQUARES + 2), torch.tensor(SQUARES[::-1] + 2)
+        assert_array_equal(record()(*others), Module()(*others))
 
 
 def test_a_runs_field_is_not_traced(torch):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     run = gw.CahnHilliard(torch.zeros(5, 5))
-    with pytest.raises(TypeError, match="dispatch mode"):
+    with pytest.raises(TypeError, match=REFUSAL):
         make_fx(lambda x: x + run.concentration())(torch.zeros(5, 5))
 
 
@@ -114,7 +126,6 @@ def test_a_runs_field_is_not_traced(torch):
 def test_tensors_that_are_more_than_their_memory(torch):
     plain = torch.tensor(SQUARES)
     for tensor, words in (
-        (torch._subclasses.FakeTensorMode().from_tensor(plain), "is a FakeTensor"),
         (torch.masked.masked_tensor(plain, plain > 1), "is a MaskedTensor"),
         (torch.nested.nested_tensor([plain, plain[1:]]), "nested"),
     ):
@@ -133,13 +144,6 @@ def test_what_leaves_a_tensor_plain_is_accepted(torch):
         with context:
             assert_array_equal(gw.laplacian(plain, output=torch.empty_like(plain)), [2] * 5)
     assert_array_equal(torch.vmap(lambda k: k * gw.max(plain))(plain), 16 * SQUARES)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_torch_compile_makes_the_call_between_its_graphs(torch):
-    compiled = torch.compile(lambda x: gw.laplacian(2 * x) + 1, backend="aot_eager")
-    for scale in 1, 3:
-        assert_array_equal(compiled(torch.tensor(scale * SQUARES)), [4 * scale + 1] * 5)
 
 
 def test_a_negated_view_as_an_output(torch):
@@ -169,15 +173,15 @@ def test_autograd_sees_every_write(torch, write):
 
 
 @pytest.mark.parametrize("name", ["jit", "jacfwd", "vmap"])
-def test_jaxs_transforms_are_refused(role, name):
+def test_jaxs_transforms_need_constants(constant_role, name):
     jax = pytest.importorskip("jax")
     plain = jax.numpy.asarray(SQUARES, "float32", device=jax.devices("cpu")[0])
-    with pytest.raises(TypeError, match="is being traced"):
-        getattr(jax, name)(lambda x: role(x, plain))(plain[None] if name == "vmap" else plain)
+    with pytest.raises(TypeError, match=REFUSAL):
+        getattr(jax, name)(lambda x: constant_role(x, plain))(plain[None] if name == "vmap" else plain)
 
 
-def test_a_concrete_jax_array_that_jit_would_copy_is_refused():
-    jax = pytest.importorskip("jax")
-    integers = jax.numpy.asarray(SQUARES, "int32")
-    with pytest.raises(TypeError, match="traced by jit"):
-        jax.jit(lambda k: k * gw.weno_advection(integers, [1] * integers.ndim))(3)
+def test_what_has_no_derivative_says_so(torch):
+    phi = torch.tensor(SQUARES).requires_grad_()
+    for found in gw.weno_advection(phi, [1]), gw.select_approximate(phi, 2):
+        with pytest.raises(NotImplementedError, match="has no derivative"):
+            found.sum().backward()

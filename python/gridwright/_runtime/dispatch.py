@@ -83,8 +83,10 @@ class Primitive:
 
         cache = cache or _thread.current
         evictions = cache.evictions
-        kept = cache.calls.get(self) if backend.is_cached else None
-        prepared = known = kept.get(key) if kept else None
+        try:
+            prepared = known = cache.calls[self].get(key)
+        except (KeyError, TypeError):  # A symbolic extent has no hash.
+            prepared = known = None
         if prepared is None:
             arguments = self._arguments(inputs, outputs)
             homes = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
@@ -150,7 +152,8 @@ def _key_of_other(value: Any) -> object:
     if hasattr(value, "__dlpack__"):
         try:
             array, (backend, _, _) = CONVERTERS[kind](value)
-            return backend, _cache_key(backend.download(array))
+            if not backend.is_traced:
+                return backend, _cache_key(backend.download(array))
         except (TypeError, ValueError):
             pass  # `prepare` will raise this again, with the option's name.
     return object()
