@@ -70,7 +70,10 @@ def gradients(results: list[Result], _: str) -> str:
             if "laplacian" in each.case
             else "",
             marked(rough(each.speedups["JAX"]), any(own.of == "JAX" for own in each.missed)),
-            marked(f"{each.bytes / 1e6:.0f} and {each.peer_bytes / 1e6:.0f}", each.bytes > each.peer_bytes)
+            marked(
+                f"{each.bytes / 1e6:.0f} and {each.peer_bytes / 1e6:.0f}",
+                each.bytes > each.peer_bytes,
+            )
             if each.bytes
             else "",
         ]

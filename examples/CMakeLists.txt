@@ -1,6 +1,6 @@
 # Each example checks its own result, on the GPU if there is one.
-set(with_weights adi_heat body_forces compact_derivative first formula hyperdiffusion particles
-                 stencil_weights streaming)
+set(with_weights adi_heat body_forces by_name compact_derivative first formula hyperdiffusion
+                 particles stencil_weights streaming)
 set(with_functions heat_3d manual slotted_disc stencil_function wave)
 
 foreach(name IN LISTS with_weights with_functions)
@@ -14,6 +14,7 @@ foreach(name IN LISTS with_weights with_functions)
   target_link_libraries(example_${name} PRIVATE gridwright::gridwright)
   add_test(NAME example_${name} COMMAND example_${name})
 endforeach()
+target_link_libraries(example_by_name PRIVATE gridwright::expression)
 target_link_libraries(example_formula PRIVATE gridwright::expression)
 set_tests_properties(example_formula PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR})
 set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^262144\n$")

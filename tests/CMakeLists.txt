@@ -29,6 +29,7 @@ add_executable(gridwright_tests
   correlate_test.cpp
   cpu_stencil_test.cpp
   difference_test.cpp
+  dynamic_test.cpp
   expression_test.cpp
   phase_field_test.cpp
   faults_test.cpp

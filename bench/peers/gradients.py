@@ -13,14 +13,28 @@ import cupy
 import gridwright as gw
 import jax
 import jax.numpy as jnp
+import numpy as np
 from gpu_rows import DEVICE, normal
 from harness import median_seconds
 
 Function = Callable[..., Any]
+Shape = tuple[int, ...]
 
 
 def field(side: int, dtype: str = "float64", seed: int = 0) -> Any:
     return jnp.array(jnp.from_dlpack(normal(side, side, dtype=dtype, seed=seed)))
+
+
+def seconds_of(call: Callable[[], Any]) -> float:
+    """Quick calls are queued for some 20 ms, since JAX takes 0.1 ms to start and to wait."""
+    calls = max(1, int(0.02 / median_seconds(DEVICE, call)))
+
+    def batch() -> Any:
+        for _ in range(calls):
+            found = call()
+        return found
+
+    return median_seconds(DEVICE, batch) / calls
 
 
 def compared(ours: Function, peers: list[Function], *arrays: Any) -> dict[str, Any]:
@@ -32,7 +46,7 @@ def compared(ours: Function, peers: list[Function], *arrays: Any) -> dict[str, A
         for found, own in zip(jax.tree.leaves(peer(*arrays)), wanted, strict=True):
             if not abs(found - own).max() <= tolerance * abs(own).max():
                 raise SystemExit("a gradient differs from JAX's")
-    times = [median_seconds(DEVICE, functools.partial(each, *arrays)) for each in compiled]
+    times = [seconds_of(functools.partial(each, *arrays)) for each in compiled]
     best = min(range(1, len(times)), key=times.__getitem__)
     memory: Any = compiled[best].memory_analysis()
     source = cupy.from_dlpack(arrays[0])
@@ -40,7 +54,9 @@ def compared(ours: Function, peers: list[Function], *arrays: Any) -> dict[str, A
     return {
         "device": DEVICE.name,
         "seconds": times[0],
-        "limit_seconds": median_seconds(DEVICE, lambda: target.data.copy_from_async(source.data, source.nbytes)),
+        "limit_seconds": seconds_of(
+            lambda: target.data.copy_from_async(source.data, source.nbytes)
+        ),
         "peers": {"JAX": times[best]},
         "peer_bytes": memory.temp_size_in_bytes + memory.output_size_in_bytes,
     }
@@ -83,58 +99,70 @@ def laplacians() -> Iterator[dict[str, Any]]:
         yield {"case": "gradient-laplacian", "workload": f"{mode}, {dtype}", **found}
 
 
-def adi_loss(solve: Function, u: Any, ratio: Any) -> Any:
+def adi_loss(solver: Function, u: Any, ratio: Any) -> Any:
     """Ten steps of Peaceman and Rachford. `ratio` is D dt / 2h^2, and the walls hold 0."""
 
     def explicit(a: Any, axis: int) -> Any:
-        padded = jnp.pad(a, [(axis == 0,) * 2, (axis == 1,) * 2])
+        padded = jnp.pad(a, [(1 - axis,) * 2, (axis,) * 2])
         cut = functools.partial(jax.lax.slice_in_dim, padded, axis=axis)
         return a + ratio * (cut(0, -2) - 2 * a + cut(2, None))
 
+    across, along = solver(ratio, u.shape, 0), solver(ratio, u.shape, 1)
     for _ in range(10):
-        u = solve(ratio, explicit(solve(ratio, explicit(u, 0), 1), 1), 0)
+        u = across(explicit(along(explicit(u, 0)), 1))
     return (u**2).sum()
 
 
-def our_solve(ratio: Any, b: Any, axis: int) -> Any:
+def our_solver(ratio: Any, shape: Shape, axis: int) -> Function:
     if jnp.ndim(ratio) == 0:
-        ab = jnp.outer(jnp.array([-ratio, 1 + 2 * ratio, -ratio]), jnp.ones(b.shape[axis]))
+        xp = np if isinstance(ratio, float) else jnp
+        ab = xp.outer(xp.array([-ratio, 1 + 2 * ratio, -ratio]), xp.ones(shape[axis]))
     else:  # SciPy's storage is by column.
         ab = jnp.stack([-jnp.roll(ratio, 1, axis), 1 + 2 * ratio, -jnp.roll(ratio, -1, axis)])
-    return gw.solve_banded((1, 1), ab, b, axis)
+    return lambda b: gw.solve_banded((1, 1), ab, b, axis)
 
 
-def their_solve(ratio: Any, b: Any, axis: int) -> Any:
-    def solve(off: Any, right: Any) -> Any:
-        lower, upper = (-off).at[..., 0].set(0), (-off).at[..., -1].set(0)
-        return jax.lax.linalg.tridiagonal_solve(lower, 1 + 2 * off, upper, right)
+def their_solver(ratio: Any, shape: Shape, axis: int) -> Function:
+    """A number makes one matrix, with many right sides."""
+    is_shared = jnp.ndim(ratio) == 0
+    off = jnp.full(shape[axis], ratio) if is_shared else jnp.moveaxis(ratio, axis, 1)
+    diagonals = (-off).at[..., 0].set(0), 1 + 2 * off, (-off).at[..., -1].set(0)
+    solve = functools.partial(jax.lax.linalg.tridiagonal_solve, *diagonals)
+    if is_shared:
+        return lambda b: jnp.moveaxis(solve(jnp.moveaxis(b, axis, 0)), 0, axis)
+    return lambda b: jnp.moveaxis(solve(jnp.moveaxis(b, axis, 1)[..., None])[..., 0], 1, axis)
 
-    if jnp.ndim(ratio) == 0:  # One matrix, with many right sides.
-        return jnp.moveaxis(solve(jnp.full(b.shape[axis], ratio), jnp.moveaxis(b, axis, 0)), 0, axis)
-    lines = [jnp.moveaxis(each, axis, 1) for each in (ratio, b)]
-    return jnp.moveaxis(solve(lines[0], lines[1][..., None])[..., 0], 1, axis)
+
+def their_batch(ratio: Any, shape: Shape, axis: int) -> Function:
+    return their_solver(jnp.broadcast_to(ratio, shape), shape, axis)
 
 
-def their_batch(ratio: Any, b: Any, axis: int) -> Any:
-    return their_solve(jnp.broadcast_to(ratio, b.shape), b, axis)
+def made_anew(solver: Function) -> Function:
+    """The same, with the matrix written out again at each solve."""
+    return lambda *given: lambda b: solver(*given)(b)
 
 
 def adi_steps() -> Iterator[dict[str, Any]]:
-    """With respect to the start and the diffusivity."""
-    u = field(2048)
-    for name, ratio in ("a field", 1 + jnp.tanh(field(2048, seed=1)) / 2), ("a number", jnp.array(1.0)):
-        forms = [our_solve, their_solve, *[their_batch] * (ratio.ndim == 0)]
-        ours, *peers = (jax.grad(functools.partial(adi_loss, each), (0, 1)) for each in forms)
+    """With respect to the start, and to the diffusivity unless that is fixed."""
+    u, forms = field(2048), [our_solver, their_solver, made_anew(their_solver), their_batch]
+    ours, *peers = (jax.grad(functools.partial(adi_loss, each, ratio=1.0)) for each in forms)
+    yield {"case": "gradient-adi", "workload": "fixed", **compared(ours, peers, u)}
+    for name, ratio in (
+        ("a field", 1 + jnp.tanh(field(2048, seed=1)) / 2),
+        ("a number", jnp.array(1.0)),
+    ):
+        own = forms[:3] if ratio.ndim else forms
+        ours, *peers = (jax.grad(functools.partial(adi_loss, each), (0, 1)) for each in own)
         yield {"case": "gradient-adi", "workload": name, **compared(ours, peers, u, ratio)}
 
 
-def reaction(u: Any, rate: Any, laplacian: Any) -> Any:
+def reaction(u: Any, laplacian: Any, rate: Any = None) -> Any:
     return u + 0.1 * laplacian + (0 if rate is None else rate * u * (1 - u))
 
 
 def loop_gradients(mode: str) -> tuple[Function, list[Function]]:
     stencil = gw.stencil(
-        lambda u, *rate: reaction(u, *rate or [None], u[0, 1] + u[0, -1] + u[1, 0] + u[-1, 0] - 4 * u),
+        lambda u, *rate: reaction(u, u[0, 1] + u[0, -1] + u[1, 0] + u[-1, 0] - 4 * u, *rate),
         mode=mode,
     )
 
@@ -142,7 +170,7 @@ def loop_gradients(mode: str) -> tuple[Function, list[Function]]:
         return (stencil.iterate(*arrays, steps=1000) ** 2).sum()
 
     def scanned(inner: Function, unroll: int, u: Any, *rate: Any) -> Any:
-        step = inner(lambda a, _: (reaction(a, *rate or [None], plain_laplacian(a, mode)), None))
+        step = inner(lambda a, _: (reaction(a, plain_laplacian(a, mode), *rate), None))
         segment = jax.checkpoint(lambda a, _: jax.lax.scan(step, a, length=40, unroll=unroll))
         return (jax.lax.scan(segment, u, length=25)[0] ** 2).sum()
 
@@ -194,8 +222,14 @@ def call_in_jit(command: str, calls: int = 200) -> dict[str, Any]:
     program = functools.partial(jax.jit(repeated), jnp.from_dlpack(u))
     if not cupy.array_equal(cupy.from_dlpack(program()), repeated(u)):
         raise SystemExit("a call under jit differs from the plain one")
-    added = median_seconds(DEVICE, program) / calls - in_cpp
-    return {"case": "added", "workload": "laplacian in jit", "device": "gpu", "seconds": added, "peers": {}}
+    added = seconds_of(program) / calls - in_cpp
+    return {
+        "case": "added",
+        "workload": "laplacian in jit",
+        "device": "gpu",
+        "seconds": added,
+        "peers": {},
+    }
 
 
 def results() -> Iterator[dict[str, Any]]:

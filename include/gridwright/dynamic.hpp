@@ -90,7 +90,8 @@ std::string listing(const std::vector<expression>& results);
 /// Where a run's large scratch arrays come from, and for how long.
 struct scratch_options {
   /// Gives memory of the run's device that may be used in the order of its stream. Dropping the
-  /// pointer gives it back, though work on it may still be queued. By default the library allocates.
+  /// pointer gives it back, though work on it may still be queued. By default the library
+  /// allocates.
   std::function<std::shared_ptr<void>(std::size_t bytes)> allocate = {};
   /// Whether that memory may be held after the run.
   bool may_outlast_run = true;

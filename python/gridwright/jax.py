@@ -23,6 +23,7 @@ from ._runtime.backends import ANY_DEVICE, CPU, Array, Backend, DType, LaunchCon
 from ._runtime.calls import Launch
 from ._runtime.dtypes import cast
 from ._transforms import Kernel, Namespace, Point, rule_of
+from ._transforms.formulas import in_place
 from ._transforms.kernels import INEXACT, Changes, Spec, constants_of
 
 __all__: list[str] = []
@@ -45,7 +46,11 @@ class _Tracers(Namespace):
 
     def narrowed(self, dtype: DType) -> DType:
         is_wide = dtype.itemsize == (16 if dtype.kind == "c" else 8)
-        return np.dtype(f"{dtype.kind}{dtype.itemsize // 2}") if is_wide and not self.has_64_bits else dtype
+        return (
+            np.dtype(f"{dtype.kind}{dtype.itemsize // 2}")
+            if is_wide and not self.has_64_bits
+            else dtype
+        )
 
     def takes(self, other: Backend) -> bool:
         return other is not self and other.library in ("NumPy", "JAX")
@@ -67,7 +72,8 @@ class _Tracers(Namespace):
         return list(_call.bind(*_alike(arrays), kernel=kernel, dtypes=dtypes))
 
     def dtype_of(self, array: Array) -> DType:
-        return np.dtype(array.dtype)
+        found: DType = np.dtype(array.dtype)
+        return found
 
     def cast(self, array: Array, dtype: DType) -> Array:
         return jax.lax.convert_element_type(array, self.narrowed(dtype))
@@ -87,6 +93,10 @@ class _Tracers(Namespace):
         shape = (*indices.shape[:axis], length, *indices.shape[axis + 1 :])
         return jnp.zeros(shape, values.dtype).at[tuple(places)].add(values)
 
+    def shifted(self, array: Array, by: int, axis: int) -> Array:
+        edges = [(by, -by, 0) if each == axis else (0, 0, 0) for each in range(array.ndim)]
+        return jax.lax.pad(array, jnp.zeros((), array.dtype), edges)
+
     def search(self, ordered: Array, values: Array) -> Array:
         return self.cast(jnp.searchsorted(ordered, values, method="scan_unrolled"), self.index)
 
@@ -101,7 +111,7 @@ _tracers = functools.cache(_Tracers)
 
 
 def _namespace() -> _Tracers:
-    return _tracers(bool(jax.config.jax_enable_x64))
+    return _tracers(bool(jax.enable_x64.value))
 
 
 class _Arrays(Backend):
@@ -118,12 +128,16 @@ class _Arrays(Backend):
         with jax.ensure_compile_time_eval():  # The first array may arrive under jit.
             self.sharding = jax.device_put(0, target).sharding
         self.export = lambda array: array.block_until_ready().__dlpack__()
-        self.allocator = functools.lru_cache(256)(self._compile_allocator)  # type: ignore[method-assign,assignment]
+        self.allocator = functools.lru_cache(256)(self._compile_allocator)  # type: ignore[method-assign]
         self.lend = None if self.device == CPU else self._lend
 
     def _compile_allocator(self, shape: Shape, dtype: DType) -> Callable[[], Array]:
         compiled = functools.cache(
-            lambda: jax.jit(lambda: jnp.empty(shape, dtype), out_shardings=self.sharding).lower().compile()
+            lambda: (
+                jax.jit(lambda: jnp.empty(shape, dtype), out_shardings=self.sharding)
+                .lower()
+                .compile()
+            )
         )
         return functools.partial(_eagerly, lambda: compiled()())
 
@@ -140,7 +154,9 @@ class _Arrays(Backend):
         if launch.waits or launch.found or not (on_host and are_ours):
             return on_memory
         results = tuple([Spec(each.shape, each.dtype) for each in launch.outputs])
-        kernel = Kernel(launch.operation, {**launch.options, **_NOT_KEPT.get(launch.operation, {})}, results)
+        kernel = Kernel(
+            launch.operation, {**launch.options, **_NOT_KEPT.get(launch.operation, {})}, results
+        )
         seen: dict[object, Any] = {}
 
         def run(arrays: list[Array], numbers: Mapping[str, Any]) -> list[Array]:
@@ -201,7 +217,9 @@ class _Loan:
 
 _MOST_COMPILED = 8  # Of one call's different numbers, such as a stencil's parameters.
 # XLA's plans are shared by all the calls that look alike, so they keep no caller's arrays.
-_NOT_KEPT = {name: {"keeps": False} for name in ("solve_banded", "lattice_gradient", "lattice_laplacian")}
+_NOT_KEPT = {
+    name: {"keeps": False} for name in ("solve_banded", "lattice_gradient", "lattice_laplacian")
+}
 _arrays = functools.cache(_Arrays)
 
 
@@ -247,7 +265,11 @@ def _attribute(value: Any) -> Any:
     if isinstance(value, str):
         return value
     numbers = np.ravel(value)
-    return numbers if numbers.dtype in FLOATS | {np.dtype(np.uint64)} else cast(numbers, INDEX if numbers.dtype.kind in "biu" else FLOAT64)
+    return (
+        numbers
+        if numbers.dtype in FLOATS | {np.dtype(np.uint64)}
+        else cast(numbers, INDEX if numbers.dtype.kind in "biu" else FLOAT64)
+    )
 
 
 def _custom_call(context: Any, *operands: Any, kernel: Kernel, dtypes: Sequence[DType]) -> Any:
@@ -258,32 +280,49 @@ def _custom_call(context: Any, *operands: Any, kernel: Kernel, dtypes: Sequence[
     specs = [(each.shape, each.dtype) for each in context.avals_in]
     # Each constant matrix has a plan of its own, which holds its factors.
     matrix = kernel.constants["ab"].tobytes() if "ab" in kernel.constants else b""
-    described = repr((kernel.operation, kernel.text, kernel.results, kernel.operands, constants, specs))
-    attributes = {
+    described = repr(
+        (kernel.operation, kernel.text, kernel.results, kernel.operands, constants, specs)
+    )
+    attributes: dict[str, Any] = {
         "operation": kernel.operation,
         "key": hashlib.sha256(described.encode() + matrix).hexdigest(),
         "checks": checks,
         "operands": " ".join(kernel.operands),
     }
-    attributes |= {f"o.{name}": _attribute(own) for name, own in kernel.options.items() if own is not None}
+    attributes |= {
+        f"o.{name}": _attribute(own) for name, own in kernel.options.items() if own is not None
+    }
     for name, own in kernel.constants.items():
         attributes |= {f"v.{name}": _attribute(own), f"s.{name}": np.array(own.shape, INDEX)}
-    stored = [own.update(dtype=like.dtype) for own, like in zip(context.avals_out, kernel.results, strict=True)]
-    found = jax.ffi.ffi_lowering(_TARGET)(context.replace(avals_out=stored), *operands, **attributes)
+    stored = [
+        own.update(dtype=like.dtype)
+        for own, like in zip(context.avals_out, kernel.results, strict=True)
+    ]
+    found = jax.ffi.ffi_lowering(_TARGET, operand_output_aliases=in_place(kernel, len(operands)))(
+        context.replace(avals_out=stored), *operands, **attributes
+    )
     narrow = zip(found, stored, context.avals_out, strict=True)
-    return [own if wide == like else _converted(context, own, wide, like) for own, wide, like in narrow]
+    return [
+        own if wide == like else _converted(context, own, wide, like) for own, wide, like in narrow
+    ]
 
 
 def _converted(context: Any, value: Any, given: Any, wanted: Any) -> Any:
-    convert = mlir.lower_fun(lambda own: jax.lax.convert_element_type(own, wanted.dtype), multiple_results=False)
+    convert = mlir.lower_fun(
+        lambda own: jax.lax.convert_element_type(own, wanted.dtype), multiple_results=False
+    )
     with jax.enable_x64(True):
-        return convert(context.replace(primitive=None, avals_in=[given], avals_out=[wanted]), value)[0]
+        return convert(
+            context.replace(primitive=None, avals_in=[given], avals_out=[wanted]), value
+        )[0]
 
 
 def _primitive(name: str) -> Any:
     made = Primitive(name)
     made.multiple_results = True
-    compiled = functools.lru_cache(512)(lambda given: jax.jit(functools.partial(made.bind, **dict(given))))
+    compiled = functools.lru_cache(512)(
+        lambda given: jax.jit(functools.partial(made.bind, **dict(given)))
+    )
 
     def run_compiled(*arrays: Array, **parameters: Any) -> Any:
         with jax.disable_jit(False):
@@ -316,7 +355,10 @@ class _Linearised:
 
     def point(self, saved: Sequence[Array]) -> Point:
         given, count = iter(saved), len(self.moving)
-        whole = [next(given) if has else like for has, like in zip(self.is_saved, self.specs, strict=True)]
+        whole = [
+            next(given) if has else like
+            for has, like in zip(self.is_saved, self.specs, strict=True)
+        ]
         return Point(_namespace(), self.kernel, whole[:count], whole[count:], self.moving)
 
     def __call__(self, *arrays: Array) -> list[Array]:
@@ -340,13 +382,21 @@ class _Linearised:
 
 def _jvp(arrays: Sequence[Array], tangents: Sequence[Array], **parameters: Any) -> Any:
     results, xp = _call.bind(*arrays, **parameters), _namespace()
-    moving = [type(own) is not ad.Zero and array.dtype in INEXACT for own, array in zip(tangents, arrays, strict=True)]
-    linear = _Linearised(parameters["kernel"], [xp.spec(each) for each in (*arrays, *results)], moving)
+    moving = [
+        type(own) is not ad.Zero and array.dtype in INEXACT
+        for own, array in zip(tangents, arrays, strict=True)
+    ]
+    linear = _Linearised(
+        parameters["kernel"], [xp.spec(each) for each in (*arrays, *results)], moving
+    )
     found = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     if any(moving) and linear.changed:
         saved = itertools.compress((*arrays, *results), linear.is_saved)
         changes = iter(_tangent.bind(*saved, *itertools.compress(tangents, moving), linear=linear))
-        found = [next(changes) if has else zero for has, zero in zip(linear.has_tangent, found, strict=True)]
+        found = [
+            next(changes) if has else zero
+            for has, zero in zip(linear.has_tangent, found, strict=True)
+        ]
     return results, found
 
 
@@ -363,9 +413,14 @@ def _transpose(cotangents: Sequence[Array], *arrays: Array, linear: _Linearised)
     return [None] * count + [own if next(is_linear) else None for own in fitted]
 
 
-def _batch(arrays: Sequence[Array], axes: Sequence[Any], *, kernel: Kernel, dtypes: Sequence[DType]) -> Any:
+def _batch(
+    arrays: Sequence[Array], axes: Sequence[Any], *, kernel: Kernel, dtypes: Sequence[DType]
+) -> Any:
     xp, mapped = _namespace(), [axis is not None for axis in axes]
-    moved = [own if axis is None else jnp.moveaxis(own, axis, 0) for own, axis in zip(arrays, axes, strict=True)]
+    moved = [
+        own if axis is None else jnp.moveaxis(own, axis, 0)
+        for own, axis in zip(arrays, axes, strict=True)
+    ]
     found = rule_of(kernel).batch(xp, kernel, moved, mapped, moved[mapped.index(True)].shape[0])
     return [xp.cast(own, dtype) for own, dtype in zip(found, dtypes, strict=True)], [0] * len(found)
 
@@ -375,7 +430,9 @@ def _tangent_jvp(arrays: Sequence[Array], tangents: Sequence[Array], *, linear: 
 
     def of_moving(*moved: Array) -> list[Array]:
         given = iter(moved)
-        return linear(*[next(given) if moves else own for own, moves in zip(arrays, moving, strict=True)])
+        return linear(
+            *[next(given) if moves else own for own, moves in zip(arrays, moving, strict=True)]
+        )
 
     at, along = (tuple(itertools.compress(each, moving)) for each in (arrays, tangents))
     return _tangent.bind(*arrays, linear=linear), jax.jvp(of_moving, at, along)[1]
@@ -388,7 +445,8 @@ def _tangent_batch(arrays: Sequence[Array], axes: Sequence[Any], *, linear: _Lin
 _call = _primitive("gridwright")
 _call.def_abstract_eval(
     lambda first, *_, kernel, dtypes: [
-        _like(first, Spec(own.shape, dtype)) for own, dtype in zip(kernel.results, dtypes, strict=True)
+        _like(first, Spec(own.shape, dtype))
+        for own, dtype in zip(kernel.results, dtypes, strict=True)
     ]
 )
 mlir.register_lowering(_call, _custom_call)
@@ -397,7 +455,9 @@ batching.primitive_batchers[_call] = _batch
 
 # A derivative is a primitive of its own, so that JAX can transpose it with the rule's `vjp`.
 _tangent = _primitive("gridwright_tangent")
-_tangent.def_abstract_eval(lambda *given, linear: [_like(given[-1], each) for each in linear.changed])
+_tangent.def_abstract_eval(
+    lambda *given, linear: [_like(given[-1], each) for each in linear.changed]
+)
 mlir.register_lowering(_tangent, mlir.lower_fun(lambda *arrays, linear: linear(*arrays)))
 ad.primitive_jvps[_tangent] = _tangent_jvp
 ad.primitive_transposes[_tangent] = _transpose

@@ -39,6 +39,9 @@ class _Traced(Namespace, TorchBackend):
     def launch_context(self) -> Any:
         return (self.device, 0, False)
 
+    def beside(self, first: Backend) -> Backend:
+        return _traced(first.device, self.is_cached) if first.library == self.library else self
+
     def takes(self, other: Backend) -> bool:
         is_near = other.device == self.device and other.library in ("NumPy", "PyTorch")
         return other is not self and (is_near or other is UNCOMMITTED)
@@ -149,12 +152,16 @@ def _call_operation(kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
         constants = map(_traced(CPU, False).upload, kernel.constants.values())
         operation = getattr(torch.ops.gridwright, kernel.operation)
         return list(operation([*arrays, *constants], kernel.text, layout, extents))
-    return _run(kernel.operation, [*arrays, *kernel.constants.values()], kernel.text, layout, extents)
+    return _run(
+        kernel.operation, [*arrays, *kernel.constants.values()], kernel.text, layout, extents
+    )
 
 
 def _kernel_of(operation: str, options: str, layout: str, extents: Sequence[int]) -> Kernel:
     parts, rest = json.loads(layout), iter(extents)
-    results = [Spec(tuple(itertools.islice(rest, rank)), as_dtype(name)) for name, rank in parts["results"]]
+    results = [
+        Spec(tuple(itertools.islice(rest, rank)), as_dtype(name)) for name, rank in parts["results"]
+    ]
     return Kernel(operation, json.loads(options), tuple(results), tuple(parts["values"]))
 
 
@@ -186,7 +193,13 @@ def _shapes(operation: str, arrays: Sequence[Array], *described: Any) -> list[Ar
     return [arrays[0].new_empty(shape, dtype=to_torch[dtype]) for shape, dtype in results]
 
 
-def _save(ctx: Any, kernel: Kernel, arrays: Sequence[Array], results: Sequence[Array], moving: Sequence[bool]) -> None:
+def _save(
+    ctx: Any,
+    kernel: Kernel,
+    arrays: Sequence[Array],
+    results: Sequence[Array],
+    moving: Sequence[bool],
+) -> None:
     ctx.set_materialize_grads(False)
     xp = ctx.xp = _namespace(arrays)
     ctx.kernel, ctx.moving, ctx.devices = kernel, moving, [each.device for each in arrays]
@@ -210,21 +223,32 @@ def _backward(ctx: Any, cotangents: Changes) -> list[Array]:
     cotangents = _fitted(ctx.xp, cotangents, ctx.specs[count:])
     if all(each is None for each in cotangents):
         return [None] * count
-    whole = [next(saved) if has else like for has, like in zip(ctx.is_saved, ctx.specs, strict=True)]
+    whole = [
+        next(saved) if has else like for has, like in zip(ctx.is_saved, ctx.specs, strict=True)
+    ]
     at = Point(ctx.xp, ctx.kernel, whole[:count], whole[count:], ctx.moving)
     found = _fitted(ctx.xp, rule_of(ctx.kernel).vjp(at, cotangents), ctx.specs[:count])
     placed = zip(found, ctx.moving, ctx.devices, strict=True)
-    return [own.to(device) if own is not None and wanted else None for own, wanted, device in placed]
+    return [
+        own.to(device) if own is not None and wanted else None for own, wanted, device in placed
+    ]
 
 
-def _batch(size: int, axes: Sequence[int | None], kernel: Kernel, arrays: Sequence[Array]) -> tuple[list[Array], list[int]]:
+def _batch(
+    size: int, axes: Sequence[int | None], kernel: Kernel, arrays: Sequence[Array]
+) -> tuple[list[Array], list[int]]:
     xp, mapped = _namespace(arrays), [axis is not None for axis in axes]
-    moved = [own if axis is None else xp.moved_here(own.movedim(axis, 0)) for own, axis in zip(arrays, axes, strict=True)]
+    moved = [
+        own if axis is None else xp.moved_here(own.movedim(axis, 0))
+        for own, axis in zip(arrays, axes, strict=True)
+    ]
     found = rule_of(kernel).batch(xp, kernel, moved, mapped, size)
-    return [xp.cast(own, like.dtype) for own, like in zip(found, kernel.results, strict=True)], [0] * len(found)
+    return [xp.cast(own, like.dtype) for own, like in zip(found, kernel.results, strict=True)], [
+        0
+    ] * len(found)
 
 
-class _Function(torch.autograd.Function):
+class _Function(torch.autograd.Function):  # type: ignore[misc,unused-ignore]
     """What `torch.library` cannot register: forward mode, and the transforms of `torch.func`."""
 
     @staticmethod
@@ -236,7 +260,13 @@ class _Function(torch.autograd.Function):
         kernel, *arrays = inputs
         _save(ctx, kernel, arrays, output, [each.requires_grad for each in arrays])
         ctx.save_for_forward(*arrays, *output)
-        ctx.mark_non_differentiable(*[own for own, like in zip(output, kernel.results, strict=True) if like.dtype not in INEXACT])
+        ctx.mark_non_differentiable(
+            *[
+                own
+                for own, like in zip(output, kernel.results, strict=True)
+                if like.dtype not in INEXACT
+            ]
+        )
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Array) -> tuple[Array, ...]:
@@ -250,11 +280,18 @@ class _Function(torch.autograd.Function):
             return (None,) * len(results)
         # An outer forward derivative must see these operations, and this one must not.
         with torch.autograd.forward_ad._set_fwd_grad_enabled(True):
-            saved = [torch.autograd.forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]
+            saved = [
+                torch.autograd.forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors
+            ]
             at = Point(ctx.xp, ctx.kernel, saved[:count], saved[count:], moving)
             found = _fitted(ctx.xp, rule_of(ctx.kernel).jvp(at, tangents), results)
         pairs = zip(found, results, strict=True)
-        return tuple([ctx.xp.zeros(*like) if own is None and like.dtype in INEXACT else own for own, like in pairs])
+        return tuple(
+            [
+                ctx.xp.zeros(*like) if own is None and like.dtype in INEXACT else own
+                for own, like in pairs
+            ]
+        )
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, kernel: Kernel, *arrays: Array) -> Any:
@@ -265,13 +302,23 @@ class _Function(torch.autograd.Function):
 def _register(operation: str) -> None:
     """`options` and `layout` are JSON. `extents` are those of all the results in turn."""
     name = f"gridwright::{operation}"
-    torch.library.define(name, "(Tensor[] arrays, str options, str layout, SymInt[] extents) -> Tensor[]", tags=[torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe])
+    torch.library.define(
+        name,
+        "(Tensor[] arrays, str options, str layout, SymInt[] extents) -> Tensor[]",
+        tags=[torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe],
+    )
     torch.library.impl(name, "default", functools.partial(_run, operation))
     torch.library.register_fake(name, functools.partial(_shapes, operation))
 
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         arrays, *described = inputs
-        _save(ctx, _kernel_of(operation, *described), arrays, output, [each.requires_grad for each in arrays])
+        _save(
+            ctx,
+            _kernel_of(operation, *described),
+            arrays,
+            output,
+            [each.requires_grad for each in arrays],
+        )
         ctx.no_extents = None if described[-1] else []
 
     def backward(ctx: Any, cotangents: Changes) -> Any:
@@ -294,7 +341,7 @@ for _operation in OPERATIONS:
 def _encoded(value: Any) -> Any:
     """In terms of what a graph may hold. Lists and tuples are told apart by a tag."""
     if isinstance(value, StepNumber):
-        return ("step", float(value))
+        return ("step", value._start)
     if isinstance(value, (list, tuple)):
         return ("list" if isinstance(value, list) else "tuple", *[_encoded(each) for each in value])
     if isinstance(value, dict):
@@ -310,7 +357,9 @@ def _decoded(value: Any) -> Any:
     if not isinstance(value, (tuple, list)):
         return value
     tag, *items = value
-    make: Any = {"list": list, "tuple": tuple, "dict": dict, "step": lambda own: StepNumber(*own)}[tag]
+    make: Any = {"list": list, "tuple": tuple, "dict": dict, "step": lambda own: StepNumber(*own)}[
+        tag
+    ]
     return make([_decoded(each) for each in items])
 
 
@@ -322,19 +371,21 @@ def _has_tensor(value: Any, kinds: Any) -> bool:
     return isinstance(value, kinds)
 
 
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator,unused-ignore]
 def _in_graph(token: str, arguments: Any) -> Any:
     method: Any = compiling.TARGETS[token]()
     return method(*_decoded(arguments))
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator,unused-ignore]
 def _between_graphs(method: Callable[..., Any], *arguments: Any) -> Any:
     return method(*arguments)
 
 
-def compiled_call(token: str, method: Callable[..., Any], inputs: Any, options: Any, outputs: Any, *rest: Any) -> Any:
-    """A call that writes to its caller's arrays, or reads the values of options, splits the graph."""
+def compiled_call(
+    token: str, method: Callable[..., Any], inputs: Any, options: Any, outputs: Any, *rest: Any
+) -> Any:
+    """A call that writes to its caller's arrays, or reads its options' values, splits the graph."""
     arrays = (torch.Tensor, np.ndarray)
     if _has_tensor(inputs, torch.Tensor) and not _has_tensor((options, outputs), arrays):
         return _in_graph(token, _encoded((inputs, options, outputs, rest[0])))

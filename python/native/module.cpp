@@ -1,8 +1,8 @@
 // gridwright._native: the errors, and the module's parts.
+#include "bindings.hpp"
 #include "expression/graph.hpp"
 #include "gridwright/cahn_hilliard.hpp"
 #include "gridwright/difference.hpp"
-#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {

@@ -14,7 +14,8 @@ dynamic::array as_dynamic(const array& given) {
   long_strides steps{};
   // CuPy divides a negative stride in bytes as if it were unsigned.
   for (std::size_t axis = 0; axis < given.ndim(); ++axis)
-    steps[axis] = static_cast<index_t>(static_cast<std::uint64_t>(given.stride(axis)) * size) / size;
+    steps[axis] =
+        static_cast<index_t>(static_cast<std::uint64_t>(given.stride(axis)) * size) / size;
   return {given.data(),
           {static_cast<dynamic::kind>(given.dtype().code), static_cast<int>(size)},
           {given.shape_ptr(), given.ndim()},
@@ -91,7 +92,8 @@ class bound_plan {
     if (!allocate.is_none())
       how.scratch.allocate = [allocate](std::size_t bytes) { return borrow(allocate, bytes); };
     const nb::gil_scoped_release released;
-    dynamic::results found = plan_.run(executor_of(at), as_dynamic(inputs), as_dynamic(outputs), how);
+    dynamic::results found =
+        plan_.run(executor_of(at), as_dynamic(inputs), as_dynamic(outputs), how);
     wait_if_asked(at);
     return found.owner ? std::optional(std::move(found)) : std::nullopt;
   }

@@ -3,10 +3,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "bindings.hpp"
 #include "dynamic/call.hpp"
 #include "expression/layout.hpp"
 #include "stencil/prepare.hpp"
-#include "bindings.hpp"
 
 namespace gridwright::python {
 namespace {
@@ -22,8 +22,10 @@ expression bounded(const expression& inside, std::string_view modes, const numbe
   wall_options options{.like = like};
   for (const auto& [axis, is_high, value] : values)
     options.values.push_back({axis, is_high, value});
-  if (!spacing.empty()) options.spacing = detail::operations::for_axes("with_boundary", spacing, 1.0);
-  return with_boundary(inside, detail::operations::boundaries_named("with_boundary", modes, amounts), options);
+  if (!spacing.empty())
+    options.spacing = detail::operations::for_axes("with_boundary", spacing, 1.0);
+  return with_boundary(
+      inside, detail::operations::boundaries_named("with_boundary", modes, amounts), options);
 }
 
 auto uses_of_fields(const expressions& results) {

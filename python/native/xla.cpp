@@ -79,8 +79,9 @@ class attributes {
         continue;
       }
       const XLA_FFI_Array& extents = array_named("s." + name);
-      found.emplace(name, dynamic::array(own.data, dtype_of(own.dtype),
-                                         {static_cast<const index_t*>(extents.data), extents.size}));
+      found.emplace(name,
+                    dynamic::array(own.data, dtype_of(own.dtype),
+                                   {static_cast<const index_t*>(extents.data), extents.size}));
     }
     return found;
   }
@@ -181,13 +182,14 @@ executor gpu_of(const XLA_FFI_CallFrame& frame) {
 }
 
 std::shared_ptr<void> borrow_from_xla(const XLA_FFI_CallFrame& frame, std::size_t bytes) {
+  // XLA refuses to be asked for more than 16, though all its allocators align to 256 bytes.
   XLA_FFI_DeviceMemory_Allocate_Args taken{
-      XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, nullptr, frame.ctx, bytes, 256, nullptr};
+      XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE, nullptr, frame.ctx, bytes, 16, nullptr};
   if (!succeeds(*frame.api, frame.api->XLA_FFI_DeviceMemory_Allocate(&taken)))
     throw memory_error("allocating " + std::to_string(bytes) + " bytes: the GPU is out of memory");
   return {taken.data, [&frame, bytes](void* held) {
-            XLA_FFI_DeviceMemory_Free_Args given{XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE, nullptr,
-                                                 frame.ctx, bytes, held};
+            XLA_FFI_DeviceMemory_Free_Args given{XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE,
+                                                 nullptr, frame.ctx, bytes, held};
             succeeds(*frame.api, frame.api->XLA_FFI_DeviceMemory_Free(&given));
           }};
 }
@@ -213,7 +215,8 @@ void execute(const XLA_FFI_CallFrame& frame, bool on_gpu) {
   dynamic::run_options how{given.with_prefix("v."),
                            {.may_outlast_run = false, .is_kept = false},
                            given.text("checks") == "1"};
-  if (on_gpu) how.scratch.allocate = [&](std::size_t bytes) { return borrow_from_xla(frame, bytes); };
+  if (on_gpu)
+    how.scratch.allocate = [&](std::size_t bytes) { return borrow_from_xla(frame, bytes); };
   std::vector<dynamic::array> inputs = buffers_of(frame.args.args, frame.args.size);
   for (std::string_view names = given.text("operands"); !names.empty() && !inputs.empty();) {
     const std::size_t last = names.rfind(' ') + 1;
@@ -223,7 +226,8 @@ void execute(const XLA_FFI_CallFrame& frame, bool on_gpu) {
   }
   std::shared_ptr<dynamic::plan> plan = recent_plans().find(given.text("key"));
   const bool is_new = plan == nullptr;
-  if (is_new) plan = std::make_shared<dynamic::plan>(given.text("operation"), given.with_prefix("o."));
+  if (is_new)
+    plan = std::make_shared<dynamic::plan>(given.text("operation"), given.with_prefix("o."));
   plan->run(on_gpu ? gpu_of(frame) : executor::cpu(), inputs,
             buffers_of(frame.rets.rets, frame.rets.size), how);
   if (is_new) recent_plans().keep(given.text("key"), plan);
@@ -258,7 +262,8 @@ void define_xla(nb::module_& module) {
   module.def("xla_handler", [](bool on_gpu) {
     return nb::capsule(reinterpret_cast<void*>(on_gpu ? handle<true> : handle<false>));
   });
-  module.def("release_xla_plans", [] { recent_plans().clear(); }, released());
+  module.def(
+      "release_xla_plans", [] { recent_plans().clear(); }, released());
 }
 
 }  // namespace gridwright::python

@@ -40,12 +40,13 @@ std::shared_ptr<scratch_block> scratch_ledger::scope::allocate(const executor& w
                                                                std::size_t bytes,
                                                                bool is_temporary) {
   const bool is_large = bytes >= (where.is_gpu() ? least_gpu_loan : least_host_loan);
-  const bool is_due = is_large && is_temporary && !terms_.keeps &&
-                      !(where.is_gpu() && gpu::is_capturing(where));
+  const bool is_due =
+      is_large && is_temporary && !terms_.keeps && !(where.is_gpu() && gpu::is_capturing(where));
   const bool is_lent = is_large && terms_.allocate && (is_due || terms_.may_outlast_run) &&
                        where.is_gpu() == where_.is_gpu() && where.stream() == where_.stream();
-  auto block = is_lent ? std::make_shared<scratch_block>(scratch_block{terms_.allocate(bytes), bytes})
-                       : own_block(where, bytes);
+  auto block = is_lent
+                   ? std::make_shared<scratch_block>(scratch_block{terms_.allocate(bytes), bytes})
+                   : own_block(where, bytes);
   if (is_due) due_.push_back(block);
   std::erase_if(ledger_.blocks_, [](const auto& each) { return each.expired(); });
   ledger_.blocks_.push_back(block);

@@ -24,7 +24,8 @@ void run_extremes(workspace& space, const call& now) {
   std::size_t next = 0;
   for (const std::string_view each : words_of(now.text("results"))) {
     const auto place = std::ranges::find(names, each) - names;
-    if (place == 4) fail(now.name, "results names '", each, "', expected min, max, argmin or argmax");
+    if (place == 4)
+      fail(now.name, "results names '", each, "', expected min, max, argmin or argmax");
     found.at(place) = now.output(next++, place < 2 ? input.type() : type_of<index_t>());
   }
   algorithms::find_extremes(space, input, {found[0], found[1], found[2], found[3]},
@@ -65,7 +66,8 @@ std::vector<raw_transfer> transfers_of(const call& now, std::size_t first_output
   for (std::size_t i = 1; i < now.inputs.size(); ++i) {
     const array& target = now.output(first_output + i - 1);
     list.push_back({as_rows(now, now.inputs[i]), as_rows(now, target)});
-    if (target.type != now.inputs[i].type || list.back().source.item_size != list.back().target.item_size)
+    if (target.type != now.inputs[i].type ||
+        list.back().source.item_size != list.back().target.item_size)
       fail(now.name, "input ", i, " has another type or length of row than its output");
     if (list.back().source.item_size == 0) list.pop_back();
   }

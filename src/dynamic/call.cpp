@@ -12,7 +12,9 @@ namespace gridwright {
 
 dynamic::array::array(const void* its_data, dtype its_type, std::span<const index_t> its_extents,
                       std::span<const index_t> its_strides)
-    : data(const_cast<void*>(its_data)), type(its_type), rank(static_cast<int>(its_extents.size())) {
+    : data(const_cast<void*>(its_data)),
+      type(its_type),
+      rank(static_cast<int>(its_extents.size())) {
   if (its_extents.size() > max_axes || (!its_strides.empty() && std::ssize(its_strides) != rank)) {
     detail::fail("array", "it has ", its_extents.size(), " axes and ", its_strides.size(),
                  " strides, expected as many, and at most ", max_axes);
@@ -40,13 +42,15 @@ constexpr std::pair<dynamic::kind, number_kind> kinds[] = {
     {dynamic::kind::boolean, number_kind::boolean}};
 
 number_type part_type(const dynamic::dtype& type) {
-  const auto* found = std::ranges::find_if(kinds, [&](auto each) { return each.first == type.kind; });
+  const auto* found =
+      std::ranges::find_if(kinds, [&](auto each) { return each.first == type.kind; });
   const int size = type.kind == dynamic::kind::complex ? type.bytes / 2 : type.bytes;
   const int least = type.kind == dynamic::kind::complex ? 4
                     : type.kind == dynamic::kind::floating || type.kind == dynamic::kind::bfloat
                         ? 2
                         : 1;
-  const bool has_one_size = type.kind >= dynamic::kind::bfloat && type.kind != dynamic::kind::complex;
+  const bool has_one_size =
+      type.kind >= dynamic::kind::bfloat && type.kind != dynamic::kind::complex;
   if (found == std::end(kinds) || !std::has_single_bit(static_cast<unsigned>(size)) ||
       size < least || size > (has_one_size ? least : 8))
     fail("array", "its dtype is not one that any call takes");
@@ -141,8 +145,9 @@ boundaries boundaries_named(const char* operation, std::string_view modes,
          " values, expected one, or two for each axis");
   }
   const auto side = [&](std::size_t i) {
-    const int mode = place_of(operation, "mode", names[i % names.size()],
-                              "reflect wrap nearest mirror constant value gradient interior one_sided");
+    const int mode =
+        place_of(operation, "mode", names[i % names.size()],
+                 "reflect wrap nearest mirror constant value gradient interior one_sided");
     const auto kind = static_cast<boundary::kind>(mode);
     // The kernels take an interior side's amount for the width of a halo.
     const bool has_amount = !amounts.empty() && kind != boundary::kind::interior;
@@ -190,7 +195,8 @@ std::uint64_t call::element(std::string_view option, const number_type& type) co
   const long double span = type.is_boolean() ? 2 : std::ldexp(1.0L, 8 * type.size);
   const long double least = type.is_signed_integer() ? -span / 2 : 0;
   if (!(given >= least && given < least + span) || given != std::floor(given))
-    fail(name, option, " is ", std::setprecision(20), given, ", which ", name_of(type), " cannot hold");
+    fail(name, option, " is ", std::setprecision(20), given, ", which ", name_of(type),
+         " cannot hold");
   return static_cast<std::uint64_t>(given < 0 ? given + span : given);
 }
 

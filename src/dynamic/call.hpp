@@ -53,7 +53,8 @@ struct call {
       if constexpr (std::integral<T>) {
         if (!(each >= std::numeric_limits<T>::min() && each <= std::numeric_limits<T>::max()) ||
             each != std::floor(each))
-          fail(name, option, " has ", std::setprecision(20), each, ", which its integers cannot hold");
+          fail(name, option, " has ", std::setprecision(20), each,
+               ", which its integers cannot hold");
       }
       found.push_back(static_cast<T>(each));
     }

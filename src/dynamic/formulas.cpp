@@ -53,8 +53,8 @@ kernel formula_kernel(const call& first, const formula_results& own,
   };
   if (first.outputs.size() != own.nodes.size())
     fail(first.name, "there are ", first.outputs.size(), " outputs, expected ", own.nodes.size());
-  const auto made = std::make_shared<formulas::program<T>>(first.where, own, as_numbers(first.inputs),
-                                                           outputs_of(first), options);
+  const auto made = std::make_shared<formulas::program<T>>(
+      first.where, own, as_numbers(first.inputs), outputs_of(first), options);
   return {[made, outputs_of, clears = first.flag("clears")](const call& now) {
     const std::uint64_t zero = 0;
     for (const array& each : now.outputs.first(clears ? now.outputs.size() : 0))
@@ -119,7 +119,8 @@ kernel make_formula_loop(const call& first) {
 std::span<const operation> formula_operations() {
   static constexpr operation all[] = {
       {"stencil", make_formula,
-       "arithmetic axes clears cval formula gradients highest_margin lowest_margin mode spacing sums "
+       "arithmetic axes clears cval formula gradients highest_margin lowest_margin mode spacing "
+       "sums "
        "tangents",
        "parameters"},
       {"iterate_stencil", make_formula_loop,

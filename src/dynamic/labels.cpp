@@ -60,9 +60,8 @@ kernel make_totals(const call&) {
 /// The outputs are the number of rows, and then the three arrays with room for the most.
 kernel make_label_plan(const call& first) {
   const label_arguments like(first);
-  const auto made =
-      std::make_shared<labels::label_plan>(first.where, like.labels.array, like.fields,
-                                           first.get<index_t>("most_labels"), like.options);
+  const auto made = std::make_shared<labels::label_plan>(
+      first.where, like.labels.array, like.fields, first.get<index_t>("most_labels"), like.options);
   const auto run = [made](const call& now) {
     const label_arguments given(now);
     made->run(given.labels, given.fields);

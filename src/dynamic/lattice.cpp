@@ -11,7 +11,8 @@ template <class T>
 vector_view<T> components_of(const call& now) {
   const array& given = now.output(0);
   const view<T> z = now.typed<T>(given, 1);
-  if (given.extents[0] != 3) fail(now.name, "the output has ", given.extents[0], " components, expected 3");
+  if (given.extents[0] != 3)
+    fail(now.name, "the output has ", given.extents[0], " components, expected 3");
   const auto after = [&](index_t count) {
     return view<T>(z.data() + count * given.strides[0], z.shape(), z.all_strides());
   };
@@ -27,9 +28,10 @@ site_view sites_of(const call& now) {
 /// With `keeps`, runs use the first one's sites. Otherwise each checks its own, if it has any.
 template <bool IsGradient>
 kernel make_lattice(const call& first) {
-  const auto scheme = first.has("scheme")
-                          ? static_cast<lattice_scheme>(first.choice("scheme", "central biased mixed"))
-                          : lattice_scheme::mixed;
+  const auto scheme =
+      first.has("scheme")
+          ? static_cast<lattice_scheme>(first.choice("scheme", "central biased mixed"))
+          : lattice_scheme::mixed;
   const lattice_options options{scheme, first.sides("interior"), first.get<double>("spacing", 1),
                                 first.axes()};
   return first.with_real(first.input(0), [&]<class T>(T) -> kernel {

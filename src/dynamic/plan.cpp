@@ -28,15 +28,16 @@ const operations::operation& operation_named(std::string_view name) {
 bool is_listed(std::string_view names, std::string_view name) {
   for (std::size_t at = 0; (at = names.find(name, at)) != std::string_view::npos; ++at) {
     const std::size_t end = at + name.size();
-    if ((at == 0 || names[at - 1] == ' ') && (end == names.size() || names[end] == ' ')) return true;
+    if ((at == 0 || names[at - 1] == ' ') && (end == names.size() || names[end] == ' '))
+      return true;
   }
   return false;
 }
 
 bool is_same(const executor& one, const executor& other) {
-  return one.is_gpu() ? other.is_gpu() && one.device() == other.device() &&
-                            one.stream() == other.stream()
-                      : other.is_cpu() && one.threads() == other.threads();
+  return one.is_gpu()
+             ? other.is_gpu() && one.device() == other.device() && one.stream() == other.stream()
+             : other.is_cpu() && one.threads() == other.threads();
 }
 
 }  // namespace
@@ -47,8 +48,8 @@ class plan::state {
       : own_(operation_named(name)), settings_(std::move(settings)) {
     for (const auto& [option, given] : settings_) {
       if (!is_listed(own_.options, option) && !is_listed(own_.values, option)) {
-        detail::fail(own_.name, "there is no option named '", option, "', expected one of: ",
-                     own_.options, " ", own_.values);
+        detail::fail(own_.name, "there is no option named '", option,
+                     "', expected one of: ", own_.options, " ", own_.values);
       }
     }
   }
@@ -77,7 +78,8 @@ class plan::state {
     results found;
     const operations::call now{own_.name, where,      inputs,    outputs,
                                settings_, how.values, progress_, found};
-    auto kept = std::ranges::find_if(kernels_, [&](auto& each) { return is_same(each.first, where); });
+    auto kept =
+        std::ranges::find_if(kernels_, [&](auto& each) { return is_same(each.first, where); });
     if (kept == kernels_.end()) kept = kernels_.emplace(kept, where, own_.make(now));
     kept->second.run(now);
     if (how.checks && kept->second.check) kept->second.check();

@@ -58,12 +58,12 @@ void run_approximate(workspace& space, const call& now) {
   std::optional<view<index_t>> true_ranks;
   if (now.outputs.size() > 1) true_ranks = now.typed<index_t>(now.outputs[1]);
   const approximate_options usual;
-  selection::select_from_sample(
-      space, input, now.list<index_t>("ranks"), now.output(0, input.type()), true_ranks,
-      {now.get<double>("tolerance", usual.tolerance),
-       now.get<double>("failure_probability", usual.failure_probability),
-       now.get<std::uint64_t>("seed", usual.seed)},
-      beside_input);
+  selection::select_from_sample(space, input, now.list<index_t>("ranks"),
+                                now.output(0, input.type()), true_ranks,
+                                {now.get<double>("tolerance", usual.tolerance),
+                                 now.get<double>("failure_probability", usual.failure_probability),
+                                 now.get<std::uint64_t>("seed", usual.seed)},
+                                beside_input);
 }
 
 }  // namespace

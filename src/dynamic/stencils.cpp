@@ -17,10 +17,9 @@ kernel one_to_one(const Run& run) {
 kernel transposed_kernel(const call& first, const stencil::transposed_runner& run) {
   return one_to_one([run, name = first.name, like = as_field(first.input(0)).extents](
                         const field_view& input, const field_view& output) {
-    stencil::for_each_part(name, like, input, output, {}, 0,
-                           [&](const number_view& from, const number_view& to, const boundaries&) {
-                             run(from, to);
-                           });
+    stencil::for_each_part(
+        name, like, input, output, {}, 0,
+        [&](const number_view& from, const number_view& to, const boundaries&) { run(from, to); });
   });
 }
 
@@ -96,18 +95,23 @@ kernel make_derivative(const call& first) {
   const int axis = checked_axis(first.name, first.get<int>("axis"), rank);
   const std::vector<double> coordinates = first.list<double>("coordinates");
   return make_difference<stencil::make_derivative>(
-      first, derivative_options{axis, first.get<int>("order", 1), first.get<int>("accuracy", 2),
-                                boundaries().with(rank > max_rank ? 0 : axis, ends.low(0), ends.high(0)),
-                                first.get<double>("spacing", 1), coordinates});
+      first,
+      derivative_options{axis, first.get<int>("order", 1), first.get<int>("accuracy", 2),
+                         boundaries().with(rank > max_rank ? 0 : axis, ends.low(0), ends.high(0)),
+                         first.get<double>("spacing", 1), coordinates});
 }
 
 template <auto Make>
 kernel make_laplacian(const call& first) {
-  laplacian_options options{first.get<int>("accuracy", 2), first.sides("one_sided"),
-                            first.for_axes("spacing", 1.0), {}, first.axes()};
+  laplacian_options options{first.get<int>("accuracy", 2),
+                            first.sides("one_sided"),
+                            first.for_axes("spacing", 1.0),
+                            {},
+                            first.axes()};
   std::array<std::vector<double>, max_rank> coordinates;
   for (int axis = 0; axis < max_rank; ++axis)
-    options.coordinates[axis] = coordinates[axis] = first.list<double>(message("coordinates", axis));
+    options.coordinates[axis] = coordinates[axis] =
+        first.list<double>(message("coordinates", axis));
   return make_difference<Make>(first, options);
 }
 
@@ -136,7 +140,8 @@ kernel make_weno(const call& first) {
 
 std::span<const operation> stencil_operations() {
   constexpr const char* of_a_grid =
-      "accuracy arithmetic axes coordinates0 coordinates1 coordinates2 cval mode spacing transposed";
+      "accuracy arithmetic axes coordinates0 coordinates1 coordinates2 cval mode spacing "
+      "transposed";
   static constexpr operation all[] = {
       {"correlate", make_correlate,
        "arithmetic axes cval footprint memory_cap mode origin spacing transposed", "weights"},

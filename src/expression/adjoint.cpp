@@ -16,8 +16,9 @@ class wall_rewriter {
   wall_rewriter(const shaped_formula& forward, adjoint_formula& made)
       : forward_(forward), made_(made), graph_(made.source) {
     for (int i = 0; i < std::ssize(forward.inputs); ++i) {
-      made.fields.push_back({field_kind::input, i,
-                             forward.shapes.extents_of(forward.inputs[i], forward.shapes.greatest)});
+      made.fields.push_back(
+          {field_kind::input, i,
+           forward.shapes.extents_of(forward.inputs[i], forward.shapes.greatest)});
     }
   }
 
@@ -100,7 +101,8 @@ class wall_rewriter {
           made_.fields[graph_[amount].number].extents != extents)
         amount = graph_.apply(operation::positive, {amount});
       const term factor{&graph_, bounded(zeros, unit, extents)};
-      const term value{&graph_, graph_.facts(amount).is_flat() ? amount : bounded(amount, held, extents)};
+      const term value{&graph_,
+                       graph_.facts(amount).is_flat() ? amount : bounded(amount, held, extents)};
       total = total + (factor != zero).select(factor * value, zero);
     }
     return total.id;
@@ -271,7 +273,8 @@ class adjoint_builder {
       made_.beyond.below[axis] = max(made_.beyond.below[axis], -now.lowest[axis]);
       made_.beyond.above[axis] = max(made_.beyond.above[axis], now.highest[axis] + is_staggered);
     }
-    if (own.what == operation::field) return add_to(leaves_[own.number], own.bits == 0 ? usual_ : of_flat_, now.value);
+    if (own.what == operation::field)
+      return add_to(leaves_[own.number], own.bits == 0 ? usual_ : of_flat_, now.value);
     if (graph_[inside].what == operation::field)
       return add_to(leaves_[graph_[inside].number], modes_of(id), now.value);
     if (std::all_of(is_ring_.begin(), is_ring_.begin() + rank_, std::identity()))
@@ -307,12 +310,11 @@ class adjoint_builder {
       if (made_.fields[i].what == field_kind::sum && has_bit(graph_.facts(value).fields, i))
         own.round = max(own.round, made_.sums[made_.fields[i].number].round + 1);
     }
-    return source < 0 ? last_sum() : no_node;
+    return source < 0 ? padded(last_sum()).id : no_node;
   }
 
-  node_id last_sum() {
-    const auto number = static_cast<int>(made_.sums.size()) - 1;
-    return padded({field_kind::sum, number, made_.sums.back().extents}).id;
+  [[nodiscard]] adjoint_field last_sum() const {
+    return {field_kind::sum, static_cast<int>(made_.sums.size()) - 1, made_.sums.back().extents};
   }
 
   /// A field may have been read under several walls, each of which folds in its own way.
@@ -322,7 +324,10 @@ class adjoint_builder {
     for (auto each = std::next(parts.begin()); each != parts.end(); ++each)
       total = sum_of(graph_, total, folded(each->second, extents, each->first, -1));
     folded(total, extents, parts.begin()->first, number);
-    if (accumulates) made_.sums.back().value = sum_of(graph_, total, last_sum());
+    if (!accumulates) return;
+    const node_id so_far = walls_.field(last_sum());
+    made_.running_sums |= graph_.facts(so_far).fields;
+    made_.sums.back().value = sum_of(graph_, total, so_far);
   }
 
   const shaped_formula& forward_;

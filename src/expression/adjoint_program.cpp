@@ -62,6 +62,7 @@ adjoint_program<T>::adjoint_program(const executor& where, formula_results resul
     own.nodes = nodes;
     own.beyond = adjoint_.beyond;
     own.known_numbers = forward_.uses.as_number;
+    own.padded = adjoint_.running_sums;
     rounds_.try_emplace(round, where_, std::move(own), inputs_of(like), outputs_of(round, like),
                         stencil_options{adjoint_.sides, options.spacing, 0, forward_.shapes.grid},
                         true);
@@ -84,10 +85,10 @@ void adjoint_program<T>::lay_out_sums(const adjoint_arrays& like) {
       region.begin[k] = -(extension.beyond.below[k] = adjoint_.beyond.below[axis]);
       region.end[k] = size + (extension.beyond.above[k] = adjoint_.beyond.above[axis]);
     }
-    sum_array& made = sums_.emplace_back(
-        sum_array{{own.extents, shapes.grid, region, order, 128 / sizeof(T)},
-                  stencil::transposed_edges(extension)});
-    if (own.source < 0 || own.source >= std::ssize(like.fields) || use_ == formula_use::looped ||
+    sum_array& made =
+        sums_.emplace_back(sum_array{{own.extents, shapes.grid, region, order, 128 / sizeof(T)},
+                                     stencil::transposed_edges(extension)});
+    if (own.source < 0 || own.source >= std::ssize(like.fields) || !has_bit(wanted_, own.source) ||
         has_ghosts(adjoint_.beyond))
       continue;
     const number_view& gradient = like.gradients[gradient_of(own.source)];
@@ -99,8 +100,8 @@ void adjoint_program<T>::lay_out_sums(const adjoint_arrays& like) {
 template <class T>
 void adjoint_program<T>::reserve() {
   for (std::size_t i = 0; i < sums_.size(); ++i) {
-    if (sums_[i].gradient < 0) sums_[i].memory.reserve(where_, sums_[i].layout.size);
-    if (evolves(i)) sums_[i].earlier.reserve(where_, sums_[i].layout.size);
+    if (sums_[i].gradient < 0) sums_[i].memory[0].reserve(where_, sums_[i].layout.size);
+    if (evolves(i)) sums_[i].memory[1].reserve(where_, sums_[i].layout.size);
   }
 }
 
@@ -128,15 +129,19 @@ bool adjoint_program<T>::reads_any_of(std::size_t count) const {
 }
 
 template <class T>
-number_view adjoint_program<T>::in_memory(std::size_t sum, const scratch<T>& memory) const {
-  const padded_layout& layout = sums_[sum].layout;
-  return view<T>(memory.data() + layout.origin, adjoint_.sums[sum].extents, layout.steps);
+bool adjoint_program<T>::accumulates(std::size_t sum) const {
+  return use_ == formula_use::looped && adjoint_.sums[sum].source >= 0 && !evolves(sum);
 }
 
+/// The last step back writes the first of the two arrays.
 template <class T>
-number_view adjoint_program<T>::sum_view(std::size_t sum, const adjoint_arrays& arrays) const {
+number_view adjoint_program<T>::sum_view(std::size_t sum, const adjoint_arrays& arrays,
+                                         bool is_earlier) const {
   const sum_array& own = sums_[sum];
-  return own.gradient >= 0 ? arrays.gradients[own.gradient] : in_memory(sum, own.memory);
+  const index_t which = evolves(sum) ? (steps_left_ + int{is_earlier}) % 2 : 0;
+  if (which == 0 && own.gradient >= 0) return arrays.gradients[own.gradient];
+  return view<T>(own.memory[which].data() + own.layout.origin, adjoint_.sums[sum].extents,
+                 own.layout.steps);
 }
 
 /// An input or its gradient, with all the extents that the formula reads it at.
@@ -154,7 +159,7 @@ std::vector<number_view> adjoint_program<T>::inputs_of(const adjoint_arrays& arr
   const auto cotangent = [&](const adjoint_field& own) {
     if (use_ == formula_use::stored) return arrays.cotangents[own.number];
     if (use_ == formula_use::summed) return stretched(arrays.cotangents[own.number], own.extents);
-    return in_memory(sum_of_field(own.number), sums_[sum_of_field(own.number)].earlier);
+    return sum_view(sum_of_field(own.number), arrays, true);
   };
   std::vector<number_view> found;
   found.reserve(adjoint_.fields.size());
@@ -181,7 +186,7 @@ std::vector<number_view> adjoint_program<T>::outputs_of(int round,
 }
 
 template <class T>
-void adjoint_program<T>::begin(const adjoint_arrays& arrays) {
+void adjoint_program<T>::begin(const adjoint_arrays& arrays, index_t steps) {
   const std::vector<number_view> all = all_of(arrays);
   check_count("arrays", all.size(), like_.size());
   placement places(adjoint_operation, where_, max_axes);
@@ -190,31 +195,39 @@ void adjoint_program<T>::begin(const adjoint_arrays& arrays) {
     places.add(own);
     if (i + arrays.gradients.size() < all.size()) continue;
     check_writable(adjoint_operation, own);
-    for (std::size_t j = 0; j < i; ++j)
-      check_apart(adjoint_operation, own, stencil::one_of("array", all, j));
+    for (std::size_t j = 0; j < i; ++j) {
+      const int result = static_cast<int>(j) - static_cast<int>(arrays.fields.size());
+      const bool replaces = use_ == formula_use::looped && result >= 0 &&
+                            result < std::ssize(arrays.cotangents) && has_bit(wanted_, result) &&
+                            i + arrays.gradients.size() == all.size() + gradient_of(result);
+      (replaces ? check_apart_or_same : check_apart)(adjoint_operation, own,
+                                                     stencil::one_of("array", all, j));
+    }
   }
+  steps_left_ = steps;
   reserve();
   for (std::size_t i = 0; i < sums_.size() && use_ == formula_use::looped; ++i) {
-    const int source = adjoint_.sums[i].source;
-    if (evolves(i)) {
-      sum_to_broadcast(where_, arrays.cotangents[source], sum_view(i, arrays), false,
-                       partial_sums_);
-    } else if (source >= 0) {
-      set_to_zero(where_, view<T>(sums_[i].memory.data(), sums_[i].layout.size));
+    const sum_array& own = sums_[i];
+    if (accumulates(i)) {
+      set_to_zero(where_, own.gradient >= 0 ? sum_view(i, arrays)
+                                            : view<T>(own.memory[0].data(), own.layout.size));
     }
+    if (!evolves(i)) continue;
+    const number_view &given = arrays.cotangents[adjoint_.sums[i].source],
+                      first = sum_view(i, arrays);
+    if (!same_elements(given, first)) sum_to_broadcast(where_, given, first, false, partial_sums_);
   }
 }
 
 template <class T>
 void adjoint_program<T>::step_back(const adjoint_arrays& arrays,
                                    std::span<const double> parameters) {
-  for (std::size_t i = 0; i < sums_.size(); ++i) {
-    if (evolves(i)) std::swap(sums_[i].memory, sums_[i].earlier);
-  }
+  --steps_left_;
   for (auto& [round, work] : rounds_) {
     work.run_passes(inputs_of(arrays), outputs_of(round, arrays), parameters);
     for (std::size_t i = 0; i < sums_.size(); ++i) {
-      if (adjoint_.sums[i].round == round) sums_[i].fold(sum_view(i, arrays), sum_view(i, arrays));
+      if (adjoint_.sums[i].round == round && (steps_left_ == 0 || !accumulates(i)))
+        sums_[i].fold(sum_view(i, arrays), sum_view(i, arrays));
     }
   }
 }
@@ -258,7 +271,7 @@ void adjoint_loop<T>::run(const adjoint_arrays& arrays, index_t steps,
                           std::span<const double> parameters) {
   const profile_range traced(adjoint_operation);
   if (steps < 0) fail("iterate", "steps is ", steps, ", expected 0 or more");
-  backward_.begin(arrays);
+  backward_.begin(arrays, steps);
   const std::size_t evolving = arrays.cotangents.size();
   index_t slots = 0;
   while (forward_ && (slots + 1) * (slots + 2) / 2 < steps) ++slots;

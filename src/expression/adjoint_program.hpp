@@ -24,8 +24,8 @@ class adjoint_program {
                   std::uint64_t wanted, const stencil_options& options, formula_use use);
 
   /// A run is `begin`, a step back, and `finish`. A loop takes each of its steps back, on the
-  /// fields that that step was given.
-  void begin(const adjoint_arrays& arrays);
+  /// fields that that step was given. Its gradient may be the same view as that field's cotangent.
+  void begin(const adjoint_arrays& arrays, index_t steps = 1);
   void step_back(const adjoint_arrays& arrays, std::span<const double> parameters);
   void finish(const adjoint_arrays& arrays);
 
@@ -37,8 +37,8 @@ class adjoint_program {
     padded_layout layout;
     stencil::transposed_runner fold;
     int gradient = -1;  ///< that the sum is written straight to
-    scratch<T> memory = {};
-    scratch<T> earlier = {};  ///< an evolving field's cotangent before the step back
+    /// An evolving field's cotangent goes back and forth between two arrays.
+    scratch<T> memory[2] = {};
   };
 
   void lay_out_sums(const adjoint_arrays& like);
@@ -46,8 +46,9 @@ class adjoint_program {
   [[nodiscard]] int gradient_of(int input) const;
   [[nodiscard]] std::size_t sum_of_field(int field) const;
   [[nodiscard]] bool evolves(std::size_t sum) const;
-  [[nodiscard]] number_view in_memory(std::size_t sum, const scratch<T>& memory) const;
-  [[nodiscard]] number_view sum_view(std::size_t sum, const adjoint_arrays& arrays) const;
+  [[nodiscard]] bool accumulates(std::size_t sum) const;
+  [[nodiscard]] number_view sum_view(std::size_t sum, const adjoint_arrays& arrays,
+                                     bool is_earlier = false) const;
   [[nodiscard]] number_view spread(const number_view& array, const adjoint_field& field) const;
   [[nodiscard]] std::vector<number_view> inputs_of(const adjoint_arrays& arrays) const;
   [[nodiscard]] std::vector<number_view> outputs_of(int round, const adjoint_arrays& arrays) const;
@@ -60,6 +61,7 @@ class adjoint_program {
   std::vector<number_view> like_;
   scratch<T> zero_;
   scratch<double> partial_sums_;
+  index_t steps_left_ = 0;
   std::vector<sum_array> sums_;
   std::map<int, program<T>> rounds_;
 };

@@ -34,13 +34,15 @@ struct adjoint_sum {
 /// Reverse mode. Each result's cotangent is 0 beyond the grid, a shift sends it the opposite way,
 /// and the chain rule reads the fields as their walls extend them.
 struct adjoint_formula {
-  /// In a time loop's step, the sum of a field that does not evolve adds to what it holds.
+  /// In a time loop's step, the sum of a field that does not evolve adds to what it holds, at its
+  /// ghosts too.
   adjoint_formula(const shaped_formula& forward, std::uint64_t wanted, const boundaries& sides,
                   bool is_step);
 
   graph source;
   std::vector<adjoint_field> fields;
   std::vector<adjoint_sum> sums;
+  std::uint64_t running_sums = 0;  ///< a bit for each field that is such a sum
   /// The ghosts that the sums have, by the grid's axes.
   stencil::halo beyond{};
   /// The plan's, for this formula.

@@ -157,7 +157,8 @@ void formula_loop<T>::run(const problem_type& problem, const stencil::pass_steps
   const bool counts_itself = steps.count > 1 && where_.is_gpu();
   const auto slots_at = [&](index_t step) {
     const std::vector<double> values = parameters_at(step);
-    std::vector<slot> slots = program_.slots_of(*variant_, variant_->layout.passes[0].work, values);
+    std::vector<slot> slots =
+        program_.slots_of(*variant_, variant_->layout.passes[0].work, inputs_, values);
     for (const int each : counting_) {
       if (counts_itself) slots[each].wide = values[each];
     }

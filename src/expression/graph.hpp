@@ -44,8 +44,8 @@ struct node {
   /// Which parameter, field or walls, or an index's axis.
   int number = 0;
   offset shift{};
-  /// A constant's. A field that has 1 is *flat*: it holds one number for each grid, and so stands for
-  /// a parameter that stays on the device, or differs across a batch.
+  /// A constant's. A field that has 1 is *flat*: it holds one number for each grid, and so stands
+  /// for a parameter that stays on the device, or differs across a batch.
   std::uint64_t bits = 0;
 };
 

@@ -248,8 +248,9 @@ void pass_layout::check_broadcast_walls(const shaped_formula& formula, const bou
         continue;
       }
       const shape& own = formula.inputs[input.array];
-      if (last <= cells || (input.walls < 0 && formula.results.source.is_flat_field(input.array)) || shapes.extents_of(own, shapes.least)[along] ==
-                               shapes.extents_of(own, shapes.greatest)[along])
+      if (last <= cells || (input.walls < 0 && formula.results.source.is_flat_field(input.array)) ||
+          shapes.extents_of(own, shapes.least)[along] ==
+              shapes.extents_of(own, shapes.greatest)[along])
         continue;
       const boundary::kind mode =
           input.walls < 0 ? sides.high(axis).mode

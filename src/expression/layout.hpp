@@ -20,6 +20,8 @@ struct formula_results {
   stencil::halo beyond{};
   /// Fields that have the walls of numbers, even if these results use them as masks alone.
   std::uint64_t known_numbers = 0;
+  /// Fields that hold their own ghosts, as the outputs do.
+  std::uint64_t padded = 0;
 };
 
 inline bool has_ghosts(const stencil::halo& beyond) {
@@ -27,7 +29,8 @@ inline bool has_ghosts(const stencil::halo& beyond) {
   return below[0] + below[1] + below[2] + above[0] + above[1] + above[2] > 0;
 }
 
-/// Those of a flat field, which repeat it. They wrap where the plan's do, so that steps can be fused.
+/// Those of a flat field, which repeat it. They wrap where the plan's do, so that steps can be
+/// fused.
 boundaries boundaries_of_flat(const boundaries& usual, int rank);
 
 /// A formula on arrays of given shapes.

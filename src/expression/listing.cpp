@@ -69,7 +69,8 @@ class listing_reader {
     for (int axis = 0; axis < max_rank; ++axis) {
       around.spacing[axis] = real();
       for (wall& own : around.sides[axis]) {
-        own.mode = static_cast<boundary::kind>(whole(0, static_cast<int>(boundary::kind::gradient)));
+        own.mode =
+            static_cast<boundary::kind>(whole(0, static_cast<int>(boundary::kind::gradient)));
         own.amount = own.mode >= boundary::kind::constant ? graph_->as_number(operand()) : no_node;
       }
     }

@@ -133,6 +133,18 @@ void program<T>::check_arrays(array_span inputs, array_span outputs) {
 }
 
 template <class T>
+std::uint64_t program<T>::single_numbers() const {
+  std::uint64_t found = 0;
+  for (int i = 0; i < std::ssize(like_inputs_); ++i) {
+    const number_view& own = like_inputs_[i];
+    if (formula_.results.source.is_flat_field(i) && own.extents.size() == 1 &&
+        own.type() == type_of<T>() && (where_.is_cpu() || !locate(own.data).on_host()))
+      found |= std::uint64_t{1} << i;
+  }
+  return found;
+}
+
+template <class T>
 auto program<T>::make_variant(const std::vector<bool>& wide_parameters) const -> variant {
   constexpr bool in_float = std::same_as<T, float>;
   const graph& source = formula_.results.source;
@@ -141,8 +153,8 @@ auto program<T>::make_variant(const std::vector<bool>& wide_parameters) const ->
   variant made{
       {formula_,
        schedule(source, {formula_.results.nodes, formula_.groups, rank,
- shapes.is_staggered() || has_ghosts(formula_.results.beyond),
-                         options_, wide_nodes(source, in_float, wide_parameters)}),
+                         shapes.is_staggered() || has_ghosts(formula_.results.beyond), options_,
+                         wide_nodes(source, in_float, wide_parameters), single_numbers()}),
        options_.boundary, memory_order(shapes.broadcast(like_inputs_[shapes.lead])),
        128 / sizeof(T)}};
   made.reserve(where_);
@@ -192,7 +204,7 @@ stencil::stencil_input program<T>::input_of(const placed_pass& now, const pass_i
     const bool of_wall = is_stored && made.layout.stored.at(input.array).kind == pass_kind::wall;
     own.own_boundary = boundaries_of(source, source.walls(input.walls), of_wall, shapes.grid.size(),
                                      options_.spacing, parameters);
-  } else if (is_stored) {
+  } else if (is_stored || has_bit(formula_.results.padded, input.array)) {
     own.own_boundary = boundary::wrap();  // It holds its ghosts, which no rule must change.
   } else if (source.is_flat_field(input.array)) {
     own.own_boundary = boundaries_of_flat(options_.boundary, shapes.grid.size());
@@ -231,7 +243,9 @@ stencil::stencil_problem<T> program<T>::problem_of(const placed_pass& now, const
       const int k = stencil::kernel_axis(axis, grid.size());
       own.reach.below[k] = -input.lowest[axis];
       own.reach.above[k] = input.highest[axis];
-      own.rule[k].ghosts_present = input.array >= std::ssize(inputs) && input.walls < 0;
+      own.rule[k].ghosts_present =
+          input.walls < 0 &&
+          (input.array >= std::ssize(inputs) || has_bit(formula_.results.padded, input.array));
       problem.reach.below[k] = max(problem.reach.below[k], own.reach.below[k]);
       problem.reach.above[k] = max(problem.reach.above[k], own.reach.above[k]);
     }
@@ -257,7 +271,7 @@ auto program<T>::variant_for(const std::vector<bool>& wide_parameters) -> const 
 }
 
 template <class T>
-std::vector<slot> program<T>::slots_of(const variant& made, const pass& work,
+std::vector<slot> program<T>::slots_of(const variant& made, const pass& work, array_span inputs,
                                        std::span<const double> parameters) const {
   std::vector<slot> slots;
   for (const double value : parameters.first(formula_.results.source.parameter_count)) {
@@ -265,6 +279,10 @@ std::vector<slot> program<T>::slots_of(const variant& made, const pass& work,
     slots.push_back(is_wide ? slot{.wide = value} : slot{.narrow = static_cast<float>(value)});
   }
   for (const auto& [axis, start, past_array] : work.origins) {
+    if (axis < 0) {
+      slots.push_back({.index = reinterpret_cast<std::intptr_t>(inputs[start].data)});
+      continue;
+    }
     const int along = formula_.shapes.grid[axis];
     const index_t past =
         past_array < 0 ? 0 : made.layout.extents_of_array(formula_, past_array)[along];
@@ -298,7 +316,7 @@ void program<T>::run_passes(array_span inputs, array_span outputs,
 
   for (std::size_t i = 0; i < passes.size() && !is_empty; ++i) {
     const pass& work = passes[i].work;
-    const std::vector<slot> slots = slots_of(made, work, parameters);
+    const std::vector<slot> slots = slots_of(made, work, inputs, parameters);
     std::optional<stencil::sum_target> sums;
     if (sums_ && work.kind == pass_kind::results) {
       sums.emplace(sums_->target()).total = totals_[work.targets[0]];

@@ -57,8 +57,9 @@ class program {
   [[nodiscard]] kernel_request request_for(const pass& work,
                                            const std::vector<bool>& wide_parameters,
                                            const stencil::stencil_problem<T>& like) const;
-  [[nodiscard]] std::vector<slot> slots_of(const variant& made, const pass& work,
+  [[nodiscard]] std::vector<slot> slots_of(const variant& made, const pass& work, array_span inputs,
                                            std::span<const double> parameters) const;
+  [[nodiscard]] std::uint64_t single_numbers() const;
   [[nodiscard]] variant make_variant(const std::vector<bool>& wide_parameters) const;
   [[nodiscard]] number_view stored_view(const variant& made, int array) const;
   [[nodiscard]] stencil::stencil_input input_of(const placed_pass& now, const pass_input& input,

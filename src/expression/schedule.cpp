@@ -76,6 +76,8 @@ class scheduler {
       node own = source_[id];
       if (roles_[id] == node_role::bounded) return read_with_walls(now, id, by);
       if (is_read(id)) return read(now, stored(pass_kind::shared, id), -1, by);
+      if (own.what == operation::field && (request_.numbers >> own.number & 1) != 0)
+        return index(now, {-1, own.number}).id;
       if (own.what == operation::field) return read(now, own.number, -1, by);
       if (own.what == operation::shift || own.what == operation::bounded) return operands[0];
       if (own.what == operation::index) {

@@ -23,7 +23,8 @@ struct pass_input {
   offset highest{};
 };
 
-/// An index counts from `start`, less the extent of an array if one is named.
+/// An index counts from `start`, less the extent of an array if one is named. With an axis of -1 it
+/// stands for the one number that the input `start` holds, which the kernel reads at its address.
 struct index_origin {
   friend bool operator==(const index_origin&, const index_origin&) = default;
 
@@ -65,6 +66,8 @@ struct schedule_request {
   const stencil_options& options;
   /// See `wide_nodes`.
   const std::vector<bool>& is_wide;
+  /// A bit for each flat field that is one number of the arithmetic's type.
+  std::uint64_t numbers = 0;
 };
 
 /// In the order in which they run.

@@ -59,6 +59,9 @@ std::string statement_writer::statements(
                    is_narrow ? "].narrow)" : "].wide)");
     } else if (own.what == operation::field) {
       value = read(own.number, request_.in_kernel_axes(own.shift));
+    } else if (own.what == operation::index && request_.work.origins[own.number].axis < 0) {
+      value = code("number(*reinterpret_cast<const T*>(slots[",
+                   request_.wide_parameters.size() + own.number, "].index))");
     } else if (own.what == operation::index) {
       const int axis = stencil::kernel_axis(request_.work.origins[own.number].axis, request_.rank);
       value = index(stencil::swapped_axis(axis, request_.swapped),

@@ -261,7 +261,8 @@ class difference {
   }
 
   [[nodiscard]] transposed_runner transpose(const field_view& like) const {
-    const separable_operator own{operation_, where_, extents_, grid_, boundary_, host_terms(terms_)};
+    const separable_operator own{operation_, where_,    extents_,
+                                 grid_,      boundary_, host_terms(terms_)};
     return in_float_ ? transposed<float>(own, like.parts) : transposed<double>(own, like.parts);
   }
 

@@ -38,7 +38,8 @@ tap_list<T> central_taps(const std::vector<difference_term<double>>& terms, int 
       for (int j = 0; j < y.count; ++j) {
         for (int k = 0; k < x.count; ++k) {
           weights[{direction * (i - z.below), direction * (j - y.below),
-                   direction * (k - x.below)}] += factor * weight(z, i) * weight(y, j) * weight(x, k);
+                   direction * (k - x.below)}] +=
+              factor * weight(z, i) * weight(y, j) * weight(x, k);
         }
       }
     }

@@ -1,4 +1,5 @@
 // A transposed operator near the walls, from a sparse matrix for each axis of each term.
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -120,10 +121,11 @@ class transposer {
 
 /// What the kernel is given. An item of its work is a run of cells along the last axis.
 struct task {
-  const sparse_term* terms;
+  /// The terms, then the rows' starts, then their entries.
+  const index_t* tables;
+  index_t table_words;
   int term_count;
-  const index_t* row_starts;
-  const entry* entries;
+  index_t start_count;
   box boxes[6];
   index_t items_before[7];  ///< each box, in one grid
   const void* input;
@@ -150,8 +152,10 @@ struct sum_run {
   template <class Visit>
   GRIDWRIGHT_INLINE void each_entry(const sparse_axis& along, index_t at,
                                     const Visit& visit) const {
+    const auto* starts = reinterpret_cast<const index_t*>(terms + own.term_count);
+    const auto* entries = reinterpret_cast<const entry*>(starts + own.start_count);
     const index_t row = along.row_of(at);
-    for (index_t i = own.row_starts[row]; i < own.row_starts[row + 1]; ++i) visit(own.entries[i]);
+    for (index_t i = starts[row]; i < starts[row + 1]; ++i) visit(entries[i]);
   }
 
   /// Adds a multiple of one row of the input, through the last axis's matrix.
@@ -187,7 +191,7 @@ struct sum_run {
     for (int i = 0; i < count; ++i) sums[i] = 0;
     const index_t origin = own.input_batch.offset(grid);
     for (int t = 0; t < own.term_count; ++t) {
-      const sparse_term& term = own.terms[t];
+      const sparse_term& term = terms[t];
       each_entry(term.along[0], z, [&](const entry& across) {
         each_entry(term.along[1], y, [&](const entry& down) {
           const index_t row = origin + (z + across.offset) * own.input_steps[0] +
@@ -202,8 +206,31 @@ struct sum_run {
       store_stored(own.output, own.output_type, row + (x + i) * own.output_steps[2], sums[i]);
   }
 
-  task own;
+  const task& own;
+  const sparse_term* terms;
 };
+
+#ifdef __CUDACC__
+constexpr int edge_threads = 128;
+constexpr index_t most_shared_words = 2048;
+
+/// There are few cells, so its time is that of a chain of loads from the tables. It brings those to
+/// shared memory while the kernel before it still runs.
+template <class Stored>
+__global__ void __launch_bounds__(edge_threads)
+    edge_kernel(const __grid_constant__ task own, index_t items) {
+  extern __shared__ index_t staged[];
+  const bool fits = own.table_words <= most_shared_words;
+  for (int i = threadIdx.x; fits && i < own.table_words; i += edge_threads)
+    staged[i] = own.tables[i];
+  __syncthreads();
+  await_earlier_kernels();
+  const sum_run<Stored, 1> visit{own,
+                                 reinterpret_cast<const sparse_term*>(fits ? staged : own.tables)};
+  const index_t step = index_t{gridDim.x} * edge_threads;
+  for (index_t i = index_t{blockIdx.x} * edge_threads + threadIdx.x; i < items; i += step) visit(i);
+}
+#endif
 
 template <class Stored, int Run>
 void run_task(const executor& where, task own, const std::vector<box>& boxes) {
@@ -213,12 +240,17 @@ void run_task(const executor& where, task own, const std::vector<box>& boxes) {
                                                         ceil_div<index_t>(cells.extent(2), Run);
   }
   const index_t items = own.items_before[6] * own.input_batch.size;
-  const sum_run<Stored, Run> visit{own};
   if constexpr (Run == 1) {
 #ifdef __CUDACC__
-    for_each_on_gpu(where, items, visit);
+    const index_t words = own.table_words <= most_shared_words ? own.table_words : 0;
+    const launch_shape size{.blocks = min<index_t>(ceil_div<index_t>(items, edge_threads), 1 << 14),
+                            .threads = edge_threads,
+                            .shared_bytes = words * sizeof(index_t),
+                            .starts_early = true};
+    if (items > 0) launch(where, edge_kernel<Stored>, size, own, items);
 #endif
   } else {
+    const sum_run<Stored, Run> visit{own, reinterpret_cast<const sparse_term*>(own.tables)};
     parallel_for(useful_threads(where, items, items * 32 * own.term_count), items,
                  [&](index_t, index_t begin, index_t end) {
                    for (index_t i = begin; i < end; ++i) visit(i);
@@ -231,14 +263,21 @@ class kernel {
   kernel(const separable_operator& forward, const transposer& tables)
       : where_(forward.where), grid_(forward.grid), boxes_(tables.irregular_cells()) {
     if (boxes_.empty()) return;
-    terms_.assign(where_, tables.terms);
-    row_starts_.assign(where_, tables.row_starts);
-    entries_.assign(where_, tables.entries);
+    const std::span<const std::byte> parts[] = {std::as_bytes(std::span(tables.terms)),
+                                                std::as_bytes(std::span(tables.row_starts)),
+                                                std::as_bytes(std::span(tables.entries))};
+    std::vector<index_t> words((parts[0].size() + parts[1].size() + parts[2].size()) /
+                               sizeof(index_t));
+    auto next = std::as_writable_bytes(std::span(words)).begin();
+    for (const std::span<const std::byte> each : parts) next = std::ranges::copy(each, next).out;
+    tables_.assign(where_, words);
+    described_ = {tables_.data(), tables_.size(), static_cast<int>(tables.terms.size()),
+                  std::ssize(tables.row_starts)};
   }
 
   void operator()(const number_view& input, const number_view& output) const {
     if (boxes_.empty()) return;
-    task own{terms_.data(), static_cast<int>(terms_.size()), row_starts_.data(), entries_.data()};
+    task own = described_;
     own.input = input.data;
     own.output = output.data;
     own.input_type = input.type();
@@ -267,9 +306,8 @@ class kernel {
   executor where_;
   axis_list grid_;
   std::vector<box> boxes_;
-  scratch<sparse_term> terms_;
-  scratch<index_t> row_starts_;
-  scratch<entry> entries_;
+  scratch<index_t> tables_;
+  task described_{};
 };
 
 }  // namespace edges

@@ -52,8 +52,8 @@ add_fuzzer(tiff ${packed} ${tiff})
 add_fuzzer(case ${case})
 add_fuzzer(options ${packed} ${tiff} ${hdf5} io/format io/npy io/slices volume/inputs
            volume/options)
-add_fuzzer(formula ${formula} expression/differentiate expression/schedule expression/stages
-           stencil/prepare)
+add_fuzzer(formula ${formula} expression/differentiate expression/listing expression/schedule
+           expression/stages stencil/prepare)
 add_fuzzer(hdf5 io/volume_file ${hdf5})
 add_fuzzer(checkpoint ${case} io/hdf5_file io/hdf5_library io/volume_file run/checkpoint run/steps
            core/profile_range)

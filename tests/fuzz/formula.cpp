@@ -1,4 +1,4 @@
-// A formula's text. What is accepted is differentiated and cut into passes too.
+// A formula's text, or its listing. What is accepted is differentiated and cut into passes too.
 #include "expression/schedule.hpp"
 #include "fuzz.hpp"
 
@@ -6,6 +6,7 @@ using namespace gridwright;
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t count) {
   namespace formulas = detail::formulas;
+  fuzz::accepts([&] { formulas::from_listing(fuzz::input(bytes, count).rest()); });
   fuzz::accepts([&] {
     formula made;
     const expression u = made.field(), k = made.parameter();
@@ -15,6 +16,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t cou
     const auto owner = formulas::graph_of({&u, 1});
     std::vector<formulas::node_id> results{owner->as_number(node_in(*owner, found))};
     fuzz::accepts([&] { results.push_back(node_in(*owner, differentiate(found, u))); });
+    fuzz::require(formulas::from_listing(listing_of(*owner, results)).size() == results.size(),
+                  "a listing that reads back");
     const std::vector<int> groups(results.size());
     const auto passes = schedule(*owner, {results,
                                           groups,

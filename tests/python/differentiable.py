@@ -1,4 +1,4 @@
-"""A call of each kind that has a derivative, with the shapes of the arrays that it is taken along."""
+"""A call of each kind that has a derivative, with the shapes of the arrays that vary."""
 
 import gridwright as gw
 import numpy as np
@@ -8,6 +8,7 @@ WEIGHTS = RNG.normal(size=(3, 2))
 WALLS = {"mode": [("value", "gradient"), ("mirror", "constant")], "cval": [(1, 2), (0, 3)]}
 LABELS = [[7, 0, 7, 2], [2, 2, -5, 7], [0, 7, 7, 2]]
 MATRIX = np.array([[1.0, 0.5, -1, 2, 0.3], [9, 8, 7, 9, 8], [-1, 2, 1, 0.5, 1]])
+FIRST_STEP = gw.StepNumber(2)
 UNEVEN = [0, 1, 1.5, 3.5, 4, 6]
 
 
@@ -93,7 +94,7 @@ CASES = {
     "staggered": (staggered, [(2, 3), (2, 4)]),
     "sum": (lambda u: held.sum(u) + logarithm.sum(u), [(4, 5)]),
     "loop": (lambda u, rate: react.iterate(u, rate, steps=11), [(3, 4), ()]),
-    "wave": (lambda *a: wave.iterate(*a, gw.StepNumber(2), steps=5), [(3, 3), (3, 3), (3,)]),
+    "wave": (lambda *a: wave.iterate(*a, FIRST_STEP, steps=5), [(3, 3), (3, 3), (3,)]),
     "held edges": (lambda u: held.iterate(u, steps=4), [(4, 5)]),
     "iterate": (lambda u, w: gw.iterate(u, w / 3, mode="value", cval=1, steps=4), [(5,), (2,)]),
     "linear loop": (lambda u: gw.iterate(u, WEIGHTS / 3, axes=(1, 0), steps=3), [(4, 3)]),

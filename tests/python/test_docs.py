@@ -24,7 +24,7 @@ def test_docstring(name):
     assert runner.tries > 0 or name.endswith(("Error", "Warning")) or public is gw.Stencil
 
 
-WITH_DOCTESTS = ["python.md", "phase-field.md", "formulas.md", "time-loops.md"]
+WITH_DOCTESTS = ["python.md", "phase-field.md", "formulas.md", "time-loops.md", "gradients.md"]
 
 
 @pytest.mark.parametrize("name", WITH_DOCTESTS)

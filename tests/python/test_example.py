@@ -50,3 +50,20 @@ def test_a_scan_of_cement(tmp_path):
     assert lines[0] == f"porosity: {90494 / 32 / 128**2:.5f}"
     assert lines[2:4] == ["pores: 581", "median voxels: 20"]
     assert lines[5].startswith("168,6713,349131,")
+
+
+def printed_by(name, *words):
+    command = [sys.executable, ROOT / "examples" / name, *words]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [float(line.split(":")[1]) for line in lines]
+
+
+def test_fitting_a_diffusivity(on_torch):
+    device = "cuda" if on_torch.device == "gpu" else "cpu"
+    before, after = printed_by("fit_diffusivity.py", "--cells", "16", "--device", device)
+    assert after < 0.01 < 0.5 < before
+
+
+def test_fitting_a_rate(on_jax, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda" if on_jax.device == "gpu" else "cpu")
+    assert printed_by("fit_rate.py", "--cells", "48") == [pytest.approx(0.012, 1e-6)]

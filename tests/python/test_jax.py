@@ -45,7 +45,10 @@ def test_a_batch_of_values_and_gradients(put, name):
         return sum(jnp.sin(each).sum() for each in results), results
 
     both = jax.jit(jax.grad(loss, range(len(batch)), has_aux=True))
-    for mapped in {(True,) * len(batch), *itertools.permutations([True] + [False] * (len(batch) - 1))}:
+    for mapped in {
+        (True,) * len(batch),
+        *itertools.permutations([True] + [False] * (len(batch) - 1)),
+    }:
         given = [put(a if has else a[0]) for a, has in zip(batch, mapped, strict=True)]
         whole = jax.jit(jax.vmap(both, [0 if has else None for has in mapped]))
         assert "while" not in whole.lower(*given).as_text()
@@ -113,6 +116,11 @@ def test_faults_under_jit(put):
     ab = put(np.stack([np.ones(3), np.zeros(3)], 1)[None])
     solved = jax.jit(lambda ab: gw.solve_banded((0, 0), ab, jnp.ones((3, 2))))(ab)
     assert_array_equal(solved, [[1, np.nan]] * 3)
+    for lines in 2, 1 << 23:
+        solved = jax.jit(lambda ab, b: gw.solve_banded((0, 0), ab, b))(
+            ab[:, 0], jnp.ones((2, lines))
+        )
+        assert jnp.isnan(solved).all()
     line = put([1, 2, 3])
     for call, words in (
         (lambda a: gw.gather(a, a), r"indices\[2\] is 3"),

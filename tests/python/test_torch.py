@@ -137,6 +137,17 @@ def test_gradients_on_a_side_stream(on_torch):
         assert_close(gradient(), wanted)
 
 
+@pytest.mark.parametrize("name", ["weights", "one matrix", "fractions", "stencil", "iterate"])
+def test_small_arrays_may_stay_on_the_cpu(on_torch, name):
+    loss, arrays = loss_of(CASES[name][0]), leaves(on_torch, name)
+    small = 0 if name == "one matrix" else 1
+    wanted = torch.autograd.grad(loss(*arrays), arrays[small])[0].cpu()
+    arrays = [each.detach() for each in arrays]
+    arrays[small] = arrays[small].cpu().requires_grad_()
+    assert_close(torch.autograd.grad(loss(*arrays), arrays[small])[0], wanted)
+    assert_close(torch.func.jacfwd(loss, small)(*arrays).cpu(), wanted)
+
+
 def test_faults_are_raised_with_a_gradient_too(on_torch):
     ab = on_torch.put(np.zeros((1, 3, 2))).requires_grad_()
     with pytest.raises(gw.SingularError):

@@ -31,7 +31,9 @@ def pull_back(library, function, arrays, cotangents):
         back = module.func.vjp(function, *given)[1](tuple(map(library.put, cotangents)))
         return list(map(library.get, changes)), list(map(library.get, back))
     with module.enable_x64(True):  # JAX's cotangents are the conjugates of PyTorch's.
-        given, weights = (tuple(map(library.put, each)) for each in (arrays, map(np.conj, cotangents)))
+        given, weights = (
+            tuple(map(library.put, each)) for each in (arrays, map(np.conj, cotangents))
+        )
         changes, back = module.jit(
             lambda a, w: (module.jvp(function, a, a)[1], module.vjp(function, *a)[1](w))
         )(given, weights)
@@ -166,5 +168,8 @@ def test_formulas(tracing, seed):
     along = [rng.normal(size=each.shape) for each in arrays]
     changes, back = pull_back(tracing, call, arrays, y)
     assert_allclose(inner(arrays, back), inner(changes, y), 1e-9, 1e-9)
-    ends = [inner(call(*[a + k * d for a, d in zip(arrays, along, strict=True)]), y) for k in (-1e-8, 1e-8)]
+    ends = [
+        inner(call(*[a + k * d for a, d in zip(arrays, along, strict=True)]), y)
+        for k in (-1e-8, 1e-8)
+    ]
     assert_allclose(inner(along, back), (ends[1] - ends[0]) / 2e-8, 1e-4, 1e-4)

@@ -87,7 +87,9 @@ def test_torchs_transforms_need_constants(torch, constant_role, name):
 
 
 @pytest.mark.filterwarnings("ignore::Warning")
-@pytest.mark.parametrize("name", ["real", "fake", "symbolic", "pre_dispatch", "export", "functional"])
+@pytest.mark.parametrize(
+    "name", ["real", "fake", "symbolic", "pre_dispatch", "export", "functional"]
+)
 @pytest.mark.parametrize("which", ROLES)
 def test_torchs_tracers_record_the_call_or_refuse_it(torch, which, name):
     from torch.fx.experimental.proxy_tensor import make_fx
@@ -177,7 +179,9 @@ def test_jaxs_transforms_need_constants(constant_role, name):
     jax = pytest.importorskip("jax")
     plain = jax.numpy.asarray(SQUARES, "float32", device=jax.devices("cpu")[0])
     with pytest.raises(TypeError, match=REFUSAL):
-        getattr(jax, name)(lambda x: constant_role(x, plain))(plain[None] if name == "vmap" else plain)
+        getattr(jax, name)(lambda x: constant_role(x, plain))(
+            plain[None] if name == "vmap" else plain
+        )
 
 
 def test_what_has_no_derivative_says_so(torch):

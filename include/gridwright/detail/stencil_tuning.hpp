@@ -40,6 +40,7 @@ struct tile_grid {
   unsigned tiles[3];
   int planes_per_block;
   unsigned grids[2];  ///< of the batch: blocks count through the first slowest, the second fastest
+  bool backwards = false;  ///< whether the first block takes the last tile
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.

@@ -198,12 +198,11 @@ def _solve(
     shape, along = (
         collapse_axes(right.shape, axis) if right.rank > _MAX_AXES else (right.shape, axis)
     )
-    # A matrix that all lines share is factored on the host. A single system stays where it is, and
-    # so does a tracer of JAX, whose program would have to wait for it.
+    # A matrix that all lines share is factored on the host. A single system stays where it is.
     keeps = keeps and not call.backend.is_traced
     is_near = matrix.backend.device == right.backend.device
     shared = matrix.rank == 2 and (right.rank > 1 or (matrix.backend.device == CPU and not is_near))
-    stays = matrix.backend.device == ANY_DEVICE
+    quiet = matrix.backend.device == ANY_DEVICE  # JAX traces it, so a fault shows as NaN.
     matrix = matrix.readable() if shared else matrix.placed()
     if matrix.shape[1:] == right.shape:
         matrix = matrix.reshape((matrix.shape[0], *shape))
@@ -215,7 +214,8 @@ def _solve(
         "axis": along,
         "periodic": parse.flag(name, "periodic", periodic),
         "pivoting": parse.flag(name, "pivoting", pivoting),
-        "shared": False if stays else shared or None,
+        "shared": shared,
+        "quiet": quiet,
         "keeps": keeps,
     }
     return Launch(

@@ -14,7 +14,7 @@ from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.calls import Call, Launch
 from .._runtime.dispatch import Primitive, primitive
-from .._runtime.grids import grid_of, linear_output, split_output, arithmetic_of
+from .._runtime.grids import arithmetic_of, grid_of, linear_output, split_output
 from .._runtime.parse import Amount, Mode
 
 

@@ -26,7 +26,7 @@ def sum_by_label(
     of the `background` are skipped, and `clear_labels` then sets all labels to it, or else to 0.
 
     With a `size` the results have so many rows, as they must if the labels are traced. The spare
-    rows hold the background, or else 0, and counts and sums of 0. More labels raise `OverflowError`.
+    rows hold the background, or 0, and counts and sums of 0. More labels raise `OverflowError`.
 
     >>> present, counts, sums = gw.sum_by_label([7, 0, 7, 7, 2], [1e16, 5, 1, -1e16, 0.5])
     >>> present, counts, sums[:, 0]
@@ -47,7 +47,11 @@ def _totals(call: Call, background: int | None, size: int | None) -> Launch:
     launch = _sums(call, "sum_by_label", background, size)
     dtype = call.inputs[0].dtype
     fill = launch.options["background"]
-    holds = fill is not None and dtype.kind != "b" and np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max
+    holds = (
+        fill is not None
+        and dtype.kind != "b"
+        and np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max
+    )
     return launch._replace(options={**launch.options, "fill_value": fill if holds else 0})
 
 
@@ -112,7 +116,9 @@ def _sums(call: Call, operation: str, background: int | None, rows: int | None) 
     labels = labels.as_integers(or_flags=True)
     columns = sum([_columns(field, labels) for field in fields])
     shape = labels.shape if 1 <= labels.rank <= MAX_AXES else (labels.size,)
-    inputs = [each.placed().reshape(each.shape[: each.rank - labels.rank] + shape) for each in fields]
+    inputs = [
+        each.placed().reshape(each.shape[: each.rank - labels.rank] + shape) for each in fields
+    ]
     cleared = [call.output(labels, shape=shape)] if call.outputs else []
     if background is not None:
         background = parse.integer(call.name, "background", background, 64)

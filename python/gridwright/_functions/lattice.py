@@ -199,7 +199,9 @@ def _prepare(
         "keeps": keeps and not call.backend.is_traced,
     }
     if sites or call.outputs or grid.shape != phi.shape:
-        result = call.output(phi.but(shape=shape), [phi], None if sites else components + grid.shape)
+        result = call.output(
+            phi.but(shape=shape), [phi], None if sites else components + grid.shape
+        )
     else:
         result = phi.empty_like(phi.dtype, shape, [None] * is_gradient + list(range(phi.rank)))
     return Launch(

@@ -83,7 +83,9 @@ def _compact(call: Call, size: int) -> Launch:
     return _moving(call, flags, arrays, flags.size, checked_size(call, size) or 0)
 
 
-def _moving(call: Call, first: Operand, arrays: Sequence[Operand], rows: int, new_rows: int) -> Launch:
+def _moving(
+    call: Call, first: Operand, arrays: Sequence[Operand], rows: int, new_rows: int
+) -> Launch:
     """The kernel sees each array as one axis, or as packed rows."""
     inputs, outputs = [first], []
     for array in arrays:

@@ -15,15 +15,22 @@ class _Reduction:
     """An array and its reduced axes as the kernels take them, which is without a copy."""
 
     def __init__(self, array: Operand, axis: Axes, keepdims: bool) -> None:
-        reduced, keeps = reduced_axes(array, axis), parse.flag(array.call.name, "keepdims", keepdims)
+        reduced, keeps = (
+            reduced_axes(array, axis),
+            parse.flag(array.call.name, "keepdims", keepdims),
+        )
         others = [i for i in range(array.rank) if i not in reduced]
-        self._shape = tuple(array.shape[i] if i in others else 1 for i in range(array.rank) if keeps or i in others)
+        self._shape = tuple(
+            array.shape[i] if i in others else 1 for i in range(array.rank) if keeps or i in others
+        )
         self.is_empty = any(array.shape[i] == 0 for i in reduced)
         self.values, self.axes = array, tuple(reduced)
         if array.rank > MAX_VIEW_AXES or not reduced:
             order, backend = others + reduced, array.backend
             shape = tuple(math.prod(array.shape[i] for i in each) for each in (others, reduced))
-            self.values = array.apply(lambda a: backend.permute(a, order)).but(shape=()).reshape(shape)
+            self.values = (
+                array.apply(lambda a: backend.permute(a, order)).but(shape=()).reshape(shape)
+            )
             self.axes = (1,)
 
     def result(self, dtype: DType) -> Operand:

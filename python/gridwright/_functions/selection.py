@@ -40,7 +40,10 @@ def _select(call: Call, axis: Axes, keepdims: bool, magnitude: bool) -> Launch:
         if magnitude and array.dtype.kind == "i"
         else array.dtype
     )
-    options, values = {"magnitude": magnitude, "axis": found.axis}, {"ranks": ranks.as_integers().readable()}
+    options, values = (
+        {"magnitude": magnitude, "axis": found.axis},
+        {"ranks": ranks.as_integers().readable()},
+    )
     result = found.empty(dtype, ranks.shape)
     return Launch("select", options, [found.operand], [result], values, sharing_key=())
 

@@ -60,7 +60,9 @@ def correlate(
     """
     dtype, outputs = split_output(output)
     inputs, fixed = _with_weights(input, weights)
-    return _correlate.run(inputs, (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes), outputs)
+    return _correlate.run(
+        inputs, (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes), outputs
+    )
 
 
 def iterate(
@@ -113,10 +115,13 @@ def _prepare_weights(
     """`flushes` is given for a time loop alone."""
     name, field, loops = call.name, call.inputs[0], flushes is not None
     grid = grid_of(field, axes)
-    if traced := {"weights": each.readable() for each in call.inputs[1:]}:
+    traced = {"weights": call.inputs[1].readable()} if len(call.inputs) > 1 else {}
+    if traced:
         weights_type, shape = traced["weights"].dtype, traced["weights"].shape
         if weights_type in COMPLEXES:
-            raise traced["weights"].error(f"has dtype {weights_type}, expected real ones", TypeError)
+            raise traced["weights"].error(
+                f"has dtype {weights_type}, expected real ones", TypeError
+            )
         values = None
     else:
         taps, (backend, weights_type, shape) = to_array(name, "weights", weights, HALVES)

@@ -62,6 +62,10 @@ class Backend:
     def traced_runner(self, launch: Any) -> Runner:
         raise NotImplementedError
 
+    def beside(self, first: "Backend") -> "Backend":
+        """The backend of a traced call whose first array is not traced itself."""
+        return self
+
     def takes(self, other: "Backend") -> bool:
         """Whether a traced call can `upload` the other's arrays, as constants."""
         return False

@@ -23,7 +23,7 @@ class PreparedCall(NamedTuple):
 
 
 class CallCache:
-    """Prepared calls, by primitive and then by key. Each thread has one, as has each user's plan."""
+    """Prepared calls, by primitive and then by key. Each thread and user's plan has one."""
 
     def __init__(self, checks: bool = True, per_thread: bool = False) -> None:
         self.checks = checks  # Whether each call waits to raise a fault in the data.
@@ -33,7 +33,9 @@ class CallCache:
         self.evictions = 0  # Counts evicted plans, which `check` no longer reaches.
         self._fault: Exception | None = None
 
-    def insert(self, primitive: object, key: Hashable, made: PreparedCall, maxsize: int) -> PreparedCall:
+    def insert(
+        self, primitive: object, key: Hashable, made: PreparedCall, maxsize: int
+    ) -> PreparedCall:
         """Gives the cached call, which is another thread's if that one was inserted first."""
         kept = self.calls.setdefault(primitive, {})
         newest = kept.setdefault(key, made)

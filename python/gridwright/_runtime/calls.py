@@ -172,7 +172,9 @@ class Call:
         self.inputs, self.outputs = operands[:count], operands[count:]
         self._unused = list(zip(self.outputs, aliases, strict=True))
         if self.outputs and backend.is_traced:
-            raise self.outputs[0].error("is given, but a call that is traced or carries a gradient makes its own", TypeError)
+            raise self.outputs[0].error(
+                "is given, but a call that is traced or carries a gradient makes its own", TypeError
+            )
 
     def output(
         self,

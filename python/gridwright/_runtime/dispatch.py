@@ -75,7 +75,8 @@ class Primitive:
             self._arguments(inputs, outputs)  # This raises the same, with the argument's name.
             raise
         backend = specs[0][0]
-        key = (backend.launch_context(), _cache_key(options), len(outputs), *specs)
+        context = backend.launch_context()
+        key = (context, _cache_key(options), len(outputs), *specs)
         for output in outputs:  # Plain loops are the quickest.
             for value in inputs:
                 if value is output:
@@ -91,12 +92,11 @@ class Primitive:
             arguments = self._arguments(inputs, outputs)
             homes = [spec[0] for spec in specs if spec[0] is not UNCOMMITTED]
             home = max(homes, key=operator.attrgetter("is_traced", "device"), default=HOST)
-            # A list goes where the arrays are, a GPU first, and a constant where a traced one is.
-            if home not in (backend, HOST) and (backend is UNCOMMITTED or home.takes(backend)):
-                if not home.is_traced:
-                    first = home.upload(arrays[0])
-                    return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
-                backend = home
+            if home.is_traced and not backend.is_traced:
+                backend = home.beside(backend)
+            elif backend is UNCOMMITTED and home is not HOST:  # A list goes where the arrays are.
+                first = home.upload(arrays[0])
+                return self.run((first, *inputs[1:]), options, outputs, numbers, cache)
             call = Call(self._name, backend, arguments, _aliases(inputs, outputs))
             call.inputs[0] = call.inputs[0].placed()
             prepared = _prepared(call, self._prepare(call, *options), cache)
@@ -110,7 +110,7 @@ class Primitive:
             place += 1
         found = prepared.run(arrays, numbers)
         # A CUDA graph may refer to the memory of a user's plan on a stream that they created.
-        if known is None and backend.is_cached and (cache.per_thread or not key[0][1]):
+        if known is None and backend.is_cached and (cache.per_thread or not context[1]):
             cache.weigh(self, key, prepared)
         if cache.evictions != evictions:  # Another thread may have evicted this plan.
             cache.save_fault(prepared.plan)
@@ -175,7 +175,9 @@ def _prepared(call: Call, launch: Launch, cache: CallCache) -> PreparedCall:
     inputs = [(each.backend.exporter(each.dtype), each.get) for each in launch.inputs]
     getters = [each.get for each in launch.outputs]
     exporters = [each.backend.exporter(each.dtype) for each in launch.outputs]
-    values = [(name, each.backend.exporter(each.dtype), each.get) for name, each in launch.values.items()]
+    values = [
+        (name, each.backend.exporter(each.dtype), each.get) for name, each in launch.values.items()
+    ]
     dtypes, lend, keeps, checks = launch.found, backend.lend, not cache.per_thread, cache.checks
 
     def run(arrays: list[Array], numbers: Mapping[str, Any]) -> list[Array]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,9 +55,7 @@ def split_output(output: Array) -> tuple[Any, tuple[Array, ...]]:
     return (output, ()) if is_dtype(output) else (None, (output,))
 
 
-def linear_output(
-    field: Operand, grid: Grid, dtype: Any, may_be_input: bool = False
-) -> Operand:
+def linear_output(field: Operand, grid: Grid, dtype: Any, may_be_input: bool = False) -> Operand:
     """The result of weights or differences, which write any type. Integers give float64."""
     written = COMPLEXES if field.dtype in COMPLEXES else REALS
     if dtype is None:
@@ -67,7 +65,9 @@ def linear_output(
         wanted = "complex64 or complex128" if written is COMPLEXES else "a real number type"
         raise TypeError(f"{field.call.name}: output is {name_of(dtype)}, expected {wanted}")
     unsafe = [] if may_be_input else [field]
-    return field.call.output(field.but(dtype=dtype), unsafe, grid.shape, dtypes=written, keeps_order=True)
+    return field.call.output(
+        field.but(dtype=dtype), unsafe, grid.shape, dtypes=written, keeps_order=True
+    )
 
 
 def arithmetic_of(

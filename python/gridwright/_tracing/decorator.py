@@ -34,8 +34,10 @@ class StepNumber(float):
     array([10.])
     """
 
-    __slots__ = ()
     __array_ufunc__ = None
+
+    def __init__(self, start: float = 0.0, /) -> None:
+        self._start = float(start)  # torch.compile cannot read the value itself.
 
     def _refuse(self, *_: object) -> NoReturn:
         raise TypeError(
@@ -137,7 +139,7 @@ class Stencil(FixedSettings):
         output: Array,
         steps: int = 0,
     ) -> Any:
-        """`use` is a time loop's cap and whether it flushes, or else whether the results are summed."""
+        """`use` is a loop's cap and whether it flushes, or whether the results are summed."""
         if compiling.is_compiling():
             return compiling.call(self._token, self._run, given, use, output, steps)
         args, kwargs = given

@@ -105,7 +105,7 @@ def prepare(
 ) -> Launch:
     """The strides only tell calls apart, since the plan is made for its first arrays' layout."""
     name, (mode, cval, spacing) = call.name, settings
-    fields = [each.placed() for each in call.inputs]
+    fields = [_placed(each) for each in call.inputs]
     if fields[0].rank == 0 and "traced number" in kinds and isinstance(use, Loop):
         raise TypeError("iterate: a traced number comes before the arrays, expected it after them")
     if "rows" in kinds and axes is not None:
@@ -197,6 +197,13 @@ def prepare(
     )
 
 
+def _placed(field: Operand) -> Operand:
+    """PyTorch lets a number stay on the CPU."""
+    home: Any = field.call.backend
+    is_number = field.rank == 0 and field.backend.library == home.library and home.is_traced
+    return field.apply(home.moved_here, backend=home) if is_number else field.placed()
+
+
 def _those(fields: Sequence[Operand], bits: int) -> list[Operand]:
     return [each for i, each in enumerate(fields) if bits >> i & 1]
 
@@ -205,18 +212,22 @@ def _kept(lead: Operand, values: Array) -> Operand:
     """An array that the prepared call holds, where the lead is."""
     upload = functools.partial(lead.backend.upload, values)
     get = upload if lead.backend.is_traced else functools.cache(upload)
-    return lead.but(name="cval", get=lambda _: get(), dtype=values.dtype, shape=values.shape, argument=None)
+    return lead.but(
+        name="cval", get=lambda _: get(), dtype=values.dtype, shape=values.shape, argument=None
+    )
 
 
 def _types(call: Call, traced: Traced, named: DType | None) -> tuple[DType, DType]:
-    """The type of the arithmetic, and the one that the kernel writes. Masks and numbers have no say."""
+    """The types of the arithmetic and of what the kernel writes. Masks and numbers have no say."""
     for mask in _those(call.inputs, traced.as_mask):
         if mask.dtype.kind not in "biu":
             raise TypeError(
                 f"{call.name}: an array of {name_of(mask.dtype)} is used as a condition, "
                 "expected a comparison such as u > 0, or a mask of booleans or integers"
             )
-    counted = [each for each in _those(call.inputs, traced.as_number | ~traced.as_mask) if each.rank]
+    counted = [
+        each for each in _those(call.inputs, traced.as_number | ~traced.as_mask) if each.rank
+    ]
     counted = counted or call.inputs
     read = {each.dtype for each in counted}
     given = {each.dtype for each in call.outputs} if named is None else {named}

@@ -5,7 +5,7 @@ from .kernels import Kernel, Namespace, Point, Rule
 
 __all__ = ["Kernel", "Namespace", "Point", "Rule", "rule_of"]
 
-_RULES = {
+_RULES: dict[str, Rule] = {
     name: rule
     for family in (banded, formulas, grids, labels, rows, selection)
     for name, rule in family.RULES.items()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .. import _native
 from .._runtime.arrays import FLOAT32, HALVES
 from .._runtime.backends import Array
-from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, total, with_batch
+from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, only, total, with_batch
 
 
 class Linear(Rule):
@@ -53,11 +53,18 @@ class Weights(Linear):
             read, factor = factor, read
         wide = FLOAT32 if xp.dtype_of(cotangents[0]) in HALVES else xp.dtype_of(cotangents[0])
         factor = xp.cast(factor, wide)
-        sums = [xp.pairing(factor, each).sum() for each in _windows(xp, kernel, xp.cast(read, wide))]
+        sums = [
+            xp.pairing(factor, each).sum() for each in _windows(xp, kernel, xp.cast(read, wide))
+        ]
         return [*found, xp.stack(sums).reshape(at.arrays[1].shape)]
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         if not any(mapped[1:]):
             return xp.bind(kernel.batched(size), arrays)
@@ -70,7 +77,8 @@ class Weights(Linear):
         count = weights.shape[1]
         found: Array = total(
             [
-                weights[:, k] * xp.bind(shift.but(weights=[float(i == k) for i in range(count)]), arrays[:1])[0]
+                weights[:, k]
+                * xp.bind(shift.but(weights=[float(i == k) for i in range(count)]), arrays[:1])[0]
                 for k in range(count)
             ]
         )
@@ -91,7 +99,9 @@ def _windows(xp: Namespace, kernel: Kernel, array: Array) -> Iterator[Array]:
     options, shape = kernel.options, array.shape
     modes = options["mode"].split()
     amounts = np.broadcast_to(options["cval"], len(modes)).tolist()
-    for k, (axis, (below, above)) in enumerate(zip(options["axes"], reach_of(options), strict=True)):
+    for k, (axis, (below, above)) in enumerate(
+        zip(options["axes"], reach_of(options), strict=True)
+    ):
         sides = " ".join(modes[2 * k : 2 * k + 2]), amounts[2 * k : 2 * k + 2]
         rules = _native.ghosts(shape[axis], below, above, *sides, options["spacing"][k])
         ghosts = []
@@ -120,7 +130,8 @@ def _lattice_weights(kernel: Kernel) -> NDArray[np.float64]:
         if share := {1: 1 / 6, 2: 1 / 12}.get(sum(map(abs, way))):
             signs = np.array([way[sorted(axes).index(axis)] for axis in axes]) if scheme else 1
             for step, weight in zip(range(-2, 3), along, strict=True):
-                weights[(slice(None), *[2 + step * each for each in way])] += share * weight * signs
+                i, j, k = (2 + step * each for each in way)
+                weights[:, i, j, k] += share * weight * signs
     return weights
 
 
@@ -132,7 +143,7 @@ class Lattice(Linear):
 
     def vjp(self, at: Point, cotangents: Changes) -> Changes:
         xp, options, (phi, *sites) = at.xp, at.kernel.options, at.arrays
-        weights, given = _lattice_weights(at.kernel), cotangents[0]
+        weights, given = _lattice_weights(at.kernel), only(cotangents)
         given = given if options.get("scheme") else given[None]
         for listed in sites:
             places = xp.broadcast_to(xp.cast(listed, xp.index), given.shape)
@@ -147,11 +158,19 @@ class Lattice(Linear):
             "transposed": True,
         }
         back = Kernel("correlate", settings, (xp.spec(phi),))
-        parts = [xp.bind(back.but(weights=own.ravel().tolist()), [given[k]])[0] for k, own in enumerate(weights)]
+        parts = [
+            xp.bind(back.but(weights=own.ravel().tolist()), [given[k]])[0]
+            for k, own in enumerate(weights)
+        ]
         return [total(parts), *[None] * len(sites)]
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         options, phi = kernel.options, with_batch(xp, arrays[:1], mapped[:1], size)[0]
         components = (3,) if options.get("scheme") else ()
@@ -175,13 +194,20 @@ class Lattice(Linear):
         words = f"{kernel.operation}: a site lies beyond the grid, or too near an interior side"
         sites = sites * xp.required(xp.stack(is_inside), words)
         flat = found.reshape((size, *components, -1))
-        picks = xp.broadcast_to(sites[:, None] if components else sites, (*flat.shape[:-1], sites.shape[1]))
+        picks = xp.broadcast_to(
+            sites[:, None] if components else sites, (*flat.shape[:-1], sites.shape[1])
+        )
         return [xp.take(flat, picks, flat.ndim - 1)]
 
 
 class Weno(Rule):
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         shape = (size, *kernel.results[0].shape)
         whole = []

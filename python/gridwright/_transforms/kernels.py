@@ -99,7 +99,9 @@ class Namespace(Backend):
             constants = constants_of(numbers)
             for name, own in fixed.items():
                 constants[name] = np.array(own.backend.download(own.get(arrays)))
-            return self.bind(kernel.replace(constants=constants), [each.get(arrays) for each in operands])
+            return self.bind(
+                kernel.replace(constants=constants), [each.get(arrays) for each in operands]
+            )
 
         return run
 
@@ -130,6 +132,10 @@ class Namespace(Backend):
     def scatter(self, values: Array, indices: Array, axis: int, length: int) -> Array:
         """The transpose of `take`, from an axis of that length."""
         raise NotImplementedError
+
+    def shifted(self, array: Array, by: int, axis: int) -> Array:
+        """As `roll`, but what would wrap round is undefined."""
+        return self.roll(array, by, axis)
 
     def search(self, ordered: Array, values: Array) -> Array:
         """As `numpy.searchsorted`."""
@@ -194,7 +200,12 @@ class Rule:
         raise NotImplementedError(f"gridwright: {at.kernel.operation} has no derivative")
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         """The results for a batch, which is the first axis of each, and of the `mapped` arrays."""
         return xp.bind(kernel.batched(size), with_batch(xp, arrays, mapped, size))
@@ -204,9 +215,16 @@ def constants_of(numbers: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     return {name: np.asarray(own) for name, own in numbers.items() if own not in (None, [])}
 
 
-def with_batch(xp: Namespace, arrays: Sequence[Array], mapped: Sequence[bool], size: int) -> list[Array]:
+def with_batch(
+    xp: Namespace, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+) -> list[Array]:
     pairs = zip(arrays, mapped, strict=True)
     return [own if has else xp.broadcast_to(own, (size, *own.shape)) for own, has in pairs]
+
+
+def only(cotangents: Changes) -> Array:
+    """That of the one result. A rule is not asked unless some result has one."""
+    return cotangents[0]
 
 
 def total(parts: Sequence[Array | None]) -> Array | None:

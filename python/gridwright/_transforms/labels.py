@@ -10,7 +10,7 @@ from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, with_batch
 
 
 def _rows_of(xp: Namespace, labels: Array, present: Array, counts: Array) -> tuple[Array, Array]:
-    """Each cell's row, and whether it has one. The spare rows repeat the last label, to stay sorted."""
+    """Each cell's row, and whether it has one. Spare rows repeat the last label, in order."""
     labels, present = (xp.comparable(each) for each in (labels, present))
     used = (counts > 0).sum()
     ordered = present[xp.minimum(xp.arange(present.shape[0]), used - 1).clip(0)]
@@ -35,11 +35,18 @@ class Sums(Rule):
         for field, wanted in zip(fields, at.moving[1:], strict=True):
             first, end = end, end + (field.shape[0] if len(field.shape) > labels.ndim else 1)
             own = xp.cast(columns[first:end], xp.dtype_of(field))
-            found.append(xp.where(has_row, own[:, rows], 0).reshape(field.shape) if wanted else None)
+            found.append(
+                xp.where(has_row, own[:, rows], 0).reshape(field.shape) if wanted else None
+            )
         return found
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         """One call takes the whole batch, with labels that tell its members apart."""
         labels, *fields = with_batch(xp, arrays, mapped, size)
@@ -48,23 +55,31 @@ class Sums(Rule):
         if size * most > np.iinfo(xp.index).max:
             raise ValueError("sum_by_label: this batch and size need 64-bit integers")
         fields = [
-            xp.moveaxis(each, 1, 0).reshape((-1, size, cells)) if each.ndim > labels.ndim else each.reshape((size, cells))
+            xp.moveaxis(each, 1, 0).reshape((-1, size, cells))
+            if each.ndim > labels.ndim
+            else each.reshape((size, cells))
             for each in fields
         ]
         labels, listed = labels.reshape((size, cells)), Spec((most,), INDEX)
-        census = kernel.but([Spec((most,), kernel.results[0].dtype), listed, Spec((most, 0), np.dtype(float))])
+        census = kernel.but(
+            [Spec((most,), kernel.results[0].dtype), listed, Spec((most, 0), np.dtype(float))]
+        )
         present, counts, _ = xp.bind(census, [labels])
         numbers, has_row = _rows_of(xp, labels, present, counts)
         starts = xp.arange(size + 1) * most
         joint = xp.where(has_row, numbers + starts[:-1, None], -1)
         results = [Spec((most,), xp.index), listed, Spec((most, columns), dtype)]
-        found, counts, sums = xp.bind(kernel.but(results, background=-1, fill_value=size * most), [joint, *fields])
+        found, counts, sums = xp.bind(
+            kernel.but(results, background=-1, fill_value=size * most), [joint, *fields]
+        )
         firsts = xp.search(found, starts)
         lengths = (firsts[1:] - firsts[:-1])[:, None]
         fits = xp.required(lengths <= rows, "sum_by_label: there are more labels than size")
         picks = (firsts[:-1, None] * fits + xp.arange(rows)).clip(0, most - 1)
         is_used = xp.arange(rows) < lengths
-        own = xp.where(is_used, xp.comparable(present)[found[picks] % most], kernel.options["fill_value"])
+        own = xp.where(
+            is_used, xp.comparable(present)[found[picks] % most], kernel.options["fill_value"]
+        )
         return [
             xp.cast(own, kernel.results[0].dtype),
             xp.where(is_used, counts[picks], 0),

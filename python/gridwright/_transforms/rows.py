@@ -38,7 +38,9 @@ def _kept_places(xp: Namespace, flags: Array, size: int) -> tuple[Array, Array, 
 def _fill_of(xp: Namespace, kernel: Kernel, arrays: Sequence[Array]) -> Array:
     if kernel.operands:
         return xp.moved_here(arrays[-1])
-    return np.asarray(kernel.constants.get("fill_value", kernel.options.get("fill_value", 0))).item()
+    return np.asarray(
+        kernel.constants.get("fill_value", kernel.options.get("fill_value", 0))
+    ).item()
 
 
 class Rows(Rule):
@@ -47,14 +49,18 @@ class Rows(Rule):
     def saves(self, kernel: Kernel, moving: Sequence[bool]) -> tuple[Sequence[bool], bool]:
         return [True, *[False] * (len(moving) - 1)], False
 
-    def _picks(self, xp: Namespace, kernel: Kernel, first: Array, checks: bool) -> tuple[Array, Array]:
+    def _picks(
+        self, xp: Namespace, kernel: Kernel, first: Array, checks: bool
+    ) -> tuple[Array, Array]:
         """Along the last axis: the row that each result takes, and which take one if not all do."""
         if kernel.operation == "sort_by_key":
             return argsort(xp, first, first.ndim - 1), None
         if kernel.operation == "gather":
             return xp.cast(first, xp.index), None
         picks, is_used, fits = _kept_places(xp, first, kernel.results[0].shape[0])
-        return picks * xp.required(fits, "compact: more rows are kept than size") if checks else picks, is_used
+        return picks * xp.required(
+            fits, "compact: more rows are kept than size"
+        ) if checks else picks, is_used
 
     def _moved(self, kernel: Kernel, arrays: Sequence[Array]) -> Sequence[Array]:
         end = len(arrays) - len(kernel.operands)
@@ -62,7 +68,10 @@ class Rows(Rule):
 
     def jvp(self, at: Point, tangents: Changes) -> Changes:
         picks = self._picks(at.xp, at.kernel, at.arrays[0], False)
-        return [None if own is None else _picked(at.xp, own, *picks) for own in self._moved(at.kernel, tangents)]
+        return [
+            None if own is None else _picked(at.xp, own, *picks)
+            for own in self._moved(at.kernel, tangents)
+        ]
 
     def vjp(self, at: Point, cotangents: Changes) -> Changes:
         xp, (picks, is_used) = at.xp, self._picks(at.xp, at.kernel, at.arrays[0], False)
@@ -75,7 +84,12 @@ class Rows(Rule):
         return found + [None] * len(at.kernel.operands)
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         whole = with_batch(xp, arrays, mapped, size)
         picks, is_used = self._picks(xp, kernel, whole[0], True)
@@ -88,7 +102,12 @@ class Rows(Rule):
 
 class Sites(Rule):
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         (mask,), options = arrays, kernel.options
 
@@ -101,7 +120,9 @@ class Sites(Rule):
 
         inner = within(np.add(options["halo"], options["reach"]).tolist())
         found = []
-        for part, like in zip((inner, within(options["halo"]) & ~inner), kernel.results, strict=True):
+        for part, like in zip(
+            (inner, within(options["halo"]) & ~inner), kernel.results, strict=True
+        ):
             flags = ((mask != 0) & part).reshape((size, math.prod(mask.shape[1:])))
             picks, is_used, fits = _kept_places(xp, flags, like.shape[0])
             picks = picks * xp.required(fits, "lattice_sites: there are more sites than size")
@@ -111,7 +132,12 @@ class Sites(Rule):
 
 class Require(Rule):
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         return [xp.broadcast_to(xp.required(arrays[0] != 0, kernel.options["message"]), (size,))]
 

@@ -1,4 +1,4 @@
-"""Reductions, scans, sorts and selection. Most pick some of their input, and so do their changes."""
+"""Reductions, scans, sorts and selection. Most pick from their input, as do their changes."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from .._runtime.arrays import FLOAT64, INDEX
 from .._runtime.backends import Array
-from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, total, with_batch
+from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, only, total, with_batch
 
 _MOST_SEARCHED = 8  # For more ranks than this, a sort finds their places sooner than a search each.
 
@@ -62,7 +62,12 @@ class Topk(Sort):
         return at.results[1]
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         batched, lines = _batch_of_lines(kernel, arrays[0], size)
         return xp.bind(batched, [lines])
@@ -88,7 +93,9 @@ class Extremes(Rule):
                 found.append(None)
                 continue
             holds, count, _ = self._places(at, number)
-            found.append(at.xp.where(holds, tangents[0], 0).sum(tuple(at.kernel.options["axes"])) / count)
+            found.append(
+                at.xp.where(holds, tangents[0], 0).sum(tuple(at.kernel.options["axes"])) / count
+            )
         return found
 
     def vjp(self, at: Point, cotangents: Changes) -> Changes:
@@ -102,7 +109,12 @@ class Extremes(Rule):
 
 class Count(Rule):
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         batched = kernel.batched(size)
         if not any(mapped[1:]):
@@ -113,7 +125,9 @@ class Count(Rule):
             value = xp.cast(value, xp.dtype_of(array))
         matches = array == value
         if tolerance := kernel.options["tolerance"]:
-            matches = matches | (abs(xp.cast(array, xp.real) - xp.cast(value, xp.real)) <= tolerance)
+            matches = matches | (
+                abs(xp.cast(array, xp.real) - xp.cast(value, xp.real)) <= tolerance
+            )
         counting = batched.but(tolerance=0.0).replace(operands=(), constants={"value": np.array(1)})
         return xp.bind(counting, [matches])
 
@@ -148,14 +162,18 @@ class Ranks(Rule):
                 "nearest": [(module.round(place), 1.0)],
             }[options["method"]]
         shape = (*lines.shape[:-1], wanted.shape[0])
-        order = None if is_fixed and shape[-1] <= _MOST_SEARCHED else argsort(xp, keys, keys.ndim - 1)
+        order = (
+            None if is_fixed and shape[-1] <= _MOST_SEARCHED else argsort(xp, keys, keys.ndim - 1)
+        )
         picks = []
         for rank, weight in ranks:
             if order is None:
                 places = _search(xp, keys, rank.astype(INDEX))
             else:
                 rank = xp.cast(xp.upload(rank.astype(INDEX)) if is_fixed else rank, xp.index)
-                places = xp.take(order, xp.broadcast_to(rank.clip(0, lines.shape[-1] - 1), shape), order.ndim - 1)
+                places = xp.take(
+                    order, xp.broadcast_to(rank.clip(0, lines.shape[-1] - 1), shape), order.ndim - 1
+                )
             weight = xp.upload(weight) if isinstance(weight, np.ndarray) else weight
             if options.get("magnitude"):
                 weight = weight * xp.sign(xp.take(lines, places, lines.ndim - 1))
@@ -174,26 +192,41 @@ class Ranks(Rule):
         if slope is not None:
             parts.append(slope * xp.moved_here(tangents[1]).reshape((-1,)))
         found = total(parts)
-        return [None if found is None else xp.moveaxis(found, -1, 0).reshape(at.kernel.results[0].shape)]
+        return [
+            None if found is None else xp.moveaxis(found, -1, 0).reshape(at.kernel.results[0].shape)
+        ]
 
     def vjp(self, at: Point, cotangents: Changes) -> Changes:
         xp, (picks, slope) = at.xp, self._picks(at)
         lines, axis = _as_lines(at.kernel, at.arrays[0])
         shape, last = tuple(picks[0][0].shape), lines.ndim - 1
-        given = xp.moveaxis(cotangents[0].reshape((shape[-1], *shape[:-1])), 0, -1)
-        values = xp.concatenate([xp.cast(weight * given, xp.dtype_of(given)) for _, weight in picks], last)
+        given = xp.moveaxis(only(cotangents).reshape((shape[-1], *shape[:-1])), 0, -1)
+        values = xp.concatenate(
+            [xp.cast(weight * given, xp.dtype_of(given)) for _, weight in picks], last
+        )
         places = xp.concatenate([places for places, _ in picks], last)
         found = xp.moveaxis(xp.scatter(values, places, last, lines.shape[axis]), -1, axis)
-        of_q = None if slope is None else xp.sum_to(slope * given, shape[-1:]).reshape(at.arrays[1].shape)
+        of_q = (
+            None
+            if slope is None
+            else xp.sum_to(slope * given, shape[-1:]).reshape(at.arrays[1].shape)
+        )
         return [found.reshape(at.arrays[0].shape), of_q][: len(at.arrays)]
 
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         (shape, dtype), array = kernel.results[0], with_batch(xp, arrays[:1], mapped[:1], size)[0]
         batched, lines = _batch_of_lines(kernel, array, size)
         others = tuple([n for i, n in enumerate(lines.shape) if i != batched.options["axis"]])
-        wanted = math.prod((arrays[1] if kernel.operands else next(iter(kernel.constants.values()))).shape)
+        wanted = math.prod(
+            (arrays[1] if kernel.operands else next(iter(kernel.constants.values()))).shape
+        )
         found = xp.bind(batched.but([Spec((wanted, *others), dtype)]), [lines, *arrays[1:]])[0]
         if any(mapped[1:]):  # Each member of the batch takes its own of all that were asked for.
             members = xp.arange(size)
@@ -205,7 +238,9 @@ def _search(xp: Namespace, lines: Array, ranks: Array) -> Array:
     """Where each line first holds its values of those ranks."""
     last, others = lines.ndim - 1, tuple(lines.shape[:-1])
     results = (Spec((len(ranks), *others), xp.dtype_of(lines)),)
-    values = xp.bind(Kernel("select", {"axis": last}, results, constants={"ranks": ranks}), [lines])[0]
+    values = xp.bind(
+        Kernel("select", {"axis": last}, results, constants={"ranks": ranks}), [lines]
+    )[0]
     first = Kernel("extremes", {"results": "argmax", "axes": [last]}, (Spec(others, INDEX),))
     found = []
     for k in range(len(ranks)):
@@ -216,13 +251,23 @@ def _search(xp: Namespace, lines: Array, ranks: Array) -> Array:
 
 class Approximate(Rule):
     def batch(
-        self, xp: Namespace, kernel: Kernel, arrays: Sequence[Array], mapped: Sequence[bool], size: int
+        self,
+        xp: Namespace,
+        kernel: Kernel,
+        arrays: Sequence[Array],
+        mapped: Sequence[bool],
+        size: int,
     ) -> Sequence[Array]:
         """Its kernel takes only a whole array. The exact values are within any tolerance."""
         exact = kernel.replace(operation="select", options={}, results=kernel.results[:1])
-        ranks = xp.moved_here(arrays[1]) if kernel.operands else xp.upload(kernel.constants["ranks"])
+        ranks = (
+            xp.moved_here(arrays[1]) if kernel.operands else xp.upload(kernel.constants["ranks"])
+        )
         ranks = xp.cast(with_batch(xp, [ranks], [any(mapped[1:])], size)[0], xp.index)
-        found = [*Ranks().batch(xp, exact, arrays, mapped, size), ranks.reshape((size, *exact.results[0].shape))]
+        found = [
+            *Ranks().batch(xp, exact, arrays, mapped, size),
+            ranks.reshape((size, *exact.results[0].shape)),
+        ]
         return found[: len(kernel.results)]
 
 
