@@ -49,10 +49,14 @@ TEST_P(Dynamic, OnePlanServesSeveralExecutors) {
 }
 
 TEST_P(Dynamic, WeightsMayChangeFromRunToRun) {
-  dynamic::plan shift("correlate", {{"weights", {1, 0, 0}}, {"footprint", 3}, {"mode", "wrap"}});
-  EXPECT_EQ(result_of(where, shift, {4}, {{1, 2, 3, 4}}), (numbers{4, 1, 2, 3}));
-  EXPECT_EQ(result_of(where, shift, {4}, {{1, 2, 3, 4}}, {.values = {{"weights", {0, 0, 2}}}}),
-            (numbers{4, 6, 8, 2}));
+  dynamic::plan shift("correlate", {{"footprint", 3}, {"mode", "wrap"}});
+  const auto with = [&](const dynamic::value& weights) {
+    return result_of(where, shift, {4}, {{1, 2, 3, 4}}, {.values = {{"weights", weights}}});
+  };
+  EXPECT_EQ(with({1, 0, 0}), (numbers{4, 1, 2, 3}));
+  EXPECT_EQ(with({0, 0, 2}), (numbers{4, 6, 8, 2}));
+  shift = dynamic::plan("correlate", {{"footprint", 3}, {"weights", {1, 0, 0}}});
+  expect_refusal([&] { with({0, 0, 2}); }, "both the plan and a run");
 }
 
 TEST_P(Dynamic, ATransposeMovesAcrossTheInnerProduct) {

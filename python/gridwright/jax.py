@@ -56,7 +56,11 @@ class _Tracers(Namespace):
         return other is not self and other.library in ("NumPy", "JAX")
 
     def upload(self, values: Array) -> Array:
-        return jnp.asarray(values, self.narrowed(values.dtype))
+        dtype = self.narrowed(values.dtype)
+        may_wrap = dtype.kind in "iu" and dtype != values.dtype
+        if may_wrap and not np.array_equal(np.asarray(values).astype(dtype), values):
+            raise OverflowError(f"an array has values beyond {dtype}; turn on jax_enable_x64")
+        return jnp.asarray(values, dtype)
 
     def copy(self, array: Array, dtype: DType, keeps_order: bool = False) -> Array:
         return self.cast(array, dtype)
@@ -169,8 +173,7 @@ class _Arrays(Backend):
                     own = kernel.replace(constants={name: a.copy() for name, a in values.items()})
                     seen[key] = jax.jit(lambda *given: _tracers(True).bind(own, given))
                 return found
-            with jax.enable_x64(True):
-                return list(seen[key](*[each.get(arrays) for each in launch.inputs]))
+            return list(_eagerly(seen[key], *[each.get(arrays) for each in launch.inputs]))
 
         return run
 
@@ -354,7 +357,7 @@ class _Linearised:
         self.changed = list(itertools.compress(specs[len(moving) :], self.has_tangent))
 
     def point(self, saved: Sequence[Array]) -> Point:
-        given, count = iter(saved), len(self.moving)
+        given, count = iter(_as_arrays(saved)), len(self.moving)
         whole = [
             next(given) if has else like
             for has, like in zip(self.is_saved, self.specs, strict=True)
@@ -362,7 +365,7 @@ class _Linearised:
         return Point(_namespace(), self.kernel, whole[:count], whole[count:], self.moving)
 
     def __call__(self, *arrays: Array) -> list[Array]:
-        given = iter(arrays[sum(self.is_saved) :])
+        given = iter(_as_arrays(arrays[sum(self.is_saved) :]))
         tangents = [next(given) if moves else None for moves in self.moving]
         found = rule_of(self.kernel).jvp(self.point(arrays), tangents)
         return _fitted(list(itertools.compress(found, self.has_tangent)), self.changed)
@@ -380,7 +383,19 @@ class _Linearised:
         return self.kernel, self.specs, self.moving
 
 
+def _as_arrays(values: Sequence[Any]) -> list[Array]:
+    """Outside `jit`, JAX hands a rule the user's Python numbers."""
+    return [jnp.asarray(each) if isinstance(each, (float, complex)) else each for each in values]
+
+
+def _can_fault(kernel: Kernel, arrays: int) -> bool:
+    """Of those whose derivatives need none of their results."""
+    has_list = kernel.operation in ("quantile", "lattice_gradient", "lattice_laplacian")
+    return kernel.operation in ("gather", "compact", "select") or (has_list and arrays > 1)
+
+
 def _jvp(arrays: Sequence[Array], tangents: Sequence[Array], **parameters: Any) -> Any:
+    arrays, tangents = _as_arrays(arrays), _as_arrays(tangents)
     results, xp = _call.bind(*arrays, **parameters), _namespace()
     moving = [
         type(own) is not ad.Zero and array.dtype in INEXACT
@@ -392,7 +407,12 @@ def _jvp(arrays: Sequence[Array], tangents: Sequence[Array], **parameters: Any) 
     found = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     if any(moving) and linear.changed:
         saved = itertools.compress((*arrays, *results), linear.is_saved)
-        changes = iter(_tangent.bind(*saved, *itertools.compress(tangents, moving), linear=linear))
+        moved = list(itertools.compress(tangents, moving))
+        if _can_fault(linear.kernel, len(arrays)):
+            # JAX drops a call whose results are not used, and its fault would go with it.
+            one = xp.required(jnp.array(True), "", results)
+            moved = [each * one.astype(each.dtype) for each in moved]
+        changes = iter(_tangent.bind(*saved, *moved, linear=linear))
         found = [
             next(changes) if has else zero
             for has, zero in zip(linear.has_tangent, found, strict=True)
@@ -401,7 +421,7 @@ def _jvp(arrays: Sequence[Array], tangents: Sequence[Array], **parameters: Any) 
 
 
 def _transpose(cotangents: Sequence[Array], *arrays: Array, linear: _Linearised) -> Any:
-    count, given = sum(linear.is_saved), iter(cotangents)
+    count, given = sum(linear.is_saved), iter(_as_arrays(cotangents))
     whole = [next(given) if has else None for has in linear.has_tangent]
     whole = [None if type(each) is ad.Zero else each for each in whole]
     if all(each is None for each in whole):
@@ -411,6 +431,22 @@ def _transpose(cotangents: Sequence[Array], *arrays: Array, linear: _Linearised)
     likes = itertools.compress(linear.specs, linear.moving)
     fitted = _fitted(list(itertools.compress(found, linear.moving)), list(likes), keeps_none=True)
     return [None] * count + [own if next(is_linear) else None for own in fitted]
+
+
+def _transpose_call(cotangents: Sequence[Array], *arrays: Array, **parameters: Any) -> Any:
+    """For `jax.linear_transpose`, whose caller promises that the call is linear."""
+    xp, kernel = _namespace(), parameters["kernel"]
+    if kernel.operation in ("sort", "topk", "extremes", "select", "quantile"):
+        raise NotImplementedError(f"gridwright: {kernel.operation} is not linear")
+    moving = [ad.is_undefined_primal(each) for each in arrays]
+    at = [xp.zeros(*xp.spec(own.aval)) if m else own for own, m in zip(arrays, moving, strict=True)]
+    whole = [*_as_arrays(at), *_call.bind(*at, **parameters)]
+    linear = _Linearised(kernel, [xp.spec(each) for each in whole], moving)
+    saved = list(itertools.compress(whole, linear.is_saved))
+    given = list(itertools.compress(cotangents, linear.has_tangent))
+    found = _transpose(given, *saved, *itertools.compress(arrays, moving), linear=linear)
+    rest = iter(found[len(saved) :])
+    return [next(rest) if moves else None for moves in moving]
 
 
 def _batch(
@@ -426,6 +462,7 @@ def _batch(
 
 
 def _tangent_jvp(arrays: Sequence[Array], tangents: Sequence[Array], *, linear: _Linearised) -> Any:
+    arrays, tangents = _as_arrays(arrays), _as_arrays(tangents)
     moving = [type(each) is not ad.Zero for each in tangents]
 
     def of_moving(*moved: Array) -> list[Array]:
@@ -451,6 +488,7 @@ _call.def_abstract_eval(
 )
 mlir.register_lowering(_call, _custom_call)
 ad.primitive_jvps[_call] = _jvp
+ad.primitive_transposes[_call] = _transpose_call
 batching.primitive_batchers[_call] = _batch
 
 # A derivative is a primitive of its own, so that JAX can transpose it with the rule's `vjp`.

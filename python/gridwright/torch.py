@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
+from torch._subclasses.functional_tensor import FunctionalTensor, FunctorchFunctionalizeAPI
 
 from ._runtime import compiling
 from ._runtime.arrays import COMPLEXES, FLOAT64, HALVES, INDEX, as_dtype
@@ -62,7 +63,13 @@ class _Traced(Namespace, TorchBackend):
         return None
 
     def bind(self, kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
-        if any(map(_is_traced, arrays)) and not _is_functionalizing():
+        if _is_functionalizing():
+            layer = FunctorchFunctionalizeAPI(retrieve_current_functorch_interpreter())
+            inner = layer.unwrap_tensors(tuple(arrays))
+            with layer.redispatch_to_next():
+                found = self.bind(kernel, inner)
+            return list(layer.wrap_tensors(tuple(found)))
+        if any(map(_is_traced, arrays)):
             return list(_Function.apply(kernel, *arrays))
         return _call_operation(kernel, arrays)
 
@@ -108,7 +115,7 @@ def is_stand_in(tensor: Any) -> bool:
 def _is_recording() -> bool:
     core = torch._C
     before = core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch)
-    return bool(core._len_torch_dispatch_stack() or before or core._is_tracing())
+    return bool(core._len_torch_dispatch_stack() or before)
 
 
 def _is_traced(tensor: Any) -> bool:
@@ -127,6 +134,8 @@ def _is_functionalizing() -> bool:
 
 
 def backend_of(tensor: Any, plain: Backend) -> Backend:
+    if torch._C._is_tracing():
+        raise TypeError("is being traced by torch.jit, expected torch.compile or torch.export")
     if is_stand_in(tensor) or _is_recording():
         return _traced(plain.device, False)
     # Under some transforms a new result would be wrapped, even if the tensor is not.
@@ -148,7 +157,7 @@ def _call_operation(kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
     layout = json.dumps({"values": names, "results": results})
     extents = [extent for each in kernel.results for extent in each.shape]
     is_plain = all(type(each) is torch.Tensor for each in arrays)
-    if _is_recording() or _is_functionalizing() or not is_plain:
+    if _is_recording() or not is_plain:
         constants = map(_traced(CPU, False).upload, kernel.constants.values())
         operation = getattr(torch.ops.gridwright, kernel.operation)
         return list(operation([*arrays, *constants], kernel.text, layout, extents))
@@ -234,20 +243,6 @@ def _backward(ctx: Any, cotangents: Changes) -> list[Array]:
     ]
 
 
-def _batch(
-    size: int, axes: Sequence[int | None], kernel: Kernel, arrays: Sequence[Array]
-) -> tuple[list[Array], list[int]]:
-    xp, mapped = _namespace(arrays), [axis is not None for axis in axes]
-    moved = [
-        own if axis is None else xp.moved_here(own.movedim(axis, 0))
-        for own, axis in zip(arrays, axes, strict=True)
-    ]
-    found = rule_of(kernel).batch(xp, kernel, moved, mapped, size)
-    return [xp.cast(own, like.dtype) for own, like in zip(found, kernel.results, strict=True)], [
-        0
-    ] * len(found)
-
-
 class _Function(torch.autograd.Function):  # type: ignore[misc,unused-ignore]
     """What `torch.library` cannot register: forward mode, and the transforms of `torch.func`."""
 
@@ -295,8 +290,15 @@ class _Function(torch.autograd.Function):  # type: ignore[misc,unused-ignore]
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, kernel: Kernel, *arrays: Array) -> Any:
-        found, axes = _batch(info.batch_size, in_dims[1:], kernel, arrays)
-        return tuple(found), tuple(axes)
+        xp, axes = _namespace(arrays), in_dims[1:]
+        moved = [
+            own if axis is None else xp.moved_here(own.movedim(axis, 0))
+            for own, axis in zip(arrays, axes, strict=True)
+        ]
+        mapped = [axis is not None for axis in axes]
+        found = rule_of(kernel).batch(xp, kernel, moved, mapped, info.batch_size)
+        pairs = zip(found, kernel.results, strict=True)
+        return tuple([xp.cast(own, like.dtype) for own, like in pairs]), (0,) * len(found)
 
 
 def _register(operation: str) -> None:
@@ -324,11 +326,12 @@ def _register(operation: str) -> None:
     def backward(ctx: Any, cotangents: Changes) -> Any:
         return _backward(ctx, cotangents), None, None, ctx.no_extents
 
-    def vmap(info: Any, in_dims: Any, arrays: Sequence[Array], *described: Any) -> Any:
-        return _batch(info.batch_size, in_dims[0], _kernel_of(operation, *described), arrays)
+    def transformed(arrays: Sequence[Array], *described: Any) -> list[Array]:
+        """Under `torch.func`, which would take the operation's tangent for 0."""
+        return _namespace(arrays).bind(_kernel_of(operation, *described), arrays)
 
     torch.library.register_autograd(name, backward, setup_context=setup_context)
-    torch.library.register_vmap(name, vmap)
+    torch.library.impl(name, "FuncTorchDynamicLayerFrontMode", transformed)
 
 
 for _operation in OPERATIONS:
@@ -357,10 +360,8 @@ def _decoded(value: Any) -> Any:
     if not isinstance(value, (tuple, list)):
         return value
     tag, *items = value
-    make: Any = {"list": list, "tuple": tuple, "dict": dict, "step": lambda own: StepNumber(*own)}[
-        tag
-    ]
-    return make([_decoded(each) for each in items])
+    makers: Any = {"list": list, "tuple": tuple, "dict": dict, "step": lambda own: StepNumber(*own)}
+    return makers[tag]([_decoded(each) for each in items])
 
 
 def _has_tensor(value: Any, kinds: Any) -> bool:
@@ -378,8 +379,8 @@ def _in_graph(token: str, arguments: Any) -> Any:
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator,unused-ignore]
-def _between_graphs(method: Callable[..., Any], *arguments: Any) -> Any:
-    return method(*arguments)
+def between_graphs(method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    return method(*arguments, **keywords)
 
 
 def compiled_call(
@@ -389,4 +390,4 @@ def compiled_call(
     arrays = (torch.Tensor, np.ndarray)
     if _has_tensor(inputs, torch.Tensor) and not _has_tensor((options, outputs), arrays):
         return _in_graph(token, _encoded((inputs, options, outputs, rest[0])))
-    return _between_graphs(method, inputs, options, outputs, *rest)
+    return between_graphs(method, inputs, options, outputs, *rest)

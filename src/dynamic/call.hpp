@@ -38,7 +38,7 @@ per_axis<T> for_axes(const char* operation, const std::vector<T>& given, T usual
 }
 
 struct call {
-  /// A run's own value comes before the plan's.
+  /// Among the run's values and the plan's settings.
   [[nodiscard]] const dynamic::value* find(std::string_view option) const;
   [[nodiscard]] bool has(std::string_view option) const { return find(option) != nullptr; }
 

@@ -120,8 +120,7 @@ std::span<const operation> formula_operations() {
   static constexpr operation all[] = {
       {"stencil", make_formula,
        "arithmetic axes clears cval formula gradients highest_margin lowest_margin mode spacing "
-       "sums "
-       "tangents",
+       "sums tangents",
        "parameters"},
       {"iterate_stencil", make_formula_loop,
        "arithmetic axes cval flush_subnormals formula gradients highest_margin lowest_margin "

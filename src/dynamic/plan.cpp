@@ -57,6 +57,8 @@ class plan::state {
   results run(const executor& asked, std::span<const array> inputs, std::span<const array> outputs,
               const run_options& how) {
     for (const auto& [option, given] : how.values) {
+      if (settings_.contains(option))
+        detail::fail(own_.name, "the option ", option, " is given to both the plan and a run");
       if (!is_listed(own_.values, option))
         detail::fail(own_.name, "the option ", option, " cannot be given to a run");
     }

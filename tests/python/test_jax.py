@@ -157,3 +157,59 @@ def test_under_shard_map(put):
     mapped = jax.shard_map(loss, mesh=mesh, in_specs=split, out_specs=split)
     wanted = jax.grad(lambda u: loss(u).sum())(u)
     assert_allclose(jax.jit(jax.grad(lambda u: mapped(u).sum()))(u), wanted, rtol=1e-12)
+
+
+def test_a_python_float_is_differentiated_outside_jit(put_32):
+    decay = gw.stencil(lambda u, rate: u - rate * u, mode="wrap")
+    u = put_32([1.0, 2.0])
+    assert jax.grad(lambda rate: decay.iterate(u, rate, steps=3).sum())(0.5) == -2.25
+    assert jax.jvp(lambda q: gw.quantile(u, q), (0.5,), (1.0,))[1] == 1
+    assert jax.vjp(gw.max, u)[1](1.0)[0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("method", ["lower", "higher", "nearest", "midpoint"])
+def test_a_quantiles_gradient_goes_to_the_values_that_it_took(put_32, method):
+    values = put_32(np.arange(101, dtype="f4"))
+    for q in (0.53, 0.59, 0.07, 0.145):
+        for function in (gw.nanquantile, jax.jit(gw.quantile, static_argnames="method")):
+            found, slope = jax.value_and_grad(function)(values, q, method=method)
+            assert slope @ values == found
+
+
+def test_a_repeated_call_on_constants_stays_concrete(put_32):
+    flags = put_32([1, 0, 1, 1])
+    for width in (1, 2, 3):
+        (kept,) = jax.jit(lambda rows: gw.compact(flags, rows))(jnp.ones((4, width)))
+        assert kept.shape == (3, width)
+
+
+def test_wide_constants_do_not_wrap(put_32):
+    with pytest.raises(OverflowError, match="beyond int32"):
+        jax.jit(lambda m: gw.gather(np.array([2**32 + 1]), m))(put_32([1.0, 2.0]))
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda m, i: gw.compact(i, m, size=1)[0], "compact"),
+        (lambda m, i: gw.gather(i, m)[0], "gather"),
+        (lambda m, i: gw.select(m, i), "select"),
+    ],
+)
+def test_a_gradient_alone_still_meets_the_fault(put_32, call, words):
+    slope = jax.jit(jax.grad(lambda m, i: call(m, i).sum()))
+    with pytest.raises(Exception, match=words):
+        slope(put_32([1.0, 2.0, 3.0]), put_32([7, 1, 1])).block_until_ready()
+
+
+def test_linear_calls_serve_jaxs_iterative_solvers(put, rng):
+    blur = gw.stencil(lambda u: 0.3 * u[1] - 0.1 * u[-1], mode="reflect")
+
+    def operator(u):
+        return u - 0.1 * gw.laplacian(u) + blur(u)
+
+    b = put(rng.normal(size=9))
+    matrix = np.array(jax.jacfwd(operator)(b))
+    assert_allclose(jax.linear_transpose(operator, b)(b)[0], matrix.T @ b, atol=1e-12)
+    found, _ = jax.scipy.sparse.linalg.gmres(operator, b, tol=1e-12)
+    assert_allclose(found, np.linalg.solve(matrix, b), atol=1e-9)

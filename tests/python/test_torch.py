@@ -162,3 +162,36 @@ def test_a_saved_array_that_was_written_to_is_noticed(on_torch):
         gw.fill(copy, 0)
     with pytest.raises(RuntimeError, match="inplace"):
         ordered.sum().backward()
+
+
+def test_transforms_reach_into_exported_and_functionalized_programs(on_torch):
+    class Model(torch.nn.Module):
+        def forward(self, u):
+            return gw.laplacian(u, periodic=True) + u
+
+    x = on_torch.put([1.0, 4, 2, 8, 3])
+    exported = torch.export.export(Model(), (x,)).module()
+    for program in (exported, torch.func.functionalize(Model())):
+        assert torch.func.jvp(program, (x,), (x * x,))[1].tolist() == [24, -11, 76, -51, 56]
+        assert torch.func.grad(lambda u, f=program: f(u)[0])(x).tolist() == [-1, 1, 0, 0, 1]
+        assert_close(torch.vmap(program)(x[None])[0], Model()(x))
+
+
+def test_a_call_without_its_size_splits_the_graph(on_torch):
+    labels, mass = on_torch.put([7, 2, 7]), on_torch.put([1.0, 2.0, 4.0])
+    totals = torch.compile(lambda a, b: gw.sum_by_label(a, b + 1)[2], backend="eager")
+    assert totals(labels, mass).tolist() == [[3], [7]]
+    sites = torch.compile(lambda a: gw.lattice_sites(a[None, None] > 2), backend="eager")
+    assert sites(labels).tolist() == [0, 2]
+
+
+def test_labels_beyond_signed_integers_have_gradients(on_torch):
+    labels = on_torch.put(np.array([1, 2**63 + 1, 2, 2**63], np.uint64))
+    mass = on_torch.put(np.ones(4)).requires_grad_()
+    (gw.sum_by_label(labels, mass)[2][:, 0] @ on_torch.put([1.0, 2, 3, 4])).backward()
+    assert mass.grad.tolist() == [1, 4, 2, 3]
+
+
+def test_torch_jit_is_refused(on_torch):
+    with pytest.raises(TypeError, match=r"torch\.jit"):
+        torch.jit.trace(gw.cumsum, on_torch.put([1.0, 2.0]))

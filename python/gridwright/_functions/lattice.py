@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import parse
+from .._runtime import compiling, parse
 from .._runtime.arrays import INDEX, to_array
 from .._runtime.axes import Axes
 from .._runtime.backends import Array
@@ -38,6 +38,8 @@ def lattice_sites(
     >>> gw.lattice_sites(np.eye(3)[None] > 0)
     array([0, 4, 8])
     """
+    if size is None and compiling.is_compiling():
+        return compiling.between_graphs(lattice_sites, mask, halo=halo, reach=reach)
     interior, near_faces = _sites.run((mask,), (halo, reach, size, fill_value))
     return interior if reach is None else (interior, near_faces)
 

@@ -25,6 +25,13 @@ def is_compiling() -> bool:
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
+def between_graphs(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Splits the graph, for a call whose results have sizes that depend on the data."""
+    from ..torch import between_graphs
+
+    return between_graphs(function, *arguments, **keywords)
+
+
 def call(token: str, method: Callable[..., Any], *arguments: Any) -> Any:
     """`method(inputs, options, outputs, ...)`. Its token names it."""
     from ..torch import compiled_call

@@ -162,10 +162,13 @@ class Namespace(Backend):
         axes = tuple([i for i in range(array.ndim) if i < extra or shape[i - extra] == 1])
         return (array.sum(axes) if axes else array).reshape(shape)
 
-    def required(self, holds: Array, message: str) -> Array:
-        """Fails the program unless all hold. Its result is 1, and must be used to be computed."""
+    def required(self, holds: Array, message: str, after: Sequence[Array] = ()) -> Array:
+        """Fails the program unless all hold.
+
+        Its result is 1, and must be used to be computed. Then the arrays `after` are computed too.
+        """
         kernel = Kernel("require", {"message": message}, (Spec((), INT32),))
-        return self.bind(kernel, [self.cast(holds.all(), INT32)])[0]
+        return self.bind(kernel, [self.cast(holds.all(), INT32), *after])[0]
 
 
 class Point(NamedTuple):

@@ -11,7 +11,10 @@ from .kernels import Changes, Kernel, Namespace, Point, Rule, Spec, with_batch
 
 def _rows_of(xp: Namespace, labels: Array, present: Array, counts: Array) -> tuple[Array, Array]:
     """Each cell's row, and whether it has one. Spare rows repeat the last label, in order."""
+    was_unsigned = xp.dtype_of(labels) == np.uint64
     labels, present = (xp.comparable(each) for each in (labels, present))
+    if was_unsigned and xp.dtype_of(labels) == INDEX:  # This restores their order.
+        labels, present = (each ^ np.iinfo(INDEX).min for each in (labels, present))
     used = (counts > 0).sum()
     ordered = present[xp.minimum(xp.arange(present.shape[0]), used - 1).clip(0)]
     rows = xp.search(ordered, labels).clip(0, present.shape[0] - 1)

@@ -58,9 +58,9 @@ class Rows(Rule):
         if kernel.operation == "gather":
             return xp.cast(first, xp.index), None
         picks, is_used, fits = _kept_places(xp, first, kernel.results[0].shape[0])
-        return picks * xp.required(
-            fits, "compact: more rows are kept than size"
-        ) if checks else picks, is_used
+        if checks:
+            picks = picks * xp.required(fits, "compact: more rows are kept than size")
+        return picks, is_used
 
     def _moved(self, kernel: Kernel, arrays: Sequence[Array]) -> Sequence[Array]:
         end = len(arrays) - len(kernel.operands)
@@ -139,7 +139,8 @@ class Require(Rule):
         mapped: Sequence[bool],
         size: int,
     ) -> Sequence[Array]:
-        return [xp.broadcast_to(xp.required(arrays[0] != 0, kernel.options["message"]), (size,))]
+        one = xp.required(arrays[0] != 0, kernel.options["message"], arrays[1:])
+        return [xp.broadcast_to(one, (size,))]
 
 
 RULES: dict[str, Rule] = {

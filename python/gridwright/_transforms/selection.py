@@ -161,6 +161,10 @@ class Ranks(Rule):
                 "higher": [(high, 1.0)],
                 "nearest": [(module.round(place), 1.0)],
             }[options["method"]]
+            if not is_fixed and xp.real != FLOAT64 and options["method"] != "linear":
+                is_pair = options["method"] == "midpoint"
+                methods = ("lower", "higher") if is_pair else (options["method"],)
+                ranks = [(_rank_taken(at, each, lines), 1 / len(methods)) for each in methods]
         shape = (*lines.shape[:-1], wanted.shape[0])
         order = (
             None if is_fixed and shape[-1] <= _MOST_SEARCHED else argsort(xp, keys, keys.ndim - 1)
@@ -232,6 +236,13 @@ class Ranks(Rule):
             members = xp.arange(size)
             return [found.reshape((size, -1, *others))[members, :, members].reshape((size, *shape))]
         return [xp.moveaxis(found, 1, 0).reshape((size, *shape))]
+
+
+def _rank_taken(at: Point, method: str, lines: Array) -> Array:
+    """The kernel finds a quantile's place in 64 bits. In 32 it could be one away."""
+    values = at.xp.bind(at.kernel.but(method=method), at.arrays)[0]
+    values = at.xp.moveaxis(values.reshape((-1, *lines.shape[:-1])), 0, -1)
+    return (lines[..., None, :] < values[..., None]).sum(-1)
 
 
 def _search(xp: Namespace, lines: Array, ranks: Array) -> Array:
