@@ -11,6 +11,7 @@ gridwright_compile_together(cases
   iterate_cases.cpp
   phase_field_cases.cpp
   run_cases.cpp
+  scan_cases.cpp
   select_cases.cpp
   select_sweep.cpp
   size_cases.cpp

@@ -48,10 +48,11 @@ void streaming_copy(const executor& where, const char* from, char* to, index_t b
 
 std::vector<benchmark> all_benchmarks(const everyday_settings& everyday) {
   std::vector<benchmark> all;
-  for (const auto& family : {cahn_hilliard_benchmarks(), phase_field_benchmarks(), run_benchmarks(),
-                             stencil_benchmarks(), formula_benchmarks(), iterate_benchmarks(),
-                             banded_benchmarks(), algorithm_benchmarks(), select_benchmarks(),
-                             lattice_benchmarks(), label_benchmarks(), size_benchmarks()}) {
+  for (const auto& family :
+       {cahn_hilliard_benchmarks(), phase_field_benchmarks(), run_benchmarks(),
+        stencil_benchmarks(), formula_benchmarks(), iterate_benchmarks(), banded_benchmarks(),
+        algorithm_benchmarks(), select_benchmarks(), lattice_benchmarks(), label_benchmarks(),
+        scan_benchmarks(), size_benchmarks()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   all.push_back(everyday_benchmark(everyday));

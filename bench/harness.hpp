@@ -51,6 +51,7 @@ std::vector<benchmark> algorithm_benchmarks();
 std::vector<benchmark> select_benchmarks();
 std::vector<benchmark> lattice_benchmarks();
 std::vector<benchmark> label_benchmarks();
+std::vector<benchmark> scan_benchmarks();
 std::vector<benchmark> size_benchmarks();
 std::vector<benchmark> mpi_benchmarks();
 

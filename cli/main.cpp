@@ -99,6 +99,25 @@ CLI::App& add_gradient(CLI::App& app, volume::gradient_request& given) {
   return command;
 }
 
+CLI::App& add_pores(CLI::App& app, volume::pore_request& given) {
+  CLI::App& command = *app.add_subcommand(
+      "pores", "Measure a scan's pores, surface and tortuosity, and print them as CSV");
+  command.add_option("scan", given.scan, volume_help)->required();
+  command.add_option("--pore", given.pore,
+                     "The pores' values: one, or LOW:HIGH, as in 0, 10:75 or :otsu");
+  command.add_option("--solid", given.solid, "Instead, the solid's values");
+  command.add_option("--denoise", given.denoise, "none, or median for a 3x3x3 filter first")
+      ->capture_default_str();
+  command.add_option("--connectivity", given.connectivity, "6, 18 or 26 neighbours")
+      ->capture_default_str();
+  command.add_option("--tortuosity", given.tortuosity, "The axes to solve along, as in z or zyx");
+  command.add_option("--spacing", given.spacing, "The side of a voxel")->capture_default_str();
+  command.add_option("--out", given.out,
+                     "A folder for the table of pores, the labels and pictures");
+  add_input_options(command, given.inputs);
+  return command;
+}
+
 int complain(const char* cause, int status) {
   std::fprintf(stderr, "gridwright: %s\n", gridwright::io::one_line(cause).c_str());
   return status;
@@ -141,10 +160,12 @@ int run(const processes& all, int count, char** words) {
   volume::quantile_request ranks;
   volume::label_request sums;
   volume::gradient_request slopes;
+  volume::pore_request survey;
+  CLI::App& pores = add_pores(app, survey);
   CLI::App& quantile = add_quantile(app, ranks);
   CLI::App& label_sums = add_label_sums(app, sums);
   CLI::App& gradient = add_gradient(app, slopes);
-  for (CLI::App* command : {&quantile, &label_sums, &gradient}) device.add_to(*command);
+  for (CLI::App* command : {&pores, &quantile, &label_sums, &gradient}) device.add_to(*command);
 
   gridwright::cli::bench_arguments timing;
   CLI::App& bench =
@@ -182,6 +203,7 @@ int run(const processes& all, int count, char** words) {
     return gridwright::cli::run_on_volumes(
         [&](const volume::progress& show) { return work(device.choose(all), request, show); });
   };
+  if (pores.parsed()) return on_volumes(volume::measure_pores, survey);
   if (quantile.parsed()) return on_volumes(volume::find_quantiles, ranks);
   if (label_sums.parsed()) return on_volumes(volume::sum_labels, sums);
   if (gradient.parsed()) return on_volumes(volume::write_gradient, slopes);

@@ -4,8 +4,8 @@ find_package(hwy 1.0 CONFIG REQUIRED)
 
 # A family lists a group of files for the host's compiler, and one for nvcc if that is there. Files
 # with Highway's loops include themselves once for each target, so they stand alone.
-foreach(list core/sources algorithms/sources algorithms/sort_sources banded/sources labels/sources
-             lattice/sources select/sources stencil/sources stencil/cpu_sources)
+foreach(list core/sources algorithms/sources algorithms/sort_sources banded/sources image/sources
+             labels/sources lattice/sources select/sources stencil/sources stencil/cpu_sources)
   include(${list}.cmake)
 endforeach()
 
@@ -122,7 +122,7 @@ gridwright_compile_together(run_sources
   run/xdmf.cpp)
 gridwright_compile_together(volume_sources
   volume/gradient.cpp volume/gradient_files.cpp volume/inputs.cpp volume/label_sums.cpp
-  volume/options.cpp volume/quantile.cpp)
+  volume/options.cpp volume/pore_files.cpp volume/pores.cpp volume/quantile.cpp)
 add_library(gridwright_run STATIC
   ${hdf5_sources} ${tiff_sources} ${io_sources} ${case_sources} ${run_sources} ${volume_sources})
 gridwright_configure(gridwright_run)

@@ -33,6 +33,7 @@ add_executable(gridwright_tests
   expression_test.cpp
   phase_field_test.cpp
   faults_test.cpp
+  image_test.cpp
   labels_test.cpp
   lattice_test.cpp
   other_gpus_test.cpp
@@ -59,7 +60,7 @@ gtest_discover_tests(gridwright_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 # The default run takes the processor's best instruction set. These take the others.
 foreach(level baseline avx2)
   add_test(NAME simd_${level} COMMAND gridwright_tests
-    --gtest_filter=Correlate.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:Iterate.Weights*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
+    --gtest_filter=Correlate.*/cpu:Image.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:Iterate.Weights*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
 

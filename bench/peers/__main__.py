@@ -15,6 +15,7 @@ import everyday_selection
 import everyday_stencils
 import loops
 import overhead
+import scans
 from harness import measure
 
 KINDS = everyday_stencils.KINDS | everyday_selection.KINDS | everyday_reductions.KINDS
@@ -31,6 +32,8 @@ def results(rows: Any, cases: list[str], given: argparse.Namespace) -> Iterator[
                 yield importlib.import_module("gradients").call_in_jit(given.command)
         elif case == "gradients":
             yield from importlib.import_module(case).results() if given.device == "gpu" else ()
+        elif case == "scans":
+            yield from scans.results(rows.DEVICE)
         elif case == "traced":
             put = next(iter(rows.LIBRARIES.values()))
             yield overhead.traced_beside_lambda(rows.DEVICE, put, given.command)
@@ -57,7 +60,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows = importlib.import_module(f"{arguments.device}_rows")
-    known = ["gradients", "added", "traced", "first-call", "elementary"]
+    known = ["gradients", "scans", "added", "traced", "first-call", "elementary"]
     known += [*rows.ROWS, *loops.LOOPS, "everyday"]
     if not set(arguments.cases) <= set(known):
         parser.error(f"the cases are {', '.join(known)}")

@@ -13,6 +13,7 @@
 #include "gridwright/error.hpp"
 #include "gridwright/executor.hpp"
 #include "gridwright/half.hpp"
+#include "gridwright/image.hpp"
 #include "gridwright/iterate.hpp"
 #include "gridwright/labels.hpp"
 #include "gridwright/lattice.hpp"

@@ -11,6 +11,7 @@ array([2., 2., 2., 2.])
 import sys as _sys
 
 from . import _native, _pickling
+from . import ndimage as ndimage
 from ._errors import AccuracyWarning, CompileError, DeviceError, SingularError, UnstableError
 from ._functions.banded import BandedFactor, solve_banded
 from ._functions.cahn_hilliard import CahnHilliard
@@ -26,6 +27,7 @@ from ._functions.lattice import (
 from ._functions.moves import compact, fill, fill_sequence, gather, sort_by_key
 from ._functions.phase_field import Field, PhaseField, Wall
 from ._functions.reductions import argmax, argmin, count, extremes, max, min
+from ._functions.scans import Tortuosity, histogram, threshold_otsu, tortuosity
 from ._functions.selection import (
     median,
     nanmedian,
@@ -67,6 +69,7 @@ __all__ = [
     "Stencil",
     "StepNumber",
     "SumByLabelPlan",
+    "Tortuosity",
     "UnstableError",
     "Wall",
     "argmax",
@@ -85,6 +88,7 @@ __all__ = [
     "fill",
     "fill_sequence",
     "gather",
+    "histogram",
     "iterate",
     "laplacian",
     "lattice_gradient",
@@ -104,7 +108,9 @@ __all__ = [
     "sort_by_key",
     "stencil",
     "sum_by_label",
+    "threshold_otsu",
     "topk",
+    "tortuosity",
     "weno_advection",
     "where",
     "with_boundary",

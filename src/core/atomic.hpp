@@ -23,6 +23,36 @@ GRIDWRIGHT_INLINE T atomic_load(T* word) {
 #endif
 }
 
+/// A value that the word has had during this kernel. A GPU may take it from its first-level cache.
+GRIDWRIGHT_INLINE std::uint32_t atomic_glance(std::uint32_t* word) {
+#ifdef __CUDA_ARCH__
+  std::uint32_t value;
+  asm volatile("ld.global.ca.b32 %0, [%1];" : "=r"(value) : "l"(word));
+  return value;
+#else
+  return std::atomic_ref(*word).load(std::memory_order_relaxed);
+#endif
+}
+
+GRIDWRIGHT_INLINE void atomic_store(std::uint32_t* word, std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  asm volatile("st.global.b32 [%0], %1;" ::"l"(word), "r"(value));
+#else
+  std::atomic_ref(*word).store(value, std::memory_order_relaxed);
+#endif
+}
+
+/// Sets a word if it holds what is expected, and returns the value before.
+GRIDWRIGHT_INLINE std::uint32_t atomic_replace(std::uint32_t* word, std::uint32_t expected,
+                                               std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(word, expected, value);
+#else
+  std::atomic_ref(*word).compare_exchange_strong(expected, value, std::memory_order_relaxed);
+  return expected;
+#endif
+}
+
 /// Returns the value before.
 GRIDWRIGHT_INLINE index_t atomic_add(index_t* word, index_t amount) {
 #ifdef __CUDA_ARCH__

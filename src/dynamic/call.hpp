@@ -166,6 +166,7 @@ kernel on_workspace(const call& first) {
 std::span<const operation> algorithm_operations();
 std::span<const operation> banded_operations();
 std::span<const operation> formula_operations();
+std::span<const operation> image_operations();
 std::span<const operation> label_operations();
 std::span<const operation> lattice_operations();
 std::span<const operation> selection_operations();

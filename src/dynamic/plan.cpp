@@ -15,9 +15,9 @@ namespace operations = detail::operations;
 
 const operations::operation& operation_named(std::string_view name) {
   for (const auto family : {operations::algorithm_operations(), operations::banded_operations(),
-                            operations::formula_operations(), operations::label_operations(),
-                            operations::lattice_operations(), operations::selection_operations(),
-                            operations::stencil_operations()}) {
+                            operations::formula_operations(), operations::image_operations(),
+                            operations::label_operations(), operations::lattice_operations(),
+                            operations::selection_operations(), operations::stencil_operations()}) {
     for (const operations::operation& each : family) {
       if (each.name == name) return each;
     }

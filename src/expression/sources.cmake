@@ -48,8 +48,8 @@ gridwright_compile_together(expression_kernels
   expression/kernel_cpu.cpp expression/nvrtc.cpp expression/program.cpp expression/statements.cpp
   expression/formula_loop.cpp expression/formula_plan.cpp ${expression_launches})
 gridwright_compile_together(dynamic_sources
-  dynamic/algorithms.cpp dynamic/banded.cpp dynamic/call.cpp dynamic/formulas.cpp dynamic/labels.cpp
-  dynamic/lattice.cpp dynamic/plan.cpp dynamic/selection.cpp dynamic/stencils.cpp)
+  dynamic/algorithms.cpp dynamic/banded.cpp dynamic/call.cpp dynamic/formulas.cpp dynamic/image.cpp
+  dynamic/labels.cpp dynamic/lattice.cpp dynamic/plan.cpp dynamic/selection.cpp dynamic/stencils.cpp)
 add_library(gridwright_expression STATIC ${expression_graph} ${expression_kernels}
   ${expression_derivatives} ${dynamic_sources}
   ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

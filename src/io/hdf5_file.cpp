@@ -16,6 +16,7 @@ using handle = hdf5_handle;
 template <class T>
 hid_t type_of() {
   if (std::is_same_v<T, std::uint8_t>) return H5T_NATIVE_UINT8;
+  if (std::is_same_v<T, std::uint32_t>) return H5T_NATIVE_UINT32;
   return std::is_same_v<T, float> ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
@@ -177,6 +178,7 @@ void hdf5_file::get(const char* name, std::string& value) const {
 template void hdf5_file::write(const char*, const shape&, const part_source<float>&);
 template void hdf5_file::write(const char*, const shape&, const part_source<double>&);
 template void hdf5_file::write(const char*, const shape&, const part_source<std::uint8_t>&);
+template void hdf5_file::write(const char*, const shape&, const part_source<std::uint32_t>&);
 template void hdf5_file::write_stack<float>(const char*, const shape&,
                                             std::span<const std::string>);
 template void hdf5_file::write_stack<double>(const char*, const shape&,

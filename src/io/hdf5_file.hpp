@@ -29,7 +29,7 @@ part_source<T> in_one_part(view<const T> array) {
 }
 
 /// Only one thread at a time may use these: HDF5 is seldom built thread-safe. Arrays are packed,
-/// on the host, and hold float, double or bytes.
+/// on the host, and hold float, double, bytes or 32-bit labels.
 class hdf5_file {
  public:
   /// Opens a file to read.

@@ -39,6 +39,17 @@ colour nearest_colour(double fraction) {
   return table[static_cast<int>(std::clamp(fraction, 0.0, 1.0) * (2 * steps) + 1) / 2];
 }
 
+/// Steps of the golden angle round the hues keep nearby numbers apart.
+colour label_colour(double label) {
+  if (std::isnan(label)) return colour_of(label);
+  colour found{};
+  for (int i = 0; i < 3; ++i)
+    found[i] = static_cast<std::uint8_t>(165 + 90 * std::cos(2.39996 * label + 2.0944 * i));
+  return found;
+}
+
+constexpr colour ink = {40, 40, 40};
+
 class canvas {
  public:
   static constexpr int dot = 3;
@@ -58,15 +69,15 @@ class canvas {
 
   void write(int left, int top, std::string_view text) {
     // Five rows of three dots, as five octal digits.
-    constexpr std::string_view letters = "0123456789+-.=etz";
-    constexpr int shapes[] = {075557, 026227, 071747, 071317, 055711, 074717,
-                              074757, 071122, 075757, 075717, 002720, 000700,
-                              000002, 007070, 025743, 027223, 007247};
+    constexpr std::string_view letters = "0123456789+-.=etzyx";
+    constexpr int shapes[] = {075557, 026227, 071747, 071317, 055711, 074717, 074757,
+                              071122, 075757, 075717, 002720, 000700, 000002, 007070,
+                              025743, 027223, 007247, 055316, 000525};
     for (const char letter : text) {
       const std::size_t found = letters.find(letter);
       for (int i = 0; i < 15 && found != std::string_view::npos; ++i) {
         if ((shapes[found] >> (14 - i) & 1) != 0)
-          fill(left + i % 3 * dot, top + i / 3 * dot, dot, dot, {40, 40, 40});
+          fill(left + i % 3 * dot, top + i / 3 * dot, dot, dot, ink);
       }
       left += letter_width;
     }
@@ -136,7 +147,8 @@ file_draft draft_picture(const path& file, view<const T> plane, const shape& pix
   const int labels_left = bar_left + bar_width + margin / 2;
   const int title_width =
       2 * margin + static_cast<int>(options.title.size()) * canvas::letter_width;
-  canvas page(std::max(labels_left + 10 * canvas::letter_width, title_width),
+  canvas page(std::max(options.has_labels ? bar_left : labels_left + 10 * canvas::letter_width,
+                       title_width),
               top + bar_height + margin);
 
   page.write(margin, margin, options.title);
@@ -151,18 +163,67 @@ file_draft draft_picture(const path& file, view<const T> plane, const shape& pix
       continue;
     }
     for (int x = 0; x < width; ++x) {
-      line[x] = x > 0 && columns[x] == columns[x - 1]
-                    ? line[x - 1]
-                    : nearest_colour((plane(row, columns[x]) - options.least) / range);
+      const double value = plane(row, columns[x]);
+      line[x] = x > 0 && columns[x] == columns[x - 1] ? line[x - 1]
+                : options.has_labels                  ? label_colour(value)
+                                     : nearest_colour((value - options.least) / range);
     }
   }
+  if (options.has_labels) return {file, page.as_png(file)};
   for (int y = 0; y < bar_height; ++y)
     page.fill(bar_left, top + y, bar_width, 1, colour_of(1 - y / (bar_height - 1.0)));
   for (int tick = 0; tick <= ticks; ++tick) {
     const int y = top + (bar_height - 1) * (ticks - tick) / ticks;
-    page.fill(bar_left + bar_width, y, margin / 4, 1, {40, 40, 40});
+    page.fill(bar_left + bar_width, y, margin / 4, 1, ink);
     page.write(labels_left, y - canvas::letter_height / 2,
                fmt::format("{:.4g}", std::lerp(options.least, options.most, 1.0 * tick / ticks)));
+  }
+  return {file, page.as_png(file)};
+}
+
+file_draft draft_chart(const path& file, const std::vector<curve>& curves,
+                       const chart_options& options) {
+  constexpr int left = 11 * canvas::letter_width, top = 48, width = 768, height = 400, ticks = 4;
+  constexpr std::array<colour, 3> paints = {{{24, 56, 120}, {228, 132, 88}, {96, 156, 204}}};
+  constexpr colour mark_paint = {140, 24, 36}, grid_paint = {225, 225, 225};
+  canvas page(left + width + 6 * canvas::letter_width, top + height + 48);
+  double most = 0;
+  for (const curve& each : curves) most = std::max(most, std::ranges::max(each.values));
+  if (most == 0) most = 1;
+  const auto write_centred = [&](int x, int y, const std::string& text) {
+    page.write(x - static_cast<int>(text.size()) * canvas::letter_width / 2, y, text);
+  };
+  for (int tick = 0; tick <= ticks; ++tick) {
+    const int x = left + width * tick / ticks, y = top + height * (ticks - tick) / ticks;
+    page.fill(x, top, 1, height, tick == 0 ? ink : grid_paint);
+    page.fill(left, y, width, 1, tick == 0 ? ink : grid_paint);
+    page.write(8, y - canvas::letter_height / 2, fmt::format("{:>9.3g}", most * tick / ticks));
+    write_centred(
+        x, top + height + 16,
+        fmt::format("{:.4g}", std::lerp(options.left, options.right, 1.0 * tick / ticks)));
+  }
+  for (std::size_t i = 0; i < curves.size(); ++i) {
+    const std::vector<double>& values = curves[i].values;
+    const index_t count = std::ssize(values);
+    // A column of pixels spans all its values, and joins the one before.
+    for (index_t x = 0; x < width; ++x) {
+      const index_t first = std::max<index_t>(x * count - 1, 0) / width,
+                    end = ((x + 1) * count - 1) / width + 1;
+      const auto [low, high] = std::ranges::minmax(std::span(values).subspan(first, end - first));
+      const auto upper = static_cast<int>(height * (1 - high / most)),
+                 lower = static_cast<int>(height * (1 - low / most));
+      page.fill(left + static_cast<int>(x), top + upper - 1, 2, lower - upper + 2, paints.at(i));
+    }
+    const int key = left + 80 * static_cast<int>(i);
+    if (!curves[i].name.empty()) page.fill(key, 22, 24, 4, paints.at(i));
+    page.write(key + 32, 16, curves[i].name);
+  }
+  for (const double mark : options.marks) {
+    if (!(mark >= options.left && mark <= options.right)) continue;
+    const int x =
+        left + static_cast<int>(width * (mark - options.left) / (options.right - options.left));
+    page.fill(x, top - 8, 2, height + 8, mark_paint);
+    write_centred(x, 16, fmt::format("{:.4g}", mark));
   }
   return {file, page.as_png(file)};
 }

@@ -61,4 +61,18 @@ struct gradient_request {
 /// Writes `out` and a picture beside it. The table gives the porosity.
 outcome write_gradient(const executor& where, const gradient_request& given, const progress& show);
 
+struct pore_request {
+  std::string scan;
+  std::optional<std::string> pore;
+  std::optional<std::string> solid;
+  std::optional<std::string> out;
+  std::string denoise = "none";
+  std::string connectivity = "6";
+  std::string tortuosity;
+  std::string spacing = "1";
+  input_options inputs;
+};
+
+outcome measure_pores(const executor& where, const pore_request& given, const progress& show);
+
 }  // namespace gridwright::volume

@@ -12,10 +12,7 @@ namespace gridwright::volume {
 namespace {
 
 lattice_options parse_options(const gradient_request& given) {
-  const double spacing = io::number_from<double>(given.spacing).value_or(0);
-  // Within these bounds, a float holds the weights that the spacing scales.
-  if (!(spacing >= 1e-30 && spacing <= 1e30))
-    refuse("--spacing", given.spacing, "one number from 1e-30 to 1e30, without a unit");
+  const double spacing = parse_spacing(given.spacing);
   return {choose<lattice_scheme>("--scheme", given.scheme,
                                  {{"mixed", lattice_scheme::mixed},
                                   {"central", lattice_scheme::central},

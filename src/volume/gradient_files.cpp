@@ -1,8 +1,5 @@
 #include "volume/gradient_files.hpp"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <cmath>
 
 #include "io/format.hpp"
@@ -20,25 +17,12 @@ constexpr index_t format_version = 1;
 io::path picture_of(const io::path& out) { return io::path(out).replace_extension(".png"); }
 
 void check_outputs(const io::path& out, const input_set& inputs) {
-  const auto check_place = [&](const io::path& file) {
-    inputs.check_not_among(file);
-    std::error_code absent;
-    const auto found = std::filesystem::status(file, absent);
-    if (exists(found) && !is_regular_file(found))
-      throw io::file_error(file, "is in the way: it is not a regular file");
-  };
   if (!out.has_filename()) refuse("--out", out, "the name of a file, such as gradient.h5");
-  for (const io::path& file : {out, picture_of(out)}) {
-    check_place(file);
-    check_place(io::temporary_for(file));
-    check_place(io::guard_for(file));
-  }
+  for (const io::path& file : {out, picture_of(out)}) inputs.check_output(file);
   if (io::format_by_name(out).value_or(io::file_format::hdf5) != io::file_format::hdf5 ||
       io::extension_of(out) == ".png") {
     refuse("--out", out, "a name for an HDF5 file, such as gradient.h5");
   }
-  if (access((out.parent_path() / ".").c_str(), W_OK) != 0)
-    throw io::file_error(out, std::string("cannot write in its folder: ") + std::strerror(errno));
 }
 
 template <class T>

@@ -1,6 +1,10 @@
 #include "volume/inputs.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "io/format.hpp"
@@ -122,6 +126,18 @@ void input_set::check_not_among(const io::path& output) const {
         throw io::file_error(output, "is an input, and would be replaced; choose another --out");
     }
   }
+}
+
+void input_set::check_output(const io::path& file) const {
+  for (const io::path& each : {file, io::temporary_for(file), io::guard_for(file)}) {
+    check_not_among(each);
+    std::error_code absent;
+    const auto found = std::filesystem::status(each, absent);
+    if (exists(found) && !is_regular_file(found))
+      throw io::file_error(each, "is in the way: it is not a regular file");
+  }
+  if (access((file.parent_path() / ".").c_str(), W_OK) != 0)
+    throw io::file_error(file, std::string("cannot write in its folder: ") + std::strerror(errno));
 }
 
 io::any_array input_set::read(std::size_t i) const {

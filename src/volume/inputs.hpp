@@ -26,8 +26,8 @@ class input_set {
   /// is a GPU, for `staged` on the host.
   void check_memory(const executor& where, double resident, double staged) const;
 
-  /// Throws if writing there would replace what an input is read from.
-  void check_not_among(const io::path& output) const;
+  /// Throws unless a file can be written there, without harm to what an input is read from.
+  void check_output(const io::path& file) const;
 
   [[nodiscard]] io::any_array read(std::size_t i) const;
 
@@ -35,6 +35,8 @@ class input_set {
   [[nodiscard]] std::vector<std::string> notes(const executor& where) const;
 
  private:
+  void check_not_among(const io::path& output) const;
+
   std::vector<input> inputs_;
   io::box part_;
   progress show_;

@@ -115,6 +115,14 @@ named_boundary parse_boundary(const std::string& text) {
                                  {"constant", {"constant", boundary::constant()}}});
 }
 
+double parse_spacing(const std::string& text) {
+  const double spacing = io::number_from<double>(text).value_or(0);
+  // Within these bounds, a float holds the weights that the spacing scales.
+  if (!(spacing >= 1e-30 && spacing <= 1e30))
+    refuse("--spacing", text, "one number from 1e-30 to 1e30, without a unit");
+  return spacing;
+}
+
 std::vector<double> parse_fractions(const std::string& text) {
   const char* expected =
       "fractions from 0 to 1 with a decimal point, as in 0.5, or percentages, as in 50%";

@@ -26,6 +26,8 @@ struct named_boundary {
 
 named_boundary parse_boundary(const std::string& text);
 
+double parse_spacing(const std::string& text);
+
 /// Such as "0.1 0.5 99.9%".
 std::vector<double> parse_fractions(const std::string& text);
 

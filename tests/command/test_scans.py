@@ -29,3 +29,20 @@ def test_voids_of_cement(volumes_anywhere, scans):
     assert labels == tuple(range(1, 582))
     assert (sum(counts), sum(sums), counts.count(1)) == (90494, 4901558, 70)
     assert (rows[0], rows[167]) == ([1, 103, 5212], [168, 6713, 349131])
+
+
+def test_pores_of_berea_sandstone(volumes_anywhere, scans):
+    words = [scans / "berea_segmented.tif", "--pore", 0, "--tortuosity", "zyx"]
+    found = {name: float(value) for name, value in volumes_anywhere.table("pores", *words)}
+    assert (found["porosity"], found["pores"]) == (282023 / 1376256, 71)
+    for axis, factor in zip("zyx", (3.755704, 4.38365, 4.28640), strict=True):
+        assert found[f"percolating_porosity_{axis}"] == 273390 / 1376256
+        assert found[f"tortuosity_{axis}"] == pytest.approx(factor, rel=1e-5)
+
+
+@pytest.mark.parametrize(("connectivity", "count"), [(6, 2070), (18, 1769), (26, 1658)])
+def test_pores_of_cement(volumes_anywhere, scans, connectivity, count):
+    words = [scans / "cement_grey.tif", "--pore", ":otsu", "--connectivity", connectivity]
+    found = {name: float(value) for name, value in volumes_anywhere.table("pores", *words)}
+    assert (found["threshold"], found["porosity"], found["pores"]) == (75, 360409 / 128**3, count)
+    assert [found[f"percolating_porosity_{axis}"] for axis in "zyx"] == [0, 0, 0]
