@@ -83,6 +83,19 @@ def gradients(results: list[Result], _: str) -> str:
     return table(["Case", "Ours", "Copies", "JAX's time over ours", "Our MB, and JAX's"], rows)
 
 
+def scans(results: list[Result], _: str) -> str:
+    def row(found: Result) -> list[str]:
+        ((peer, speedup),) = found.speedups.items()
+        text = f"**{rough(speedup)}**" if found.missed else rough(speedup)
+        name = f"`{found.case}` {found.workload}".strip()
+        return [found.device.upper(), name, duration(found.seconds), peer, text]
+
+    chosen = (
+        each for each in results if each.python and each.case.startswith(("scan-", "serial-"))
+    )
+    return table(["Device", "Case", "Ours", "Peer", "Its time over ours"], map(row, chosen))
+
+
 def added(results: list[Result], _: str) -> str:
     libraries: dict[str, list[Result]] = {}
     for each in results:

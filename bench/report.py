@@ -26,6 +26,7 @@ TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "small-calls": tables.small_calls,
     "python": python_tables.functions,
     "gradients": python_tables.gradients,
+    "scans": python_tables.scans,
     "added": python_tables.added,
     "traced": python_tables.traced,
     "first-call": python_tables.first_calls,

@@ -103,6 +103,16 @@ _TARGETS: list[tuple[str, Target | None, Target | None]] = [
         (f"everyday/{kinds} ", Target(gpu), Target(cpu) if cpu else None)
         for kinds, (gpu, cpu) in _EVERYDAY.items()
     ),
+    ("gaussian/float", Target(3), None),
+    ("median-3/", Target(5), None),
+    ("histogram/", Target(0.7), Target(1.5)),
+    ("components/", Target(6), None),
+    ("distance/.*%", Target(10), None),
+    ("python-serial-(gaussian|median|tortuosity)/", None, Target(1 / 10, "SciPy")),
+    ("python-serial-label/", None, Target(1, "cc3d")),
+    ("python-scan-label/", None, Target(1 / 5, "cc3d")),
+    ("python-(scan|serial)-distance/", None, Target(1, "edt")),
+    ("python-scan-tortuosity/", Target(1 / 10, "TauFactor"), None),
     ("mpi-cahn-hilliard/", None, Target(1.25, "one-rank")),
     ("python-elementary/", None, Target(1, "NumPy")),
     ("python-first-call/3x3", Target(1.5, "second"), Target(1.5, "second")),

@@ -1,6 +1,6 @@
 # Each example checks its own result, on the GPU if there is one.
 set(with_weights adi_heat body_forces by_name compact_derivative first formula hyperdiffusion
-                 particles stencil_weights streaming)
+                 particles rock stencil_weights streaming)
 set(with_functions heat_3d manual slotted_disc stencil_function wave)
 
 foreach(name IN LISTS with_weights with_functions)

@@ -1,4 +1,4 @@
-// tests/python/test_scans.py compares many more cases with SciPy.
+// tests/python/test_ndimage.py compares many more cases with SciPy.
 #include "gridwright/image.hpp"
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ import gridwright as gw
 import numpy as np
 from gridwright import ndimage
 from harness import Call, Device, Row, measure, median_seconds
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
 
 
 class Rock:
@@ -27,12 +30,11 @@ class Rock:
         return self.grey <= gw.quantile(self.grey, share)
 
 
-def filters(device: Device) -> Iterator[tuple[str, str, Row]]:
+def filters(rock: Rock) -> Iterator[tuple[str, str, Row]]:
     """SciPy's median takes a minute on the whole volume, so the CPU's is that of a slab."""
-    rock, peer = Rock(device, 512), "CuPy" if device.name == "gpu" else "SciPy"
-    part = rock.grey if device.name == "gpu" else rock.grey[:32]
+    peer, part = ("SciPy", rock.grey[:32]) if rock.xp is np else ("CuPy", rock.grey)
     yield (
-        "scan-median",
+        "median",
         "",
         Row(
             lambda: ndimage.median_filter(part, 3),
@@ -40,21 +42,23 @@ def filters(device: Device) -> Iterator[tuple[str, str, Row]]:
         ),
     )
     blurs: dict[str, Call] = {peer: lambda: rock.theirs.gaussian_filter(rock.grey, 2)}
-    yield "scan-gaussian", "", Row(lambda: ndimage.gaussian_filter(rock.grey, 2), blurs, 1e-5)
-    edges = np.linspace(-0.5, 0.5, 257)
+    yield "gaussian", "", Row(lambda: ndimage.gaussian_filter(rock.grey, 2), blurs, 1e-5)
     counted: dict[str, Call] = {
         peer.replace("SciPy", "NumPy"): lambda: rock.xp.histogram(rock.grey, 256, (-0.5, 0.5))[0]
     }
-    yield "scan-histogram", "", Row(lambda: gw.histogram(rock.grey, edges)[0], counted)
-    for share in (0.2, 0.8):
+    yield "histogram", "", Row(lambda: gw.histogram(rock.grey, 256, (-0.5, 0.5))[0], counted)
+
+
+def masks(rock: Rock) -> Iterator[tuple[str, str, Row]]:
+    for share in (0.2, 0.5, 0.8):
         mask = rock.mask(share)
         for axes in (1, 3):
             yield (
-                "scan-label",
+                "label",
                 f"{share:.0%} by {'faces' if axes == 1 else 'corners'}",
                 labels(rock, mask, axes),
             )
-        yield "scan-distance", f"{share:.0%}", distances(rock, mask)
+        yield "distance", f"{share:.0%}", distances(rock, mask)
 
 
 def labels(rock: Rock, mask: Any, axes: int) -> Row:
@@ -70,8 +74,7 @@ def distances(rock: Rock, mask: Any) -> Row:
     """Ours are float64, and edt's float32."""
     peers: dict[str, Call] = {"CuPy": lambda: rock.theirs.distance_transform_edt(mask)}
     if rock.xp is np:
-        threads = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count() or 1))
-        peers = {"edt": lambda: importlib.import_module("edt").edt(mask, parallel=threads)}
+        peers = {"edt": lambda: importlib.import_module("edt").edt(mask, parallel=THREADS)}
     return Row(lambda: ndimage.distance_transform_edt(mask), peers, 1e-6)
 
 
@@ -116,11 +119,16 @@ def tortuosity(device: Device) -> dict[str, Any]:
     factor, seconds = (by_taufactor if on_gpu else by_conjugate_gradients)(mask)
     if not abs(factor / gw.tortuosity(mask).factor - 1) < (2e-2 if on_gpu else 1e-4):
         raise SystemExit(f"scan-tortuosity: the peer's factor is {factor}")
-    row = {"case": "scan-tortuosity", "workload": f"{side}^3", "device": device.name}
+    row = {"workload": f"{side}^3", "device": device.name}
     return row | {"seconds": ours, "peers": {"TauFactor" if on_gpu else "SciPy": seconds}}
 
 
 def results(device: Device) -> Iterator[dict[str, Any]]:
-    for case, workload, row in filters(device):
-        yield measure(device, case, row) | {"workload": workload}
-    yield tortuosity(device)
+    """SciPy and NumPy have one thread, so they are compared only if we have too."""
+    is_serial = device.name == "cpu" and THREADS == 1
+    has_all = is_serial or device.name == "gpu"
+    prefix, rock = "serial-" if is_serial else "scan-", Rock(device, 512)
+    for case, workload, row in itertools.chain(filters(rock) if has_all else (), masks(rock)):
+        yield measure(device, prefix + case, row) | {"workload": workload}
+    if has_all:
+        yield tortuosity(device) | {"case": prefix + "tortuosity"}

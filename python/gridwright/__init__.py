@@ -117,4 +117,5 @@ __all__ = [
 ]
 
 _pickling.set_public_module(_sys.modules[__name__])
+_pickling.set_public_module(ndimage)
 _pickling.alias_former_modules(_sys.modules[__name__])

@@ -32,8 +32,14 @@ struct diffusion_level {
   /// For each cell, the sum of its neighbours' values times their conductances.
   template <class Real = float>
   [[nodiscard]] GRIDWRIGHT_INLINE pack<Real, 8> coupled(const octet* field, index_t block) const {
+    return coupled<Real>(field, field[block], block);
+  }
+
+  /// The same for a field that may be computed as it is read.
+  template <class Real, class Field>
+  [[nodiscard]] GRIDWRIGHT_INLINE pack<Real, 8> coupled(const Field& field, const octet& own,
+                                                        index_t block) const {
     const adjacent near = neighbours[block];
-    const octet own = field[block];
     pack<Real, 8> sum{};
     GRIDWRIGHT_UNROLL
     for (int axis = 0; axis < 3; ++axis) {

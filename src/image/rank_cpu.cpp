@@ -11,7 +11,7 @@ class rank_tiles {
 
   rank_tiles(const rank_task& task, const window_tiling& tiling)
       : task_(task),
-        order_(task.input.type),
+        order_(task.input.type, true),
         tile_(tiling, task.method == rank_method::cube_median) {}
 
   void filter(index_t which) {

@@ -10,7 +10,7 @@ struct rank_marcher : window_marcher {
 
   rank_marcher(call_context& work, const rank_task& task)
       : window_marcher(work, task, task.method == rank_method::cube_median ? 32 : 8),
-        order(input.type),
+        order(input.type, true),
         constant(order.encode(static_cast<Word>(task.constant_bits))),
         rank(task.rank) {}
 

@@ -222,9 +222,10 @@ runs connect(call_context& work, const mask& bits, connectivity touching,
 
 mask percolating(call_context& work, const mask& bits) {
   auto* kept = work.allocate<word>(bits.size());
-  const call_context::scope temporary(work);
-  const runs all = connect(work, bits, connectivity::across(1), {});
-  auto* reaches = work.allocate_zeroed<word>(all.most / bits.nz + 1);
+  // A stack of its own, which frees the forest before the solve needs the memory
+  call_context brief(work.operation(), work.where(), std::span<const argument>());
+  const runs all = connect(brief, bits, connectivity::across(1), {});
+  auto* reaches = brief.allocate_zeroed<word>(all.most / bits.nz + 1);
   for_each_run(work, all, far_end_marker{all, reaches});
   for_each_item(work, bits.size(), percolation_filter{all, reaches, kept}, 16);
   mask found = bits;

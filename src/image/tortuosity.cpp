@@ -59,30 +59,33 @@ struct restriction {
   octet* coarse_w;
 };
 
+/// The first Jacobi step, with the next level's correction. To store it would take a fifth more
+/// memory.
 template <bool IsFinest>
-struct prolongation {
-  GRIDWRIGHT_INLINE void operator()(index_t block) const {
+struct corrected_guess {
+  GRIDWRIGHT_INLINE octet operator[](index_t block) const {
     const word parent = level.parents[block];
     const float added = scale * correction[parent / 8].at[parent % 8];
-    const octet d = level.diagonal(block);
     octet found = w[block];
+    pack<std::uint8_t, 8> degrees{};
+    if constexpr (IsFinest) degrees = level.degrees[block];
     GRIDWRIGHT_UNROLL
-    for (int c = 0; c < 8; ++c) found.at[c] = d.at[c] > 0 ? damping * found.at[c] + added : 0;
-    guess[block] = found;
+    for (int c = 0; c < 8; ++c)
+      found.at[c] = damping * found.at[c] + (IsFinest && degrees.at[c] == 0 ? 0 : added);
+    return found;
   }
 
   diffusion_level<IsFinest> level;
   const octet *w, *correction;
   float scale;
-  octet* guess;
 };
 
-/// x = the guess after a Jacobi step + `kept` x
+/// x = that guess after a second Jacobi step + `kept` x
 template <bool IsFinest>
 struct smoothing {
   GRIDWRIGHT_INLINE void operator()(index_t block) const {
-    const octet near = level.coupled(guess, block), d = level.diagonal(block);
-    const octet own = guess[block], right = w[block];
+    const octet own = guess[block], right = guess.w[block], d = guess.level.diagonal(block);
+    const octet near = guess.level.template coupled<float>(guess, own, block);
     octet found = x[block];
     GRIDWRIGHT_UNROLL
     for (int c = 0; c < 8; ++c) {
@@ -92,8 +95,7 @@ struct smoothing {
     x[block] = found;
   }
 
-  diffusion_level<IsFinest> level;
-  const octet *w, *guess;
+  corrected_guess<IsFinest> guess;
   float kept;
   octet* x;
 };
@@ -218,8 +220,7 @@ struct voxel_counter {
 
 class multigrid {
  public:
-  multigrid(call_context& work, const diffusion_grids& grids)
-      : work_(work), grids_(grids), guess_(work.allocate<octet>(grids.finest.blocks)) {
+  multigrid(call_context& work, const diffusion_grids& grids) : work_(work), grids_(grids) {
     for (const auto& level : grids.coarse) {
       const auto field = [&] { return work.allocate_zeroed<octet>(level.blocks); };
       fields_.push_back({field(), field(), field()});
@@ -249,9 +250,8 @@ class multigrid {
   template <bool IsFinest>
   void correct(const diffusion_level<IsFinest>& level, const octet* w, const octet* correction,
                float scale, float kept, octet* x) {
-    for_each_item(work_, level.blocks, prolongation<IsFinest>{level, w, correction, scale, guess_},
-                  8);
-    for_each_item(work_, level.blocks, smoothing<IsFinest>{level, w, guess_, kept, x}, 16);
+    for_each_item(work_, level.blocks, smoothing<IsFinest>{{level, w, correction, scale}, kept, x},
+                  32);
   }
 
   void cycle(std::size_t i, const octet* w, float kept) {
@@ -276,7 +276,6 @@ class multigrid {
 
   call_context& work_;
   const diffusion_grids& grids_;
-  octet* guess_;  ///< each level has done with it before a finer one needs it
   std::vector<fields> fields_;
   const octet* correction_ = nullptr;
 };

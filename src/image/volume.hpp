@@ -43,24 +43,28 @@ std::array<T, 3> for_each_axis(const char* operation, const char* name, const pe
 
 /// Maps a type's bits to unsigned keys of the same width and order, and back. Unlike `ordering` it
 /// keeps every bit, and fills a vector with as many bytes as it can hold. NaNs lie beyond the
-/// infinity of their sign.
+/// infinity of their sign, unless they all come last.
 template <class Word>
 struct narrow_order {
   static constexpr int top = 8 * sizeof(Word) - 1;
 
-  explicit narrow_order(const number_type& type)
+  explicit narrow_order(const number_type& type, bool nans_last = false)
       : sign(type.has_sign() ? static_cast<Word>(Word{1} << top) : 0),
-        rest(type.is_floating() ? static_cast<Word>(~sign) : 0) {}
+        rest(type.is_floating() ? static_cast<Word>(~sign) : 0) {
+    if (nans_last && type.is_floating())
+      least = encode(static_cast<Word>(infinity_bits(type) | sign));
+  }
 
   [[nodiscard]] GRIDWRIGHT_INLINE Word encode(Word bits) const {
-    return static_cast<Word>(folded(bits) ^ sign);
+    return static_cast<Word>(folded(bits) + static_cast<Word>(sign - least));
   }
   [[nodiscard]] GRIDWRIGHT_INLINE Word decode(Word key) const {
-    return folded(static_cast<Word>(key ^ sign));
+    return folded(static_cast<Word>(key + least - sign));
   }
 
   Word sign;
   Word rest;
+  Word least = 0;  ///< what would be below this wraps round to the top
 
  private:
   [[nodiscard]] GRIDWRIGHT_INLINE Word folded(Word bits) const {
@@ -100,6 +104,9 @@ template <class T>
 const T* upload(call_context& work, const std::vector<T>& values) {
   if constexpr (has_cuda) {
     if (work.on_gpu() && !values.empty()) {
+      if (gpu::is_capturing(work.where()))
+        fail(work.operation(),
+             "a CUDA graph cannot record it, since it copies a table from the host");
       T* copied = work.allocate<T>(std::ssize(values));
       gpu::copy_bytes(work.where(), copied, values.data(), values.size() * sizeof(T));
       return copied;

@@ -1,6 +1,9 @@
 #include "volume/pore_files.hpp"
 
+#include <cerrno>
 #include <cmath>
+#include <cstring>
+#include <fstream>
 
 #include "gridwright/algorithms/reduce.hpp"
 #include "io/hdf5_file.hpp"
@@ -35,9 +38,20 @@ pore_files::~pore_files() {
 }
 
 void pore_files::draft_table(std::span<const region> pores, std::span<const double> sums) {
-  std::string csv =
-      "label,voxels,volume,centroid_z,centroid_y,centroid_x,begin_z,begin_y,begin_x,end_z,end_y,"
-      "end_x,mean_grey,min_grey,max_grey,faces\n";
+  drafts_.emplace_back(folder_ / table_name, [&](const io::path& file) {
+    std::ofstream csv(file);
+    write_table(csv, pores, sums);
+    csv.close();
+    if (!csv)
+      throw io::file_error(folder_ / table_name,
+                           std::string("cannot write: ") + std::strerror(errno));
+  });
+}
+
+void pore_files::write_table(std::ostream& csv, std::span<const region> pores,
+                             std::span<const double> sums) const {
+  csv << "label,voxels,volume,centroid_z,centroid_y,centroid_x,begin_z,begin_y,begin_x,end_z,end_y,"
+         "end_x,mean_grey,min_grey,max_grey,faces\n";
   for (std::size_t i = 0; i < pores.size(); ++i) {
     const region& own = pores[i];
     const auto voxels = static_cast<double>(own.count);
@@ -49,12 +63,11 @@ void pore_files::draft_table(std::span<const region> pores, std::span<const doub
       if (own.end[axis] == part_.extents[axis])
         faces.push_back(fmt::format("{}_high", "zyx"[axis]));
     }
-    csv += fmt::format("{},{},{},{},{},{},{},{},{},{}\n", i + 1, own.count,
+    csv << fmt::format("{},{},{},{},{},{},{},{},{},{}\n", i + 1, own.count,
                        voxels * std::pow(spacing_, 3), fmt::join(centroid, ","),
                        fmt::join(own.begin, ","), fmt::join(own.end, ","), sums[i] / voxels,
                        own.least, own.most, fmt::join(faces, " "));
   }
-  drafts_.emplace_back(folder_ / table_name, csv);
 }
 
 void pore_files::draft_labels(const executor& where, view<const std::uint32_t> labels) {

@@ -27,6 +27,9 @@ class pore_files {
   void publish();
 
  private:
+  void write_table(std::ostream& csv, std::span<const region> pores,
+                   std::span<const double> sums) const;
+
   io::path folder_;
   io::box part_;
   double spacing_;

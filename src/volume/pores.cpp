@@ -13,7 +13,7 @@ namespace {
 /// Beside the scan, for each voxel: its label, and the forest of runs
 constexpr double labelling_bytes = 6.6;
 /// For each voxel of a block that conducts
-constexpr double diffusion_bytes = 26;
+constexpr double diffusion_bytes = 22;
 
 /// A value, or LOW:HIGH.
 class value_range {
@@ -138,15 +138,33 @@ class pore_survey {
     if (files_) files_->draft_histogram(where_, grey, least_, most_, {phase_.low, phase_.high});
   }
 
+  void check_room_for(index_t pores) const {
+    const double bytes = static_cast<double>(pores) * (sizeof(region) + sizeof(double));
+    for (const executor& side : {where_, executor::cpu()}) {
+      if (bytes <= static_cast<double>(side.available_memory())) continue;
+      throw memory_error(
+          fmt::format("the table of {} pores needs {:.3g} GB, which is not free; --denoise median "
+                      "removes specks, and --crop takes a part",
+                      pores, bytes / 1e9));
+    }
+  }
+
   /// Gives the percolating porosity along each axis.
   std::array<double, 3> find_pores(const detail::number_view& grey) {
     show_("Labelling on " + where_.description(), {});
     buffer<std::uint32_t> labels(where_, grey.extents);
     const index_t count = detail::image::label(where_, grey, labels.view(), nullptr,
                                                {phase_, connectivity::across(axes_across_)});
+    check_room_for(count);
     buffer<region> table(where_, count);
     detail::image::measure(where_, labels.view(), files_ ? &grey : nullptr, table);
-    const std::vector<region> pores = to_vector(where_, table);
+    if (where_.is_gpu()) {
+      buffer<region> fetched(executor::cpu(), count);
+      copy(where_, table, fetched);
+      where_.synchronize();
+      table = std::move(fetched);
+    }
+    const std::span<const region> pores(table.data(), count);
     double all = 0;
     std::array<double, 3> percolating{};
     for (const region& own : pores) {

@@ -25,6 +25,7 @@ def test_docstring(name):
 
 
 WITH_DOCTESTS = ["python.md", "phase-field.md", "formulas.md", "time-loops.md", "gradients.md"]
+WITH_DOCTESTS += ["scans.md"]
 
 
 @pytest.mark.parametrize("name", WITH_DOCTESTS)

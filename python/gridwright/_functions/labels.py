@@ -32,15 +32,13 @@ def sum_by_label(
     >>> present, counts, sums[:, 0]
     (array([2, 7]), array([1, 3]), array([0.5, 1. ]))
     """
-    found: tuple[Array, Array, Array]
     if size is None and compiling.is_compiling():
         settings = {"background": background, "clear_labels": clear_labels}
-        found = compiling.between_graphs(sum_by_label, labels, *fields, **settings)
-        return found
+        return tuple(compiling.between_graphs(sum_by_label, labels, *fields, **settings))
     if size is None and needs_size(labels, *fields):
         size = len(sum_by_label(known("sum_by_label", "labels", labels), background=background)[0])
     outputs = (labels,) if clear_labels else ()
-    found = _totals.run((labels, *fields), (background, size), outputs)
+    found: tuple[Array, Array, Array] = _totals.run((labels, *fields), (background, size), outputs)
     return found
 
 

@@ -1,10 +1,12 @@
 """Histograms, Otsu's threshold and tortuosity."""
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._errors import AccuracyWarning
 from .._runtime import parse
 from .._runtime.arrays import FLOAT32, FLOAT64, HALVES, INDEX, host_values, to_array
 from .._runtime.backends import Array, DType
@@ -35,6 +37,8 @@ def histogram(
         edges = np.array(host_values("histogram", "bins", bins))
         if edges.ndim != 1:
             raise ValueError(f"histogram: bins has shape {edges.shape}, expected one axis")
+        if edges.dtype.kind in "iu" and (abs(edges.astype(FLOAT64)) >= 2**53).any():
+            raise NotImplementedError("histogram: bins has integers from 2^53 on")
     else:
         if range is None and math.prod(shape) > 0:
             to_array("histogram", "a, without a range,", a, HALVES)
@@ -80,7 +84,11 @@ def _otsu(call: Call, nbins: int) -> Launch:
 
 
 class Tortuosity(NamedTuple):
-    """What `tortuosity` finds."""
+    """What `tortuosity` finds.
+
+    >>> gw.tortuosity([1, 0, 1])
+    Tortuosity(factor=inf, relative_diffusivity=0.0, flux_error=0.0, iterations=0)
+    """
 
     factor: float
     """The porosity over the relative diffusivity, or infinity if nothing percolates."""
@@ -96,6 +104,7 @@ def tortuosity(mask: Array, axis: int = 0, *, tolerance: float = 1e-3) -> Tortuo
     """Solves for steady diffusion along an axis, through the voxels that are not 0. It waits.
 
     The solve ends once `flux_error` is within the `tolerance`. The factor is then closer still.
+    If single precision stops it short of that, it gives an `AccuracyWarning`.
 
     >>> round(gw.tortuosity([[1, 0], [1, 1], [0, 1]]).factor, 4)
     1.7778
@@ -103,6 +112,9 @@ def tortuosity(mask: Array, axis: int = 0, *, tolerance: float = 1e-3) -> Tortuo
     array, _ = to_array("tortuosity", "mask", mask, HALVES)
     found = _tortuosity.run((array,), (axis, tolerance))
     factor, diffusivity, error, iterations = host_values("tortuosity", "mask", found).tolist()
+    if error > tolerance:
+        words = f"tortuosity: in single precision the flux balances only to {error:.2g}"
+        warnings.warn(words, AccuracyWarning, stacklevel=2)
     return Tortuosity(factor, diffusivity, error, int(iterations))
 
 

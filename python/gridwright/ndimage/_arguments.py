@@ -56,6 +56,12 @@ class Image(NamedTuple):
         own = dict(zip(axes, values, strict=True))
         return [own.get(axis, usual) for axis in range(max(self.rank, 1))]
 
+    def beside(self, other: "Image") -> Array:
+        """Another argument's array, in this one's library."""
+        if other.backend.library == self.backend.library or other.backend.is_traced:
+            return other.array
+        return self.backend.upload(other.backend.download(other.array))
+
     def modes(self, axes: Sequence[int], mode: Any) -> list[str]:
         found = self.spread(axes, self.per_axis("mode", mode, len(axes)), "nearest")
         if not set(found) <= _MODES:

@@ -281,6 +281,6 @@ def uniform_filter(
         image.per_axis("origin", origin, len(listed)),
     )
     for axis, side, shift in zip(listed, sides, shifts, strict=True):
-        if (count := parse.integer(name, "size", side, 17)) > 1:
+        if (count := parse.integer(name, "size", int(side), 17)) > 1:
             lines.append(_Line(axis, np.ones(count), parse.integer(name, "origin", shift), count))
     return _separable(image, lines, image.modes(listed, mode), cval, output)

@@ -120,15 +120,13 @@ class _Groups:
         self.index = (
             np.array(1) if labels is None or index is None else host_values(name, "index", index)
         )
+        if (self.index % 1 != 0).any():
+            raise NotImplementedError(f"{name}: index has fractions, expected whole numbers")
         if labels is None:
             self.labels = (self.values != self.values) | True
             return
         own = image_of(name, labels, "labels", traced=False)
-        self.labels = (
-            own.array
-            if own.backend.library == backend.library
-            else backend.upload(host_values(name, "labels", own.array))
-        )
+        self.labels = self.image.beside(own)
         if index is None:
             self.labels = self.labels > 0
         elif own.dtype.kind not in "biu":
@@ -152,7 +150,9 @@ class _Groups:
             np.append(present, present.dtype.type(0))[rows] == self.index
         )
         rows = np.where(is_there, rows, len(present))
-        return np.append(counts, 0)[rows], np.vstack([sums, np.zeros(len(fields))])[rows]
+        return np.append(counts, 0)[rows], np.vstack([sums, np.zeros(len(fields), sums.dtype)])[
+            rows
+        ]
 
     def extremes(self, column: int) -> NDArray[Any]:
         index, dtype = self.index.astype(INDEX), self.image.dtype
@@ -179,8 +179,8 @@ def sum_labels(input: Array, labels: Array = None, index: Any = None) -> Array:
     """The sum of the input for each label in `index`, exact and rounded once. It waits."""
     own = _Groups("sum_labels", input, labels, index)
     found = own.sums(own.values)[1][..., 0]
-    if labels is None or index is None:  # SciPy's type is then that of NumPy's sum.
-        found = found.astype(np.empty(0, own.image.dtype).sum().dtype)
+    # For one label, SciPy's type is that of NumPy's sum.
+    found = found.astype(FLOAT64 if own.index.ndim else np.empty(0, own.image.dtype).sum().dtype)
     return own.result(found)
 
 
@@ -209,5 +209,5 @@ def center_of_mass(input: Array, labels: Array = None, index: Any = None) -> Any
     moments = []
     for places in np.indices(own.values.shape, FLOAT64, sparse=True):
         moments.append(own.sums(own.values * own.image.backend.upload(places))[1][..., 0])
-    found = np.stack(moments, -1) / own.sums(own.values)[1]
+    found = (np.stack(moments) / own.sums(own.values)[1][..., 0]).T
     return tuple(found) if found.ndim == 1 else [tuple(each) for each in found]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._functions.moves import gather
 from .._runtime import parse
-from .._runtime.arrays import FLOAT64, HALVES, host_values
+from .._runtime.arrays import FLOAT64, HALVES, host_values, is_dtype
 from .._runtime.backends import Array
 from .._runtime.calls import Call, Launch
 from .._runtime.dispatch import primitive
@@ -58,7 +58,7 @@ def _morphed(
         given = image_of(name, mask, "mask")
         if given.shape != image.shape:
             raise RuntimeError(f"{name}: mask has shape {given.shape}, expected {image.shape}")
-        mask = given.array != 0
+        mask = image.beside(given) != 0
 
     def make(_: object) -> Array:
         found = image.array if image.dtype == _BOOL else image.array != 0
@@ -73,7 +73,7 @@ def _morphed(
             found = _repeated(window, dilates, found, steps, mask, float(bool(border_value)))
         return found
 
-    return image.deliver(make, _BOOL, output, is_direct=False)
+    return image.deliver(make, _BOOL, None if is_dtype(output) else output, is_direct=False)
 
 
 def _repeated(

@@ -48,7 +48,9 @@ class Window:
         shifts = [
             parse.integer(name, "origin", k) for k in image.per_axis("origin", origin, len(axes))
         ]
-        self.origin = tuple(image.spread(axes, shifts, 0))
+        # With a footprint on all the axes, SciPy heeds no order that they are given in.
+        is_in_order = len(axes) == image.rank and not isinstance(cells, tuple)
+        self.origin = tuple(image.spread(sorted(axes) if is_in_order else axes, shifts, 0))
         for side, shift in zip(self.box, self.origin, strict=True):
             if not 0 <= side // 2 + shift < side:
                 raise ValueError(f"{name}: invalid origin {origin}, for a footprint of {self.box}")
@@ -76,10 +78,12 @@ def _cells(
     if footprint is None:
         if size is None:
             raise RuntimeError(f"{name}: no footprint or filter size provided")
-        sides = tuple([parse.integer(name, "size", n) for n in image.per_axis("size", size, count)])
-        if not is_extreme and min(sides, default=1) < 1:
-            raise RuntimeError(f"{name}: size is {size}, expected 1 or more")
-        return tuple([max(n, 1) for n in sides])
+        sides = tuple(
+            [parse.integer(name, "size", n, 17) for n in image.per_axis("size", size, count)]
+        )
+        if not is_extreme and not (min(sides, default=1) >= 1 and math.prod(sides) < 2**16):
+            raise RuntimeError(f"{name}: size is {size}, expected from 1 to 65535 cells")
+        return tuple([max(n, 1) for n in sides]) if is_extreme else np.ones(sides, bool)
     if size is not None:
         warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
     flags: NDArray[Any] = np.asarray(host_values(name, "footprint", footprint) != 0)

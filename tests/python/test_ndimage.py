@@ -224,7 +224,10 @@ def test_linear_filters_are_scipys_and_of_integers_exactly_so(device, rng):
             found = device.get(getattr(ndimage, name)(laid_out(device, rng, values), **options))
             truth = getattr(theirs, name)(values, **options)
             assert found.dtype == truth.dtype
-            tolerance = {"f4": 2e-4, "f8": 1e-11}.get(wanted, 0)
+            # Sobel's terms reach 1600, where floats lie 1.2e-4 apart.
+            tolerance = {"f4": 1e-3 if name == "sobel" else 2e-4, "f8": 1e-11}.get(wanted, 0)
+            if device.device == "cpu" and name not in ("correlate", "convolve", "laplace"):
+                tolerance = 0
             assert_allclose(found, truth, rtol=0, atol=tolerance, err_msg=f"{name} {options}")
 
 
@@ -232,6 +235,41 @@ def test_derivatives_of_a_gaussian(device, rng):
     values = rng.normal(size=(20, 30, 70))
     found = ndimage.gaussian_filter(device.put(values), 1.5, (1, 2, 3))
     assert_allclose(device.get(found), theirs.gaussian_filter(values, 1.5, (1, 2, 3)), atol=1e-15)
+
+
+@pytest.mark.parametrize("axes", [(2, 0), (1, 2, 0), (-1, 1)])
+def test_axes_out_of_order(rng, axes):
+    values, sides = random_values(rng, (7, 8, 9), "u1"), (1, 3, 4)[: len(axes)]
+    options = {"axes": axes, "origin": (0, 1, -1)[: len(axes)]}
+    footprint = rng.random((3,) * len(axes)) < 0.7
+    for name, own in (
+        ("median_filter", {"size": sides, "origin": 0}),
+        ("maximum_filter", {"size": sides}),
+        ("uniform_filter", {"size": sides}),
+        ("minimum_filter", {"footprint": footprint}),
+        ("correlate", {"weights": footprint}),
+    ):
+        found, wanted = (getattr(each, name)(values, **options | own) for each in (ndimage, theirs))
+        assert_array_equal(found, wanted, err_msg=name)
+
+
+def test_nan_of_either_sign_ranks_last(device):
+    for nan in (np.nan, -np.nan):
+        values = device.put([1, -np.inf, nan, 3, 4])
+        assert ndimage.minimum_filter(values, 3).tolist() == [-np.inf] * 3 + [3, 3]
+        assert ndimage.median_filter(values, 3).tolist() == [1, 1, 3, 4, 4]
+
+
+def test_the_sum_of_one_label_keeps_its_type():
+    assert ndimage.sum_labels(np.array([2**53 + 1, 2])) == 2**53 + 3
+    for dtype in ("u1", "i8", "f4"):
+        given = np.array([1, 2, 3], dtype), [1, 1, 2], 1
+        assert_array_equal(ndimage.sum_labels(*given), theirs.sum_labels(*given), strict=True)
+
+
+def test_a_numpy_mask_gives_booleans_too(every):
+    found = ndimage.binary_dilation(every.put([0, 0, 1, 0]), mask=np.array([1, 1, 1, 0]))
+    assert_array_equal(every.get(found), np.array([0, 1, 1, 0], bool), strict=True)
 
 
 def structures(rng, rank):
@@ -352,7 +390,8 @@ def test_straight_channels_and_a_blocked_sample(device, rng):
 
 def test_a_tolerance_beyond_single_precision_ends_with_the_error_that_was_reached(device, rng):
     mask = smooth_mask(rng, (20, 20, 20), 0.4)
-    found = gw.tortuosity(device.put(mask), tolerance=1e-14)
+    with pytest.warns(gw.AccuracyWarning, match="balances only"):
+        found = gw.tortuosity(device.put(mask), tolerance=1e-14)
     assert found.factor == pytest.approx(plain_tortuosity(mask), rel=1e-9)
     assert 1e-14 < found.flux_error < 1e-5
 
@@ -363,6 +402,7 @@ def test_a_tolerance_beyond_single_precision_ends_with_the_error_that_was_reache
         (lambda: gw.histogram([1.0, np.nan]), ValueError, "not finite"),
         (lambda: gw.histogram([1], [2, 1]), ValueError, "edge 1 is 1"),
         (lambda: gw.histogram([1], "auto"), NotImplementedError, "a number or the edges"),
+        (lambda: gw.histogram([1], [2**60, 2**60 + 1]), NotImplementedError, "2\\^53"),
         (lambda: gw.threshold_otsu([1.0, np.inf]), ValueError, "finite"),
         (lambda: gw.threshold_otsu([0, 2**40]), ValueError, "convert them to floats"),
         (lambda: gw.tortuosity(np.ones((0, 3))), ValueError, "some voxels"),
