@@ -46,6 +46,13 @@ struct total_writer {
   index_t* count;
 };
 
+template <int Count>
+pack<word, Count> powers_of_two() {
+  pack<word, Count> found{};
+  for (int i = 0; i < Count; ++i) found.at[i] = word{1} << i;
+  return found;
+}
+
 /// An item is so many voxels of a word.
 template <class Label, int Count>
 struct label_painter {
@@ -55,7 +62,17 @@ struct label_painter {
     const int first = static_cast<int>(item % (32 / Count)) * Count, x = 32 * column + first;
     const word here = all.bits.words[which] >> first & bits_up_to(Count - 1);
     pack<Label, Count> found{};
-    if (here != 0) {
+    if (Count == 32 && all.are_long) {  // A run at a time, in vectors
+      word run = all.earlier[which] + (all.starts(which, column) & here & 1) + (~here & 1);
+      for (word left = here; left != 0; ++run) {
+        const word rest = left & (left + (left & (0 - left))), own = left ^ rest;
+        const Label label = all.roots[run];
+        GRIDWRIGHT_EACH_LANE
+        for (int i = 0; i < Count; ++i)
+          found.at[i] |= label & (0 - static_cast<Label>((own & single_bits.at[i]) != 0));
+        left = rest;
+      }
+    } else if (here != 0) {
       const word starts = all.starts(which, column);
       word run = all.earlier[which] + count_bits(starts & bits_up_to(first) >> 1);
       GRIDWRIGHT_UNROLL
@@ -69,6 +86,7 @@ struct label_painter {
 
   runs all;
   volume labels;
+  pack<word, Count> single_bits = powers_of_two<Count>();
 };
 
 template <class Label>

@@ -71,7 +71,7 @@ struct level_builder {
                                    octet (&onward)[3]) const {
     const int z = own.at[0], y = own.at[1], x = own.at[2];
     const word cells = cells_at(bits, z, y, x);
-    pack<std::uint8_t, 8> found{};
+    word found = 0;
     GRIDWRIGHT_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const int bit = 4 >> axis, dz = axis == 0, dy = axis == 1, dx = axis == 2;
@@ -85,7 +85,7 @@ struct level_builder {
         const word walls =
             axis == 0 ? (cells >> c & 1) * ((slice == 0) + (slice == bits.nz - 1)) : 0;
         onward[axis].at[c] = static_cast<float>(ahead);
-        found.at[c] += ahead + behind + 2 * walls;  // A wall is half a voxel away.
+        found += (ahead + behind + 2 * walls) << (4 * c);  // A wall is half a voxel away.
       }
     }
     degrees[block] = found;
@@ -125,7 +125,7 @@ struct level_builder {
   diffusion_level<IsFinest> level;
   adjacent* neighbours;
   word* parents;
-  pack<std::uint8_t, 8>* degrees;
+  word* degrees;
   octet* diagonals;  ///< these are the next level's
   octet* conductances[3];
 };
@@ -161,7 +161,7 @@ diffusion_level<false> build(call_context& work, diffusion_level<IsFinest>& leve
   level.neighbours = builder.neighbours = work.allocate_zeroed<adjacent>(level.blocks);
   level.parents = builder.parents = work.allocate_zeroed<word>(level.blocks);
   if constexpr (IsFinest)
-    level.degrees = builder.degrees = work.allocate_zeroed<pack<std::uint8_t, 8>>(level.blocks);
+    level.degrees = builder.degrees = work.allocate_zeroed<word>(level.blocks);
   next.diagonals = builder.diagonals = work.allocate_zeroed<octet>(next.blocks);
   for (int axis = 0; axis < 3; ++axis)
     next.conductances[axis] = builder.conductances[axis] = work.allocate_zeroed<octet>(next.blocks);

@@ -21,6 +21,7 @@ class ordered_tiles {
     });
     for (int z = 0; z < tile_.count[0]; ++z) {
       for (int y = 0; y < tile_.count[1]; ++y) {
+        tile_.prefetch_next(z, y);
         if (task_.is_mean) {
           run_on(tile_.at(z, y), z + y == 0);
         } else {

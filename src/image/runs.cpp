@@ -96,12 +96,12 @@ struct run_joiner {
     pack<word, 2> pairs[capacity];
   };
 
-  GRIDWRIGHT_INLINE void join_rows(const mask::place& at, const mask::stretch& own, int dz, int dy,
+  /// For a row that lies across an edge, `between` has the voxels of the two rows between.
+  GRIDWRIGHT_INLINE void join_rows(const mask::place& at, const mask::stretch& own, int row,
+                                   int other, int dz, int dy, const mask::stretch& between,
                                    contact_list& found) const {
     const mask& bits = all.bits;
     const word wanted = touching(dz, dy);
-    const int row = bits.row(at.z, at.y), other = wanted != 0 ? row_at(at.z + dz, at.y + dy) : -1;
-    if (other < 0) return;
     const mask::stretch near = bits.around(other, at.column);
     word before = (wanted & 1) != 0 ? own.here & near.before : 0;
     word level = (wanted & 2) != 0 ? own.here & near.here : 0;
@@ -110,12 +110,10 @@ struct run_joiner {
       before &= ~(near.here | own.before);
       after &= ~(near.here | own.after);
       word implied = own.before & near.before & 1;
-      if (has_faces && dz != 0 && dy != 0) {  // A way may lead through either row between.
-        const mask::stretch a = bits.around(row_at(at.z + dz, at.y), at.column);
-        const mask::stretch b = bits.around(row_at(at.z, at.y + dy), at.column);
-        implied |= a.here | b.here;
-        if (has_all) before &= ~(a.here | b.here | a.before | b.before);
-        if (has_all) after &= ~(a.here | b.here | a.after | b.after);
+      if (has_faces && dz != 0 && dy != 0) {  // A way may lead through either.
+        implied |= between.here;
+        if (has_all) before &= ~(between.here | between.before);
+        if (has_all) after &= ~(between.here | between.after);
       } else if (has_faces && (dz != 0 ? at.y : at.z) > 0) {  // The rows before these may touch.
         const int back = dz != 0 ? bits.columns : bits.row(1, 0);
         const word mine = bits.words[row - back + at.column];
@@ -126,12 +124,19 @@ struct run_joiner {
       }
       level = one_of_each(level, implied);
     }
-    while ((before | level | after) != 0) {
-      const int dx = level != 0 ? 0 : before != 0 ? -1 : 1;
-      const int x = 32 * at.column + lowest_bit(dx == 0 ? level : dx < 0 ? before : after);
-      level &= level - 1;
-      before &= dx < 0 ? before - 1 : before;
+    if ((before | level | after) == 0) return;
+    const int word_at = row + at.column, other_at = other + at.column;
+    const word own_starts = all.starts(word_at, at.column), own_first = all.earlier[word_at];
+    const word near_starts = all.starts(other_at, at.column), near_first = all.earlier[other_at];
+    for (; level != 0; level &= level - 1) {
+      const word up_to = level ^ (level - 1);
+      found.add(own_first + count_bits(own_starts & up_to),
+                near_first + count_bits(near_starts & up_to), {all.roots});
+    }
+    while ((before | after) != 0) {
+      const int dx = before != 0 ? -1 : 1, x = 32 * at.column + lowest_bit(dx < 0 ? before : after);
       after &= dx > 0 ? after - 1 : after;
+      before &= before - 1;
       found.add(all.at(row, x), all.at(other, x + dx), {all.roots});
     }
   }
@@ -149,10 +154,23 @@ struct run_joiner {
   GRIDWRIGHT_INLINE void operator()(index_t which) const {
     if (all.bits.words[which] == 0) return;
     const mask::place at = all.bits.place_of(which);
-    const mask::stretch own = all.bits.around(static_cast<int>(which) - at.column, at.column);
+    const int row = static_cast<int>(which) - at.column, back = row_at(at.z - 1, at.y);
+    const int up = row_at(at.z, at.y - 1), down = row_at(at.z, at.y + 1);
+    const mask::stretch own = all.bits.around(row, at.column);
     contact_list found;
-    join_rows(at, own, 0, -1, found);
-    for (int dy = -1; dy <= 1; ++dy) join_rows(at, own, -1, dy, found);
+    if (up >= 0 && touching(0, -1) != 0) join_rows(at, own, row, up, 0, -1, {}, found);
+    if (back >= 0 && touching(-1, 0) != 0) join_rows(at, own, row, back, -1, 0, {}, found);
+    if (back >= 0 && (touching(-1, -1) | touching(-1, 1)) != 0) {
+      const mask::stretch a = all.bits.around(back, at.column);
+      GRIDWRIGHT_UNROLL
+      for (int dy = -1; dy <= 1; dy += 2) {
+        const int side = dy < 0 ? up : down;
+        if (side < 0) continue;
+        const mask::stretch b = all.bits.around(side, at.column);
+        join_rows(at, own, row, back + (side - row), -1, dy,
+                  {a.before | b.before, a.here | b.here, a.after | b.after}, found);
+      }
+    }
     found.unite({all.roots});
     if (wraps[2] && at.column == 0 && (own.here & 1) != 0) join_ends(at.z, at.y);
   }

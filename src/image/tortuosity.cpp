@@ -40,7 +40,7 @@ struct restriction {
   GRIDWRIGHT_INLINE double operator()(index_t, index_t block) const {
     const octet near = level.coupled(w, block), d = level.diagonal(block), own = w[block];
     octet left, product;
-    GRIDWRIGHT_UNROLL
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c) {
       const float r = d.at[c] * own.at[c];
       left.at[c] = (1 - damping) * r + (d.at[c] > 0 ? damping * near.at[c] : 0);
@@ -67,11 +67,10 @@ struct corrected_guess {
     const word parent = level.parents[block];
     const float added = scale * correction[parent / 8].at[parent % 8];
     octet found = w[block];
-    pack<std::uint8_t, 8> degrees{};
-    if constexpr (IsFinest) degrees = level.degrees[block];
-    GRIDWRIGHT_UNROLL
+    const octet d = IsFinest ? level.diagonal(block) : octet{};
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c)
-      found.at[c] = damping * found.at[c] + (IsFinest && degrees.at[c] == 0 ? 0 : added);
+      found.at[c] = damping * found.at[c] + (IsFinest && d.at[c] == 0 ? 0 : added);
     return found;
   }
 
@@ -87,7 +86,7 @@ struct smoothing {
     const octet own = guess[block], right = guess.w[block], d = guess.level.diagonal(block);
     const octet near = guess.level.template coupled<float>(guess, own, block);
     octet found = x[block];
-    GRIDWRIGHT_UNROLL
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c) {
       found.at[c] = kept * found.at[c] + (1 - damping) * own.at[c] +
                     damping * (right.at[c] + over(near.at[c], d.at[c]));
@@ -107,7 +106,7 @@ struct descent {
     const octet near = level.coupled(x, block), d = level.diagonal(block), own = x[block];
     octet found = w[block], field{};
     if constexpr (IsFinest) field = u[block];
-    GRIDWRIGHT_UNROLL
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c) {
       found.at[c] -= length * over(d.at[c] * own.at[c] - near.at[c], d.at[c]);
       field.at[c] += length * own.at[c];
@@ -127,7 +126,7 @@ struct curvature {
   GRIDWRIGHT_INLINE double operator()(index_t, index_t block) const {
     const octet near = level.coupled(p, block), d = level.diagonal(block);
     octet own = p[block];
-    GRIDWRIGHT_UNROLL
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c) own.at[c] *= d.at[c] * own.at[c] - near.at[c];
     return sum_of(own);
   }
@@ -141,7 +140,7 @@ struct coarse_product {
   GRIDWRIGHT_INLINE double operator()(index_t, index_t block) const {
     octet own = diagonals[block];
     const octet a = w[block], b = x[block];
-    GRIDWRIGHT_UNROLL
+    GRIDWRIGHT_EACH_LANE
     for (int c = 0; c < 8; ++c) own.at[c] *= a.at[c] * b.at[c];
     return sum_of(own);
   }

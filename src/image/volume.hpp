@@ -73,6 +73,13 @@ struct narrow_order {
   }
 };
 
+/// Precedes a short loop over independent values: a GPU unrolls it, and a CPU makes it a vector.
+#ifdef __CUDA_ARCH__
+#define GRIDWRIGHT_EACH_LANE _Pragma("unroll")
+#else
+#define GRIDWRIGHT_EACH_LANE _Pragma("omp simd")
+#endif
+
 /// So many values, which a GPU moves at once.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) pack {

@@ -94,6 +94,19 @@ class staged_tile {
     }
   }
 
+  /// Starts to fetch what follows a row in both arrays, which the next tile of a line filter takes.
+  void prefetch_next(int z, int y) const {
+    for (const volume* array : {&tiling_.cells.input, &tiling_.cells.output}) {
+      const index_t size = array->type.size,
+                    row_at = (first_[0] + z) * array->steps[0] + (first_[1] + y) * array->steps[1];
+      const index_t begin = row_at + first_[2] + count[2];
+      if (array->steps[2] != 1 || row_at < 0 || first_[0] + z + 1 == array->extents[0]) continue;
+      for (index_t x = 0; x < count[2] * size; x += cache_line)
+        prefetch(static_cast<const char*>(array->data) + begin * size + x);
+      if (array->data == tiling_.cells.output.data) break;
+    }
+  }
+
   /// The first tap of a row's first voxel
   [[nodiscard]] const Value* at(int z, int y) const { return values_.data() + z * plane + y * row; }
   [[nodiscard]] int width() const { return round_up(count[2], lanes); }

@@ -28,7 +28,7 @@ OBJECTS = {
 CLASSES = [
     each
     for each in (getattr(gw, name) for name in gw.__all__)
-    if isinstance(each, type) and not issubclass(each, ((Exception, float, gw.Field, gw.Wall), tuple))
+    if isinstance(each, type) and not issubclass(each, (Exception, float, tuple, gw.Field, gw.Wall))
 ]
 
 
