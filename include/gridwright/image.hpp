@@ -129,14 +129,14 @@ void filter_by_box(const context& where, const number_view& input, view<const do
                    const number_view& output, const rank_options& options);
 index_t middle_rank(const shape& box, const rank_options& options);
 /// Without `count`, it waits and returns that.
-index_t label(const context& where, const number_view& volume, const number_view& labels,
+index_t label(const context& where, const number_view& input, const number_view& labels,
               index_t* count, const component_options& options);
 void measure(const context& where, const number_view& labels, const number_view* values,
              view<region> regions);
-void distances(const context& where, const number_view& volume, const number_view& output,
+void distances(const context& where, const number_view& input, const number_view& output,
                const distance_options& options);
-double area(const context& where, const number_view& volume, const phase& which);
-tortuosity_result solve_diffusion(const context& where, const number_view& volume,
+double area(const context& where, const number_view& input, const phase& which);
+tortuosity_result solve_diffusion(const context& where, const number_view& input,
                                   const tortuosity_options& options);
 
 }  // namespace detail::image

@@ -36,7 +36,7 @@ struct key_list {
     return found;
   }
 
-  Key at[Count > 0 ? Count : 1];
+  Key at[max(Count, 1)];
 };
 
 /// Batcher's odd-even merge, for lists of any lengths. The compiler drops what no one reads.
