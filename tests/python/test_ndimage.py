@@ -433,6 +433,18 @@ def test_filters_can_be_compiled(on_jax, rng):
     )
 
 
+def test_torch_compile_splits_its_graph_at_each_call(on_torch, rng):
+    import torch
+
+    def survey(grey):
+        clean = ndimage.gaussian_filter(ndimage.median_filter(2 * grey, 3), 1)
+        pores = clean > gw.threshold_otsu(clean)
+        return ndimage.label(pores)[0] + gw.tortuosity(pores).relative_diffusivity
+
+    grey = on_torch.put(rng.random((9, 12)))
+    assert torch.equal(torch.compile(survey, backend="eager")(grey), survey(grey))
+
+
 def test_past_two_billion_voxels_on_a_gpu():
     cupy = pytest.importorskip("cupy")
     if gw._native.gpu_count() == 0 or cupy.cuda.Device().mem_info[0] < 48e9:

@@ -11,6 +11,7 @@ from .._runtime import parse
 from .._runtime.arrays import FLOAT32, FLOAT64, HALVES, INDEX, host_values, to_array
 from .._runtime.backends import Array, DType
 from .._runtime.calls import MAX_AXES, MAX_VIEW_AXES, Call, Launch, Operand
+from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from .._runtime.dtypes import BFLOAT16
 from .reductions import extremes
@@ -20,6 +21,7 @@ def _flat(array: Operand) -> Operand:
     return array if 1 <= array.rank <= MAX_VIEW_AXES else array.reshape((array.size,))
 
 
+@splits_graph
 def histogram(
     a: Array, bins: Any = 10, range: tuple[float, float] | None = None
 ) -> tuple[Array, Array]:
@@ -63,6 +65,7 @@ def _histogram(call: Call) -> Launch:
     return Launch("histogram", {}, [_flat(array)], [counts], {"edges": edges}, sharing_key=())
 
 
+@splits_graph
 def threshold_otsu(image: Array, nbins: int = 256) -> float:
     """As scikit-image's: the values up to the result form the darker class. It waits.
 
@@ -100,6 +103,7 @@ class Tortuosity(NamedTuple):
     """Those of conjugate gradients."""
 
 
+@splits_graph
 def tortuosity(mask: Array, axis: int = 0, *, tolerance: float = 1e-3) -> Tortuosity:
     """Solves for steady diffusion along an axis, through the voxels that are not 0. It waits.
 
@@ -114,7 +118,7 @@ def tortuosity(mask: Array, axis: int = 0, *, tolerance: float = 1e-3) -> Tortuo
     factor, diffusivity, error, iterations = host_values("tortuosity", "mask", found).tolist()
     if error > tolerance:
         words = f"tortuosity: in single precision the flux balances only to {error:.2g}"
-        warnings.warn(words, AccuracyWarning, stacklevel=2)
+        warnings.warn(words, AccuracyWarning, stacklevel=3)
     return Tortuosity(factor, diffusivity, error, int(iterations))
 
 

@@ -4,11 +4,15 @@ It puts the whole call into its graph instead, where the arguments must be tenso
 an object is named there by a token.
 """
 
+import functools
 import itertools
 import sys
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 TARGETS: dict[str, weakref.WeakMethod[Callable[..., Any]]] = {}
 _count = itertools.count()
@@ -30,6 +34,19 @@ def between_graphs(function: Callable[..., Any], *arguments: Any, **keywords: An
     from ..torch import between_graphs
 
     return between_graphs(function, *arguments, **keywords)
+
+
+def splits_graph(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """For a public function that looks at its arguments itself."""
+
+    @functools.wraps(function)
+    def outside(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        if not is_compiling():
+            return function(*arguments, **keywords)
+        found: _Result = between_graphs(function, *arguments, **keywords)
+        return found
+
+    return outside
 
 
 def call(token: str, method: Callable[..., Any], *arguments: Any) -> Any:

@@ -13,6 +13,7 @@ from .._runtime import parse
 from .._runtime.arrays import FLOAT64, HALVES, as_dtype, host_values
 from .._runtime.backends import Array, DType
 from .._runtime.calls import Call, Launch
+from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from .._runtime.dtypes import name_of
 from ._arguments import Image, image_of, refuse_complex
@@ -107,6 +108,7 @@ def _along(
     return _separable(image, [line], image.modes([line.axis], mode), cval, output)
 
 
+@splits_graph
 def correlate1d(
     input: Array,
     weights: Any,
@@ -120,6 +122,7 @@ def correlate1d(
     return _along("correlate1d", input, weights, axis, output, mode, cval, origin)
 
 
+@splits_graph
 def convolve1d(
     input: Array,
     weights: Any,
@@ -161,6 +164,7 @@ def _in_box(
     return _run(image, "box_filter", options, own, image.modes(listed, mode), cval, output)
 
 
+@splits_graph
 def correlate(
     input: Array,
     weights: Any,
@@ -175,6 +179,7 @@ def correlate(
     return _in_box("correlate", input, weights, output, mode, cval, origin, axes)
 
 
+@splits_graph
 def convolve(
     input: Array,
     weights: Any,
@@ -189,6 +194,7 @@ def convolve(
     return _in_box("convolve", input, weights, output, mode, cval, origin, axes)
 
 
+@splits_graph
 def laplace(
     input: Array, output: Any = None, mode: Any = "reflect", cval: float = 0.0, *, axes: Any = None
 ) -> Array:
@@ -212,6 +218,7 @@ def laplace(
     return _run(image, "box_filter", {"box": weights.shape}, weights, modes, cval, output)
 
 
+@splits_graph
 def sobel(
     input: Array, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: float = 0.0
 ) -> Array:
@@ -232,6 +239,7 @@ def _gaussian(sigma: float, order: int, radius: int) -> NDArray[np.float64]:
     return found
 
 
+@splits_graph
 def gaussian_filter(
     input: Array,
     sigma: Any,
@@ -262,6 +270,7 @@ def gaussian_filter(
     return _separable(image, lines, image.modes(listed, mode), cval, output)
 
 
+@splits_graph
 def uniform_filter(
     input: Array,
     size: Any = 3,

@@ -12,6 +12,7 @@ from .._runtime import parse
 from .._runtime.arrays import FLOAT64, HALVES, INDEX, host_values, is_dtype
 from .._runtime.backends import Array, DType
 from .._runtime.calls import Call, Launch
+from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from ._arguments import Image, image_of
 
@@ -45,6 +46,7 @@ def _neighbours(image: Image, structure: Any) -> int:
     return sum(1 << int(place) for place in np.flatnonzero(cube))
 
 
+@splits_graph
 def label(input: Array, structure: Any = None, output: Any = None, *, periodic: Any = False) -> Any:
     """The connected components of the voxels that are not 0, and their number. It waits.
 
@@ -91,6 +93,7 @@ def _extreme(function: Any, array: Array) -> Any:
     return host_values("ndimage", "input", function(array)).item()
 
 
+@splits_graph
 def find_objects(input: Array, max_label: int = 0) -> list[tuple[slice, ...] | None]:
     """The bounding box of each label from 1 on, or None for one that is absent. It waits."""
     image = image_of("find_objects", input, traced=False)
@@ -175,6 +178,7 @@ class _Groups:
         return self.image.backend.upload(np.asarray(found))[()]
 
 
+@splits_graph
 def sum_labels(input: Array, labels: Array = None, index: Any = None) -> Array:
     """The sum of the input for each label in `index`, exact and rounded once. It waits."""
     own = _Groups("sum_labels", input, labels, index)
@@ -184,6 +188,7 @@ def sum_labels(input: Array, labels: Array = None, index: Any = None) -> Array:
     return own.result(found)
 
 
+@splits_graph
 def mean(input: Array, labels: Array = None, index: Any = None) -> Array:
     """The mean of the input for each label in `index`, or NaN for one that is absent. It waits."""
     own = _Groups("mean", input, labels, index)
@@ -191,18 +196,21 @@ def mean(input: Array, labels: Array = None, index: Any = None) -> Array:
     return own.result(sums[..., 0] / counts)
 
 
+@splits_graph
 def minimum(input: Array, labels: Array = None, index: Any = None) -> Array:
     """The least of the input for each label in `index`, or 0 for one that is absent. It waits."""
     own = _Groups("minimum", input, labels, index)
     return own.result(own.extremes(_LEAST))
 
 
+@splits_graph
 def maximum(input: Array, labels: Array = None, index: Any = None) -> Array:
     """The largest of the input for each label in `index`, or 0 for one that is absent. It waits."""
     own = _Groups("maximum", input, labels, index)
     return own.result(own.extremes(_MOST))
 
 
+@splits_graph
 def center_of_mass(input: Array, labels: Array = None, index: Any = None) -> Any:
     """For each label in `index`, the mean position with the input as the weight. It waits."""
     own = _Groups("center_of_mass", input, labels, index)

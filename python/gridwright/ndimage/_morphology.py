@@ -11,6 +11,7 @@ from .._runtime import parse
 from .._runtime.arrays import FLOAT64, HALVES, host_values, is_dtype
 from .._runtime.backends import Array
 from .._runtime.calls import Call, Launch
+from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from ._arguments import Image, image_of
 from ._measurements import label, touching_sides
@@ -93,6 +94,7 @@ def _repeated(
             return found
 
 
+@splits_graph
 def binary_erosion(
     input: Array,
     structure: Any = None,
@@ -110,6 +112,7 @@ def binary_erosion(
     return _morphed("binary_erosion", [False], input, *rest)
 
 
+@splits_graph
 def binary_dilation(
     input: Array,
     structure: Any = None,
@@ -127,6 +130,7 @@ def binary_dilation(
     return _morphed("binary_dilation", [True], input, *rest)
 
 
+@splits_graph
 def binary_opening(
     input: Array,
     structure: Any = None,
@@ -144,6 +148,7 @@ def binary_opening(
     return _morphed("binary_opening", [False, True], input, *rest)
 
 
+@splits_graph
 def binary_closing(
     input: Array,
     structure: Any = None,
@@ -161,6 +166,7 @@ def binary_closing(
     return _morphed("binary_closing", [True, False], input, *rest)
 
 
+@splits_graph
 def binary_fill_holes(
     input: Array, structure: Any = None, output: Any = None, origin: Any = 0, *, axes: Any = None
 ) -> Array:
@@ -202,6 +208,7 @@ def _distances(call: Call, spacing: Sequence[float]) -> Launch:
     )
 
 
+@splits_graph
 def distance_transform_edt(
     input: Array,
     sampling: Any = None,

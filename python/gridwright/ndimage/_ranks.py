@@ -12,6 +12,7 @@ from .._runtime import parse
 from .._runtime.arrays import HALVES, host_values
 from .._runtime.backends import Array, Shape
 from .._runtime.calls import Call, Launch
+from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from ._arguments import Image, image_of
 
@@ -85,7 +86,7 @@ def _cells(
             raise RuntimeError(f"{name}: size is {size}, expected from 1 to 65535 cells")
         return tuple([max(n, 1) for n in sides]) if is_extreme else np.ones(sides, bool)
     if size is not None:
-        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
+        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=5)
     flags: NDArray[Any] = np.asarray(host_values(name, "footprint", footprint) != 0)
     if not flags.any():
         raise (ValueError if is_extreme else RuntimeError)(f"{name}: the footprint is all zero")
@@ -133,6 +134,7 @@ def _filtered(
     )
 
 
+@splits_graph
 def median_filter(
     input: Array,
     size: Any = None,
@@ -150,6 +152,7 @@ def median_filter(
     )
 
 
+@splits_graph
 def minimum_filter(
     input: Array,
     size: Any = None,
@@ -165,6 +168,7 @@ def minimum_filter(
     return _filtered("minimum_filter", 0, input, size, footprint, output, mode, cval, origin, axes)
 
 
+@splits_graph
 def maximum_filter(
     input: Array,
     size: Any = None,
