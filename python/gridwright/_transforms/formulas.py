@@ -291,7 +291,8 @@ def _formula_of(loop: Kernel) -> Kernel:
         "lowest_margin": [-below for below, _ in reach],
         "highest_margin": [above for _, above in reach],
     }
-    load_nvrtc()
+    if _native.gpu_count() > 0:
+        load_nvrtc()
     operands = tuple([name for name in loop.operands if name != "weights"])
     return loop.replace(operation="iterate_stencil", options=options, operands=operands)
 
