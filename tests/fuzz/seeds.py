@@ -76,6 +76,8 @@ def hdf5():
 def formula():
     yield b"u + k * (log(u) * v)[0, 1] - (u^3 - u)[-1, 0][1, 1] // 2.5e-1 % x"
     yield b"clip(v[1], 0, pi) if 0 < u <= 1 and not v or ~(k != 1e-50) else max(erf(u)[2], +x)"
+    walls = b"bounded -1 0 4607182418800017408 0 0 4607182418800017408 4 2 5 2 0 1 1 3"
+    yield b"1 2 1 1\nfield 0 0\nshift 0 1 0 0\nparameter 0 0\nadd 0 1\n" + walls + b"\nresult 4"
 
 
 def checkpoint():
