@@ -87,11 +87,8 @@ class _Parts:
 
     def faces(self) -> list[bool]:
         """Which fields only the values of walls read."""
-        options, count = (
-            self.kernel.options,
-            int(self.kernel.options["formula"].split(maxsplit=3)[2]),
-        )
-        found = _flags(_native.faces_of(options["formula"]), count)
+        options = self.kernel.options
+        found = _flags(_native.faces_of(options["formula"]), _field_count(options["formula"]))
         for level, moving in enumerate(options.get("tangents", ())):
             evolving = self.evolving >> (len(options["tangents"]) - level)
             found = _with_changes(found, found, _flags(moving, len(found)), evolving)
@@ -106,6 +103,10 @@ def in_place(kernel: Kernel, arrays: int) -> dict[int, int]:
     return {
         place: number for number, place in enumerate(itertools.compress(own.cotangents, own.wanted))
     }
+
+
+def _field_count(listing: str) -> int:
+    return int(listing.split(maxsplit=3)[2])
 
 
 def _spread(values: Sequence[_T], flags: Sequence[bool]) -> list[_T | None]:
@@ -203,7 +204,7 @@ def _lacks_axis(shape: Shape, rank: int, is_face: bool) -> bool:
 def _stored_results(own: _Parts, shapes: Sequence[Shape], size: int) -> list[Spec]:
     """The formula's own fields come first among a tangent's, and its results repeat."""
     options = own.kernel.options
-    count = int(options["formula"].split(maxsplit=3)[2]) or len(shapes)
+    count = _field_count(options["formula"]) or len(shapes)
     found = _native.result_shapes(
         options["formula"], [each or (1,) for each in shapes[:count]], options["axes"]
     )

@@ -18,7 +18,16 @@ from ._linear import (
     sobel,
     uniform_filter,
 )
-from ._measurements import center_of_mass, find_objects, label, maximum, mean, minimum, sum_labels
+from ._measurements import (
+    center_of_mass,
+    find_objects,
+    generate_binary_structure,
+    label,
+    maximum,
+    mean,
+    minimum,
+    sum_labels,
+)
 from ._morphology import (
     binary_closing,
     binary_dilation,
@@ -26,7 +35,6 @@ from ._morphology import (
     binary_fill_holes,
     binary_opening,
     distance_transform_edt,
-    generate_binary_structure,
 )
 from ._ranks import maximum_filter, median_filter, minimum_filter
 

@@ -30,9 +30,15 @@ def _label(call: Call, neighbours: int, periodic: Any, dtype: str) -> Launch:
     return Launch("label_components", options, [array], outputs, sharing_key=())
 
 
+def generate_binary_structure(rank: int, connectivity: int) -> NDArray[np.bool_]:
+    """The neighbours that differ along at most `connectivity` axes, as a NumPy array."""
+    steps = np.abs(np.indices((3,) * max(rank, 0)) - 1).sum(0)
+    return np.asarray(steps <= max(connectivity, 1))
+
+
 def _neighbours(image: Image, structure: Any) -> int:
     """As the bits of `gridwright::connectivity`."""
-    name, cube = image.operation, np.abs(np.indices((3, 3, 3)) - 1).sum(0) <= 1
+    name, cube = image.operation, generate_binary_structure(3, 1)
     if structure is not None:
         flags = host_values(name, "structure", structure) != 0
         if flags.ndim != image.rank:
@@ -89,17 +95,14 @@ def _table(name: str, rows: int, *arrays: Array) -> NDArray[Any]:
     return host_values(name, "input", _regions.run(arrays, (rows,)))
 
 
-def _extreme(function: Any, array: Array) -> Any:
-    return host_values("ndimage", "input", function(array)).item()
-
-
 @splits_graph
 def find_objects(input: Array, max_label: int = 0) -> list[tuple[slice, ...] | None]:
     """The bounding box of each label from 1 on, or None for one that is absent. It waits."""
     image = image_of("find_objects", input, traced=False)
     rows = parse.integer(image.operation, "max_label", max_label, 48)
     if rows < 1:
-        rows = max(int(_extreme(reductions.max, image.array)), 0)
+        highest = host_values("ndimage", "input", reductions.max(image.array))
+        rows = max(int(highest.item()), 0)
     axes = range(3 - image.rank, 3)
     return [
         tuple([slice(row[_BEGIN + i], row[_END + i]) for i in axes]) if row[_COUNT] else None

@@ -14,16 +14,10 @@ from .._runtime.calls import Call, Launch
 from .._runtime.compiling import splits_graph
 from .._runtime.dispatch import primitive
 from ._arguments import Image, image_of
-from ._measurements import label, touching_sides
+from ._measurements import generate_binary_structure, label, touching_sides
 from ._ranks import Window
 
 _BOOL = np.dtype(bool)
-
-
-def generate_binary_structure(rank: int, connectivity: int) -> NDArray[np.bool_]:
-    """The neighbours that differ along at most `connectivity` axes, as a NumPy array."""
-    steps = np.abs(np.indices((3,) * max(rank, 0)) - 1).sum(0)
-    return np.asarray(steps <= max(connectivity, 1))
 
 
 def _structure(image: Image, axes: Sequence[int], given: Any) -> NDArray[np.bool_]:
