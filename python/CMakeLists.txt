@@ -1,5 +1,5 @@
 set(CMAKE_INSTALL_MESSAGE NEVER)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -11,7 +11,11 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 gridwright_compile_together(bindings
   native/cache_key.cpp native/cahn_hilliard.cpp native/fork.cpp native/module.cpp
   native/phase_field.cpp native/plan.cpp native/traced.cpp native/xla.cpp)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${bindings})
+if(SKBUILD_SABI_COMPONENT)
+  set(abi STABLE_ABI)
+endif()
+# A domain of its own keeps its exceptions from other modules, which may have another C++ library.
+nanobind_add_module(_native ${abi} NB_DOMAIN gridwright NB_SUPPRESS_WARNINGS ${bindings})
 gridwright_configure(_native)
 target_compile_definitions(_native PRIVATE GRIDWRIGHT_VERSION="${PROJECT_VERSION}")
 target_include_directories(_native SYSTEM PRIVATE ${jaxlib_folder}/include)
@@ -25,7 +29,12 @@ install(DIRECTORY gridwright DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PAT
 
 if(SKBUILD)
   if(GRIDWRIGHT_COMMAND)
-    install(TARGETS gridwright_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)
+    # Where pip puts the NVRTC of CUDA 13, and that of 12.
+    set_property(TARGET gridwright_command APPEND PROPERTY
+      INSTALL_RPATH $ORIGIN/../../nvidia/cu13/lib $ORIGIN/../../nvidia/cuda_nvrtc/lib)
+    install(TARGETS gridwright_command DESTINATION gridwright/bin COMPONENT python EXCLUDE_FROM_ALL)
+    install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME gridwright
+      COMPONENT python EXCLUDE_FROM_ALL)
   endif()
 else()
   # PYTHONPATH=build/site imports the package without installing it.
