@@ -160,7 +160,7 @@ void time_pulse(const executor& where, const reporter& report, const std::string
   const std::vector<expression> results = fourth_order_wave().results(step);
   const field_set<float> in{start, start, speed};
   for (const bool flushes : {false, true}) {
-    iterate_formula_plan<float> loop(where, results, in, {.flushes_subnormals = flushes});
+    iterate_formula_plan<float> loop(where, results, in, {.flush_subnormals = flushes});
     const field_set<float> out{ends[flushes ? 1 : 0], before};
     const double seconds = median_seconds(where, [&] { loop.run(in, out, steps); });
     report({name + (flushes ? ", flushed" : ""), seconds / steps,

@@ -90,7 +90,8 @@ CLI::App& add_gradient(CLI::App& app, volume::gradient_request& given) {
       "--field", [&given](const std::string& name) { given.field = name; },
       "The volume to differentiate; the pore mask if left out");
   command.add_option("--scheme", given.scheme, "mixed, central or biased")->capture_default_str();
-  command.add_option("--boundary", given.boundary, "reflect, wrap, nearest, mirror or constant")
+  command
+      .add_option("--boundary", given.boundary, "reflect, periodic, nearest, mirror or constant")
       ->capture_default_str();
   command.add_option("--spacing", given.spacing, "The side of a voxel")->capture_default_str();
   command.add_option("--precision", given.precision, "double or float")->capture_default_str();

@@ -345,7 +345,7 @@ TEST(Iteration, FlushesSubnormalsOnEveryThreadAndOnlyForTheCall) {
   const std::vector<float> start(1 << 18, 0x1p-120F), half{0.5F};
   std::vector<float> found(start.size());
   for (const bool flushes : {true, false}) {
-    iterate_stencil(executor::cpu(5), start, half, found, 10, {.flushes_subnormals = flushes});
+    iterate_stencil(executor::cpu(5), start, half, found, 10, {.flush_subnormals = flushes});
     EXPECT_EQ(found, std::vector(start.size(), flushes ? 0 : 0x1p-130F));
   }
 }

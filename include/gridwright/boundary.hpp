@@ -39,29 +39,6 @@ struct boundary {
   double amount = 0;
 };
 
-/// The boundary on each side of each axis.
-class boundaries {
- public:
-  /// The same everywhere.
-  boundaries(boundary all = boundary::reflect()) { sides_.fill({all, all}); }
-
-  /// A copy with both sides of one axis changed.
-  [[nodiscard]] boundaries with(int axis, boundary both) const { return with(axis, both, both); }
-  [[nodiscard]] boundaries with(int axis, boundary low, boundary high) const;
-
-  [[nodiscard]] boundary low(int axis) const { return sides_[axis][0]; }
-  [[nodiscard]] boundary high(int axis) const { return sides_[axis][1]; }
-
- private:
-  friend struct detail::access;
-
-  /// One more than the last axis that `with` has named.
-  [[nodiscard]] int internals() const { return least_rank_; }
-
-  std::array<std::array<boundary, 2>, max_rank> sides_;
-  int least_rank_ = 0;
-};
-
 /// An option given once for all axes, or once for each, slowest first.
 template <class T>
 class per_axis {
@@ -83,6 +60,36 @@ class per_axis {
   int count_ = 1;
 };
 
+/// The boundary on each side of each axis.
+class boundaries {
+ public:
+  /// The same everywhere.
+  boundaries(boundary all = boundary::reflect()) { sides_.fill({all, all}); }
+
+  /// A copy with both sides of one axis changed.
+  [[nodiscard]] boundaries with(int axis, boundary both) const { return with(axis, both, both); }
+  [[nodiscard]] boundaries with(int axis, boundary low, boundary high) const;
+  /// A copy in which the flagged axes wrap round.
+  [[nodiscard]] boundaries with_periodic(const per_axis<bool>& flags) const;
+
+  [[nodiscard]] boundary low(int axis) const { return sides_[axis][0]; }
+  [[nodiscard]] boundary high(int axis) const { return sides_[axis][1]; }
+
+ private:
+  friend struct detail::access;
+
+  /// What the axes that were named say of the grid's rank.
+  struct named_axes {
+    int least_rank = 0;  ///< one more than the last axis that `with` has named
+    int flags = 1;       ///< how many `with_periodic` was given
+  };
+
+  [[nodiscard]] named_axes internals() const { return named_; }
+
+  std::array<std::array<boundary, 2>, max_rank> sides_;
+  named_axes named_;
+};
+
 /// The options of `apply_stencil`, `sum_stencil` and `weno_advection`.
 struct stencil_options {
   boundaries boundary = {};
@@ -94,6 +101,17 @@ struct stencil_options {
   /// The one to three axes that form the grid, if not all do. Every other axis is a batch. The
   /// footprint, the boundaries and the spacing count the axes of this list.
   axis_list axes = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
+namespace detail {
+
+/// What the options `boundary` and `periodic` come to together.
+template <class Options>
+boundaries edges_of(const Options& options) {
+  return options.boundary.with_periodic(options.periodic);
+}
+
+}  // namespace detail
 }  // namespace gridwright

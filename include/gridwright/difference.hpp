@@ -29,6 +29,8 @@ struct derivative_options {
   /// In place of a spacing: each value's place along the axis, on the host, rising or falling.
   /// The axis's boundaries must then be `one_sided` or `interior`.
   std::span<const double> coordinates = {};
+  /// Whether the axis wraps round, whatever `boundary` says of it.
+  bool periodic = false;
 };
 
 /// As `derivative_options`, for every axis at once.
@@ -40,6 +42,8 @@ struct laplacian_options {
   /// The one to three axes that form the grid, if not all do. Every other axis is a batch. The
   /// options above count the axes of this list.
   axis_list axes = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 namespace detail::stencil {

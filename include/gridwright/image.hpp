@@ -64,9 +64,18 @@ struct line_filter {
   double divisor = 1;  ///< of the sum, so that a mean of integers can be exact
 };
 
+struct separable_options {
+  /// As in `rank_options`.
+  boundaries boundary = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
+};
+
 struct gaussian_options {
   boundaries boundary = {};
   double truncate = 4;  ///< where the weights end, in deviations
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 struct rank_options {
@@ -76,6 +85,8 @@ struct rank_options {
   per_axis<int> origin = 0;
   /// Flags in C order for the cells of the box that count. If there are none, all do.
   std::span<const std::uint8_t> footprint = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 /// What `measure_regions` finds of one label. A volume with fewer axes has the last of each three.
@@ -96,7 +107,7 @@ struct tortuosity_options {
   /// The solve ends once `flux_error` is at most this. The factor is then closer still.
   double tolerance = 1e-3;
   /// Called after each iteration, with their number. It may throw to end the solve.
-  std::function<void(int)> progress = {};
+  std::function<void(index_t)> progress = {};
 };
 
 struct tortuosity_result {
@@ -158,14 +169,13 @@ double threshold_otsu(const context& where, const Values& values, int bins = 256
 }
 
 /// Correlates with each filter in turn, as SciPy does: each result has the output's type, and an
-/// integer is truncated and wraps round. The boundaries are those of `rank_options`. The output
-/// lies apart from the input. It does not wait.
+/// integer is truncated and wraps round. The output lies apart from the input. It does not wait.
 template <detail::number_array Input, detail::number_array Output>
 void separable_filter(const context& where, const Input& input,
                       std::span<const line_filter> filters, Output&& output,
-                      const boundaries& sides = {}) {
+                      const separable_options& options = {}) {
   detail::image::filter_by_lines(where, detail::to_read(input), filters, detail::to_write(output),
-                                 sides);
+                                 detail::edges_of(options));
 }
 
 /// The same with a Gaussian along each axis. `sigma` is in voxels.

@@ -30,13 +30,15 @@ struct iterate_options {
   index_t first_step = 0;
   /// On the CPU, takes subnormal numbers for 0, which it computes with many times more slowly than
   /// with others. A GPU does not, and ignores this.
-  bool flushes_subnormals = false;
+  bool flush_subnormals = false;
   /// Called every so often with the steps that are done. It may throw to end the loop, which leaves
   /// no useful values in the outputs. With it, a long loop waits for a GPU.
   std::function<void(index_t)> progress = {};
   /// An `mpi::halo_plan`'s `grid()`. The arrays are then padded blocks, and the boundary is that
   /// plan's.
   detail::stencil::split_grid* split = nullptr;
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 }  // namespace gridwright

@@ -28,6 +28,8 @@ struct lattice_options {
   double spacing = 1;
   /// The grid's z, y and x, if the array is a batch of grids. A list of sites takes no batch.
   axis_list axes = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 /// The gradient over the whole grid. The outputs have its shape. It does not wait.

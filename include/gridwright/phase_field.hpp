@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "gridwright/boundary.hpp"
 #include "gridwright/cahn_hilliard.hpp"
 #include "gridwright/detail/access.hpp"
 #include "gridwright/executor.hpp"
@@ -71,7 +72,8 @@ struct settings {
   std::array<double, max_rank> length = {};
   /// The box's low corner.
   std::array<double, max_rank> origin = {};
-  std::array<bool, max_rank> periodic = {};
+  /// The axes that wrap round. Nothing flows through the walls of the others.
+  per_axis<bool> periodic = false;
 
   phase_field::variables variables = {};
   expression energy = 0;

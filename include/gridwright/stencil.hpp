@@ -23,6 +23,8 @@ struct correlate_options {
   /// The one to three axes that form the grid, if not all do. Every other axis is a batch. As in
   /// SciPy, the options above count the axes of this list, and the weights keep the array's order.
   axis_list axes = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 namespace detail::stencil {

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "core/per_axis.hpp"
 #include "gridwright/buffer.hpp"
 #include "phase_field/saved.hpp"
 #include "solvers.hpp"
@@ -75,12 +76,13 @@ class phase_field_run : public stepped_run<phase_field::solver> {
 phase_field::settings settings_of(
     const phase_field::variables& names, const std::vector<index_t>& cells,
     const std::array<double, max_rank>& length, const std::array<double, max_rank>& origin,
-    const std::array<bool, max_rank>& periodic, const expression& energy,
+    const std::vector<bool>& periodic, const expression& energy,
     const std::vector<std::tuple<bool, double, expression, expression>>& fields,
     const std::vector<std::tuple<int, bool, expression, std::map<std::string, expression>>>& walls,
     double temperature, std::int64_t seed, std::optional<double> step) {
-  phase_field::settings made{shape(cells), length, origin,      periodic, names, energy,
-                             {},           {},     temperature, seed,     step};
+  const per_axis<bool> wraps = detail::for_axes("PhaseField", periodic, false);
+  phase_field::settings made{shape(cells), length, origin,      wraps, names, energy,
+                             {},           {},     temperature, seed,  step};
   for (const auto& [conserved, kappa, mobility, source] : fields)
     made.fields.push_back({conserved, kappa, mobility, source});
   for (const auto& [axis, is_high, own_energy, values] : walls)

@@ -22,8 +22,7 @@ expression bounded(const expression& inside, std::string_view modes, const numbe
   wall_options options{.like = like};
   for (const auto& [axis, is_high, value] : values)
     options.values.push_back({axis, is_high, value});
-  if (!spacing.empty())
-    options.spacing = detail::operations::for_axes("with_boundary", spacing, 1.0);
+  if (!spacing.empty()) options.spacing = detail::for_axes("with_boundary", spacing, 1.0);
   return with_boundary(
       inside, detail::operations::boundaries_named("with_boundary", modes, amounts), options);
 }

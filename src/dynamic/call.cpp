@@ -201,7 +201,8 @@ std::uint64_t call::element(std::string_view option, const number_type& type) co
 }
 
 boundaries call::sides(std::string_view usual) const {
-  return boundaries_named(name, has("mode") ? text("mode") : usual, list<double>("cval"));
+  return boundaries_named(name, has("mode") ? text("mode") : usual, list<double>("cval"))
+      .with_periodic(for_axes("periodic", false));
 }
 
 iterate_options call::loop_options() const {
@@ -210,7 +211,7 @@ iterate_options call::loop_options() const {
           .memory_cap = maybe<std::size_t>("memory_cap"),
           .axes = axes(),
           .origin = for_axes("origin", 0),
-          .flushes_subnormals = flag("flush_subnormals"),
+          .flush_subnormals = flag("flush_subnormals"),
           .progress = progress ? [&own = progress](index_t) { if (own) own(); }
                                : std::function<void(index_t)>()};
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
+#include "core/per_axis.hpp"
 #include "gridwright/detail/field_view.hpp"
 #include "gridwright/dynamic.hpp"
 #include "gridwright/iterate_options.hpp"
@@ -28,14 +29,6 @@ array as_array(const number_view& given);
 boundaries boundaries_named(const char* operation, std::string_view modes,
                             std::span<const double> amounts);
 std::vector<std::string_view> words_of(std::string_view text);
-
-template <class T>
-per_axis<T> for_axes(const char* operation, const std::vector<T>& given, T usual) {
-  if (given.size() > max_rank) fail(operation, "an option has values for ", given.size(), " axes");
-  if (given.size() < 2) return given.empty() ? usual : given[0];
-  return given.size() == 2 ? per_axis<T>(given[0], given[1])
-                           : per_axis<T>(given[0], given[1], given[2]);
-}
 
 struct call {
   /// Among the run's values and the plan's settings.
@@ -85,13 +78,13 @@ struct call {
 
   template <class T>
   [[nodiscard]] per_axis<T> for_axes(std::string_view option, T usual) const {
-    return operations::for_axes(name, list<T>(option), usual);
+    return detail::for_axes(name, list<T>(option), usual);
   }
 
   /// The bits of one value of a type. An integer type must hold it exactly.
   [[nodiscard]] std::uint64_t element(std::string_view option, const number_type& type) const;
 
-  /// From `mode` and `cval`.
+  /// From `mode`, `cval` and `periodic`.
   [[nodiscard]] boundaries sides(std::string_view usual = "reflect") const;
   [[nodiscard]] axis_list axes() const { return axis_list(list<int>("axes")); }
 

@@ -119,12 +119,12 @@ kernel make_formula_loop(const call& first) {
 std::span<const operation> formula_operations() {
   static constexpr operation all[] = {
       {"stencil", make_formula,
-       "arithmetic axes clears cval formula gradients highest_margin lowest_margin mode spacing "
-       "sums tangents",
+       "arithmetic axes clears cval formula gradients highest_margin lowest_margin mode periodic "
+       "spacing sums tangents",
        "parameters"},
       {"iterate_stencil", make_formula_loop,
        "arithmetic axes cval flush_subnormals formula gradients highest_margin lowest_margin "
-       "memory_cap mode spacing step_numbers tangents",
+       "memory_cap mode periodic spacing step_numbers tangents",
        "parameters steps"}};
   return all;
 }

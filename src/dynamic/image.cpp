@@ -88,7 +88,7 @@ void run_distances(workspace& space, const call& now) {
 }
 
 void run_tortuosity(workspace& space, const call& now) {
-  const auto progress = [&](int) {
+  const auto progress = [&](index_t) {
     if (now.progress) now.progress();
   };
   const tortuosity_result found = image::solve_diffusion(
@@ -104,10 +104,11 @@ std::span<const operation> image_operations() {
   static constexpr operation all[] = {
       {"histogram", on_workspace<run_histogram>, "", "edges"},
       {"threshold_otsu", on_workspace<run_otsu>, "bins"},
-      {"rank_filter", on_workspace<run_rank_filter>, "box cval footprint mode origin rank"},
+      {"rank_filter", on_workspace<run_rank_filter>,
+       "box cval footprint mode origin periodic rank"},
       {"separable_filter", on_workspace<run_separable>,
-       "axes cval divisors lengths mode origin weights"},
-      {"box_filter", on_workspace<run_box_filter>, "box cval mode origin weights"},
+       "axes cval divisors lengths mode origin periodic weights"},
+      {"box_filter", on_workspace<run_box_filter>, "box cval mode origin periodic weights"},
       {"label_components", on_workspace<run_components>, "high low neighbours outside periodic"},
       {"measure_regions", on_workspace<run_regions>, ""},
       {"distance_transform", on_workspace<run_distances>,

@@ -74,8 +74,8 @@ kernel make_sites(const call& first) {
 
 std::span<const operation> lattice_operations() {
   static constexpr operation all[] = {
-      {"lattice_gradient", make_lattice<true>, "axes cval keeps mode scheme spacing"},
-      {"lattice_laplacian", make_lattice<false>, "axes cval keeps mode spacing"},
+      {"lattice_gradient", make_lattice<true>, "axes cval keeps mode periodic scheme spacing"},
+      {"lattice_laplacian", make_lattice<false>, "axes cval keeps mode periodic spacing"},
       {"lattice_sites", make_sites, "halo reach", "fill_value", true}};
   return all;
 }

@@ -140,19 +140,20 @@ kernel make_weno(const call& first) {
 
 std::span<const operation> stencil_operations() {
   constexpr const char* of_a_grid =
-      "accuracy arithmetic axes coordinates0 coordinates1 coordinates2 cval mode spacing "
-      "transposed";
+      "accuracy arithmetic axes coordinates0 coordinates1 coordinates2 cval mode periodic "
+      "spacing transposed";
   static constexpr operation all[] = {
       {"correlate", make_correlate,
-       "arithmetic axes cval footprint memory_cap mode origin spacing transposed", "weights"},
+       "arithmetic axes cval footprint memory_cap mode origin periodic spacing transposed",
+       "weights"},
       {"iterate", make_iterate,
-       "arithmetic axes cval flush_subnormals footprint memory_cap mode origin spacing",
+       "arithmetic axes cval flush_subnormals footprint memory_cap mode origin periodic spacing",
        "steps weights"},
       {"derivative", make_derivative,
-       "accuracy arithmetic axis coordinates cval mode order spacing transposed"},
+       "accuracy arithmetic axis coordinates cval mode order periodic spacing transposed"},
       {"laplacian", make_laplacian<stencil::make_laplacian>, of_a_grid},
       {"biharmonic", make_laplacian<stencil::make_biharmonic>, of_a_grid},
-      {"weno_advection", make_weno, "axes cval memory_cap mode spacing"}};
+      {"weno_advection", make_weno, "axes cval memory_cap mode periodic spacing"}};
   return all;
 }
 

@@ -42,7 +42,7 @@ adjoint_program<T>::adjoint_program(const executor& where, formula_results resul
       forward_(std::move(results), shapes_of(like.fields),
                shapes_of(use == formula_use::summed ? array_span() : like.cotangents),
                options.axes),
-      adjoint_(forward_, wanted, options.boundary, use == formula_use::looped),
+      adjoint_(forward_, wanted, edges_of(options), use == formula_use::looped),
       like_(all_of(like)) {
   check_count("gradients", like.gradients.size(), std::popcount(wanted));
   for (int i = 0; i < std::ssize(like.fields); ++i) {
@@ -258,7 +258,7 @@ adjoint_loop<T>::adjoint_loop(const executor& where, const formula_results& resu
     : where_(where),
       counting_(std::move(counting)),
       progress_(options.progress),
-      backward_(where, results, like, wanted, {options.boundary, options.spacing, 0, options.axes},
+      backward_(where, results, like, wanted, {edges_of(options), options.spacing, 0, options.axes},
                 formula_use::looped) {
   if (backward_.reads_any_of(like.cotangents.size()))
     forward_.emplace(where, results, like.fields, counting_, options);

@@ -34,7 +34,8 @@ expression handle_of(const std::shared_ptr<graph>& owner, node_id id) {
 wall_set walls_of(graph& owner, const boundaries& sides, const wall_options& options) {
   constexpr const char* name = "with_boundary";
   stencil::check_boundaries(name, sides, max_rank, false);
-  wall_set around{.like = -1, .least_rank = access::internals(sides)};
+  const auto [least_rank, flags] = access::internals(sides);
+  wall_set around{.like = -1, .least_rank = std::max(least_rank, flags > 1 ? flags : 0)};
   for (int axis = 0; axis < max_rank; ++axis) {
     for (const int side : {0, 1}) {
       const boundary own = side == 0 ? sides.low(axis) : sides.high(axis);

@@ -78,7 +78,7 @@ program<T>::program(const executor& where, formula_results results, array_span i
   const call_shapes& shapes = formula_.shapes;
   const int rank = shapes.grid.size();
   stencil::check_spacing(operation_name, options.spacing, rank);
-  stencil::check_boundaries(operation_name, options.boundary, rank, false);
+  stencil::check_boundaries(operation_name, edges_of(options), rank, false);
   if (options.memory_cap > 0)
     fail(operation_name, "memory_cap is set, but a formula is not streamed");
   for (std::size_t k = 0; k < outputs.size(); ++k) {
@@ -155,7 +155,7 @@ auto program<T>::make_variant(const std::vector<bool>& wide_parameters) const ->
        schedule(source, {formula_.results.nodes, formula_.groups, rank,
                          shapes.is_staggered() || has_ghosts(formula_.results.beyond), options_,
                          wide_nodes(source, in_float, wide_parameters), single_numbers()}),
-       options_.boundary, memory_order(shapes.broadcast(like_inputs_[shapes.lead])),
+       edges_of(options_), memory_order(shapes.broadcast(like_inputs_[shapes.lead])),
        128 / sizeof(T)}};
   made.reserve(where_);
   for (const placed_pass& now : made.layout.passes) {
@@ -207,9 +207,9 @@ stencil::stencil_input program<T>::input_of(const placed_pass& now, const pass_i
   } else if (is_stored || has_bit(formula_.results.padded, input.array)) {
     own.own_boundary = boundary::wrap();  // It holds its ghosts, which no rule must change.
   } else if (source.is_flat_field(input.array)) {
-    own.own_boundary = boundaries_of_flat(options_.boundary, shapes.grid.size());
+    own.own_boundary = boundaries_of_flat(edges_of(options_), shapes.grid.size());
   } else if (!has_bit(formula_.uses.as_number, input.array)) {
-    own.own_boundary = boundaries_of_mask(options_.boundary, shapes.grid.size());
+    own.own_boundary = boundaries_of_mask(edges_of(options_), shapes.grid.size());
   }
   return own;
 }
@@ -232,9 +232,15 @@ stencil::stencil_problem<T> program<T>::problem_of(const placed_pass& now, const
       written.push_back(outputs[target]);
     }
   }
-  stencil::stencil_problem<T> problem = stencil::lay_out_stencil<T>(
-      {operation_name, where_, grid.size(), {}, read, written, options_.boundary, options_.spacing},
-      grid);
+  stencil::stencil_problem<T> problem = stencil::lay_out_stencil<T>({operation_name,
+                                                                     where_,
+                                                                     grid.size(),
+                                                                     {},
+                                                                     read,
+                                                                     written,
+                                                                     edges_of(options_),
+                                                                     options_.spacing},
+                                                                    grid);
   problem.region = now.region;
   for (std::size_t i = 0; i < work.inputs.size(); ++i) {
     const pass_input& input = work.inputs[i];

@@ -31,7 +31,7 @@ bool changes_nothing(const graph& source, const node& bounded, const schedule_re
   const wall_set& around = source.walls(bounded.number);
   bool is_periodic = true;
   for (int axis = 0; axis < request.rank; ++axis) {
-    const boundaries& usual = request.options.boundary;
+    const boundaries usual = edges_of(request.options);
     for (const auto& [own, other] : {std::pair(around.sides[axis][0], usual.low(axis)),
                                      std::pair(around.sides[axis][1], usual.high(axis))}) {
       if (own.mode != other.mode || own.amount != no_node) return false;

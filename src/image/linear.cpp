@@ -166,14 +166,14 @@ void filter_by_gaussian(const context& where, const number_view& input,
     for (double& each : weights[axis]) each /= total;
     lines.push_back({axis, weights[axis]});
   }
-  filter_by_lines(where, input, lines, output, options.boundary);
+  filter_by_lines(where, input, lines, output, edges_of(options));
 }
 
 void filter_by_box(const context& where, const number_view& input, view<const double> weights,
                    const number_view& output, const rank_options& options) {
   const char* operation = "correlate";
   call_context work(operation, where, {{"input", input}, {"output", output}});
-  ordered_task task{window(operation, input, output, options.boundary)};
+  ordered_task task{window(operation, input, output, edges_of(options))};
   if (weights.rank() != task.axes || weights.size() > most_taps)
     fail(operation, "the weights have shape ", weights.shape(), ", expected ", task.axes,
          " axes and at most ", most_taps, " cells");

@@ -63,7 +63,7 @@ void filter_by_rank(const context& where, const number_view& input, const shape&
   if (output.type() != input.type())
     fail(operation, "output has type ", name_of(output.type()), ", expected ",
          name_of(input.type()));
-  window whole(operation, input, output, options.boundary);
+  window whole(operation, input, output, edges_of(options));
   if (box.rank() != whole.axes)
     fail(operation, "the box is ", box, ", expected ", whole.axes, " axes");
   const auto origin = for_each_axis(operation, "origin", options.origin, whole.axes, 0);
@@ -80,7 +80,7 @@ void filter_by_rank(const context& where, const number_view& input, const shape&
     // A box's extreme is that along each axis in turn.
     return in_passes(work, input, output, static_cast<int>(long_axes.size()), false,
                      [&](int i, const number_view& from, const number_view& to) {
-                       window line(operation, from, to, options.boundary);
+                       window line(operation, from, to, edges_of(options));
                        line.set_side(long_axes[i], box[long_axes[i]],
                                      origin[3 - whole.axes + long_axes[i]]);
                        filter(work, line, {}, is_least ? 0 : -1);

@@ -25,9 +25,8 @@ window::window(const char* its_operation, const number_view& from, const number_
         fail(operation, "the sides hold different constants, expected one");
       constant = side.amount;
     }
-    if ((sides.low(axis).mode == kind::wrap) != (sides.high(axis).mode == kind::wrap))
-      fail(operation, "one side of axis ", axis, " wraps, expected both or neither");
   }
+  stencil::check_boundaries(operation, sides, axes, false);
 }
 
 void window::set_side(int axis, index_t length, int origin) {

@@ -40,7 +40,7 @@ template <class T>
 void check_scale(const char* operation, T scale, const lattice_options& options) {
   check_spacing(operation, options.spacing, 3);
   if (!std::isnormal(scale)) refuse_spacing<T>(operation, options.spacing);
-  check_no_side_underflows<T>(operation, options.boundary, options.spacing, 3, scale);
+  check_no_side_underflows<T>(operation, edges_of(options), options.spacing, 3, scale);
 }
 
 inline void check_three_axes(const char* operation, const argument& grid) {

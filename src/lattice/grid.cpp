@@ -14,7 +14,7 @@ void apply_on_grid(const char* operation, const executor& where, const Formula& 
   check_scale(operation, formula.scale, options);
   using footprint = reach<Formula::reach, Formula::reach, Formula::reach>;
   const bound_stencil<footprint, Formula, view<const T>> stencil(operation, formula, phi);
-  const stencil_options edges{options.boundary, options.spacing, 0, options.axes};
+  const stencil_options edges{edges_of(options), options.spacing, 0, options.axes};
   const std::vector<number_view> targets(outputs.views.begin(), outputs.views.end());
   stencil.run(prepare_stencil(stencil.call(where, targets, edges)));
 }

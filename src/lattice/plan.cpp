@@ -20,7 +20,7 @@ stencil_problem<T> describe(const char* operation, view<const T> phi, int reach,
   const stencil_input input{phi};
   const halo around{{reach, reach, reach}, {reach, reach, reach}};
   return describe_stencil<T>(
-      {operation, {}, 3, around, {&input, 1}, {}, options.boundary, options.spacing});
+      {operation, {}, 3, around, {&input, 1}, {}, edges_of(options), options.spacing});
 }
 
 template <class T, class Formula>
@@ -143,7 +143,7 @@ lattice_laplacian_plan<T>::lattice_laplacian_plan(const executor& where, view<co
                                                   const lattice_options& options)
     : sites_(std::make_shared<detail::lattice::kept_sites>(
           "lattice_laplacian", where, like, sites,
-          lattice_options{lattice_scheme::central, options.boundary, options.spacing,
+          lattice_options{lattice_scheme::central, detail::edges_of(options), options.spacing,
                           options.axes})) {
   detail::lattice::check_scale("lattice_laplacian",
                                detail::lattice::laplacian_formula<T>(options).scale, options);

@@ -5,7 +5,6 @@
 namespace gridwright {
 namespace detail::distributed {
 
-using stencil::check_axis_count;
 using stencil::check_boundaries;
 using stencil::halo_side;
 
@@ -64,7 +63,7 @@ halo_exchange::halo_exchange(const executor& where, const mpi::split& its_grid,
                              const mpi::halo_options& options)
     : grid(its_grid),
       where_(where),
-      sides_(options.boundary),
+      sides_(edges_of(options)),
       channel_(detail::access::internals(grid.ranks()), where) {
   const int rank = grid.whole().rank();
   if (where.is_automatic())

@@ -70,9 +70,10 @@ phase_field::solver<T> phase_field_solver(const executor& where, const split& gr
     if (start.fields.empty()) detail::fail(general::operation, "the start has no fields");
     const phase_field::progress from = start.state.value_or(phase_field::progress{});
     detail::distributed::fingerprint print(
-        sizeof(T), given.length, given.origin, given.periodic, given.temperature, given.seed,
+        sizeof(T), given.length, given.origin, given.temperature, given.seed,
         given.step.value_or(0), start.time, start.mask.data() != nullptr, start.state.has_value(),
         from.time, from.last_step, from.next_step, from.energy, from.steps, from.next_survey);
+    for (int axis = 0; axis < given.cells.rank(); ++axis) print.add(given.periodic[axis]);
     for (const phase_field::field& each : given.fields) print.add(each.conserved).add(each.kappa);
     detail::access::internals(grid.ranks())
         .agree_on(general::operation, "the settings or the state", print);

@@ -19,7 +19,7 @@ constexpr const char* operation = "mpi::split";
 /// of its length, so that rows stay long.
 std::array<int, max_rank> choose_blocks(const shape& whole, int ranks, const per_axis<int>& asked) {
   detail::check_rank(operation, "the grid", whole);
-  detail::stencil::check_axis_count(operation, "blocks", asked, whole.rank());
+  detail::check_axis_count(operation, "blocks", asked, whole.rank());
   std::array<int, max_rank> blocks{1, 1, 1};
   std::vector<int> free;
   int left = ranks;

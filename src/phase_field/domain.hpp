@@ -48,7 +48,7 @@ class domain {
         seen{{}, given.cells},
         own(seen),
         place{.own_extents = given.cells},
-        wraps(given.periodic) {}
+        wraps{given.periodic[0], given.periodic[1], given.periodic[2]} {}
   virtual ~domain() = default;
 
   /// Runs a public call whose argument every process must give alike.

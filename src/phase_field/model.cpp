@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/per_axis.hpp"
 
 namespace gridwright::phase_field {
 namespace detail {
@@ -127,6 +128,7 @@ void check_grid(const settings& given) {
   const int rank = given.cells.rank();
   if (rank < 1 || rank > max_rank || given.cells.size() <= 0)
     fail(operation, "the grid has shape ", given.cells, ", expected 1 to 3 axes that have cells");
+  gridwright::detail::check_axis_count(operation, "periodic", given.periodic, rank);
   for (int axis = 0; axis < rank; ++axis) {
     check_number("a length", given.length[axis], false);
     if (!std::isfinite(given.origin[axis]))

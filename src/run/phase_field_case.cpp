@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/per_axis.hpp"
 #include "run/case_models.hpp"
 
 namespace gridwright::run {
@@ -226,7 +227,9 @@ void read_phase_field(const case_values& values, simulation_case& into) {
   phase_field::settings model{grid.cells, grid.length, grid.origin};
   const std::vector<std::string> sides =
       values.choices("grid.boundary", rank, {"no-flux", "periodic"});
-  for (int axis = 0; axis < rank; ++axis) model.periodic[axis] = sides[axis] == "periodic";
+  std::vector<bool> wraps;
+  for (const std::string& side : sides) wraps.push_back(side == "periodic");
+  model.periodic = detail::for_axes("phase-field", wraps, false);
   model.variables = read_variables(values);
   const formula_reader formulas(values, model.variables, rank);
   model.energy = formulas.read("model.energy");

@@ -50,12 +50,12 @@ class correlation {
         locate(weights.data()).kind == residence::host ? executor::cpu(1) : where, weights));
     double gain = 0;
     for (const tap<T>& each : taps_) gain = std::max<double>(gain, std::abs(each.weight));
-    check_no_side_underflows<T>(operation, options.boundary, options.spacing, rank, gain);
+    check_no_side_underflows<T>(operation, edges_of(options), options.spacing, rank, gain);
   }
 
   /// Settles where the calls run, and analyses the taps for that device.
   void prepare(const field_view& like) {
-    const auto problem = prepare_stencil(call({like.parts}, {}, options_.boundary));
+    const auto problem = prepare_stencil(call({like.parts}, {}, edges_of(options_)));
     where_ = problem.where;
     run_ = taps_runner(problem, taps_);
   }
@@ -84,13 +84,13 @@ class correlation {
   }
 
   [[nodiscard]] const axis_list& grid() const { return grid_; }
-  [[nodiscard]] const boundaries& sides() const { return options_.boundary; }
+  [[nodiscard]] boundaries sides() const { return edges_of(options_); }
   [[nodiscard]] const tap_list<T>& taps() const { return taps_; }
 
  private:
   template <class Run>
   void for_each_call(const field_view& input, const field_view& output, const Run& run) const {
-    for_each_part(operation_, extents_, input, output, options_.boundary, grid_.size(),
+    for_each_part(operation_, extents_, input, output, edges_of(options_), grid_.size(),
                   [&](const number_view& from, const number_view& to, const boundaries& sides) {
                     run(call({from}, {&to, 1}, sides));
                   });

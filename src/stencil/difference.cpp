@@ -51,8 +51,8 @@ class axis_formulas {
     // On an even grid, symmetry gives a derivative of even order its accuracy with one value fewer.
     table_.count = order == 0 ? 1 : order + accuracy - (!table_.uneven && order % 2 == 0 ? 1 : 0);
     table_.below = (table_.count - 1) / 2;
-    const kind low = options.boundary.low(axis).mode;
-    const kind high = options.boundary.high(axis).mode;
+    const kind low = edges_of(options).low(axis).mode;
+    const kind high = edges_of(options).high(axis).mode;
     table_.low = low == kind::one_sided ? below() : 0;
     table_.high = high == kind::one_sided ? above() : 0;
     table_.rows = table_.uneven ? size : table_.low + 1 + table_.high;
@@ -227,7 +227,7 @@ class difference {
       : operation_(operation),
         extents_(like.extents),
         grid_(options.axes),
-        boundary_(options.boundary),
+        boundary_(edges_of(options)),
         spacing_(options.spacing),
         where_(asked) {
     check_range(operation, "accuracy", options.accuracy, 1, 64);
@@ -385,14 +385,14 @@ std::shared_ptr<const difference> make_derivative(const executor& where, const f
   const int rank = like.extents.rank();
   const int axis = checked_axis("derivative", options.axis, rank);
   check_range("derivative", "order", options.order, 0, 64);
-  check_boundaries("derivative", options.boundary, rank > max_rank ? 1 : rank, true);
+  const boundaries sides = edges_of(options);
+  check_boundaries("derivative", sides, rank > max_rank ? 1 : rank, true);
   const int own = rank > max_rank ? 0 : axis;
-  const laplacian_options line{
-      options.accuracy,
-      boundaries().with(0, options.boundary.low(own), options.boundary.high(own)),
-      options.spacing,
-      {options.coordinates},
-      {axis}};
+  const laplacian_options line{options.accuracy,
+                               boundaries().with(0, sides.low(own), sides.high(own)),
+                               options.spacing,
+                               {options.coordinates},
+                               {axis}};
   return std::make_shared<difference>("derivative", where, like, type,
                                       std::vector<operator_term>{{1, {options.order}}}, line);
 }

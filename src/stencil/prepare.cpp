@@ -14,7 +14,16 @@ boundaries boundaries::with(int axis, boundary low, boundary high) const {
   }
   boundaries changed = *this;
   changed.sides_[axis] = {low, high};
-  changed.least_rank_ = std::max(least_rank_, axis + 1);
+  changed.named_.least_rank = std::max(named_.least_rank, axis + 1);
+  return changed;
+}
+
+boundaries boundaries::with_periodic(const per_axis<bool>& flags) const {
+  boundaries changed = *this;
+  for (int axis = 0; axis < max_rank; ++axis) {
+    if (flags[axis]) changed.sides_[axis].fill(boundary::wrap());
+  }
+  changed.named_.flags = std::max(named_.flags, flags.count());
   return changed;
 }
 
@@ -143,8 +152,13 @@ void check_spacing(const char* operation, const per_axis<double>& spacing, int r
 
 void check_boundaries(const char* operation, const boundaries& sides, int rank,
                       bool allows_one_sided) {
-  if (const int named = access::internals(sides); named > rank) {
-    fail(operation, "boundary names axis ", named - 1, ", expected 0 to ", rank - 1);
+  const auto [least_rank, flags] = access::internals(sides);
+  if (least_rank > rank) {
+    fail(operation, "boundary names axis ", least_rank - 1, ", expected 0 to ", rank - 1);
+  }
+  if (flags != 1 && flags != rank) {
+    fail(operation, "periodic has ", flags, " values, expected one or one for each of ", rank,
+         " axes");
   }
   for (int axis = 0; axis < rank; ++axis) {
     const kind low = sides.low(axis).mode;

@@ -3,6 +3,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
+#include "core/per_axis.hpp"
 #include "gridwright/detail/stencil_call.hpp"
 
 namespace gridwright::detail::stencil {
@@ -27,15 +28,6 @@ argument input_argument(const stencil_call<T>& call, std::size_t i) {
 template <class T>
 argument output_argument(const stencil_call<T>& call, std::size_t i) {
   return one_of("output", call.outputs, i);
-}
-
-template <class T>
-void check_axis_count(const char* operation, const char* name, const per_axis<T>& option,
-                      int rank) {
-  if (option.count() != 1 && option.count() != rank) {
-    fail(operation, name, " has ", option.count(), " values, expected one or one for each of ",
-         rank, " axes");
-  }
 }
 
 /// An `interior` side beyond which lies a halo of this width. A stencil that reaches further is

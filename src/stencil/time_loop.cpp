@@ -265,7 +265,7 @@ number_view window_of(const char* operation, const number_view& array,
 }
 
 boundaries sides_of(const iterate_options& options) {
-  return options.split ? options.split->window_sides() : options.boundary;
+  return options.split ? options.split->window_sides() : edges_of(options);
 }
 
 void on_every_rank(const iterate_options& options, const std::function<void()>& loop) {
@@ -301,7 +301,7 @@ template <class T>
 void run_time_loop(const loop_call& call, step_kernel<T>& kernel, spare_fields& spare) {
   const profile_range traced(call.operation);
   check_loop(call);
-  const subnormal_scope subnormals(call.options.flushes_subnormals && call.where.is_cpu());
+  const subnormal_scope subnormals(call.options.flush_subnormals && call.where.is_cpu());
   time_loop<T>(call, kernel).run(spare);
 }
 

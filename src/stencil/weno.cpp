@@ -98,7 +98,7 @@ void advect(const executor& where, view<const T> phi, view<T> output,
     gain = std::max(gain, per_spacing);
     is_extreme = is_extreme || per_spacing < 0x1p-32 || per_spacing > 0x1p32;
   }
-  check_no_side_underflows<T>(operation, options.boundary, options.spacing, Footprint::rank, gain);
+  check_no_side_underflows<T>(operation, edges_of(options), options.spacing, Footprint::rank, gain);
   if (is_extreme)
     return advect_in<double, Footprint>(where, phi, output, options, arrays, speeds...);
   advect_in<T, Footprint>(where, phi, output, options, arrays, speeds...);
@@ -123,7 +123,7 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
     }
   }
   check_spacing(operation, options.spacing, rank);
-  check_boundaries(operation, options.boundary, rank, false);
+  check_boundaries(operation, edges_of(options), rank, false);
 
   std::array<int, max_rank> order{0, 1, 2};
   const auto step = [&](int axis) { return std::abs(phi.stride(grid[axis])); };
@@ -136,13 +136,13 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
   view<const T> speeds[max_rank];
   std::array<int, max_rank> axes{};
   std::array<double, max_rank> spacing{};
-  stencil_options turned = options;
+  const boundaries sides = edges_of(options);
+  stencil_options turned{.memory_cap = options.memory_cap};
   for (int i = 0; i < rank; ++i) {
     speeds[i] = given[rank - 1 - order[i]];
     axes[i] = grid[order[i]];
     spacing[i] = options.spacing[order[i]];
-    turned.boundary =
-        turned.boundary.with(i, options.boundary.low(order[i]), options.boundary.high(order[i]));
+    turned.boundary = turned.boundary.with(i, sides.low(order[i]), sides.high(order[i]));
   }
   turned.axes = axis_list(std::span(axes).first(rank));
   if (rank == 1) advect<T, reach<3>>(where, phi, output, turned, arrays, speeds[0]);

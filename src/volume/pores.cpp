@@ -214,7 +214,7 @@ class pore_survey {
                          0);
     const char name = "zyx"[axis];
     tortuosity_options options{phase_, axis};
-    options.progress = [&](int iteration) {
+    options.progress = [&](index_t iteration) {
       show_(fmt::format("Diffusing along {}, iteration {}", name, iteration), {});
     };
     const tortuosity_result found = detail::image::solve_diffusion(where_, grey, options);

@@ -124,7 +124,7 @@ class bound_stencil {
                                      const stencil_options& options) const {
     return {operation_,           where,           Footprint::rank,
             halo_of(Footprint{}), inputs_.items,   arrays,
-            options.boundary,     options.spacing, options.axes,
+            edges_of(options),    options.spacing, options.axes,
             options.memory_cap};
   }
 

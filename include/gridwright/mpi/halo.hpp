@@ -16,6 +16,8 @@ struct halo_options {
   per_axis<int> width = 1;
   /// The boundaries of the whole grid, not of this rank's block.
   boundaries boundary = {};
+  /// The axes that wrap round, whatever `boundary` says of them.
+  per_axis<bool> periodic = false;
 };
 
 /// A part of a rank's work. Make the usual call on `part(array)` of each padded array, with this

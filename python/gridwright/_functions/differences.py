@@ -15,7 +15,7 @@ from .._runtime.backends import Array
 from .._runtime.calls import Call, Launch
 from .._runtime.dispatch import Primitive, primitive
 from .._runtime.grids import arithmetic_of, grid_of, linear_output, split_output
-from .._runtime.parse import Amount, Mode
+from .._runtime.parse import Amount, Mode, Periodic
 
 
 def fd_weights(order: int, offsets: Array) -> NDArray[np.float64]:
@@ -69,7 +69,8 @@ def _derivative(
 ) -> Launch:
     name, field = call.name, call.inputs[0]
     grid = grid_of(field, [axis])
-    ends = parse.sides(name, [_mode(name, mode, periodic)], [cval], 1, bool(call.outputs))
+    wraps = parse.flag(name, "periodic", periodic)
+    ends = parse.sides(name, [_mode(name, mode, wraps)], [cval], 1, bool(call.outputs))
     order = parse.integer(name, "order", order)
     accuracy = parse.integer(name, "accuracy", accuracy)
     step, coordinates = _spacing(name, spacing)
@@ -90,7 +91,7 @@ def laplacian(
     a: Array,
     accuracy: int = 2,
     spacing: float | Sequence[float | Array] = 1.0,
-    periodic: bool = False,
+    periodic: Periodic = False,
     *,
     mode: Mode | None = None,
     cval: Amount = 0.0,
@@ -100,7 +101,7 @@ def laplacian(
     """The sum of the second derivatives over one to three axes.
 
     `spacing` is a number, or for each axis a number or coordinates. The edges are as in
-    `derivative`, and `mode`, `cval`, `output` and `axes` as in `correlate`.
+    `derivative`, and `periodic`, `mode`, `cval`, `output` and `axes` as in `correlate`.
 
     >>> y, x = np.mgrid[:4, :4]
     >>> gw.laplacian(x**2 + y**2)[0]
@@ -114,7 +115,7 @@ def biharmonic(
     a: Array,
     accuracy: int = 2,
     spacing: float | Sequence[float | Array] = 1.0,
-    periodic: bool = False,
+    periodic: Periodic = False,
     *,
     mode: Mode | None = None,
     cval: Amount = 0.0,
@@ -135,7 +136,7 @@ def _over_the_grid(
     call: Call,
     accuracy: int,
     spacing: Any,
-    periodic: bool,
+    periodic: Periodic,
     mode: Any,
     cval: Any,
     dtype: Any,
@@ -173,12 +174,8 @@ def _is_exact(
 
 
 def _mode(operation: str, mode: Any, periodic: Any) -> Any:
-    periodic = parse.flag(operation, "periodic", periodic)
-    if mode is None:
-        return "wrap" if periodic else "one_sided"
-    if periodic:
-        raise ValueError(f"{operation}: both periodic and mode are given, expected one")
-    return mode
+    found = parse.with_periodic(operation, mode, periodic, None, "one_sided")
+    return "one_sided" if found is None else found
 
 
 def _spacing(operation: str, spacing: Any) -> tuple[float, list[float]]:

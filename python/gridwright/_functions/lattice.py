@@ -14,7 +14,7 @@ from .._runtime.cache import CallCache
 from .._runtime.calls import Call, Launch, Operand
 from .._runtime.dispatch import Primitive, as_outputs, primitive
 from .._runtime.grids import grid_of
-from .._runtime.parse import Amount, Mode
+from .._runtime.parse import Amount, Mode, Periodic
 from .._runtime.settings import FixedSettings
 from .._runtime.sizes import checked_size
 
@@ -63,6 +63,7 @@ def lattice_gradient(
     sites: Array = None,
     scheme: str = "mixed",
     *,
+    periodic: Periodic = False,
     mode: Mode = "interior",
     cval: Amount = 0.0,
     spacing: float = 1.0,
@@ -73,7 +74,7 @@ def lattice_gradient(
 
     `sites` holds flat indices. Without them the result covers the grid, and with them so may an
     `output`, of which only the sites are written. By default phi holds its own halo, and a site
-    that would read beyond it is an error; `mode` and `cval` give one of `correlate`'s boundaries.
+    that would read beyond it is an error; `periodic`, `mode` and `cval` give `correlate`'s edges.
     Without sites, `axes` may name the grid's three among those of a batch.
 
     >>> z, y, x = np.mgrid[:5, :5, :5]
@@ -81,6 +82,7 @@ def lattice_gradient(
     array([[1., 2., 3.]])
     """
     inputs = (phi,) if sites is None else (phi, sites)
+    mode = parse.with_periodic("lattice_gradient", mode, periodic, "interior")
     return _gradient.run(inputs, (scheme, mode, cval, spacing, axes), as_outputs(output))
 
 
@@ -88,6 +90,7 @@ def lattice_laplacian(
     phi: Array,
     sites: Array = None,
     *,
+    periodic: Periodic = False,
     mode: Mode = "interior",
     cval: Amount = 0.0,
     spacing: float = 1.0,
@@ -100,6 +103,7 @@ def lattice_laplacian(
     array([2.])
     """
     inputs = (phi,) if sites is None else (phi, sites)
+    mode = parse.with_periodic("lattice_laplacian", mode, periodic, "interior")
     return _laplacian.run(inputs, ("central", mode, cval, spacing, axes), as_outputs(output))
 
 
@@ -130,7 +134,7 @@ class LatticeGradientPlan(_KeptSites):
 
     For a GPU, the sites are an array on it.
 
-    >>> plan = gw.LatticeGradientPlan([0, 1], "central", mode="wrap")
+    >>> plan = gw.LatticeGradientPlan([0, 1], "central", periodic=True)
     >>> plan([[[0, 2, 0, 0]]])[2].round(12)
     array([1., 0.])
     """
@@ -142,10 +146,12 @@ class LatticeGradientPlan(_KeptSites):
         sites: Array,
         scheme: str = "mixed",
         *,
+        periodic: Periodic = False,
         mode: Mode = "interior",
         cval: Amount = 0.0,
         spacing: float = 1.0,
     ) -> None:
+        mode = parse.with_periodic("LatticeGradientPlan", mode, periodic, "interior")
         super().__init__(_kept_gradient, sites, scheme, mode, cval, spacing)
         self._fix(scheme=scheme)
 
@@ -158,8 +164,15 @@ class LatticeLaplacianPlan(_KeptSites):
     """
 
     def __init__(
-        self, sites: Array, *, mode: Mode = "interior", cval: Amount = 0.0, spacing: float = 1.0
+        self,
+        sites: Array,
+        *,
+        periodic: Periodic = False,
+        mode: Mode = "interior",
+        cval: Amount = 0.0,
+        spacing: float = 1.0,
     ) -> None:
+        mode = parse.with_periodic("LatticeLaplacianPlan", mode, periodic, "interior")
         super().__init__(_kept_laplacian, sites, "central", mode, cval, spacing)
 
 

@@ -177,7 +177,7 @@ class PhaseField(FixedSettings):
             tuple(shape),
             self.length + (0.0,) * padding,
             self.origin + (0.0,) * padding,
-            self.periodic + (False,) * padding,
+            self.periodic,
             terms.traced("energy", energy),
             [terms.of_field(name, each) for name, each in zip(self.names, fields, strict=True)],
             [terms.of_wall(side, each, rank) for side, each in walls.items()],

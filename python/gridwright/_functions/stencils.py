@@ -22,7 +22,15 @@ from .._runtime.grids import (
     linear_output,
     split_output,
 )
-from .._runtime.parse import FLOAT32_MAX, FLOAT32_TINY, Amount, Mode, Sides, is_beyond_float32
+from .._runtime.parse import (
+    FLOAT32_MAX,
+    FLOAT32_TINY,
+    Amount,
+    Mode,
+    Periodic,
+    Sides,
+    is_beyond_float32,
+)
 
 
 def correlate(
@@ -33,6 +41,7 @@ def correlate(
     cval: Amount = 0.0,
     origin: int | Sequence[int] = 0,
     *,
+    periodic: Periodic = False,
     axes: Axes = None,
     spacing: float | Sequence[float] = 1.0,
     memory_cap: int | None = None,
@@ -45,7 +54,8 @@ def correlate(
 
     Besides SciPy's modes there are "value" and "gradient", which set the field or its outward
     derivative at the wall to `cval`, and "interior". `mode` and `cval` may hold an item per axis,
-    and an item may be a (low, high) pair. Only "gradient" uses `spacing`.
+    and an item may be a (low, high) pair. Only "gradient" uses `spacing`. `periodic=True` is
+    `mode="wrap"`. With a flag for each axis, those flagged wrap round, and the others take `mode`.
 
     With `memory_cap`, host arrays pass through the GPU, if there is one, in slabs that take at most
     so many bytes. 0 allows half of what is free.
@@ -60,6 +70,7 @@ def correlate(
     """
     dtype, outputs = split_output(output)
     inputs, fixed = _with_weights(input, weights)
+    mode = parse.with_periodic("correlate", mode, periodic, "reflect")
     return _correlate.run(
         inputs, (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes), outputs
     )
@@ -74,6 +85,7 @@ def iterate(
     origin: int | Sequence[int] = 0,
     *,
     steps: int,
+    periodic: Periodic = False,
     axes: Axes = None,
     spacing: float | Sequence[float] = 1.0,
     memory_cap: int | None = None,
@@ -90,6 +102,7 @@ def iterate(
     """
     dtype, outputs = split_output(output)
     inputs, fixed = _with_weights(input, weights)
+    mode = parse.with_periodic("iterate", mode, periodic, "reflect")
     options = (fixed, dtype, mode, cval, origin, spacing, memory_cap, axes, bool(flush_subnormals))
     return _iterate.run(inputs, options, outputs, {"steps": checked_steps(steps)})
 
@@ -182,6 +195,7 @@ def weno_advection(
     velocity: Array | Sequence[Array | float],
     spacing: float | Sequence[float] = 1.0,
     *,
+    periodic: Periodic = False,
     mode: Mode = "reflect",
     cval: Amount = 0.0,
     output: Array = None,
@@ -200,6 +214,7 @@ def weno_advection(
     """
     if not hasattr(velocity, "__iter__"):
         raise TypeError(f"weno_advection: velocity is {velocity!r}, expected one for each axis")
+    mode = parse.with_periodic("weno_advection", mode, periodic, "reflect")
     options = (spacing, mode, cval, memory_cap, axes)
     return _weno.run((phi, *velocity), options, as_outputs(output))
 

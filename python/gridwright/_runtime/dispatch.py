@@ -248,7 +248,7 @@ class Plan(FixedSettings, Generic[_Result]):
     lattice differences at `sites`, and `solve_banded` with one matrix. `SumByLabelPlan`,
     the lattice plans and `BandedFactor` are for time loops.
 
-    >>> smooth = gw.Plan(gw.correlate, weights=[0.25, 0.5, 0.25], mode="wrap")
+    >>> smooth = gw.Plan(gw.correlate, weights=[0.25, 0.5, 0.25], periodic=True)
     >>> smooth([0, 4, 0, 0])
     array([1., 2., 1., 0.])
     >>> smooth.check()

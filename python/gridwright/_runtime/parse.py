@@ -16,6 +16,9 @@ Mode: TypeAlias = str | Sequence[str | Sequence[str]]
 Amount: TypeAlias = float | Sequence[float | Sequence[float]]
 """A boundary's value, nested as a Mode may be."""
 
+Periodic: TypeAlias = bool | Sequence[bool]
+"""Whether the axes wrap round: one flag for all, or a flag for each."""
+
 _T = TypeVar("_T")
 
 FLOAT32_TINY, FLOAT32_MAX = 2.0**-126, float(np.finfo(np.float32).max)
@@ -23,7 +26,14 @@ FLOAT32_TINY, FLOAT32_MAX = 2.0**-126, float(np.finfo(np.float32).max)
 
 WITH_AMOUNT = ("constant", "value", "gradient")
 _MODES = ("reflect", "wrap", "nearest", "mirror", *WITH_AMOUNT, "interior", "one_sided")
-_SCIPY_ALIASES = {"grid-mirror": "reflect", "grid-wrap": "wrap", "grid-constant": "constant"}
+_ALIASES = {
+    "periodic": "wrap",
+    "no-flux": "reflect",
+    "grid-mirror": "reflect",
+    "grid-wrap": "wrap",
+    "grid-constant": "constant",
+}
+"""The words of the case files, and SciPy's."""
 
 
 def integer(operation: str, name: str, value: Any, bits: int = 32) -> int:
@@ -99,14 +109,39 @@ class Sides(NamedTuple):
         return {"mode": " ".join(self.modes), "cval": self.amounts}
 
 
+def with_periodic(
+    operation: str, mode: Any, periodic: Any, default: str | None, if_none: str = ""
+) -> Any:
+    """The mode that wraps the flagged axes. The call's `default` for it gives way."""
+    if periodic is False:
+        return mode
+    flags = periodic.tolist() if isinstance(periodic, np.ndarray) else periodic
+    if not isinstance(flags, (list, tuple)):
+        if not flag(operation, "periodic", flags):
+            return mode
+        if mode is not default and not (isinstance(mode, str) and mode == default):
+            raise ValueError(f"{operation}: both periodic and mode are given, expected one")
+        return "wrap"
+    if mode is not None and not isinstance(mode, str):
+        raise ValueError(
+            f"{operation}: periodic and mode both have an item for each axis, expected one to"
+        )
+    others = if_none if mode is None else mode
+    return tuple(["wrap" if flag(operation, "periodic", each) else others for each in flags])
+
+
 def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
     def each_side(name: str, value: Any) -> list[Any]:
         axes = broadcast(operation, name, value, rank)
         return [side for axis in axes for side in broadcast(operation, name, axis, 2)]
 
+    if isinstance(mode, tuple) and len(mode) != rank and all(type(each) is str for each in mode):
+        raise ValueError(
+            f"{operation}: mode has {len(mode)} items, or periodic does, expected one or {rank}"
+        )
     modes = []
     for name in each_side("mode", mode):
-        modes.append(_SCIPY_ALIASES.get(name, str(name)) if isinstance(name, str) else "")
+        modes.append(_ALIASES.get(name, str(name)) if isinstance(name, str) else "")
         if modes[-1] not in _MODES:
             raise ValueError(f"{operation}: mode is {name!r}, expected one of {', '.join(_MODES)}")
     if "interior" in modes and not has_output:

@@ -17,7 +17,7 @@ from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.dispatch import Primitive
 from .._runtime.grids import checked_steps, split_output
-from .._runtime.parse import Amount, Mode
+from .._runtime.parse import Amount, Mode, Periodic, with_periodic
 from .._runtime.settings import FixedSettings
 from .operations import with_boundary
 from .planning import Loop, flattened, prepare, trace_function
@@ -64,6 +64,7 @@ class Stencil(FixedSettings):
         self,
         function: Callable[..., Any],
         *,
+        periodic: Periodic = False,
         mode: Mode | None = None,
         cval: Amount = 0.0,
         spacing: float | Sequence[float] = 1.0,
@@ -82,6 +83,7 @@ class Stencil(FixedSettings):
         }
         if "output" in parameters:
             raise ValueError("stencil: the function has a parameter named output, which is taken")
+        mode = with_periodic("stencil", mode, periodic, None, "reflect")
         self._function, self._has_walls = function, mode is not None
         self._fix(mode="reflect" if mode is None else mode, cval=cval, spacing=spacing, axes=axes)
         # The places and lengths of the lists that it takes for one array.
@@ -122,7 +124,7 @@ class Stencil(FixedSettings):
         The other arguments stay, but for a `StepNumber`. It has the same bits as those calls, and
         takes several steps in each pass over memory. The options are those of `gridwright.iterate`.
 
-        >>> wave = gw.stencil(lambda u, before: (u[-1] + u[1] - before, u), mode="wrap")
+        >>> wave = gw.stencil(lambda u, before: (u[-1] + u[1] - before, u), periodic=True)
         >>> wave.iterate([0, 1, 0, 0, 0], [1, 0, 0, 0, 0], steps=2)[0]
         array([0., 0., 0., 1., 0.])
         """
@@ -273,6 +275,7 @@ def _strides_of(field: Array) -> Sequence[int] | None:
 def stencil(
     function: Callable[..., Any],
     *,
+    periodic: Periodic = ...,
     mode: Mode | None = ...,
     cval: Amount = ...,
     spacing: float | Sequence[float] = ...,
@@ -281,6 +284,7 @@ def stencil(
 @overload
 def stencil(
     *,
+    periodic: Periodic = ...,
     mode: Mode | None = ...,
     cval: Amount = ...,
     spacing: float | Sequence[float] = ...,
@@ -289,6 +293,7 @@ def stencil(
 def stencil(
     function: Callable[..., Any] | None = None,
     *,
+    periodic: Periodic = False,
     mode: Mode | None = None,
     cval: Amount = 0.0,
     spacing: float | Sequence[float] = 1.0,
@@ -303,15 +308,17 @@ def stencil(
     `where`, `with_boundary`, NumPy's elementary functions and other stencils, and may return a
     tuple. It is traced at the first call, so anything else that it reads is fixed.
 
-    The options are `correlate`'s. Without a `mode`, the walls reflect, or are those of a stencil
-    that calls this one. Offsets count the arrays' last axes, or those that `axes` lists. Any others
-    are a batch.
+    The options are `correlate`'s. Without `periodic` or a `mode`, the walls reflect, or are those
+    of a stencil that calls this one. Offsets count the arrays' last axes, or those that `axes`
+    lists. Any others are a batch.
 
-    >>> @gw.stencil(mode="wrap")
+    >>> @gw.stencil(periodic=True)
     ... def diffuse(u, rate):
     ...     return u + rate * (u[-1] - 2 * u + u[1])
     >>> diffuse([0, 8, 0, 0], 0.25)
     array([2., 4., 2., 0.])
     """
-    make = functools.partial(Stencil, mode=mode, cval=cval, spacing=spacing, axes=axes)
+    make = functools.partial(
+        Stencil, periodic=periodic, mode=mode, cval=cval, spacing=spacing, axes=axes
+    )
     return make if function is None else make(function)

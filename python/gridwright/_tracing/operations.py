@@ -11,7 +11,7 @@ import numpy as np
 from .. import _native
 from .._runtime import parse
 from .._runtime.arrays import check_plain, host_values
-from .._runtime.parse import Mode
+from .._runtime.parse import Mode, Periodic
 from .._runtime.settings import FixedSettings
 from .tracer import Field, FieldList, Trace, Tracer, constant, trace_of
 
@@ -21,7 +21,7 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
 
     The condition is a comparison, or a mask: an array of booleans or integers.
 
-    >>> @gw.stencil(mode="wrap")
+    >>> @gw.stencil(periodic=True)
     ... def upwind(u, speed):
     ...     return speed * gw.where(speed > 0, u[0] - u[-1], u[1] - u[0])
     >>> upwind([0, 1, 3], 2.0)
@@ -51,15 +51,16 @@ def with_boundary(
     mode: Mode = "reflect",
     cval: Any = 0.0,
     *,
+    periodic: Periodic = False,
     spacing: float | Sequence[float] | None = None,
     like: Any = None,
 ) -> Any:
     """In a stencil function, a field or an expression whose own values these walls extend.
 
-    `mode` and `cval` are `correlate`'s, in lists or tuples. A wall's value may also be a parameter,
-    an array over that face, or any expression, which is taken at the cells that touch the wall.
-    `spacing` is the stencil's by default. On a staggered grid, `like` may name the field whose
-    shape the expression has. A list gives a list.
+    `periodic`, `mode` and `cval` are `correlate`'s, in lists or tuples. A wall's value may also be
+    a parameter, an array over that face, or any expression, which is taken at the cells that touch
+    the wall. `spacing` is the stencil's by default. On a staggered grid, `like` may name the field
+    whose shape the expression has. A list gives a list.
 
     >>> @gw.stencil
     ... def heat(u, left):
@@ -69,6 +70,7 @@ def with_boundary(
     array([2., 0., 0.])
     """
     name = "with_boundary"
+    mode = parse.with_periodic(name, mode, periodic, "reflect")
     if isinstance(value, (list, tuple, FieldList)):
         return [with_boundary(each, mode, cval, spacing=spacing, like=like) for each in value[:]]
     trace = _trace_for(name, value, like)
@@ -143,7 +145,7 @@ class Formula(FixedSettings):
     position.
 
     >>> step = gw.Formula("u + rate * (u[-1] - 2*u + u[1])", "u", "rate")
-    >>> gw.stencil(step, mode="wrap")([0, 8, 0, 0], rate=0.25)
+    >>> gw.stencil(step, periodic=True)([0, 8, 0, 0], rate=0.25)
     array([2., 4., 2., 0.])
     >>> gw.Formula("x^2 if x > 0 else 0", "x")(3)
     9.0
