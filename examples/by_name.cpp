@@ -9,13 +9,13 @@ int main() {
   gw::buffer<double> u(where, {4, 8}), r(where, u.shape());
   gw::fill_sequence(where, u);
 
-  gw::dynamic::plan bend("laplacian", {{"mode", "wrap"}, {"spacing", 0.5}});
+  gw::dynamic::plan bend("laplacian", {{"periodic", true}, {"spacing", 0.5}});
   const gw::dynamic::array inputs[] = {u.view()}, outputs[] = {r.view()};
   bend.run(where, inputs, outputs);
   const double corner = gw::to_vector(where, r)[0];
 
   // A periodic Laplacian is symmetric.
-  gw::dynamic::plan("laplacian", {{"mode", "wrap"}, {"spacing", 0.5}, {"transposed", true}})
+  gw::dynamic::plan("laplacian", {{"periodic", true}, {"spacing", 0.5}, {"transposed", true}})
       .run(where, inputs, outputs);
   std::printf("%g\n", corner);
   return corner == 160 && gw::to_vector(where, r)[0] == corner ? 0 : 1;

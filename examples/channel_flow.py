@@ -25,7 +25,7 @@ def moments(f: Sequence[Any]) -> tuple[Any, list[Any]]:
     return sum(f), [dot([e[axis] for e in VELOCITIES], f) for axis in range(3)]
 
 
-@gw.stencil(mode="wrap")
+@gw.stencil(periodic=True)
 def step(f: Sequence[Any], solid: Any, force: Any) -> list[Any]:
     """Streaming, and then a BGK collision with Guo's term for a force along x."""
     arrived = []

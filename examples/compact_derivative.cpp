@@ -21,7 +21,7 @@ int main() {
     gw::buffer<double> slope(where, f.shape());
     for (int axis = 0; axis < 3; ++axis) {
       gw::correlate(where, f, {weights.data(), gw::shape(1, 1, 1).with(axis, 5)}, slope,
-                    {.boundary = gw::boundary::wrap()});
+                    {.periodic = true});
       gw::solve_banded(where, {third, one, third}, slope, slope, {.axis = axis, .periodic = true});
       // The scheme's leading error is k (k h)^6 / 2100.
       right &= matches("compact derivative", where, slope, exact,

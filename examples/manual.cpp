@@ -21,11 +21,11 @@ bool calls(const gw::executor& where) {
   const auto u = field(where, square, wave);
   gw::buffer<double> r(where, square);
   const double h = 0.5;
-  gw::laplacian(where, u, r, {.boundary = gw::boundary::wrap(), .spacing = h});
+  gw::laplacian(where, u, r, {.spacing = h, .periodic = true});
   const bool once = matches("one call", where, r, scaled_wave(bend / h / h), 1e-13);
   gw::fill(where, r, 0);
 
-  const gw::laplacian_plan plan(where, u, {.boundary = gw::boundary::wrap(), .spacing = h});
+  const gw::laplacian_plan plan(where, u, {.spacing = h, .periodic = true});
   plan.run(u, r);
   return once && matches("a plan", where, r, scaled_wave(bend / h / h), 1e-13);
 }
@@ -34,7 +34,7 @@ bool weights(const gw::executor& where) {
   const auto u = field(where, square, wave);
   gw::buffer<double> r(where, square);
   const std::vector<double> five_points{0, 1, 0, 1, -4, 1, 0, 1, 0};
-  gw::correlate(where, u, {five_points.data(), {3, 3}}, r, {.boundary = gw::boundary::wrap()});
+  gw::correlate(where, u, {five_points.data(), {3, 3}}, r, {.periodic = true});
   return matches("weights", where, r, scaled_wave(bend), 1e-14);
 }
 
@@ -56,7 +56,7 @@ bool functions(const gw::executor& where) {
     return gw::values{f(0, 0) + rate * laplacian + source, static_cast<double>(at.x)};
   };
   gw::apply_stencil(where, gw::reach<1, 1>{}, step, gw::inputs(u, gw::pointwise(s)),
-                    gw::outputs(a, b), {.boundary = gw::boundary::wrap()});
+                    gw::outputs(a, b), {.periodic = true});
   const auto column = [](double, double, double x) { return n * x - 0.5; };
   return matches("a function", where, a, scaled_wave(4 + rate * bend), 1e-14) &&
          matches("its position", where, b, column, 0);

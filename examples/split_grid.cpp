@@ -21,7 +21,7 @@ bool stencil() {
   const gw::mpi::communicator all(MPI_COMM_WORLD);
   const gw::executor where = all.best();  // one GPU for each rank, by local rank
   const gw::mpi::split grid(all, {nz, ny, nx});
-  gw::mpi::halo_plan halo(where, grid, {.width = 1, .boundary = gw::boundary::wrap()});
+  gw::mpi::halo_plan halo(where, grid, {.width = 1, .periodic = true});
   gw::buffer<double> u(where, halo.padded()), r(where, halo.padded());
   set_planes(where, grid, halo.own()(u), [](gw::index_t z) { return static_cast<double>(z * z); });
 
@@ -36,7 +36,7 @@ bool sites() {
   const gw::mpi::communicator all(MPI_COMM_WORLD);
   const gw::executor where = all.best();
   const gw::mpi::split grid(all, {nz, ny, nx});
-  gw::mpi::halo_plan halo(where, grid, {.width = 2, .boundary = gw::boundary::wrap()});
+  gw::mpi::halo_plan halo(where, grid, {.width = 2, .periodic = true});
   gw::buffer<double> phi(where, halo.padded());
   gw::buffer<double> gx(where, halo.padded()), gy(where, halo.padded()), gz(where, halo.padded());
   gw::buffer<std::uint8_t> open(where, halo.padded());

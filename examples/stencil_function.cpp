@@ -24,7 +24,7 @@ int main() {
   };
   const auto slope = [=](double, double y, double x) { return k / 2 * std::sin(2 * k * (x + y)); };
   gw::apply_stencil(where, gw::reach<0, 1>{}, along_x, u, result,
-                    {.boundary = gw::boundary::wrap()});
+                    {.periodic = true});
   right &= matches("along x", where, result, slope, 1e-3);
   result = field(where, {n, n}, zero);
   gw::apply_stencil(where, gw::reach<1, 0>{}, along_y, u, result,
@@ -41,7 +41,7 @@ int main() {
     return (flux(0, 1) + flux(0, -1) + flux(1, 0) + flux(-1, 0)) / (2 * h * h);
   };
   gw::apply_stencil(where, gw::reach<1, 1>{}, diffusion, gw::inputs(u, d), result,
-                    {.boundary = gw::boundary::wrap()});
+                    {.periodic = true});
   right &= matches(
       "across both", where, result,
       [=](double, double y, double x) {

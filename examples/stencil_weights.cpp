@@ -24,7 +24,7 @@ int main() {
   const auto show = [&](const char* name, gw::view<const double> weights, const auto& exact,
                         double tolerance) {
     gw::buffer<double> result(where, {n, n});
-    gw::correlate(where, u, weights, result, {.boundary = gw::boundary::wrap()});
+    gw::correlate(where, u, weights, result, {.periodic = true});
     right &= matches(name, where, result, exact, tolerance);
 
     // Without periodicity, the edge of the output keeps what the caller put there.

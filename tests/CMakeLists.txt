@@ -2,13 +2,14 @@ find_package(GTest REQUIRED)
 find_package(LAPACK REQUIRED)
 include(GoogleTest)
 
-# The linker sends the library's calls of these CUDA functions to stand_in_gpu.cpp. It cannot do so
+# The linker sends the library's calls of these CUDA functions to these two files. It cannot do so
 # for a shared library.
 if(GRIDWRIGHT_HAS_CUDA AND NOT GRIDWRIGHT_SHARED)
-  add_library(gridwright_stand_in_gpu OBJECT stand_in_gpu.cpp)
+  add_library(gridwright_stand_in_gpu OBJECT launch_record.cpp stand_in_gpu.cpp)
   gridwright_configure(gridwright_stand_in_gpu)
   target_link_libraries(gridwright_stand_in_gpu PUBLIC gridwright CUDA::cudart_static GTest::gmock)
-  foreach(name DeviceGetAttribute GetDevice GetDeviceCount GetDeviceProperties MemPoolCreate SetDevice)
+  foreach(name DeviceGetAttribute GetDevice GetDeviceCount GetDeviceProperties LaunchKernelExC
+               MemPoolCreate SetDevice)
     target_link_options(gridwright_stand_in_gpu INTERFACE LINKER:--wrap=cuda${name})
   endforeach()
   if(CUDAToolkit_VERSION VERSION_LESS 13)
@@ -37,6 +38,7 @@ add_executable(gridwright_tests
   labels_test.cpp
   lattice_test.cpp
   other_gpus_test.cpp
+  periodic_test.cpp
   reduce_test.cpp
   scan_test.cpp
   select_test.cpp
@@ -63,6 +65,10 @@ foreach(level baseline avx2)
     --gtest_filter=Correlate.*/cpu:Image.*/cpu:CpuStencil.*:FormulaPlan.*/cpu:Iterate.Weights*/cpu:StencilFunction.Takes*/cpu:Banded.*Short*/cpu:Banded.*Sizes/cpu:*.EveryType*/cpu)
   set_tests_properties(simd_${level} PROPERTIES ENVIRONMENT GRIDWRIGHT_SIMD=${level})
 endforeach()
+
+# What the GPU's sanitizers run must pass as well.
+add_test(NAME small_forms COMMAND gridwright_tests --gtest_brief=1 --gtest_filter=*/cpu:-*PastTwo*)
+set_tests_properties(small_forms PROPERTIES ENVIRONMENT GRIDWRIGHT_TEST_THINNING=7)
 
 if(TARGET gridwright_mpi)
   add_executable(gridwright_mpi_tests

@@ -69,17 +69,22 @@ constexpr matrix_kind kinds[] = {matrix_kind::dominant, matrix_kind::definite,
 
 TEST_P(Banded, MatchesLapackAtEveryShortLength) {
   dice roll(13);
+  sieve cases;
   for (int length = 1; length <= 70 && !HasFailure(); ++length) {
-    for (const matrix_kind kind : kinds) check_length(where, roll, length, 24, kind);
+    for (const matrix_kind kind : kinds) {
+      if (!cases.drops()) check_length(where, roll, length, 24, kind);
+    }
   }
 }
 
 // Segments have 5 to 67 rows, and a tile a power of two of them; the CPU's blocks are 2^k rows.
 TEST_P(Banded, MatchesLapackAroundSegmentAndTileSizes) {
   dice roll(14);
+  sieve cases;
   for (const int size :
        {80, 128, 144, 256, 272, 288, 528, 576, 1056, 1088, 2304, 4352, 9216, 20000}) {
     for (int length = size - 1; length <= size + 2 && !HasFailure(); ++length) {
+      if (cases.drops()) continue;
       check_length(where, roll, length, size < 2000 ? 20 : 5, kinds[(length + size / 16) % 5]);
     }
   }
@@ -88,7 +93,9 @@ TEST_P(Banded, MatchesLapackAroundSegmentAndTileSizes) {
 // A GPU takes its large tiles only when there are enough of them to fill it.
 TEST_P(Banded, MatchesLapackOnManyLines) {
   dice roll(15);
+  sieve cases;
   for (const variant& form : variants) {
+    if (cases.drops()) continue;
     const int axis = roll.between(0, 1);
     const auto along = [axis](int length, int lines) {
       return axis == 0 ? shape(length, lines) : shape(lines, length);
@@ -330,7 +337,7 @@ shape random_extents(dice& roll, int rank, int most) {
 TEST_P(Banded, TakesComplexSidesBroadcastMatricesAndAnyOrderOfAxes) {
   dice roll(20);
   const int sides[] = {300, 80, 20, 9, 6, 4, 3};
-  for (int trial = 0; trial < 560 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(560) && !HasFailure(); ++trial) {
     const int rank = 1 + trial % 7;
     const int axis = roll.between(0, rank - 1);
     shape extents = random_extents(roll, rank, sides[rank - 1]);
@@ -343,7 +350,7 @@ TEST_P(Banded, TakesComplexSidesBroadcastMatricesAndAnyOrderOfAxes) {
 TEST_P(Banded, TakesLongLinesOfComplexSides) {
   dice roll(21);
   for (const int length : {256, 700, 2048, 5001, 12000}) {
-    for (int trial = 0; trial < 8 && !HasFailure(); ++trial) {
+    for (int trial = 0; trial < trials(8) && !HasFailure(); ++trial) {
       const shape extents(length, 2, length < 1000 ? 18 : 3);
       check_broadcast(where, roll, extents, 0, trial % 2);
     }
@@ -353,7 +360,7 @@ TEST_P(Banded, TakesLongLinesOfComplexSides) {
 // Python hands on SciPy's storage as it is.
 TEST_P(Banded, ReadsDiagonalsThatAreIndexedByColumn) {
   dice roll(24);
-  for (int trial = 0; trial < 240 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < 240 && !HasFailure(); trial += thinning()) {
     const int axis = trial % 2;
     const int length = trial < 220 ? 1 + trial / 4 : roll.between(500, 9000);
     const shape extents = random_extents(roll, 2, trial < 220 ? 40 : 10).with(axis, length);
@@ -405,7 +412,7 @@ TEST_P(Banded, StoresALargeOutputAsItDoesASmallOne) {
 TEST_P(Banded, CountsASingularSystemInCOrderWhateverTheLayout) {
   using complex = std::complex<double>;
   dice roll(22);
-  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(60) && !HasFailure(); ++trial) {
     const int rank = 2 + trial % 5;
     const int axis = roll.between(0, rank - 1);
     broadcast_case<complex> batch(where, roll, random_extents(roll, rank, 5), axis);

@@ -160,7 +160,7 @@ void expect_correlation(const executor& where, dice& roll, bool streamed = false
 
 TEST_P(Batch, CorrelatesEachGrid) {
   dice roll(1);
-  for (int round = 0; round < 30 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(30) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     expect_correlation<double, double, double>(where, roll);
     expect_correlation<float, float, float>(where, roll);
@@ -188,7 +188,7 @@ TEST_P(Batch, CorrelatesEachOfAFewLargeVolumes) {
 
 TEST_F(StreamedBatchGpu, CorrelatesEachGrid) {
   dice roll(2);
-  for (int round = 0; round < 20 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(20) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     expect_correlation<double, double, double>(where, roll, true);
     expect_correlation<std::uint8_t, float, float>(where, roll, true);
@@ -197,7 +197,7 @@ TEST_F(StreamedBatchGpu, CorrelatesEachGrid) {
 
 TEST_P(Batch, TakesTheDifferencesOfEachGrid) {
   dice roll(3);
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(60) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     const int rank = roll.between(1, 3);
     const bool is_biharmonic = roll.one_in(4);
@@ -321,7 +321,7 @@ void expect_function(const executor& where, dice& roll) {
 
 TEST_P(Batch, AppliesAndSumsAFunctionOnEachGrid) {
   dice roll(4);
-  for (int round = 0; round < 25 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(25) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     expect_function<footprint<offsets<-1, 1>, offsets<-1, 2>>, lopsided_2d>(where, roll);
     expect_function<footprint<offsets<-1, 0>, offsets<0, 1>, offsets<-1, 2>>, lopsided_3d>(where,
@@ -331,7 +331,7 @@ TEST_P(Batch, AppliesAndSumsAFunctionOnEachGrid) {
 
 TEST_P(Batch, AdvectsAndDifferentiatesEachLattice) {
   dice roll(5);
-  for (int round = 0; round < 12 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(12) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     const boundaries sides = random_boundaries(roll, 3);
     expect_as_each_grid<double, double>(
@@ -468,7 +468,7 @@ TEST_P(Batch, RefusesBadAxes) {
 
 TEST_P(Batch, CopiesBetweenAnyOrdersOfAxes) {
   dice roll(7);
-  for (int round = 0; round < 20 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(20) && !HasFailure(); ++round) {
     expect_as_each_grid<float, float>(
         where, roll, random_batch(roll, 3),
         [&](view<const float> from, view<float> to, const axis_list&) { copy(where, from, to); });

@@ -64,7 +64,7 @@ void expect_pfhub(const executor& where, std::optional<double> step, double tole
   const auto start = pfhub_start<T>();
   for (const bool periodic : {false, true}) {
     auto run = started(where, material({200, 200}, 1, periodic, step), start);
-    for (int i = 0; i < 10; ++i) {
+    for (int i = 0; i < or_if_small(10, 2); ++i) {
       run.advance_to(pfhub_times[i]);
       EXPECT_EQ(run.state().time, pfhub_times[i]);
       EXPECT_NEAR(run.free_energy() / pfhub_energies[periodic ? 1 : 0][i], 1, tolerance)
@@ -83,8 +83,9 @@ TEST_P(CahnHilliard, LongPfhubInFloat) { expect_pfhub<float>(where, {}, 5e-3); }
 TEST_P(CahnHilliard, LongPfhubToAMillionNeverGainsEnergy) {
   const auto start = pfhub_start();
   auto run = started(where, material({200, 200}, 1, false, {}), start);
+  using energies = std::vector<std::pair<double, double>>;
   for (const auto& [time, energy] :
-       {std::pair(1e4, 39.56), {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}}) {
+       or_if_small<energies>({{1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}}, {{pfhub_times[1], pfhub_energies[0][1]}})) {
     while (run.state().time < time) {
       const double before = run.free_energy();
       run.step_towards(time);
@@ -111,11 +112,13 @@ std::vector<double> smooth_start(const settings& given) {
 }
 
 TEST_P(CahnHilliard, IsSecondOrderInTime) {
+  sieve cases;
   for (const shape& cells : {shape(16, 20), shape(12, 14, 16)}) {
     for (const bool periodic : {false, true}) {
+      if (cases.drops()) continue;
       const auto at_step = [&](double step) {
         const settings given = material(cells, 1, periodic, step);
-        return field_at(where, given, smooth_start(given), 2);
+        return field_at(where, given, smooth_start(given), or_if_small(2.0, 0.2));
       };
       const auto middle = at_step(0.002);
       EXPECT_NEAR(
@@ -127,13 +130,15 @@ TEST_P(CahnHilliard, IsSecondOrderInTime) {
 }
 
 TEST_P(CahnHilliard, IsSecondOrderInSpace) {
+  sieve cases;
   for (const int rank : {2, 3}) {
     for (const bool periodic : {false, true}) {
+      if (cases.drops()) continue;
       const auto energy_on = [&](int n) {
         const settings given =
             material(shape(std::vector<index_t>(rank, n)), 24.0 / n, periodic, 0.005);
         auto run = started(where, given, smooth_start(given));
-        run.advance_to(0.5);
+        run.advance_to(or_if_small(0.5, 0.05));
         return run.free_energy();
       };
       const double middle = energy_on(24);
@@ -168,19 +173,22 @@ TEST_P(CahnHilliard, GrowsAWaveAtTheLinearRateOnAnyGrid) {
           return 0.5 + value;
         });
       };
-      const double grown = 1e-5 * std::exp(5 * k2 * (0.8 - 2 * k2) * 2);
-      EXPECT_LT(largest_gap(field_at(where, given, wave(1e-5), 2), wave(grown)), 1e-4 * grown)
+      const double time = or_if_small(2.0, 0.05);
+      const double grown = 1e-5 * std::exp(5 * k2 * (0.8 - 2 * k2) * time);
+      EXPECT_LT(largest_gap(field_at(where, given, wave(1e-5), time), wave(grown)), 1e-4 * grown)
           << cells;
     }
   }
 }
 
 TEST_P(CahnHilliard, ANoisyStartOnAFineGridAgreesWithMuchSmallerSteps) {
+  sieve cases;
   for (const shape& cells : {shape(48, 48), shape(16, 16, 16)}) {
     for (const double spacing : {0.5, 0.25}) {
+      if (cases.drops()) continue;
       const auto energy_with = [&](std::optional<double> step) {
         auto run = started(where, material(cells, spacing, true, step), noisy_start(cells));
-        run.advance_to(1);
+        run.advance_to(or_if_small(1.0, 0.05));
         return run.free_energy();
       };
       const double fine = energy_with(5e-4);
@@ -193,12 +201,14 @@ TEST_P(CahnHilliard, ANoisyStartOnAFineGridAgreesWithMuchSmallerSteps) {
 // Too weak an implicit term shows in 3D on fine grids, at small steps.
 TEST_P(CahnHilliard, LongRunsStayStableOnFine3dGrids) {
   const shape cells(32, 32, 32);
+  sieve cases;
   for (const double spacing : {0.5, 0.25}) {
     for (const double step : {3e-5, 5e-4, 5e-3, 0.5}) {
+      if (cases.drops()) continue;
       auto run = started(where, material(cells, spacing, step < 1e-3, step), noisy_start(cells));
-      for (int leg = 1; leg <= 6; ++leg) {
+      for (int leg = 1; leg <= or_if_small(6, 1); ++leg) {
         const double before = run.free_energy();
-        run.advance_to(leg * 200 * step);
+        run.advance_to(leg * or_if_small(200, 10) * step);
         // At a long step the finest diagonal waves are barely damped, and ring at 1e-4 of F.
         ASSERT_LE(run.free_energy(), before * (1 + (step < 0.1 ? 1e-12 : 1e-4)))
             << "h = " << spacing << ", step " << step;
@@ -212,11 +222,12 @@ TEST_P(CahnHilliard, GoesOnFromItsStateWithTheSameBits) {
   for (const std::optional<double> step : {std::optional<double>(), {0.05}}) {
     const settings given = material(cells, 1, false, step);
     auto whole = started(where, given, noisy_start(cells));
-    for (int i = 0; i < 45; ++i) whole.step_towards(10);
+    for (int i = 0; i < or_if_small(45, 5); ++i) whole.step_towards(10);
     solver<double> resumed(where.is_cpu() ? executor::cpu(3) : where, given, whole.concentration(),
                            whole.previous(), whole.state());
-    whole.advance_to(10);
-    resumed.advance_to(10);
+    const double end = or_if_small(10.0, 0.05);
+    whole.advance_to(end);
+    resumed.advance_to(end);
     EXPECT_EQ(to_vector(where, resumed.concentration()), to_vector(where, whole.concentration()));
     EXPECT_EQ(resumed.free_energy(), whole.free_energy());
   }
@@ -228,10 +239,10 @@ TEST_P(CahnHilliard, StepsThatAreWorkedOutAheadHaveTheSameBits) {
   for (const std::optional<double> step : {std::optional<double>(), {0.05}}) {
     const settings given = material(cells, 1, true, step);
     auto whole = started(where, given, noisy_start(cells));
-    whole.advance_to(step ? 1 : 3000);
+    whole.advance_to(step ? 1 : or_if_small(3000, 1));
     std::optional<solver<double>> single(std::in_place, where, given, whole.concentration(),
                                          whole.previous(), whole.state());
-    for (int i = 0; i < 400; ++i) {
+    for (int i = 0; i < trials(400); ++i) {
       whole.step_towards(1e9);
       single->step_towards(1e9);
       single = solver<double>(where, given, single->concentration(), single->previous(),
@@ -289,8 +300,10 @@ TEST_P(CahnHilliard, FusedStepsAgreeWithPlainOnes) {
 // The last grids are too fine for fused steps, and those before them just allow it.
 template <class T>
 void expect_noise_to_fade(const executor& where, std::initializer_list<double> spacings) {
+  sieve cases;
   for (const double spacing : spacings) {
-    for (const int axis : {0, 1}) {
+    for (const int axis : {1, 0}) {
+      if (cases.drops()) continue;
       settings given = material(axis == 0 ? shape(512, 64) : shape(8, 2048), 1, axis == 0, 1.0);
       given.length[axis] *= spacing;
       given.length[1 - axis] *= spacing < 0.1 ? 0.1 : 1;
@@ -326,7 +339,7 @@ TEST(CahnHilliardOnCpu, FusedStepsHaveTheSameBitsOnAnyThreads) {
 TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {
   for (const std::optional<double> step : {std::optional<double>(), {1.0}}) {
     auto run = started(where, material({8, 9}, 1, false, step), std::vector<double>(72, 0.3));
-    for (const double time : {1e-9, 50.0, 50 + 1e-9, 2000.0}) run.advance_to(time);
+    for (const double time : {1e-9, 50.0, 50 + 1e-9, or_if_small(2000.0, 51.0)}) run.advance_to(time);
     EXPECT_LT(largest_gap(to_vector(where, run.concentration()), std::vector<double>(72, 0.3)),
               1e-12);
     EXPECT_LT(run.state().steps, 2500);
@@ -340,7 +353,7 @@ TEST_P(CahnHilliard, SaysWhenItBlowsUp) {
   auto run = started(where, material(cells, 1, true, 10.0), start);
   expect_refusal<cahn_hilliard::unstable_error>([&] { run.advance_to(1000); }, "try a step below");
   auto careful = started(where, material(cells, 1, true, {}), start);
-  careful.advance_to(1);
+  careful.advance_to(or_if_small(1.0, 1e-6));
   EXPECT_LT(careful.free_energy(), careful.state().start_energy);
 }
 
@@ -353,7 +366,7 @@ TEST_P(CahnHilliard, KeepsItsMassOnAVeryFineGrid) {
   settings given = material({5, 2000}, 1, false, 1.0);
   given.length[1] = 4;
   const auto start = noisy_start(given.cells);
-  EXPECT_NEAR(mean(field_at(where, given, start, 400)), mean(start), 1e-11);
+  EXPECT_NEAR(mean(field_at(where, given, start, or_if_small(400.0, 1e-9))), mean(start), 1e-11);
   expect_refusal([&] { started(where, given, std::vector<float>(10000, 0.5)); }, "use double");
 }
 

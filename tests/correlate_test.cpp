@@ -17,7 +17,7 @@ void expect_same_bits(const executor& where, const correlation_case<T>& each, di
 
 TEST_P(Correlate, MatchesAPlainLoopOnRandomCases) {
   dice roll(3);
-  for (int round = 0; round < 150 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(150) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     expect_same_bits(where, random_correlation<double>(roll), &roll);
     expect_same_bits(where, random_correlation<float>(roll), &roll);
@@ -64,7 +64,7 @@ TEST_P(Correlate, MatchesAPlainLoopOnCommonShapes) {
 TEST_P(Correlate, MatchesAPlainLoopOnLargeGrids) {
   dice roll(5);
   expect_same_bits(where, common_shape<double>(roll, {1601, 2051}, 1, 1, 1), nullptr);
-  expect_same_bits(where, common_shape<float>(roll, {301, 131, 171}, 1, 1, 1), nullptr);
+  expect_same_bits(where, common_shape<float>(roll, {or_if_small(301, 31), 131, 171}, 1, 1, 1), nullptr);
 }
 
 // Rows shorter than a chunk, streamed from every alignment.
@@ -90,9 +90,9 @@ TEST_P(Correlate, AnInfiniteConstantFillsTheCorners) {
 
 TEST_P(Correlate, TakesFootprintsWiderThanATile) {
   dice roll(6);
-  expect_same_bits(where, correlation_case<double>(roll, 900, 9001), &roll);
-  expect_same_bits(where, correlation_case<double>(roll, {19, 40}, {71, 90}), &roll);
-  expect_same_bits(where, correlation_case<float>(roll, {9, 8, 35}, {15, 17, 13}), &roll);
+  expect_same_bits(where, correlation_case<double>(roll, or_if_small(900, 30), 9001), &roll);
+  expect_same_bits(where, correlation_case<double>(roll, {or_if_small(19, 2), 40}, {71, 90}), &roll);
+  expect_same_bits(where, correlation_case<float>(roll, {or_if_small(9, 2), 8, 35}, {15, 17, 13}), &roll);
 }
 
 TEST_P(Correlate, FoldsAShortAxisFromFarAway) {
@@ -108,10 +108,13 @@ TEST_P(Correlate, FoldsAShortAxisFromFarAway) {
     }
   };
   expect_for(boundary::wrap(), boundary::wrap());
+  sieve cases;
   for (const boundary& low : sides) {
-    for (const boundary& high : sides) expect_for(low, high);
+    for (const boundary& high : sides) {
+      if (!cases.drops()) expect_for(low, high);
+    }
   }
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < trials(10); ++round) {
     expect_same_bits(where, correlation_case<float>(roll, {2, 1}, {61, 45}), &roll);
     expect_same_bits(where, correlation_case<float>(roll, {1, 2, 3}, {31, 51, 2}), &roll);
   }
@@ -208,7 +211,7 @@ TEST_P(Correlate, RefusesBadArguments) {
 
 TEST_P(Correlate, StreamingGivesTheSameBits) {
   dice roll(7);
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < trials(60); ++round) {
     auto each = round % 3 == 0
                     ? common_shape<double>(roll, random_shape(roll, 2 + round % 2), 2, 2, 1)
                     : random_correlation<double>(roll);

@@ -37,7 +37,7 @@ TEST_P(Difference, ThreadsShareAPlan) {
     threads.emplace_back([&, own] {
       const auto bowl = tabulate(grid, [&](const indices& at) { return own * at[0] * at[0]; });
       test_array<double> input(where, grid, bowl), output(where, grid);
-      for (int round = 0; round < 20; ++round) plan.run(input.view(), output.view());
+      for (int round = 0; round < trials(20); ++round) plan.run(input.view(), output.view());
       EXPECT_LT(largest_gap(output.read(), std::vector(grid.size(), 2.0 * own)), 1e-10);
     });
   }
@@ -54,7 +54,7 @@ TEST_P(Difference, MatchesTheUnevenExample) {
 // A formula of accuracy p for order m is exact up to degree m + p - 1, at the edges too.
 TEST_P(Difference, IsExactOnPolynomials) {
   dice roll(12);
-  for (int round = 0; round < 80; ++round) {
+  for (int round = 0; round < trials(80); ++round) {
     const int order = roll.between(0, 4);
     const int accuracy = roll.between(1, 4);
     const int degree = order + accuracy - 1;
@@ -214,7 +214,7 @@ void check_any_layout(const executor& where, dice& roll) {
 
 TEST_P(Difference, AnyLayoutMatchesAPlainLoop) {
   dice roll(13);
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+  for (int round = 0; round < trials(60) && !HasFailure(); ++round) {
     check_any_layout<float>(where, roll);
     check_any_layout<double>(where, roll);
   }

@@ -67,7 +67,7 @@ std::vector<index_t> flood_fill(const std::vector<bool>& belongs, const shape& e
 
 TEST_P(Image, ComponentsAreThoseOfAFloodFill) {
   dice random(21);
-  for (int trial = 0; trial < 30; ++trial) {
+  for (int trial = 0; trial < trials(30); ++trial) {
     const shape extents = random_volume(random);
     const auto greys = random_greys<std::int16_t>(random, extents);
     const phase which{20, 20.0 + random.between(5, 60), random.one_in(2)};
@@ -215,7 +215,7 @@ TEST_P(Image, HistogramsCountAnyLayout) {
   for (const double each : greys) {
     if (each >= 10 && each <= 90) ++truth[std::min(static_cast<int>(each - 10) / 20, 3)];
   }
-  for (int trial = 0; trial < 8; ++trial) {
+  for (int trial = 0; trial < trials(8); ++trial) {
     test_array<index_t> counts(where, 4, std::vector<index_t>(4, -1), &random);
     histogram(where, test_array<double>(where, extents, greys, &random).view(), edges,
               counts.view());

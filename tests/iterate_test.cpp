@@ -103,7 +103,7 @@ void try_weights(const executor& where, dice& roll, const correlation_case<T>& g
 
 TEST_P(Iterate, WeightsHaveTheBitsOfSingleCalls) {
   dice roll(1);
-  for (int trial = 0; trial < 120; ++trial) {
+  for (int trial = 0; trial < trials(120); ++trial) {
     const shape extents = random_shape(roll, 1 + trial % 3);
     const int steps = roll.between(0, 21);
     trial % 2 == 0 ? try_weights(where, roll, random_weights<double>(roll, extents), steps)
@@ -113,11 +113,11 @@ TEST_P(Iterate, WeightsHaveTheBitsOfSingleCalls) {
 
 TEST_F(IterateGpu, LargeGridsOfWeightsHaveThoseBitsToo) {
   dice roll(2);
-  for (int trial = 0; trial < 24; ++trial) {
+  for (int trial = 0; trial < trials(24); ++trial) {
     const shape extents = trial % 6 == 0
-                              ? shape(roll.between(150, 200), 330, 331)
+                              ? shape(or_if_small(roll.between(150, 200), 40), 330, 331)
                               : shape(roll.between(2500, 3000), roll.between(2500, 3000));
-    const int steps = roll.between(9, 19);
+    const int steps = roll.between(9, or_if_small(19, 9));
     trial % 4 < 2 ? try_weights(where, roll, random_weights<double>(roll, extents), steps)
                   : try_weights(where, roll, random_weights<float>(roll, extents), steps);
   }
@@ -176,7 +176,8 @@ class as_if_large final : public inner::step_kernel<T> {
 /// `make_inputs(views)` lists the inputs. The truth is the same loop, one step at a time.
 template <class T, int Inputs, int Outputs, class Footprint, class Function, class MakeInputs>
 void try_function(const executor& where, Footprint reach, const Function& function,
-                  const MakeInputs& make_inputs, int trials) {
+                  const MakeInputs& make_inputs, int usual_trials) {
+  const int count = trials(usual_trials);
   dice roll(3);
   int fused = 0;
   const auto targets = [](const std::vector<view<T>>& all) {
@@ -186,7 +187,7 @@ void try_function(const executor& where, Footprint reach, const Function& functi
       return outputs(all[0], all[1]);
     }
   };
-  for (int trial = 0; trial < trials; ++trial) {
+  for (int trial = 0; trial < count; ++trial) {
     const shape extents = random_shape(roll, Footprint::rank);
     const int steps = roll.between(1, 19);
     iterate_options options{.boundary = random_boundaries(roll, Footprint::rank),
@@ -234,7 +235,7 @@ void try_function(const executor& where, Footprint reach, const Function& functi
     }
     for (int k = 0; k < Outputs; ++k) EXPECT_TRUE(same_bits(arrays[Inputs + k].read(), truth[k]));
   }
-  EXPECT_GT(fused, trials / 8);
+  EXPECT_GT(fused, count / 8);
 }
 
 TEST_P(Iterate, FunctionsKnowTheirPlaceAndTheirStep) {
@@ -269,7 +270,7 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
   const expression bend = u(0, 1) + u(0, -1) + u(1, 0) + u(-1, 0) - 4 * u;
   const std::vector results{
       expression::call("where", {wall, 0, u - before / 2 + 0.1 * bend + n / 64}), u};
-  for (int trial = 0; trial < 12; ++trial) {
+  for (int trial = 0; trial < trials(12); ++trial) {
     const shape extents = trial == 0 && where.is_gpu() ? shape(2500, 2900) : random_shape(roll, 2);
     const boundaries sides = random_boundaries(roll, 2);
     const int steps = roll.between(1, 15);
@@ -299,7 +300,7 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
 
 TEST_P(Iterate, StreamsHostArraysUnderACap) {
   dice roll(5);
-  for (int trial = 0; trial < (where.is_gpu() ? 45 : 3); ++trial) {
+  for (int trial = 0; trial < (where.is_gpu() ? trials(45) : 3); ++trial) {
     const int rank = 1 + trial % 3, steps = roll.between(1, 40);
     const shape extents = rank == 1   ? shape(60000)
                           : rank == 2 ? shape(roll.between(500, 900), 97)

@@ -98,7 +98,7 @@ TEST_P(Labels, EveryTypeGivesTheExactSumRoundedOnce) {
 
 TEST_P(Labels, OneFieldOverOneLargeBodyAndManySmallOnes) {
   dice random(11);
-  for (int trial = 0; trial < 28 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(28) && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
     // The longest gives each of a GPU's warps several batches of cells.
     const index_t count = trial == 0 && where.is_gpu() ? 5'000'001 : random.between(1, 30'000);

@@ -117,7 +117,7 @@ void check_against_plain_sums(const executor& where, dice& random, double tolera
 
 TEST_P(Lattice, EveryTypeMatchesTheSumOverDirections) {
   dice random(20);
-  for (int trial = 0; trial < 15; ++trial) {
+  for (int trial = 0; trial < trials(15); ++trial) {
     check_against_plain_sums<float>(where, random, 3e-6);
     check_against_plain_sums<double>(where, random, 1e-14);
   }

@@ -46,11 +46,12 @@ TEST_P(PhaseField, AWaveDecaysAtItsRate) {
       initial_state<double> from{{{start.data(), cells}}};
       if (masked) from.mask = {full.data(), cells};
       solver<double> run(where, given, from);
-      run.advance_to(1 / rate);
+      const double decay = or_if_small(1.0, 0.05);
+      run.advance_to(decay / rate);
       const std::vector<double> found = to_vector(where, run.current(0));
       for (index_t i = 0; i < cells.size(); ++i)
-        ASSERT_NEAR(found[i], start[i] / std::numbers::e, 2e-5) << conserved << masked;
-      EXPECT_NEAR(run.free_energy() / run.state().start_energy, std::exp(-2), 2e-5);
+        ASSERT_NEAR(found[i], start[i] * std::exp(-decay), 2e-5) << conserved << masked;
+      EXPECT_NEAR(run.free_energy() / run.state().start_energy, std::exp(-2 * decay), 2e-5);
     }
   }
 }
@@ -59,7 +60,7 @@ TEST_P(PhaseField, AWaveDecaysAtItsRate) {
 TEST_P(PhaseField, LongRowsAgreeWithLongColumns) {
   dice roll(3);
   for (const index_t length : {128, 200, 264, 1000, 4096}) {
-    const shape wide(length == 128    ? 5001
+    const shape wide(thinning() > 1 ? 7 : length == 128    ? 5001
                      : length == 4096 ? 301
                                       : 7,
                      length),
@@ -73,7 +74,7 @@ TEST_P(PhaseField, LongRowsAgreeWithLongColumns) {
       given.periodic = {periodic, periodic};
       given.step = 0.5;
       solver<double> run(where, given, {{{from.data(), cells}}});
-      for (int i = 0; i < 6; ++i) run.step_towards(100);
+      for (int i = 0; i < or_if_small(6, 2); ++i) run.step_towards(100);
       return to_vector(where, run.current(0));
     };
     const std::vector<double> found = solved(wide, start), expected = solved(tall, turned);
@@ -85,9 +86,12 @@ TEST_P(PhaseField, LongRowsAgreeWithLongColumns) {
 TEST_P(PhaseField, HeldWallsGiveAStraightLine) {
   settings given = model_of(shape(20), "0", {.kappa = 1});
   given.walls = {{.axis = 0, .values = {{"c", 1}}}, {.is_high = true, .values = {{"c", 3}}}};
-  const std::vector<float> start(20);
+  // The small form starts from the line, which must then stay.
+  const auto start = tabulate<float>(shape(20), [](const indices& at) {
+    return or_if_small(0.0, 1 + (static_cast<double>(at[0]) + 0.5) / 10);
+  });
   solver<float> run(where, given, {{start}});
-  run.advance_to(2000);
+  run.advance_to(or_if_small(2000, 1));
   const std::vector<float> found = to_vector(where, run.current(0));
   for (int i = 0; i < 20; ++i) EXPECT_NEAR(found[i], 1 + (i + 0.5) / 10, 1e-4);
   EXPECT_NEAR(run.free_energy(), 0.1, 1e-5);
@@ -102,12 +106,13 @@ TEST_P(PhaseField, GoesOnFromItsStateWithTheSameBits) {
     given.fields[0].mobility = given.variables.parse("c * (1 - c)");
     given.temperature = temperature;
     solver<double> first(where, given, {{{start.data(), cells}}});
-    first.advance_to(0.5);
+    const double time = or_if_small(0.5, 0.02);
+    first.advance_to(time);
     solver<double> second(
         where, given,
         {.fields = {first.current(0)}, .previous = {first.previous(0)}, .state = first.state()});
-    first.advance_to(2);
-    second.advance_to(2);
+    first.advance_to(4 * time);
+    second.advance_to(4 * time);
     EXPECT_EQ(to_vector(where, first.current(0)), to_vector(where, second.current(0)));
     EXPECT_NEAR(first.means()[0], first.state().fields[0].start_mean, 1e-14);
   }

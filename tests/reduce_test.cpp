@@ -19,7 +19,7 @@ std::vector<index_t> extreme_position(const std::vector<T>& line, bool greatest)
 TEST_P(Reduce, EveryTypeMatchesAPlainLoop) {
   dice random(1);
   for_each_number_type([&]<class T>(T) {
-    for (int trial = 0; trial < 12; ++trial) {
+    for (int trial = 0; trial < trials(12); ++trial) {
       const random_lines lines(random, 9000);
       SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
       const auto values = awkward_values<T>(random, lines.extents.size());
@@ -116,7 +116,7 @@ void check_any_axes(const executor& where, dice& random, int most_cells) {
 TEST_P(Reduce, AnyAxesOfAnyLayoutMatchAPlainLoop) {
   dice random(6);
   const auto check = [&]<class... T>(T...) {
-    for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    for (int trial = 0; trial < trials(80) && !HasFailure(); ++trial) {
       const executor chosen = where.is_gpu() ? where : executor::cpu(trial % 5 + 1);
       (check_any_axes<T>(chosen, random, trial % 16 == 0 ? 600'000 : 30'000), ...);
     }

@@ -43,7 +43,7 @@ void check_scan(const executor& where, dice& random, int longest) {
 TEST_P(Scan, EveryTypeMatchesAPlainLoop) {
   dice random(3);
   for_each_number_type([&]<class T>(T) {
-    for (int trial = 0; trial < 8; ++trial) check_scan<T, T>(where, random, 90000);
+    for (int trial = 0; trial < trials(8); ++trial) check_scan<T, T>(where, random, 90000);
   });
 }
 
@@ -96,7 +96,7 @@ void check_any_layout(const executor& where, dice& random, int most_cells) {
 
 TEST_P(Scan, AnyAxisOfAnyLayoutMatchesAPlainLoop) {
   dice random(6);
-  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(80) && !HasFailure(); ++trial) {
     const executor chosen = where.is_gpu() ? where : executor::cpu(trial % 5 + 1);
     const int cells = trial % 8 == 0 ? 600'000 : 30'000;
     check_any_layout<float, float>(chosen, random, cells);

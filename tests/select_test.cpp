@@ -52,8 +52,10 @@ std::vector<index_t> top_positions(const std::vector<T>& line, index_t k,
 
 TEST_P(Select, EveryTypeMatchesASortAlongAnyAxis) {
   dice random(13);
+  sieve cases;
   for_each_number_type([&]<class T>(T) {
     for (const index_t count : {1, 1, 2, 3, 17, 300}) {
+      if (cases.drops()) continue;
       const random_lines lines(random, 7000);
       SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
       const auto values = awkward_values<T>(random, lines.extents.size());
@@ -159,7 +161,9 @@ void check_lines(const executor& where, const random_lines& lines, dice& random)
 TEST_P(Select, ManyLinesOfEveryLength) {
   dice random(20);
   const executor threaded = where.is_gpu() ? where : executor::cpu(3);
+  sieve cases;
   for (const random_lines& lines : lines_of_every_method(random)) {
+    if (cases.drops()) continue;
     check_lines<float>(threaded, lines, random);
     random.one_in(2) ? check_lines<double>(threaded, lines, random)
                      : check_lines<std::int16_t>(threaded, lines, random);
@@ -270,8 +274,10 @@ index_t bracketed_length(const executor& where) {
 TEST_P(Select, LargeLinesOfEveryTypeAndDistribution) {
   dice random(14);
   const index_t n = bracketed_length(where);
+  sieve cases;
   for_each_number_type([&]<class T>(T) {
     for (int kind = 0; kind <= static_cast<int>(data::awkward); ++kind) {
+      if (cases.drops()) continue;
       SCOPED_TRACE(::testing::Message() << sizeof(T) << " bytes, kind " << kind);
       const auto values = make_data<T>(static_cast<data>(kind), n, random);
       const auto input = to_buffer(where, values);
@@ -365,7 +371,9 @@ TEST_P(Select, RanksGoPastTwoToTheThirtyTwo) {
 TEST_P(Select, TheTopOfALongLineComesFromItsChunks) {
   dice random(17);
   const index_t n = 300'001;
+  sieve cases;
   for (const data kind : {data::sorted, data::constant, data::thousand, data::awkward}) {
+    if (cases.drops()) continue;
     const auto values = make_data<float>(kind, n, random);
     const auto wide = make_data<std::int64_t>(kind, n, random);
     for (const index_t k : {1, 100, 5000}) {
@@ -433,7 +441,7 @@ TEST_P(Select, QuantilesSkipNansOnEveryPath) {
     }
     numbers = sorted(numbers);
     const auto input = to_buffer(where, view(values.data(), {2, n}));
-    for (const int count : {1, 5, 200}) {
+    for (const int count : {1, or_if_small(5, 2), or_if_small(200, 20)}) {
       std::vector<double> fractions(count), truth(count);
       for (int i = 0; i < count; ++i) {
         fractions[i] = random.between(0, 1023) / 1024.0;

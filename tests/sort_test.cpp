@@ -14,7 +14,7 @@ std::vector<index_t> order_of(const std::vector<T>& line) {
 TEST_P(Sort, EveryTypeMatchesTheStandardLibrary) {
   dice random(6);
   for_each_number_type([&]<class T>(T) {
-    for (int trial = 0; trial < 8; ++trial) {
+    for (int trial = 0; trial < trials(8); ++trial) {
       const random_lines lines(random, 6000);
       SCOPED_TRACE(::testing::Message() << lines.extents << " axis " << lines.axis.value_or(-1));
       const auto values = awkward_values<T>(random, lines.extents.size());
@@ -50,7 +50,9 @@ void check_sorted_lines(const executor& where, const random_lines& lines, dice& 
 TEST_P(Sort, ManyLinesOfEveryLength) {
   dice random(8);
   const executor threaded = where.is_gpu() ? where : executor::cpu(3);
+  sieve cases;
   for (const random_lines& lines : lines_of_every_method(random)) {
+    if (cases.drops()) continue;
     check_sorted_lines<float>(threaded, lines, random);
     random.one_in(2) ? check_sorted_lines<double>(threaded, lines, random)
                      : check_sorted_lines<std::int16_t>(threaded, lines, random);
@@ -81,7 +83,7 @@ TEST_P(Sort, HalfTypesSortAsFloats) {
 
 template <class T>
 void check_large_sort(const executor& where, dice& random) {
-  const index_t count = 400'003;
+  const index_t count = or_if_small(400'003, 150'001);
   const auto values = awkward_values<T>(random, count);
   const auto order = order_of(values);
   const std::vector<int> narrow(order.begin(), order.end());

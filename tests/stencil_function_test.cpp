@@ -26,7 +26,7 @@ void check_mixed_function(const executor& where, bool streamed) {
   using box = footprint<offsets<-2, 0>, offsets<-1, 1>, offsets<-1, 1>>;
   dice roll(8);
   const executor home = streamed ? executor::cpu() : where;
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < trials(20); ++round) {
     const shape extents = random_shape(roll, 3);
     const stencil_options options{random_boundaries(roll, 3), {0.5, 1.0, 2.0}};
     const boundaries own = random_boundaries(roll, 3, false);
@@ -110,7 +110,7 @@ struct expect_exact {
 
 TEST_P(StencilFunction, TakesALambdaWithRunTimeOffsetsAndSumsIt) {
   dice roll(9);
-  for (int round = 0; round < 30 && !HasFailure(); ++round)
+  for (int round = 0; round < trials(30) && !HasFailure(); ++round)
     with_lambda(where, roll, expect_exact{});
 }
 

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <random>
@@ -46,6 +47,30 @@ class on_gpu : public ::testing::Test {
   }
 
   executor where;
+};
+
+/// The GPU's sanitizers slow kernels a hundredfold. With GRIDWRIGHT_TEST_THINNING=N, a slow test
+/// takes its small form: one in N of its cases, or a shorter run.
+inline int thinning() {
+  static const char* const asked = std::getenv("GRIDWRIGHT_TEST_THINNING");
+  return asked == nullptr ? 1 : std::max(1, std::atoi(asked));
+}
+
+template <class T>
+T or_if_small(T usual, T small) {
+  return thinning() == 1 ? usual : small;
+}
+
+/// How many of so many random trials to make.
+inline int trials(int usual) { return std::min(usual, usual / thinning() + 1); }
+
+/// Picks the cases of a sweep: the first, and one in every N from there.
+class sieve {
+ public:
+  bool drops() { return seen_++ % thinning() != 0; }
+
+ private:
+  int seen_ = 0;
 };
 
 template <class Error = argument_error, class Call>

@@ -151,6 +151,8 @@ struct wall_options {
   std::optional<expression> like = {};
   /// For `boundary::gradient`, if it is not the plan's.
   std::optional<per_axis<double>> spacing = {};
+  /// The axes that wrap round, whatever the sides say of them.
+  per_axis<bool> periodic = false;
 };
 
 /// A field or an expression with walls of its own: beyond the grid, its own values are extended.

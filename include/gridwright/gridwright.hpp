@@ -1,4 +1,4 @@
-// The whole library, but for formula_plan.hpp, phase_field.hpp and mpi.hpp.
+// The whole library, but for dynamic.hpp, formula_plan.hpp, phase_field.hpp and mpi.hpp.
 //
 // A call is `op(where, inputs..., outputs..., {.option = value})`. For repeated work,
 // `op_plan(where, inputs..., options)` takes the inputs as samples, and its `run` does the work.

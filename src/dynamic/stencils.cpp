@@ -1,6 +1,7 @@
 // Weights, finite differences and WENO.
 #include "dynamic/call.hpp"
 #include "gridwright/iterate.hpp"
+#include "stencil/prepare.hpp"
 #include "stencil/transposed.hpp"
 
 namespace gridwright::detail::operations {
@@ -91,6 +92,7 @@ kernel make_difference(const call& first, const Options& options) {
 
 kernel make_derivative(const call& first) {
   const boundaries ends = first.sides("one_sided");
+  stencil::check_boundaries(first.name, ends, 1, true);
   const int rank = first.input(0).rank;
   const int axis = checked_axis(first.name, first.get<int>("axis"), rank);
   const std::vector<double> coordinates = first.list<double>("coordinates");

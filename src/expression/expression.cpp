@@ -31,10 +31,12 @@ expression handle_of(const std::shared_ptr<graph>& owner, node_id id) {
   return expression(handle{nullptr, no_node, own.value(), own.what == operation::truth});
 }
 
-wall_set walls_of(graph& owner, const boundaries& sides, const wall_options& options) {
+wall_set walls_of(graph& owner, const boundaries& given, const wall_options& options) {
   constexpr const char* name = "with_boundary";
-  stencil::check_boundaries(name, sides, max_rank, false);
+  const boundaries sides = given.with_periodic(options.periodic);
   const auto [least_rank, flags] = access::internals(sides);
+  // The grid's rank may not be settled yet.
+  stencil::check_boundaries(name, sides, flags > 1 ? flags : max_rank, false);
   wall_set around{.like = -1, .least_rank = std::max(least_rank, flags > 1 ? flags : 0)};
   for (int axis = 0; axis < max_rank; ++axis) {
     for (const int side : {0, 1}) {

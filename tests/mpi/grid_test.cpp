@@ -42,7 +42,7 @@ TEST_P(Grid, BlocksCoverItEvenly) {
 
 TEST_P(Grid, StencilsHaveTheBitsOfOneProcess) {
   dice random(30);
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < trials(60); ++trial) {
     const int rank = random.between(1, 3);
     const shape whole = random_shape(random, rank, 1, trial % 3 == 0 ? 6 : 45);
     const mpi::split grid = random_split(random, whole);
@@ -71,9 +71,22 @@ TEST_P(Grid, StencilsHaveTheBitsOfOneProcess) {
   }
 }
 
+TEST_P(Grid, APeriodicHaloWrapsRound) {
+  const mpi::split grid(all, shape(20));
+  const auto values = tabulate(shape(20), [](const indices& at) { return at[0]; });
+  mpi::halo_plan halo(where, grid, {.periodic = true});
+  buffer<double> u = padded_part(where, halo, grid, view(values.data(), 20)), next(where, halo.padded());
+  const double ahead[] = {0, 0, 1};
+  halo.apply(u, [&](const mpi::piece& part) {
+    correlate(where, part(u), view(ahead, 3), part(next), {part.boundary});
+  });
+  const std::vector<double> own = to_vector(where, halo.own()(u));
+  EXPECT_EQ(to_vector(where, halo.own()(next)).back(), std::fmod(own.back() + 1, 20));
+}
+
 TEST_P(Grid, TimeLoopsHaveTheBitsOfOneProcess) {
   dice random(31);
-  for (int trial = 0; trial < 30; ++trial) {
+  for (int trial = 0; trial < trials(30); ++trial) {
     const int rank = random.between(1, 3), steps = random.between(0, 14);
     const shape whole = random_shape(random, rank, 1, trial % 3 == 0 ? 6 : 150 / rank);
     const mpi::split grid = random_split(random, whole);
@@ -223,7 +236,7 @@ void check_solve(const executor& where, const mpi::split& grid, dice& random, do
 
 TEST_P(Grid, SolvesAgreeWithOneProcess) {
   dice random(32);
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < trials(40); ++trial) {
     const int rank = random.between(1, 3);
     const shape whole = random_shape(random, rank, 14,
                                      rank == 3        ? 25

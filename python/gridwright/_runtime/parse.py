@@ -86,7 +86,7 @@ def broadcast(operation: str, name: str, value: Any, count: int) -> Sequence[Any
         return (value,) * count
     items = tuple(value)
     if len(items) != count:
-        raise ValueError(f"{operation}: {name} has {len(items)} items, expected one or {count}")
+        raise ValueError(f"{operation}: {name} has {len(items)} items, expected a single value or {count} items")
     return items
 
 
@@ -119,15 +119,12 @@ def with_periodic(
     if not isinstance(flags, (list, tuple)):
         if not flag(operation, "periodic", flags):
             return mode
-        if mode is not default and not (isinstance(mode, str) and mode == default):
+        if mode is not default and not (isinstance(mode, str) and mode in (default, "wrap")):
             raise ValueError(f"{operation}: both periodic and mode are given, expected one")
         return "wrap"
-    if mode is not None and not isinstance(mode, str):
-        raise ValueError(
-            f"{operation}: periodic and mode both have an item for each axis, expected one to"
-        )
-    others = if_none if mode is None else mode
-    return tuple(["wrap" if flag(operation, "periodic", each) else others for each in flags])
+    others = broadcast(operation, "mode", if_none if mode is None else mode, len(flags))
+    wraps = [flag(operation, "periodic", each) for each in flags]
+    return tuple(["wrap" if wraps[i] else others[i] for i in range(len(flags))])
 
 
 def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:
@@ -135,10 +132,8 @@ def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> 
         axes = broadcast(operation, name, value, rank)
         return [side for axis in axes for side in broadcast(operation, name, axis, 2)]
 
-    if isinstance(mode, tuple) and len(mode) != rank and all(type(each) is str for each in mode):
-        raise ValueError(
-            f"{operation}: mode has {len(mode)} items, or periodic does, expected one or {rank}"
-        )
+    if isinstance(mode, tuple) and len(mode) != rank:  # `with_periodic` may have made it.
+        broadcast(operation, "periodic or mode", mode, rank)
     modes = []
     for name in each_side("mode", mode):
         modes.append(_ALIASES.get(name, str(name)) if isinstance(name, str) else "")
