@@ -152,10 +152,24 @@ class parser {
   }
 
   node_id arguments_of(std::size_t at, std::string_view function) {
-    if (!is_function(function)) refuse(at, message("there is no function named '", function, "'"));
+    if (!is_function(function)) {
+      refuse(at, message("there is no function named '", function, "'",
+                         function == "ln" ? "; the natural logarithm is log" : ""));
+    }
     std::vector<node_id> operands{choice()};
-    while (take(",") && token_ != ")") operands.push_back(choice());
+    // Where a comma may be a decimal one: it lies between digits, though another has a space.
+    std::size_t tight = 0;
+    bool has_loose = false;
+    while (token_ == ",") {
+      const std::string_view around = text_.substr(begin_ - 1, 3);
+      if (around.size() == 3 && is_digit(around[0]) && is_digit(around[2])) tight = begin_;
+      has_loose = has_loose || around.ends_with(' ');
+      advance();
+      if (token_ != ")") operands.push_back(choice());
+    }
     expect(")");
+    if (tight > 0 && has_loose && (function == "min" || function == "max"))
+      refuse(tight, "a comma lies between digits, expected a decimal point or a space after it");
     for (; operands.size() > 2 && (function == "min" || function == "max"); operands.pop_back()) {
       operands.end()[-2] = call(at, function, {operands.end()[-2], operands.back()});
     }

@@ -12,7 +12,7 @@ namespace {
 cahn_hilliard::settings read_quartic(const case_values& values) {
   const grid_geometry grid = read_grid(values, 2, 5, "two or three whole numbers, each at least 5");
   cahn_hilliard::settings settings{grid.cells, grid.length};
-  settings.periodic = values.choice("grid.boundary", {"no-flux", "periodic"}) == "periodic";
+  settings.periodic = values.periodic_axes("grid.boundary", 1)[0];
   settings.mobility = values.positive("model.mobility");
   settings.kappa = values.positive("model.kappa");
   settings.barrier = values.positive("model.barrier");

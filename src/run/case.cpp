@@ -62,7 +62,9 @@ std::vector<double> read_times(const case_values& values, double end) {
     const double every = values.positive("output.every");
     times = series(values, way, end, 15, [&](double k) { return (k + 1) * every; });
   }
-  if (values.has("output.per_decade") || values.has("output.first")) {
+  if (values.has("output.first") && !values.has("output.per_decade"))
+    values.refuse("output.first", "needs output.per_decade");
+  if (values.has("output.per_decade")) {
     const double count = values.positive("output.per_decade"),
                  first = values.positive("output.first");
     times = series(values, way, end, 6, [&](double k) { return first * std::pow(10, k / count); });
@@ -163,6 +165,15 @@ simulation_case parse_case(solver_kind kind, const std::string& text, const io::
   if (values.has("time.step") && result.end / values.number("time.step") > 1e14)
     values.expect("time.step", "one that reaches time.end in at most 1e14 steps");
   result.listed_times = read_times(values, result.end);
+  if (values.has("output.times")) {
+    const std::vector<double> listed = values.numbers("output.times");
+    if (std::ranges::count(listed, 0) > 1) {
+      result.notes.emplace_back(
+          "output.times has 0 more than once; a decimal number takes a point, as in 0.5");
+    } else if (result.listed_times.empty() && !listed.empty() && std::ranges::max(listed) > 0) {
+      result.notes.emplace_back("output.times has none between the start and time.end");
+    }
+  }
   result.has_pictures = !values.has("output.pictures") || values.flag("output.pictures");
   result.text = values.as_toml();
   return result;

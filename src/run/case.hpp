@@ -77,6 +77,8 @@ struct simulation_case {
   std::map<std::string, std::string> fixed;
   /// The case with its overrides, as TOML.
   std::string text;
+  /// What in the case has no effect, and so may be a mistake.
+  std::vector<std::string> notes;
 };
 
 /// Overrides have the form "time.end=2000". `origin` names the text in messages.

@@ -31,16 +31,35 @@ std::string plain(std::string_view word) {
   return result;
 }
 
-/// The text with a question mark for each byte outside ASCII, and after a backslash that ends a
-/// line. It is TOML only if all those bytes are in comments and strings.
+/// The text with a question mark for each byte outside ASCII, and after a backslash that only white
+/// space parts from such a byte. It is TOML only if all those bytes are in comments and strings.
 std::string masked(std::string_view text) {
   if (text.starts_with("\ufeff")) text.remove_prefix(3);
   std::string result;
-  for (const unsigned char letter : text) {
-    if (result.ends_with('\\') && letter <= ' ') result += '?';
-    result += letter < 128 ? static_cast<char>(letter) : '?';
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    result += (text[i] & 0x80) == 0 ? text[i] : '?';
+    if (text[i] != '\\') continue;
+    const std::size_t next = text.find_first_not_of(" \t\r\n\v\f", i + 1);
+    if (next < text.size() && (text[next] & 0x80) != 0) result += '?';
   }
   return result;
+}
+
+/// What most often keeps such a line from being TOML.
+const char* advice_on(const std::string& line) {
+  if (std::ranges::any_of(line, [](unsigned char each) { return each >= 128; }))
+    return "; look for a character outside ASCII, such as a curly quote or a no-break space";
+  if (line.find('\\') != std::string::npos)
+    return "; a path takes forward slashes, or else single quotes";
+  if (std::ranges::count(line, '"') % 2 != 0)
+    return R"(; text of several lines goes between """ and """)";
+  const std::size_t equals = line.find('=');
+  const bool has_bare_text =
+      equals != std::string::npos && line.find_first_of("\"'") == std::string::npos &&
+      line.find_first_not_of(" \t\r0123456789.,[]", equals + 1) != std::string::npos;
+  return has_bare_text
+             ? "; a formula or a word goes in quotes, and true and false are in lower case"
+             : "";
 }
 
 /// The dots, less the decimal points of a list. Those follow a comma and lie between digits, as no
@@ -81,12 +100,8 @@ toml::table parse_toml(const std::string& text, const io::path& origin) {
     std::istringstream lines(text);
     std::string line;
     for (std::size_t i = 0; i < number; ++i) std::getline(lines, line);
-    const bool is_ascii = std::ranges::all_of(line, [](unsigned char each) { return each < 128; });
-    throw io::file_error(origin,
-                         message("line ", number, " is not TOML: ", failure.description(),
-                                 is_ascii ? ""
-                                          : "; look for a character outside ASCII, such as a curly "
-                                            "quote or a no-break space"));
+    throw io::file_error(
+        origin, message("line ", number, " is not TOML: ", failure.description(), advice_on(line)));
   }
 }
 
@@ -206,6 +221,11 @@ class case_values::reader {
       path.emplace_back(word.str());
       const std::string source = message("line ", value.source().begin.line);
       const auto [key, spelt] = find(path);
+      if (value.is_array_of_tables()) {
+        throw io::file_error(into_.origin_,
+                             message(source, ": [[", dotted(path),
+                                     "]] is a list of tables, expected single brackets"));
+      }
       if (path.size() == 1 && (key == nullptr || !value.is_table())) {
         std::vector<std::string> sections = words_after({});
         for (std::string& each : sections) each = fmt::format("[{}]", each);
@@ -214,6 +234,11 @@ class case_values::reader {
                                    word.str(), "', expected ", alternatives(sections)));
       }
       if (key != nullptr && value.is_table() && path.size() < words_of(key->pattern).size()) {
+        if (value.as_table()->empty() && words_of(key->pattern)[path.size() - 1] == "NAME") {
+          throw io::file_error(into_.origin_,
+                               message(source, ": [", dotted(path), "] is empty, expected some of ",
+                                       alternatives(words_after(path))));
+        }
         add_table(*value.as_table(), path);
         continue;
       }
@@ -333,7 +358,8 @@ void case_values::expect(const std::string& name, const std::string& wanted) con
 
 double case_values::number(const std::string& name) const {
   const double value = has(name) ? number_in(entries_.at(name)->value()) : NAN;
-  if (!std::isfinite(value)) expect(name, "a finite number");
+  if (!std::isfinite(value))
+    expect(name, text(name).empty() ? "a finite number" : "a finite number, without quotes");
   return value;
 }
 
@@ -381,23 +407,24 @@ std::string case_values::choice(const std::string& name,
   return word;
 }
 
-std::vector<std::string> case_values::choices(const std::string& name, std::size_t count,
-                                              const std::vector<std::string>& choices) const {
-  std::vector<std::string> words;
-  if (!is_list(name)) {
-    words.assign(count, choice(name, choices));
-    return words;
+std::vector<bool> case_values::periodic_axes(const std::string& name, std::size_t count) const {
+  std::vector<std::string> words(count, text(name));
+  if (is_list(name)) {
+    words.clear();
+    for (const toml::node& item : *entries_.at(name)->value().as_array())
+      words.push_back(item.value_or(std::string()));
   }
-  for (const toml::node& item : *entries_.at(name)->value().as_array())
-    words.push_back(plain(item.value_or(std::string())));
-  const auto is_choice = [&](const std::string& word) {
-    return std::ranges::count(choices, word) > 0;
-  };
-  if (words.size() != count || !std::ranges::all_of(words, is_choice)) {
-    expect(name, fmt::format("\"{}\", once or for each of {} axes", fmt::join(choices, "\" or \""),
-                             count));
+  std::vector<bool> flags;
+  for (const std::string& word : words) {
+    const std::string own = plain(word);
+    if (own == "periodic" || own == "wrap") flags.push_back(true);
+    if (own == "no-flux" || own == "reflect") flags.push_back(false);
   }
-  return words;
+  if (words.size() != count || flags.size() != count) {
+    expect(name, message(R"("no-flux" or "periodic")",
+                         count > 1 ? message(", once or for each of ", count, " axes") : ""));
+  }
+  return flags;
 }
 
 std::map<std::string, std::string> case_values::spellings() const {

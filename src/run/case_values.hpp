@@ -48,9 +48,8 @@ class case_values {
   [[nodiscard]] std::string choice(const std::string& name,
                                    const std::vector<std::string>& choices) const;
 
-  /// One of the choices for each of so many axes, from one word or from a list.
-  [[nodiscard]] std::vector<std::string> choices(const std::string& name, std::size_t count,
-                                                 const std::vector<std::string>& choices) const;
+  /// Whether each of so many axes wraps round, from one boundary's name or from a list of them.
+  [[nodiscard]] std::vector<bool> periodic_axes(const std::string& name, std::size_t count) const;
 
   [[nodiscard]] bool is_list(const std::string& name) const;
 

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/per_axis.hpp"
+#include "expression/graph.hpp"
 #include "run/case_models.hpp"
 
 namespace gridwright::run {
@@ -15,6 +17,25 @@ namespace {
 std::string cause_of(const argument_error& failure) {
   const std::string text = failure.what();
   return text.substr(std::min(text.find(": ") + 2, text.size()));
+}
+
+/// The names and the numbers in a formula's text.
+std::set<std::string> words_in(const std::string& text) {
+  std::set<std::string> words;
+  std::string word;
+  for (const unsigned char letter : text + ' ') {
+    if (std::isalnum(letter) != 0 || letter == '_') {
+      word += static_cast<char>(letter);
+    } else {
+      words.insert(std::exchange(word, {}));
+    }
+  }
+  return words;
+}
+
+bool is_condition(const expression& value) {
+  const detail::formulas::handle& own = detail::access::internals(value);
+  return own.owner ? own.owner->facts(own.node).is_condition : own.is_truth;
 }
 
 /// Reads the formulas of a case, which may name its fields and its constants.
@@ -40,7 +61,7 @@ class formula_reader {
       if (std::erase_if(waiting, [this](const auto& each) {
             return try_to_define(each.first, each.second);
           }) == 0)
-        values.refuse(waiting.begin()->second,
+        values.refuse(key_on_a_circle(waiting),
                       "goes round in a circle of formulas that name each other");
     }
   }
@@ -74,7 +95,32 @@ class formula_reader {
     return value;
   }
 
+  /// The keys of the constants and definitions that no formula names.
+  [[nodiscard]] std::vector<std::string> unused() const {
+    std::set<std::string> named;
+    for (const auto& [key, spelling] : values_.spellings())
+      named.merge(words_in(values_.text(key)));
+    std::vector<std::string> keys;
+    for (const auto& [name, value] : defined_) {
+      if (named.contains(name)) continue;
+      keys.push_back((values_.has("constants." + name) ? "constants." : "definitions.") + name);
+    }
+    return keys;
+  }
+
  private:
+  /// Each of these names another of them, so a long enough walk ends on a circle.
+  [[nodiscard]] std::string key_on_a_circle(const std::map<std::string, std::string>& keys) const {
+    std::string key = keys.begin()->second;
+    for (std::set<std::string> seen; seen.insert(key).second;) {
+      const std::set<std::string> words = words_in(values_.text(key));
+      const auto next =
+          std::ranges::find_if(words, [&](const auto& word) { return keys.contains(word); });
+      if (next != words.end()) key = keys.at(*next);
+    }
+    return key;
+  }
+
   [[nodiscard]] double number(const std::string& key) const {
     try {
       return values_.number(key);
@@ -85,10 +131,16 @@ class formula_reader {
 
   expression parse(const std::string& key, const std::string& text,
                    const formula_names& others) const {
+    if (text.find('[') != std::string::npos)
+      values_.refuse(key, "has a square bracket, expected a formula of each cell's own values");
     try {
       return names_.parse(text, others);
     } catch (const argument_error& failure) {
-      values_.refuse(key, "is wrong: " + cause_of(failure));
+      const std::string ending = io::path(text).extension();
+      const bool may_be_a_file =
+          (key == "grid.mask" || key.ends_with(".start")) && ending.size() > 1 && ending[1] >= 'A';
+      values_.refuse(key, "is wrong: " + cause_of(failure) +
+                              (may_be_a_file ? "; a file goes in " + key + "_file" : ""));
     }
   }
 
@@ -139,7 +191,8 @@ start_rule read_field_start(const case_values& values, const formula_reader& for
   return start;
 }
 
-std::optional<mask_rule> read_mask(const case_values& values, const formula_reader& formulas) {
+std::optional<mask_rule> read_mask(const case_values& values, const formula_reader& formulas,
+                                   const phase_field::variables& names) {
   for (const char* name :
        {"grid.mask_values", "grid.mask_crop", "grid.mask_dtype", "grid.mask_shape"}) {
     if (values.has(name) && !values.has("grid.mask_file"))
@@ -147,7 +200,14 @@ std::optional<mask_rule> read_mask(const case_values& values, const formula_read
   }
   if (values.has("grid.mask") && values.has("grid.mask_file"))
     values.refuse("grid.mask_file", "cannot stand beside grid.mask");
-  if (values.has("grid.mask")) return mask_rule{.formula = formulas.read("grid.mask", false) != 0};
+  if (values.has("grid.mask")) {
+    const expression holds = formulas.read("grid.mask", false);
+    if (!is_condition(holds))
+      values.expect("grid.mask", R"(a condition in quotes, such as "x < 4")");
+    if (depends_on(holds, names["t"]))
+      values.refuse("grid.mask", "names t, but a mask cannot move");
+    return mask_rule{.formula = holds != 0};
+  }
   if (!values.has("grid.mask_file")) return std::nullopt;
   mask_rule mask{.file = read_path(values, "grid.mask_file", "the path of a segmented scan")};
   if (values.is_list("grid.mask_values")) {
@@ -225,10 +285,7 @@ void read_phase_field(const case_values& values, simulation_case& into) {
   const grid_geometry grid = read_grid(values, 1, 1, "one to three whole numbers above 0");
   const int rank = grid.cells.rank();
   phase_field::settings model{grid.cells, grid.length, grid.origin};
-  const std::vector<std::string> sides =
-      values.choices("grid.boundary", rank, {"no-flux", "periodic"});
-  std::vector<bool> wraps;
-  for (const std::string& side : sides) wraps.push_back(side == "periodic");
+  const std::vector<bool> wraps = values.periodic_axes("grid.boundary", rank);
   model.periodic = detail::for_axes("phase-field", wraps, false);
   model.variables = read_variables(values);
   const formula_reader formulas(values, model.variables, rank);
@@ -248,14 +305,16 @@ void read_phase_field(const case_values& values, simulation_case& into) {
   if (values.has("model.seed")) model.seed = values.integer("model.seed");
   if (values.has("time.step")) model.step = values.positive("time.step");
   phase_field::check(model);
-  into.mask = read_mask(values, formulas);
+  into.mask = read_mask(values, formulas, model.variables);
   into.settings = model;
   into.fixed = values.spellings();
   std::erase_if(into.fixed, [](const auto& each) {
     return each.first.starts_with("output.") || each.first.starts_with("start.") ||
            each.first == "time.end";
   });
-  into.fixed["grid.boundary"] = fmt::to_string(fmt::join(sides, " "));
+  into.fixed["grid.boundary"] = fmt::to_string(fmt::join(wraps, " "));
+  for (const std::string& key : formulas.unused())
+    into.notes.push_back(key + " has no effect, since no formula names it");
 }
 
 }  // namespace gridwright::run

@@ -80,7 +80,7 @@ moment simulate_as(const executor& where, const simulation_case& given, run_fold
   check_memory(where, given, whole.extents, 1);
   start_arrays<T> start = folder.earlier()
                               ? saved_start<T>(folder.path(), given, folder.earlier()->state, whole)
-                              : new_start<T>(where, given, whole);
+                              : new_start<T>(where, given, whole, hooks.noted);
   any_solver<T> solver = make_solver(
       given, start,
       [&](const auto&... arguments) { return cahn_hilliard::solver<T>(where, arguments...); },

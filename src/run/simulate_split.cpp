@@ -84,12 +84,12 @@ class field_server {
 template <class T>
 any_solver<T> make_split_solver(const executor& where, const mpi::split& grid,
                                 const simulation_case& given, const io::path& folder,
-                                const std::optional<run_record>& earlier) {
+                                const std::optional<run_record>& earlier, const note_taker& noted) {
   const grid_block own{grid.own().begin, grid.own().extents};
   return make_solver(
       given,
       earlier ? saved_start<T>(folder, given, earlier->state, own)
-              : new_start<T>(where, given, own),
+              : new_start<T>(where, given, own, noted),
       [&](const auto&... arguments) {
         return mpi::cahn_hilliard_solver<T>(where, grid, arguments...);
       },
@@ -107,7 +107,7 @@ moment simulate_as(const executor& where, const mpi::split& grid, const simulati
   std::optional<run_record> earlier;
   if (all.sum(folder && folder->earlier() ? 1 : 0) > 0) earlier = read_saved_record(path, given);
   check_memory(where, given, grid.own().extents, all.local_size);
-  auto solver = make_split_solver<T>(where, grid, given, path, earlier);
+  auto solver = make_split_solver<T>(where, grid, given, path, earlier, hooks.noted);
 
   const auto open = [&] {
     const grid_block whole{{}, grid.whole()};

@@ -191,7 +191,7 @@ std::vector<bool> read_earlier(const simulation_case& given, const grid_block& b
 }  // namespace
 
 buffer<std::uint8_t> new_mask(const executor& where, const simulation_case& given,
-                              const grid_block& block) {
+                              const grid_block& block, const note_taker& noted) {
   if (!given.mask) return {};
   const mask_rule& rule = *given.mask;
   buffer<std::uint8_t> mask(executor::cpu(), block.extents);
@@ -214,6 +214,7 @@ buffer<std::uint8_t> new_mask(const executor& where, const simulation_case& give
       return rule.values.empty() ? value != 0 : std::ranges::count(rule.values, value) > 0;
     });
   });
+  for (const std::string& note : scan[0].volume->notes) noted(io::one_line(note));
   return mask;
 }
 
@@ -225,8 +226,9 @@ buffer<std::uint8_t> saved_mask(const io::path& folder, const simulation_case& g
 
 template <class T>
 start_arrays<T> new_start(const executor& where, const simulation_case& given,
-                          const grid_block& block) {
-  start_arrays<T> start{.mask = new_mask(where, given, block)};
+                          const grid_block& block, const note_taker& noted) {
+  for (const std::string& note : given.notes) noted(note);
+  start_arrays<T> start{.mask = new_mask(where, given, block, noted)};
   const std::size_t count = given.starts.size();
   while (start.fields.size() < count) start.fields.emplace_back(executor::cpu(), block.extents);
   const std::vector<bool> is_taken =
@@ -234,6 +236,10 @@ start_arrays<T> new_start(const executor& where, const simulation_case& given,
   std::vector<expression> formulas;
   std::vector<view<T>> targets;
   for (std::size_t i = 0; i < count; ++i) {
+    if (given.earlier && !is_taken[i]) {
+      noted("the earlier run has no field named '" + given.field_names()[i] +
+            "', so that one starts as the case says");
+    }
     if (is_taken[i] || !given.starts[i].formula) continue;
     formulas.push_back(*given.starts[i].formula);
     targets.push_back(start.fields[i]);
@@ -267,8 +273,10 @@ start_arrays<T> saved_start(const io::path& folder, const simulation_case& given
   return start;
 }
 
-template start_arrays<float> new_start(const executor&, const simulation_case&, const grid_block&);
-template start_arrays<double> new_start(const executor&, const simulation_case&, const grid_block&);
+template start_arrays<float> new_start(const executor&, const simulation_case&, const grid_block&,
+                                       const note_taker&);
+template start_arrays<double> new_start(const executor&, const simulation_case&, const grid_block&,
+                                        const note_taker&);
 template start_arrays<float> saved_start(const io::path&, const simulation_case&,
                                          const solver_state&, const grid_block&);
 template start_arrays<double> saved_start(const io::path&, const simulation_case&,

@@ -1,6 +1,8 @@
 // What a run starts from: its case, an earlier run's output, or its own checkpoint.
 #pragma once
 
+#include <functional>
+
 #include "run/checkpoint.hpp"
 
 namespace gridwright::run {
@@ -21,18 +23,22 @@ struct start_arrays {
   std::optional<solver_state> state;
 };
 
+/// Is given what the user should know of a start that is not refused.
+using note_taker = std::function<void(const std::string&)>;
+
 /// Formulas are computed where the run will be.
 template <class T>
 start_arrays<T> new_start(const executor& where, const simulation_case& given,
-                          const grid_block& block);
+                          const grid_block& block, const note_taker& noted);
 
 template <class T>
 start_arrays<T> saved_start(const io::path& folder, const simulation_case& given,
                             const solver_state& state, const grid_block& block);
 
 // These are on the host, and are empty if the case has no mask.
-buffer<std::uint8_t> new_mask(const executor& where, const simulation_case& given,
-                              const grid_block& block);
+buffer<std::uint8_t> new_mask(
+    const executor& where, const simulation_case& given, const grid_block& block,
+    const note_taker& noted = [](const std::string&) {});
 buffer<std::uint8_t> saved_mask(const io::path& folder, const simulation_case& given,
                                 const grid_block& block);
 

@@ -5,6 +5,7 @@ import csv
 import h5py
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 TIMES = [0, 0.01, 1, 5, 10, 20, 50, 100, 200, 500, 1000]
@@ -193,11 +194,73 @@ def test_a_mask_comes_from_a_scan(model):
         ("walls.z_low.energy='c'", "z_low"),
         ("constants.c=1", "constants.c"),
         ("definitions.a='a + 1'", "definitions.a"),
+        ("grid.mask='hypot(x, y) - 4'", "expected a condition"),
+        ("grid.mask='x < 4 and t < 1'", "a mask cannot move"),
+        ("grid.mask='scan.tif'", "a file goes in grid.mask_file"),
+        ("fields.eta.start='eta0.npy'", "a file goes in fields.eta.start_file"),
+        ("fields.eta.source='max(0, 0,5)'", "a comma lies between digits"),
+        ("model.energy='c * ln(c)'", "the natural logarithm is log"),
+        ("model.energy='c[0, 1] * c'", "model.energy has a square bracket"),
+        ("fields.c.mean='0.25'", "without quotes"),
+        ("output.first=1", "needs output.per_decade"),
     ],
 )
 def test_bad_cases_get_one_line_and_no_folder(model, setting, words):
     assert words in model.refusal(setting)
     assert not model.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "words"),
+    [
+        ("kappa = 0.5", "kappa = 1/2", "goes in quotes"),
+        ('["no-flux", "periodic"]', "[no-flux, periodic]", "goes in quotes"),
+        ("conserved = true", "conserved = True", "lower case"),
+        ("20 * c * (1 - c)", "20 * c\n * (1 - c)", 'between """ and """'),
+        ("mean = 0.5", r'start_file = "C:\Users\c.npy"', "forward slashes"),
+        ("[grid]", "[[grid]]", "single brackets"),
+        ("[time]", "[fields.phi]\n[time]", "[fields.phi] is empty"),
+        ("[time]", "[definitions]\na = 'b'\nb = 'd'\nd = 'b'\n[time]", "definitions.b goes round"),
+    ],
+)
+def test_a_slip_in_the_file_is_named(model, clean, typed, words):
+    model.case.write_text(model.text.replace(clean, typed))
+    assert words in model.refusal()
+
+
+def test_other_ways_to_write_a_case_give_its_result(model):
+    model.solve("time.end=1")
+    tables = ["[" + each for each in model.text.split("\n[")[1:]]
+    text = "\n".join(reversed(tables)).replace('"no-flux", "periodic"', '"Reflect", "wrap"')
+    text = text.replace('"20 * c * (1 - c)"', '"""20 * c \\\n   * (1 - c)"""')
+    model.case.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    other = model.beside("other")
+    assert "Note" not in other.solve("time.end=1")
+    other.assert_same_as(model)
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("constants.mobility=7", "constants.mobility has no effect"),
+        ("output.times=[0,1, 0,25]", "0 more than once"),
+        ("output.times=[5, 6]", "none between the start and time.end"),
+    ],
+)
+def test_what_has_no_effect_gets_a_note(model, setting, words):
+    assert words in model.solve(setting, "time.end=0.01")
+
+
+def test_a_field_that_the_earlier_run_lacks_gets_a_note(model):
+    model.solve("time.end=0.01")
+    model.case.write_text(model.text.replace("eta", "Eta"))
+    said = model.beside("later").solve(f"start.run='{model.out}'", "time.end=0.02")
+    assert "no field named 'Eta'" in said
+
+
+def test_a_masks_reader_gives_its_notes(model):
+    tifffile.imwrite(model.home / "a.tif", np.ones((12, 14), "u1"), photometric="miniswhite")
+    assert "white" in model.solve("grid.mask_file='a.tif'", "time.end=0.01").lower()
 
 
 def test_a_run_that_cannot_go_on_leaves_its_outputs_whole(model):
