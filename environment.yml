@@ -28,6 +28,7 @@ dependencies:
   - pillow
   - pip
   - cuda-pathfinder
+  - dask-core
   - hypothesis
   - matplotlib-base
   - nanobind
@@ -35,4 +36,5 @@ dependencies:
   - scikit-build-core
   - scipy
   - tifffile
+  - xarray
   - pip: [jax, pdoc]

@@ -63,6 +63,9 @@ def _from_numpy(array: Any, backend: Backend = HOST) -> tuple[Array, ArraySpec]:
 
 
 def _from_anything(value: Any) -> tuple[Array, ArraySpec]:
+    # Dask says so what its chunks are, and would drop their masks when it is converted.
+    if isinstance(getattr(value, "_meta", None), np.ndarray) and hasattr(value._meta, "mask"):
+        _from_masked(value)
     try:
         array = np.asanyarray(value)
     except (TypeError, ValueError) as error:

@@ -200,7 +200,9 @@ class Call:
             return like.empty_like(dtype) if keeps_order else like.empty(shape, dtype, like.shape)
         own, aliases = self._unused.pop(0)
         if own.backend is UNCOMMITTED:
-            raise own.error("is a list or a number, expected an array", TypeError)
+            raise own.error(
+                "is a list, a number or a wrapper, expected an array to write to", TypeError
+            )
         castable = next((each for each in (FLOATS, COMPLEXES) if like.dtype in each), {like.dtype})
         if own.dtype not in dtypes and own.dtype not in castable:
             wanted = " or ".join(listed({*castable, *dtypes}).rsplit(", ", 1))

@@ -86,7 +86,9 @@ def broadcast(operation: str, name: str, value: Any, count: int) -> Sequence[Any
         return (value,) * count
     items = tuple(value)
     if len(items) != count:
-        raise ValueError(f"{operation}: {name} has {len(items)} items, expected a single value or {count} items")
+        raise ValueError(
+            f"{operation}: {name} has {len(items)} items, expected a single value or {count} items"
+        )
     return items
 
 

@@ -106,7 +106,8 @@ class Image(NamedTuple):
             and not _may_overlap(self.array, output)
         ):
             return make((output,))
-        output[...] = self._shaped(make(()))
+        # A pandas frame would take an ellipsis for the name of a new column.
+        output[slice(None) if self.rank > 0 else ...] = self._shaped(make(()))
         return output
 
     def _shaped(self, found: Array) -> Array:
