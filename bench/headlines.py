@@ -1,21 +1,21 @@
-"""The README's table. A row names the fastest peer on the same work, and a range of workloads."""
+"""The README's table, and the performance page's first. Each row names its fastest peers."""
 
 import re
 from typing import NamedTuple
 
-from figures import number, rough, span, table
-from results import Result
+from figures import duration, number, rough, span, table
+from results import DEVICES, Result
 
 
 class Headline(NamedTuple):
     title: str
     unit: str
     rows: str
-    """A pattern for the "case/workload" of `gridwright bench`."""
+    """A pattern for the "case/workload" of the rows that have a limit."""
     python: str = ""
-    """The case of bench/peers that does such work."""
+    """A pattern for the cases of bench/peers that do such work, perhaps after "device/"."""
     twin: str | None = None
-    """The workload that has its size, so that the peers of the two compete."""
+    """The workload that has its size, if it is named otherwise. The peers of the two compete."""
 
 
 def _loop(name: str) -> tuple[str, str, str]:
@@ -26,6 +26,14 @@ def _loop(name: str) -> tuple[str, str, str]:
 _HEADLINES = [
     Headline("A step of a time loop, 5 points on 8192²", "copies", *_loop("5-point")),
     Headline("A step of a time loop, 7 points on 512³", "copies", *_loop("7-point")),
+    Headline("Cahn-Hilliard step on 4096² and 256³", "copies", "cahn-hilliard-(4096|3d)/"),
+    Headline(
+        "3³ median of a 512³ scan", "copies", "median-3/float", "(scan|serial)-median", "float"
+    ),
+    Headline("Its connected pores", "copies", "components/.*", "scan-label"),
+    Headline("Its distance map", "copies", "distance/.*%", "scan-distance"),
+    Headline("Its tortuosity", "copies", "tortuosity/", "(scan|serial)-tortuosity", ""),
+    Headline("A Laplacian's value and gradient", "copies", "gradient-laplacian/.*"),
     Headline("3 × 3 stencil on 8192²", "copies", "stencil-3x3/periodic", "correlate", "periodic"),
     Headline(
         "7-point stencil on 512³", "copies", "stencil-7-point/periodic", "laplacian", "periodic"
@@ -34,13 +42,12 @@ _HEADLINES = [
         "Tridiagonal solves, a matrix each",
         "copies",
         "banded-tri/.*",
-        "solve_banded",
+        "gpu/solve_banded",  # The CPU's has one matrix.
         "256x65536 contiguous",
     ),
     Headline("Pentadiagonal solves, a matrix each", "copies", "banded-penta/.*interleaved"),
-    Headline("Cahn-Hilliard step on 4096² and 256³", "copies", "cahn-hilliard-(4096|3d)/"),
-    Headline("Median of 2²⁶ and 2²⁸ floats", "reads", "select-median/", "median"),
-    Headline("Sort of 2²⁶ and 2²⁸ floats", "reads", "sort/", "sort"),
+    Headline("Median of 2²⁵ to 2²⁸ floats", "reads", "select-median/(all threads)?", "median"),
+    Headline("Sort of 2²⁵ to 2²⁸ floats", "reads", "sort/", "sort"),
     Headline("Exact sums by label", "reads", "label-sums.*", "sum_by_label"),
 ]
 
@@ -49,42 +56,69 @@ _NAMES = {
     "torch.compile": "`torch.compile`",
     "jax-spectral": "a spectral step in JAX",
     "cub-sort": "CUB's sort",
+    "std-sort": "`std::sort`",
+    "std-nth-element": "`std::nth_element`",
+    "plain-loop": "a plain inexact loop",
     "plain-atomics": "inexact atomics",
     "warp-atomics": "inexact atomics",
 }
 
 
-def _cells(headline: Headline, results: list[Result]) -> list[str]:
-    own = [
+def _own_rows(headline: Headline, results: list[Result]) -> list[Result]:
+    return [
         each
         for each in results
-        if not each.python and re.fullmatch(headline.rows, f"{each.case}/{each.workload}")
+        if each.limit_seconds and re.fullmatch(headline.rows, f"{each.case}/{each.workload}")
     ]
-    workloads: dict[str | None, list[Result]] = {each.label: [each] for each in own}
-    twin = next((each.label for each in own if each.workload == headline.twin), None)
+
+
+def _fastest_peers(headline: Headline, results: list[Result]) -> list[tuple[float, str]]:
+    """For each workload that has peers, the least of their times over ours, and whose that is."""
+    workloads: dict[str | None, list[Result]] = {}
+    own = _own_rows(headline, results)
+    for each in own:
+        workloads[each.label] = [each]
     for each in results:
-        if each.python and each.case == headline.python:
+        if each.python and re.fullmatch(f"(.*/)?{headline.python}", f"{each.device}/{each.case}"):
+            name = (each.workload or None) if headline.twin is None else headline.twin
+            twin = next((row.label for row in own if row.workload == name), None)
             workloads.setdefault(twin, []).append(each)
-    if not own or not all(each.peers for rows in workloads.values() for each in rows):
-        raise SystemExit(f"the README's row '{headline.title}' lacks a GPU time or its peer's")
-    fastest = sorted(
-        min(
-            (speed, name)
-            for each in rows
-            for name, speed in each.speedups.items()
-            if name != "single-calls"
-        )
+    raced = (
+        [pair for each in rows for pair in each.speedups.items() if pair[0] != "single-calls"]
         for rows in workloads.values()
     )
+    return sorted(min((speed, name) for name, speed in pairs) for pairs in raced if pairs)
+
+
+def _cells(headline: Headline, results: list[Result]) -> list[str]:
+    """Our time in limits, the fastest peers, and their times over ours."""
+    ratios = [each.ratio for each in _own_rows(headline, results)]
+    fastest = _fastest_peers(headline, results)
     return [
-        headline.title,
-        f"{span([each.ratio for each in own], number)} {headline.unit}",
-        ", ".join(dict.fromkeys(_NAMES.get(name, name) for _, name in fastest)),
-        span([speed for speed, _ in fastest], rough),
+        f"{span(ratios, number)} {headline.unit}",
+        ", ".join(dict.fromkeys(_NAMES.get(name, name) for _, name in fastest)) or "none measured",
+        span([speed for speed, _ in fastest], rough) if fastest else "",
     ]
 
 
 def headlines(results: list[Result], _: str) -> str:
     on_gpu = [each for each in results if each.device == "gpu"]
+    for each in _HEADLINES:
+        if not (_own_rows(each, on_gpu) and _fastest_peers(each, on_gpu)):
+            raise SystemExit(f"the README's row '{each.title}' lacks a GPU time or its peer's")
     header = ["Work", "Our time", "Fastest peer", "Its time over ours"]
-    return table(header, (_cells(headline, on_gpu) for headline in _HEADLINES))
+    return table(header, ([each.title, *_cells(each, on_gpu)] for each in _HEADLINES))
+
+
+def summary(results: list[Result], _: str) -> str:
+    lines = []
+    for headline in _HEADLINES:
+        for device in DEVICES:
+            rows = [each for each in results if each.device == device]
+            if own := _own_rows(headline, rows):
+                ours = span([each.seconds for each in own], duration)
+                limit = span([each.limit_seconds for each in own], duration)
+                title = headline.title if device == DEVICES[0] else ""
+                lines.append([title, device.upper(), ours, limit, *_cells(headline, rows)])
+    header = ["Work", "Device", "Ours", "Limit", "Ours in limits", "Fastest peer"]
+    return table([*header, "Its time over ours"], lines)

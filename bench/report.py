@@ -9,7 +9,7 @@ import chart
 import measurements
 import python_tables
 import tables
-from headlines import headlines
+from headlines import headlines, summary
 from results import Result, grouped, read
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,6 +18,7 @@ NOT_DRAWN = ("growth", "small-calls", "everyday")
 
 TABLES: dict[str, Callable[[list[Result], str], str]] = {
     "headlines": headlines,
+    "summary": summary,
     "missed-targets": tables.missed_targets,
     "peers-ahead": tables.peers_ahead,
     "cases": tables.cases,

@@ -85,7 +85,8 @@ TEST_P(CahnHilliard, LongPfhubToAMillionNeverGainsEnergy) {
   auto run = started(where, material({200, 200}, 1, false, {}), start);
   using energies = std::vector<std::pair<double, double>>;
   for (const auto& [time, energy] :
-       or_if_small<energies>({{1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}}, {{pfhub_times[1], pfhub_energies[0][1]}})) {
+       or_if_small<energies>({{1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}},
+                             {{pfhub_times[1], pfhub_energies[0][1]}})) {
     while (run.state().time < time) {
       const double before = run.free_energy();
       run.step_towards(time);
@@ -339,7 +340,8 @@ TEST(CahnHilliardOnCpu, FusedStepsHaveTheSameBitsOnAnyThreads) {
 TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {
   for (const std::optional<double> step : {std::optional<double>(), {1.0}}) {
     auto run = started(where, material({8, 9}, 1, false, step), std::vector<double>(72, 0.3));
-    for (const double time : {1e-9, 50.0, 50 + 1e-9, or_if_small(2000.0, 51.0)}) run.advance_to(time);
+    for (const double time : {1e-9, 50.0, 50 + 1e-9, or_if_small(2000.0, 51.0)})
+      run.advance_to(time);
     EXPECT_LT(largest_gap(to_vector(where, run.concentration()), std::vector<double>(72, 0.3)),
               1e-12);
     EXPECT_LT(run.state().steps, 2500);

@@ -64,7 +64,8 @@ TEST_P(Correlate, MatchesAPlainLoopOnCommonShapes) {
 TEST_P(Correlate, MatchesAPlainLoopOnLargeGrids) {
   dice roll(5);
   expect_same_bits(where, common_shape<double>(roll, {1601, 2051}, 1, 1, 1), nullptr);
-  expect_same_bits(where, common_shape<float>(roll, {or_if_small(301, 31), 131, 171}, 1, 1, 1), nullptr);
+  expect_same_bits(where, common_shape<float>(roll, {or_if_small(301, 31), 131, 171}, 1, 1, 1),
+                   nullptr);
 }
 
 // Rows shorter than a chunk, streamed from every alignment.
@@ -91,8 +92,10 @@ TEST_P(Correlate, AnInfiniteConstantFillsTheCorners) {
 TEST_P(Correlate, TakesFootprintsWiderThanATile) {
   dice roll(6);
   expect_same_bits(where, correlation_case<double>(roll, or_if_small(900, 30), 9001), &roll);
-  expect_same_bits(where, correlation_case<double>(roll, {or_if_small(19, 2), 40}, {71, 90}), &roll);
-  expect_same_bits(where, correlation_case<float>(roll, {or_if_small(9, 2), 8, 35}, {15, 17, 13}), &roll);
+  expect_same_bits(where, correlation_case<double>(roll, {or_if_small(19, 2), 40}, {71, 90}),
+                   &roll);
+  expect_same_bits(where, correlation_case<float>(roll, {or_if_small(9, 2), 8, 35}, {15, 17, 13}),
+                   &roll);
 }
 
 TEST_P(Correlate, FoldsAShortAxisFromFarAway) {

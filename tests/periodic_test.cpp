@@ -118,9 +118,8 @@ TEST_P(Periodic, ACallByName) {
 TEST(PeriodicFunction, ReadsAcrossTheEdge) {
   const std::vector<double> line{1, 2, 3};
   std::vector<double> found(3);
-  apply_stencil(
-      executor::cpu(), reach<1>{}, [](const neighbourhood<double, 1>& u) { return u(1); },
-      inputs(line), outputs(found), {.periodic = true});
+  apply_stencil(executor::cpu(), reach<1>{}, [](const neighbourhood<double, 1>& u) { return u(1); },
+                inputs(line), outputs(found), {.periodic = true});
   EXPECT_EQ(found, (std::vector<double>{2, 3, 1}));
 }
 

@@ -60,7 +60,8 @@ TEST_P(PhaseField, AWaveDecaysAtItsRate) {
 TEST_P(PhaseField, LongRowsAgreeWithLongColumns) {
   dice roll(3);
   for (const index_t length : {128, 200, 264, 1000, 4096}) {
-    const shape wide(thinning() > 1 ? 7 : length == 128    ? 5001
+    const shape wide(thinning() > 1   ? 7
+                     : length == 128  ? 5001
                      : length == 4096 ? 301
                                       : 7,
                      length),

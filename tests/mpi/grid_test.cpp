@@ -75,7 +75,8 @@ TEST_P(Grid, APeriodicHaloWrapsRound) {
   const mpi::split grid(all, shape(20));
   const auto values = tabulate(shape(20), [](const indices& at) { return at[0]; });
   mpi::halo_plan halo(where, grid, {.periodic = true});
-  buffer<double> u = padded_part(where, halo, grid, view(values.data(), 20)), next(where, halo.padded());
+  buffer<double> u = padded_part(where, halo, grid, view(values.data(), 20)),
+                 next(where, halo.padded());
   const double ahead[] = {0, 0, 1};
   halo.apply(u, [&](const mpi::piece& part) {
     correlate(where, part(u), view(ahead, 3), part(next), {part.boundary});

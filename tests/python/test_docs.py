@@ -48,7 +48,7 @@ def run_session(text):
     """Runs each line after a `$`. What follows it is its output, with ... for any text."""
     programs = {"gridwright": os.environ["GRIDWRIGHT"], "python": sys.executable}
     for command, wanted in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.M):
-        name, *words = shlex.split(command)
+        name, *words = shlex.split(command, comments=True)
         done = subprocess.run([programs.get(name, name), *words], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         printed = done.stdout or done.stderr

@@ -63,7 +63,9 @@ def test_plans_and_pickles_keep_it():
 
 
 def test_the_words_of_the_case_files_are_modes():
-    found = gw.correlate([[1, 2], [3, 4]], np.eye(3)[:, :1] * [1, 0, 0], mode=("no-flux", "periodic"))
+    found = gw.correlate(
+        [[1, 2], [3, 4]], np.eye(3)[:, :1] * [1, 0, 0], mode=("no-flux", "periodic")
+    )
     assert_array_equal(found, [[2, 1], [2, 1]])
 
 

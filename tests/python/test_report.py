@@ -103,6 +103,8 @@ def test_a_headline_names_the_fastest_peer_and_the_range(tree):
     text = (tree / "README.md").read_text()
     assert "8192² | 1.00 copies | `torch.compile` | 1.2 |" in text
     assert "floats | 1.50 reads | CuPy, CUB's sort | 13 to 20 |" in text
+    line = "8192² | GPU | 2.00 s | 2.00 s | 1.00 copies | `torch.compile` | 1.2 |"
+    assert line in (tree / PAGE).read_text()
 
 
 def test_a_run_that_lacks_a_needed_peer_changes_nothing(tree):
