@@ -334,7 +334,7 @@ class adjoint_builder {
   adjoint_formula& made_;
   graph& graph_;
   int rank_;
-  const boundaries& given_sides_;
+  boundaries given_sides_;
   wall_rewriter walls_;
   std::vector<node_id> roots_;
   std::vector<node_id> nodes_;

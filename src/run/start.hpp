@@ -25,20 +25,20 @@ struct start_arrays {
 
 /// Is given what the user should know of a start that is not refused.
 using note_taker = std::function<void(const std::string&)>;
+inline void ignore_note(const std::string&) {}
 
 /// Formulas are computed where the run will be.
 template <class T>
 start_arrays<T> new_start(const executor& where, const simulation_case& given,
-                          const grid_block& block, const note_taker& noted);
+                          const grid_block& block, const note_taker& noted = ignore_note);
 
 template <class T>
 start_arrays<T> saved_start(const io::path& folder, const simulation_case& given,
                             const solver_state& state, const grid_block& block);
 
 // These are on the host, and are empty if the case has no mask.
-buffer<std::uint8_t> new_mask(
-    const executor& where, const simulation_case& given, const grid_block& block,
-    const note_taker& noted = [](const std::string&) {});
+buffer<std::uint8_t> new_mask(const executor& where, const simulation_case& given,
+                              const grid_block& block, const note_taker& noted = ignore_note);
 buffer<std::uint8_t> saved_mask(const io::path& folder, const simulation_case& given,
                                 const grid_block& block);
 

@@ -24,7 +24,7 @@ struct stencil_call {
   halo reach;
   std::span<const stencil_input> inputs;
   std::span<const number_view> outputs;
-  const boundaries& boundary;
+  boundaries boundary;
   const per_axis<double>& spacing;
   axis_list axes = {};
   std::size_t memory_cap = 0;
