@@ -28,13 +28,12 @@ install(TARGETS _native DESTINATION gridwright COMPONENT python EXCLUDE_FROM_ALL
 install(DIRECTORY gridwright DESTINATION . COMPONENT python EXCLUDE_FROM_ALL PATTERN __pycache__ EXCLUDE)
 
 if(SKBUILD)
+  install(FILES _gridwright_command.py DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
   if(GRIDWRIGHT_COMMAND)
     # Where pip puts the NVRTC of CUDA 13, and that of 12.
     set_property(TARGET gridwright_command APPEND PROPERTY
       INSTALL_RPATH $ORIGIN/../../nvidia/cu13/lib $ORIGIN/../../nvidia/cuda_nvrtc/lib)
     install(TARGETS gridwright_command DESTINATION gridwright/bin COMPONENT python EXCLUDE_FROM_ALL)
-    install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME gridwright
-      COMPONENT python EXCLUDE_FROM_ALL)
   endif()
 else()
   # PYTHONPATH=build/site imports the package without installing it.

@@ -119,7 +119,7 @@ TEST_P(CahnHilliard, IsSecondOrderInTime) {
       if (cases.drops()) continue;
       const auto at_step = [&](double step) {
         const settings given = material(cells, 1, periodic, step);
-        return field_at(where, given, smooth_start(given), or_if_small(2.0, 0.2));
+        return field_at(where, given, smooth_start(given), or_if_small(2.0, 0.4));
       };
       const auto middle = at_step(0.002);
       EXPECT_NEAR(

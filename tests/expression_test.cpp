@@ -69,6 +69,12 @@ TEST(FormulaText, HasPythonsPrecedence) {
   for (const auto& [text, wanted] : cases) EXPECT_DOUBLE_EQ(value_of(text, 3, 2), wanted) << text;
 }
 
+TEST(FormulaText, TakesCommasThatCannotBeDecimalOnes) {
+  EXPECT_EQ(value_of("max(0,1,2)"), 2);
+  EXPECT_EQ(value_of("max(0,3 - 1, 0.5)"), 2);
+  expect_refusal([] { value_of("max(0, 0,5)"); }, "a comma lies between digits");
+}
+
 TEST(FormulaText, AMistakeGetsItsPosition) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "position 1, it ends"},

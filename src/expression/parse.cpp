@@ -157,18 +157,20 @@ class parser {
                          function == "ln" ? "; the natural logarithm is log" : ""));
     }
     std::vector<node_id> operands{choice()};
-    // Where a comma may be a decimal one: it lies between digits, though another has a space.
+    // Where a comma may be a decimal one: it parts two numbers, though another has a space.
     std::size_t tight = 0;
     bool has_loose = false;
     while (token_ == ",") {
-      const std::string_view around = text_.substr(begin_ - 1, 3);
-      if (around.size() == 3 && is_digit(around[0]) && is_digit(around[2])) tight = begin_;
-      has_loose = has_loose || around.ends_with(' ');
+      const std::size_t comma = begin_;
+      const char next = end_ < text_.size() ? text_[end_] : ' ';
+      if (comma == number_end_ && is_digit(next)) tight = comma;
+      has_loose = has_loose || next == ' ';
       advance();
       if (token_ != ")") operands.push_back(choice());
     }
     expect(")");
-    if (tight > 0 && has_loose && (function == "min" || function == "max"))
+    const bool has_points = text_.find('.') != std::string_view::npos;
+    if (tight > 0 && has_loose && !has_points && (function == "min" || function == "max"))
       refuse(tight, "a comma lies between digits, expected a decimal point or a space after it");
     for (; operands.size() > 2 && (function == "min" || function == "max"); operands.pop_back()) {
       operands.end()[-2] = call(at, function, {operands.end()[-2], operands.back()});
@@ -217,6 +219,7 @@ class parser {
       refuse(place(), message("the number ", token_, " is out of range"));
     }
     if (fault != std::errc() || reached != end) refuse_token(expected);
+    number_end_ = end_;
     advance();
     return value;
   }
@@ -287,6 +290,7 @@ class parser {
   std::string_view token_;  ///< empty at the end
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  std::size_t number_end_ = 0;  ///< of the last number that was read
   int depth_ = 0;
 };
 

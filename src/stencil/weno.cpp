@@ -137,7 +137,7 @@ void advect(const executor& where, view<const T> phi, const vector_view<const T>
   std::array<int, max_rank> axes{};
   std::array<double, max_rank> spacing{};
   const boundaries sides = edges_of(options);
-  stencil_options turned{.memory_cap = options.memory_cap};
+  stencil_options turned{.spacing = options.spacing, .memory_cap = options.memory_cap};
   for (int i = 0; i < rank; ++i) {
     speeds[i] = given[rank - 1 - order[i]];
     axes[i] = grid[order[i]];

@@ -58,8 +58,15 @@ def test_the_other_axes_keep_the_default_edges():
 def test_plans_and_pickles_keep_it():
     corner = gw.lattice_gradient(FIELD, mode="wrap")[:, 0, 0, :1]
     assert_allclose(gw.LatticeGradientPlan([0], periodic=True)(FIELD), corner)
-    assert gw.LatticeLaplacianPlan([0], periodic=True).mode == "wrap"
+    assert gw.LatticeLaplacianPlan([0], periodic=True).periodic is True
+    assert gw.stencil(skew, mode=[("wrap", "wrap"), "nearest", "periodic"]).periodic == (1, 0, 1)
     assert pickle.loads(pickle.dumps(gw.stencil(skew, periodic=True))).mode == "wrap"
+
+
+def test_cahn_hilliard_takes_flags_that_are_alike():
+    assert gw.CahnHilliard(FIELD[0], periodic=(True, True)).periodic is True
+    with pytest.raises(ValueError, match="all axes alike"):
+        gw.CahnHilliard(FIELD[0], periodic=(True, False))
 
 
 def test_the_words_of_the_case_files_are_modes():

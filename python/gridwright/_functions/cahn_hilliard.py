@@ -50,7 +50,7 @@ class CahnHilliard(FixedSettings):
         start: Array,
         *,
         length: float | Sequence[float] | None = None,
-        periodic: bool = False,
+        periodic: bool | Sequence[bool] = False,
         mobility: float = 1.0,
         kappa: float = 1.0,
         barrier: float = 1.0,
@@ -63,9 +63,14 @@ class CahnHilliard(FixedSettings):
         if rank not in (2, 3):
             raise ValueError(f"{name}: start has shape {tuple(shape)}, expected 2 or 3 axes")
         sides = shape if length is None else length
+        wraps = parse.per_axis(name, "periodic", periodic, rank, parse.flag)
+        if len(set(wraps)) > 1:
+            raise ValueError(
+                f"{name}: periodic is {periodic}, expected all axes alike; use PhaseField"
+            )
         self._settings = (
             parse.per_axis(name, "length", sides, rank, parse.real) + (0.0,) * (MAX_AXES - rank),
-            parse.flag(name, "periodic", periodic),
+            wraps[0],
             parse.real(name, "mobility", mobility),
             parse.real(name, "kappa", kappa),
             parse.real(name, "barrier", barrier),

@@ -122,6 +122,11 @@ class _KeptSites(FixedSettings):
         self._options = (scheme, self.mode, self.cval, self.spacing)
         self._call_cache = CallCache()
 
+    @property
+    def periodic(self) -> Periodic:
+        """Whether its mode wraps round: one flag, or one for each axis."""
+        return parse.periodic_of(self.mode)
+
     def __call__(self, phi: Array, *, output: Array = None) -> Array:
         """The differences of phi at the kept sites."""
         return self._primitive.run(

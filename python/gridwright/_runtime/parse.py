@@ -121,12 +121,20 @@ def with_periodic(
     if not isinstance(flags, (list, tuple)):
         if not flag(operation, "periodic", flags):
             return mode
-        if mode is not default and not (isinstance(mode, str) and mode in (default, "wrap")):
+        agrees = isinstance(mode, str) and (mode == default or _ALIASES.get(mode, mode) == "wrap")
+        if mode is not default and not agrees:
             raise ValueError(f"{operation}: both periodic and mode are given, expected one")
         return "wrap"
     others = broadcast(operation, "mode", if_none if mode is None else mode, len(flags))
     wraps = [flag(operation, "periodic", each) for each in flags]
     return tuple(["wrap" if wraps[i] else others[i] for i in range(len(flags))])
+
+
+def periodic_of(mode: Any) -> Periodic:
+    """Which axes a mode wraps round."""
+    if isinstance(mode, str):
+        return _ALIASES.get(mode, mode) == "wrap"
+    return tuple([bool(np.all(periodic_of(each))) for each in mode])
 
 
 def sides(operation: str, mode: Any, cval: Any, rank: int, has_output: bool) -> Sides:

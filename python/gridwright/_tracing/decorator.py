@@ -17,7 +17,7 @@ from .._runtime.axes import Axes
 from .._runtime.backends import Array
 from .._runtime.dispatch import Primitive
 from .._runtime.grids import checked_steps, split_output
-from .._runtime.parse import Amount, Mode, Periodic, with_periodic
+from .._runtime.parse import Amount, Mode, Periodic, periodic_of, with_periodic
 from .._runtime.settings import FixedSettings
 from .operations import with_boundary
 from .planning import Loop, flattened, prepare, trace_function
@@ -236,6 +236,11 @@ class Stencil(FixedSettings):
         twin.__kwdefaults__, twin.__module__ = own.__kwdefaults__, own.__module__
         twin.__qualname__ = f"{own.__qualname__}._by_name"
         return twin
+
+    @property
+    def periodic(self) -> Periodic:
+        """Whether its mode wraps round: one flag, or one for each axis."""
+        return periodic_of(self.mode)
 
     def __getstate__(self) -> tuple[Any, ...]:
         mode = self.mode if self._has_walls else None
