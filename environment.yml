@@ -37,4 +37,4 @@ dependencies:
   - scipy
   - tifffile
   - xarray
-  - pip: [jax, pdoc]
+  - pip: [flatbuffers, jax, pdoc]

@@ -107,3 +107,18 @@ def test_a_users_model_goes_on(model_anywhere):
     unbroken.solve("time.end=1", "output.times=[0.25,0.5]")
     for name in "c", "eta":
         np.testing.assert_allclose(run.fields(name)[1], unbroken.fields(name)[1], rtol=TOLERANCE)
+
+
+def test_stored_pores_are_read_and_written_alike(volumes):
+    """The scan has a channel of grey 20 along z, and a box of 2 by 1 by 3 voxels of grey 40."""
+    scan, stored = FIXTURE / "pores/scan.npy", FIXTURE / "pores/out"
+    sums = volumes.table("label-sums", stored / "labels.h5", scan)
+    assert [list(map(int, row)) for row in sums] == [[1, 4, 80], [2, 6, 240]]
+
+    volumes.table("pores", scan, "--pore", ":100", "--spacing", 0.5, "--out", "out")
+    for name in "pores.csv", "labels.xdmf":
+        assert Path("out", name).read_text() == (stored / name).read_text()
+    with h5py.File(stored / "labels.h5") as old, h5py.File("out/labels.h5") as new:
+        assert dict(old.attrs) == {"format_version": 1, "spacing": 0.5, "crop": "0:4,0:5,0:6"}
+        assert dict(old.attrs).items() <= dict(new.attrs).items()
+        np.testing.assert_array_equal(old["labels"][:], new["labels"][:], strict=True)
