@@ -16,6 +16,12 @@ class Headline(NamedTuple):
     """A pattern for the cases of bench/peers that do such work, perhaps after "device/"."""
     twin: str | None = None
     """The workload that has its size, if it is named otherwise. The peers of the two compete."""
+    has_own_peers: bool = True
+    """If not, only bench/peers has any."""
+
+
+def _scan(rows: str, python: str, twin: str | None = None) -> tuple[str, str, str | None, bool]:
+    return rows, python, twin, False
 
 
 def _loop(name: str) -> tuple[str, str, str]:
@@ -28,11 +34,13 @@ _HEADLINES = [
     Headline("A step of a time loop, 7 points on 512³", "copies", *_loop("7-point")),
     Headline("Cahn-Hilliard step on 4096² and 256³", "copies", "cahn-hilliard-(4096|3d)/"),
     Headline(
-        "3³ median of a 512³ scan", "copies", "median-3/float", "(scan|serial)-median", "float"
+        "3³ median of a 512³ scan",
+        "copies",
+        *_scan("median-3/float", "(scan|serial)-median", "float"),
     ),
-    Headline("Its connected pores", "copies", "components/.*", "scan-label"),
-    Headline("Its distance map", "copies", "distance/.*%", "scan-distance"),
-    Headline("Its tortuosity", "copies", "tortuosity/", "(scan|serial)-tortuosity", ""),
+    Headline("Its connected pores", "copies", *_scan("components/.*", "scan-label")),
+    Headline("Its distance map", "copies", *_scan("distance/.*%", "scan-distance")),
+    Headline("Its tortuosity", "copies", *_scan("tortuosity/", "(scan|serial)-tortuosity", "")),
     Headline("A Laplacian's value and gradient", "copies", "gradient-laplacian/.*"),
     Headline("3 × 3 stencil on 8192²", "copies", "stencil-3x3/periodic", "correlate", "periodic"),
     Headline(
@@ -104,7 +112,9 @@ def _cells(headline: Headline, results: list[Result]) -> list[str]:
 def headlines(results: list[Result], _: str) -> str:
     on_gpu = [each for each in results if each.device == "gpu"]
     for each in _HEADLINES:
-        if not (_own_rows(each, on_gpu) and _fastest_peers(each, on_gpu)):
+        own = _own_rows(each, on_gpu)
+        lacks_peers = each.has_own_peers and not all(row.peers for row in own)
+        if not own or lacks_peers or not _fastest_peers(each, on_gpu):
             raise SystemExit(f"the README's row '{each.title}' lacks a GPU time or its peer's")
     header = ["Work", "Our time", "Fastest peer", "Its time over ours"]
     return table(header, ([each.title, *_cells(each, on_gpu)] for each in _HEADLINES))

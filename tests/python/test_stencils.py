@@ -118,7 +118,7 @@ def test_weno_takes_components_in_the_order_of_the_axes(every):
         (lambda a: gw.derivative(a, 0, order=2**40), ValueError, "order is"),
         (lambda a: gw.derivative(a, 0, spacing=[1, 2]), ValueError, "coordinates"),
         (lambda a: gw.derivative(a, 0, spacing=[]), ValueError, "spacing has shape"),
-        (lambda a: gw.laplacian(a, periodic=True, mode="wrap"), ValueError, "both"),
+        (lambda a: gw.laplacian(a, periodic=True, mode="nearest"), ValueError, "both"),
         (lambda a: gw.laplacian(a, periodic="no"), TypeError, "periodic is 'no'"),
         (lambda a: gw.weno_advection(a, [a]), ValueError, "each of phi's 2 axes"),
         (lambda a: gw.weno_advection(a, [a, a[0]]), ValueError, r"velocity\[1\] has shape"),
