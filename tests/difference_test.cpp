@@ -40,6 +40,8 @@ TEST_P(Difference, ThreadsShareAPlan) {
       for (int round = 0; round < trials(20); ++round) plan.run(input.view(), output.view());
       EXPECT_LT(largest_gap(output.read(), std::vector(grid.size(), 2.0 * own)), 1e-10);
     });
+    // racecheck loses track of launches that threads make at the same time.
+    if (thinning() > 1) threads.back().join();
   }
 }
 

@@ -98,7 +98,8 @@ TEST_P(Dynamic, RefusesADamagedListing) {
 }
 
 TEST_P(Dynamic, LargeScratchIsBorrowedAndGivenBack) {
-  constexpr index_t n = 9'000'000;
+  // A GPU borrows from 4 MiB on, and the CPU from 64.
+  const index_t n = or_if_small(9'000'000, where.is_gpu() ? 530'000 : 9'000'000);
   buffer<double> keys(where, {n});
   fill_sequence(where, keys, n, -1);
   std::vector<std::shared_ptr<buffer<std::uint8_t>>> lent;

@@ -74,7 +74,7 @@ void expect_singular(const executor& where, const bands<T>& matrix, const shape&
 template <class T>
 void walk_banded(const executor& where) {
   dice roll(41);
-  sieve cases;
+  sieve cases, long_lines;
   // Lone lines, batches of one, lines shorter than the band, and lines of a cluster and of more.
   const std::pair<shape, int> layouts[] = {
       {{1}, 0},       {{2}, 0},       {{70}, 0},      {{20000}, 0},
@@ -84,7 +84,7 @@ void walk_banded(const executor& where) {
   for (const auto& [extents, axis] : layouts) {
     for (int form = 0; form < 8; ++form) {
       for (const flaw kind : {flaw::zero_row, flaw::not_a_number, flaw::infinity}) {
-        if (cases.drops()) continue;
+        if (cases.drops() || (extents[axis] > 1000 && long_lines.drops())) continue;
         const int half_width = 1 + form % 2;
         const banded_options options{axis, (form & 2) != 0,
                                      (form & 4) != 0 ? pivoting::never : pivoting::automatic};

@@ -189,7 +189,7 @@ void try_function(const executor& where, Footprint reach, const Function& functi
   };
   for (int trial = 0; trial < count; ++trial) {
     const shape extents = random_shape(roll, Footprint::rank);
-    const int steps = roll.between(1, 19);
+    const int steps = roll.between(1, or_if_small(19, 9));
     iterate_options options{.boundary = random_boundaries(roll, Footprint::rank),
                             .first_step = roll.between(0, 9)};
     SCOPED_TRACE(::testing::Message() << "trial " << trial << ": " << extents << ", " << steps);
@@ -271,9 +271,10 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
   const std::vector results{
       expression::call("where", {wall, 0, u - before / 2 + 0.1 * bend + n / 64}), u};
   for (int trial = 0; trial < trials(12); ++trial) {
-    const shape extents = trial == 0 && where.is_gpu() ? shape(2500, 2900) : random_shape(roll, 2);
+    const shape extents =
+        trial == 0 && where.is_gpu() ? shape(or_if_small(2500, 600), 2900) : random_shape(roll, 2);
     const boundaries sides = random_boundaries(roll, 2);
-    const int steps = roll.between(1, 15);
+    const int steps = roll.between(1, or_if_small(15, 4));
     std::vector<std::uint8_t> flags(extents.size());
     for (std::uint8_t& each : flags) each = roll.one_in(9) ? 1 : 0;
     const auto mask = to_buffer(where, view(flags.data(), extents));
@@ -301,7 +302,7 @@ TEST_P(Iterate, FormulasHaveTheBitsOfSingleRuns) {
 TEST_P(Iterate, StreamsHostArraysUnderACap) {
   dice roll(5);
   for (int trial = 0; trial < (where.is_gpu() ? trials(45) : 3); ++trial) {
-    const int rank = 1 + trial % 3, steps = roll.between(1, 40);
+    const int rank = 1 + trial % 3, steps = roll.between(1, or_if_small(40, 5));
     const shape extents = rank == 1   ? shape(60000)
                           : rank == 2 ? shape(roll.between(500, 900), 97)
                                       : shape(roll.between(200, 300), 19, 35);
@@ -326,6 +327,8 @@ TEST_P(Iterate, StreamsHostArraysUnderACap) {
 }
 
 TEST_P(Iterate, ReportsProgressAndStopsWhenThatThrows) {
+  if (thinning() > 1)
+    GTEST_SKIP() << "a report comes only after many steps, of other tests' kernels";
   test_array<double> field(where, {40, 300}, 1);
   std::vector<index_t> reports;
   const auto note = [&](index_t done) {

@@ -107,7 +107,7 @@ TEST_P(PhaseField, GoesOnFromItsStateWithTheSameBits) {
     given.fields[0].mobility = given.variables.parse("c * (1 - c)");
     given.temperature = temperature;
     solver<double> first(where, given, {{{start.data(), cells}}});
-    const double time = or_if_small(0.5, 0.02);
+    const double time = or_if_small(0.5, 5e-5);
     first.advance_to(time);
     solver<double> second(
         where, given,

@@ -274,7 +274,7 @@ index_t bracketed_length(const executor& where) {
 TEST_P(Select, LargeLinesOfEveryTypeAndDistribution) {
   dice random(14);
   const index_t n = bracketed_length(where);
-  sieve cases;
+  sieve cases, lists;
   for_each_number_type([&]<class T>(T) {
     for (int kind = 0; kind <= static_cast<int>(data::awkward); ++kind) {
       if (cases.drops()) continue;
@@ -288,6 +288,7 @@ TEST_P(Select, LargeLinesOfEveryTypeAndDistribution) {
                                 {n - 1},
                                 {near + 999, near, near},
                                 random_ranks(random, 2 << kind, n)}) {
+        if (lists.drops()) continue;
         EXPECT_TRUE(same_bits(selected<T>(where, where, input, ranks), at_ranks(truth, ranks)));
       }
     }
@@ -320,11 +321,12 @@ void check_every_path(const executor& where) {
     EXPECT_THAT(space.phases, ::testing::Contains(phase));
     EXPECT_TRUE(ranks.size() > 1 || space.bytes() <= n * sizeof(T) / 20) << space.bytes();
   };
-  check("pass", {n / 2}, [](T x) { return x; });
   check("missed pass", {n / 2}, [](T x) { return x + 5; });
+  check("overflowed pass", {n / 2}, [](T x) { return x < 0 ? x - 5 : x + 5; });
+  if (thinning() > 1) return;
+  check("pass", {n / 2}, [](T x) { return x; });
   check("missed pass", {n / 3, n / 3 + 1}, [](T x) { return x - 5; });
   check("missed pass", {n / 4}, [](T) { return 0; });
-  check("overflowed pass", {n / 2}, [](T x) { return x < 0 ? x - 5 : x + 5; });
   check("overflowed pass", {n / 2, n / 2 + 9, n / 2 - 9}, [](T x) { return 20 * x; });
   check("sort", random_ranks(random, 257, n), [](T x) { return x; });
 }
@@ -441,7 +443,9 @@ TEST_P(Select, QuantilesSkipNansOnEveryPath) {
     }
     numbers = sorted(numbers);
     const auto input = to_buffer(where, view(values.data(), {2, n}));
-    for (const int count : {1, or_if_small(5, 2), or_if_small(200, 20)}) {
+    sieve cases;
+    for (const int count : {1, 5, 200}) {
+      if (n > 900 && cases.drops()) continue;
       std::vector<double> fractions(count), truth(count);
       for (int i = 0; i < count; ++i) {
         fractions[i] = random.between(0, 1023) / 1024.0;
@@ -470,8 +474,10 @@ TEST_P(Select, LargeRanksAreNeverRoundedToFloat) {
 TEST_P(Select, ApproximateRanksKeepTheirBoundAndAreCountedExactly) {
   dice random(19);
   const index_t n = 500'000;
+  sieve cases;
   for (const data kind :
        {data::sorted, data::sixteen, data::periodic, data::heavy, data::awkward}) {
+    if (cases.drops()) continue;
     const auto values = make_data<float>(kind, n, random);
     const auto truth = sorted(values);
     const auto input = to_buffer(where, values);

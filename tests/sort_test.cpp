@@ -83,7 +83,7 @@ TEST_P(Sort, HalfTypesSortAsFloats) {
 
 template <class T>
 void check_large_sort(const executor& where, dice& random) {
-  const index_t count = or_if_small(400'003, 150'001);
+  const index_t count = or_if_small(400'003, 30'001);
   const auto values = awkward_values<T>(random, count);
   const auto order = order_of(values);
   const std::vector<int> narrow(order.begin(), order.end());
