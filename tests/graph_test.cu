@@ -72,7 +72,7 @@ TEST_F(GraphGpu, PlansCanBeCapturedAndReplayed) {
   solve_banded_plan<double> each(where, batch, a.view(), {.axis = 1});
   const auto step = [&] {
     smooth.run(a.view(), b.view());
-    loop.run(b.view(), b.view(), 25);
+    loop.run(b.view(), b.view(), or_if_small(25, 3));
     shared.solve(b.view(), b.view());
     each.run(batch, b.view(), b.view());
     bend.run(b.view(), a.view());

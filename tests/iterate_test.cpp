@@ -113,13 +113,26 @@ TEST_P(Iterate, WeightsHaveTheBitsOfSingleCalls) {
 
 TEST_F(IterateGpu, LargeGridsOfWeightsHaveThoseBitsToo) {
   dice roll(2);
-  for (int trial = 0; trial < trials(24); ++trial) {
+  for (int trial = 0; trial < or_if_small(24, 1); ++trial) {
     const shape extents = trial % 6 == 0
                               ? shape(or_if_small(roll.between(150, 200), 40), 330, 331)
                               : shape(roll.between(2500, 3000), roll.between(2500, 3000));
     const int steps = roll.between(9, or_if_small(19, 9));
     trial % 4 < 2 ? try_weights(where, roll, random_weights<double>(roll, extents), steps)
                   : try_weights(where, roll, random_weights<float>(roll, extents), steps);
+  }
+}
+
+// A star with every tap has kernels of its own.
+TEST_F(IterateGpu, WholeStarsHaveThoseBitsToo) {
+  dice roll(6);
+  for (const auto& [extents, box] : {std::pair(shape(50'000), shape(3)), {{2500, 2500}, {3, 3}}}) {
+    correlation_case<float> star(roll, extents, box);
+    star.options = {};
+    star.weights = extents.rank() == 1
+                       ? std::vector{0.25F, 0.5F, 0.125F}
+                       : std::vector<float>{0, 0.1F, 0, 0.2F, 0.3F, 0.15F, 0, 0.25F, 0};
+    try_weights(where, roll, star, 8);
   }
 }
 

@@ -14,6 +14,7 @@ endif()
 
 find_package(TIFF REQUIRED)
 find_package(fmt REQUIRED)
+find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 set(CMAKE_CXX_STANDARD 20)
@@ -23,7 +24,8 @@ set(checks -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(${checks} -O1 -gline-tables-only -ffunction-sections -D_GLIBCXX_ASSERTIONS)
 # No reader calls the kernels that the solver's file names, so they are left out.
 add_link_options(${checks} -fopenmp -no-pie LINKER:--unresolved-symbols=ignore-in-object-files)
-link_libraries(HDF5::HDF5 TIFF::TIFF fmt::fmt nlohmann_json::nlohmann_json pugixml::pugixml)
+link_libraries(HDF5::HDF5 TIFF::TIFF fmt::fmt hwy::hwy nlohmann_json::nlohmann_json
+               pugixml::pugixml)
 
 # The arguments after the reader are its sources in src/. Targets share their objects.
 function(add_fuzzer reader)

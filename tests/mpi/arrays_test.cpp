@@ -42,7 +42,7 @@ void check_order(const mpi::communicator& all, const executor& where, dice& rand
 
 TEST_P(Arrays, SelectionAndReductionsHaveTheBitsOfOneProcess) {
   dice random(34);
-  for (int trial = 0; trial < 5; ++trial) {
+  for (int trial = 0; trial < trials(5); ++trial) {
     check_order<float>(all, where, random);
     check_order<double>(all, where, random);
     check_order<std::int16_t>(all, where, random);

@@ -277,15 +277,16 @@ TEST_P(Grid, CahnHilliardAgreesWithOneProcess) {
     cahn_hilliard::solver<double> alone(executor::cpu(1), settings, start);
     const mpi::split grid = random_split(random, whole);
     auto shared = mpi::cahn_hilliard_solver(where, grid, settings, grid.own().of(start));
-    alone.advance_to(0.3);
-    shared.advance_to(0.3);
+    alone.advance_to(or_if_small(0.3, 0.003));
+    shared.advance_to(or_if_small(0.3, 0.003));
     EXPECT_EQ(shared.state().steps, alone.state().steps);
     EXPECT_NEAR(shared.free_energy() / alone.free_energy(), 1, 1e-11);
     EXPECT_LT(largest_gap(to_vector(where, shared.concentration()),
                           to_vector({}, grid.own().of(alone.concentration()))),
               1e-11);
-    expect_refusal([&] { shared.advance_to(is_last() ? 0.1 : 1); },
-                   all.size() > 1 ? "ranks differ" : "after 0.3");
+    expect_refusal(
+        [&] { shared.advance_to(is_last() ? or_if_small(0.1, 0.001) : 1); },
+        all.size() > 1 ? "ranks differ" : or_if_small<std::string>("after 0.3", "after 0.003"));
   }
 }
 
