@@ -59,16 +59,21 @@ constexpr double pfhub_energies[2][10] = {
     {319.043, 318.838, 317.028, 304.278, 208.629, 166.435, 129.611, 110.610, 90.847, 73.817},
     {319.157, 318.859, 316.418, 298.108, 212.276, 167.013, 136.726, 117.823, 98.208, 84.933}};
 
+// The small forms end here, where the energy has hardly changed.
+constexpr double short_time = 0.01;
+
 template <class T>
 void expect_pfhub(const executor& where, std::optional<double> step, double tolerance) {
   const auto start = pfhub_start<T>();
   for (const bool periodic : {false, true}) {
     auto run = started(where, material({200, 200}, 1, periodic, step), start);
     for (int i = 0; i < or_if_small(10, 2); ++i) {
-      run.advance_to(pfhub_times[i]);
-      EXPECT_EQ(run.state().time, pfhub_times[i]);
-      EXPECT_NEAR(run.free_energy() / pfhub_energies[periodic ? 1 : 0][i], 1, tolerance)
-          << "t = " << pfhub_times[i] << (periodic ? ", periodic" : "");
+      const double time = or_if_small(pfhub_times[i], i * short_time);
+      run.advance_to(time);
+      EXPECT_EQ(run.state().time, time);
+      EXPECT_NEAR(run.free_energy() / pfhub_energies[periodic ? 1 : 0][or_if_small(i, 0)], 1,
+                  tolerance)
+          << "t = " << time << (periodic ? ", periodic" : "");
     }
     if constexpr (std::is_same_v<T, double>) {
       EXPECT_NEAR(mean(to_vector(where, run.concentration())), mean(start), 1e-11);
@@ -86,7 +91,7 @@ TEST_P(CahnHilliard, LongPfhubToAMillionNeverGainsEnergy) {
   using energies = std::vector<std::pair<double, double>>;
   for (const auto& [time, energy] :
        or_if_small<energies>({{1e4, 39.56}, {2e4, 30.33}, {1e5, 18.43}, {1e6, 9.475}},
-                             {{pfhub_times[1], pfhub_energies[0][1]}})) {
+                             {{short_time, pfhub_energies[0][0]}})) {
     while (run.state().time < time) {
       const double before = run.free_energy();
       run.step_towards(time);

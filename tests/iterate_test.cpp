@@ -126,13 +126,18 @@ TEST_F(IterateGpu, LargeGridsOfWeightsHaveThoseBitsToo) {
 // A star with every tap has kernels of its own.
 TEST_F(IterateGpu, WholeStarsHaveThoseBitsToo) {
   dice roll(6);
-  for (const auto& [extents, box] : {std::pair(shape(50'000), shape(3)), {{2500, 2500}, {3, 3}}}) {
+  for (const shape& extents : {shape(50'000), shape(2500, 2500), shape(150, 330, 331)}) {
+    const shape box(std::vector<index_t>(extents.rank(), 3));
     correlation_case<float> star(roll, extents, box);
     star.options = {};
-    star.weights = extents.rank() == 1
-                       ? std::vector{0.25F, 0.5F, 0.125F}
-                       : std::vector<float>{0, 0.1F, 0, 0.2F, 0.3F, 0.15F, 0, 0.25F, 0};
-    try_weights(where, roll, star, 8);
+    star.weights = tabulate<float>(box, [&](const indices& at) {
+      const auto moved =
+          std::count_if(at.begin(), at.begin() + box.rank(), [](index_t i) { return i != 1; });
+      return moved <= 1 ? roll.real(0.05, 0.15) : 0;
+    });
+    test_array<float> field(where, extents, star.input);
+    iterate_stencil(where, field.view(), star.weights_view(), field.view(), 8);
+    EXPECT_TRUE(same_bits(field.read(), after_single_calls(star, 8))) << extents;
   }
 }
 
