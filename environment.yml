@@ -6,6 +6,7 @@ dependencies:
   - gxx=13
   - gcc=13
   - cmake>=3.25
+  - make
   - ninja
   - hdf5>=1.10.7
   - libhwy
