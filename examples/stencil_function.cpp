@@ -23,8 +23,7 @@ int main() {
     return (v(1, 0) * v(1, 0) - v(-1, 0) * v(-1, 0)) / (4 * h);
   };
   const auto slope = [=](double, double y, double x) { return k / 2 * std::sin(2 * k * (x + y)); };
-  gw::apply_stencil(where, gw::reach<0, 1>{}, along_x, u, result,
-                    {.periodic = true});
+  gw::apply_stencil(where, gw::reach<0, 1>{}, along_x, u, result, {.periodic = true});
   right &= matches("along x", where, result, slope, 1e-3);
   result = field(where, {n, n}, zero);
   gw::apply_stencil(where, gw::reach<1, 0>{}, along_y, u, result,

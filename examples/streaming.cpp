@@ -15,8 +15,7 @@ int main() {
 
   const std::size_t cap = input.size() * sizeof(double) / 8;
   gw::correlate_streamed(where, {input.data(), cells}, {mean.data(), {3, 3}},
-                         {output.data(), cells},
-                         {.memory_cap = cap, .periodic = true});
+                         {output.data(), cells}, {.memory_cap = cap, .periodic = true});
 
   const double gain = (std::cos(2 * pi / 2048) + std::cos(2 * pi / 1024)) / 2;
   const auto exact = [&](double z, double y, double x) { return gain * wave(z, y, x); };
