@@ -103,7 +103,8 @@ class formula_reader {
     std::vector<std::string> keys;
     for (const auto& [name, value] : defined_) {
       if (named.contains(name)) continue;
-      keys.push_back((values_.has("constants." + name) ? "constants." : "definitions.") + name);
+      const char* table = values_.has("constants." + name) ? "constants" : "definitions";
+      keys.push_back(fmt::format("{}.{}", table, name));
     }
     return keys;
   }
