@@ -46,7 +46,10 @@ hdf5_file::hdf5_file(const path& file)
 
 hdf5_file::hdf5_file(path name, const path& temporary) : name_(std::move(name)), writing_(true) {
   prepare_hdf5();
-  id_ = check(H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT), "the file");
+  // HDF5 2 crashes as it closes a file in which it could not write a dataset's buffered values.
+  const handle access = check(H5Pcreate(H5P_FILE_ACCESS), "the file");
+  check(H5Pset_sieve_buf_size(access, 0), "the file");
+  id_ = check(H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access), "the file");
 }
 
 hdf5_file::~hdf5_file() {
@@ -82,7 +85,7 @@ void hdf5_file::write(const char* name, const shape& whole, const part_source<T>
     check(select_part(space, begin, part.shape()), name);
     check(H5Dwrite(set, type_of<T>(), memory, space, H5P_DEFAULT, part.data()), name);
   });
-  // A small array is only buffered so far, and closing it would lose the error.
+  // Closing the dataset would lose any error in writing what describes it.
   check(H5Dflush(set), name);
 }
 
