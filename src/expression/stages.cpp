@@ -30,8 +30,8 @@ bool is_worth_storing(const graph& source, node_id root, int repeats) {
 bool changes_nothing(const graph& source, const node& bounded, const schedule_request& request) {
   const wall_set& around = source.walls(bounded.number);
   bool is_periodic = true;
+  const boundaries usual = edges_of(request.options);
   for (int axis = 0; axis < request.rank; ++axis) {
-    const boundaries usual = edges_of(request.options);
     for (const auto& [own, other] : {std::pair(around.sides[axis][0], usual.low(axis)),
                                      std::pair(around.sides[axis][1], usual.high(axis))}) {
       if (own.mode != other.mode || own.amount != no_node) return false;

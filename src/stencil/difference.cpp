@@ -51,8 +51,9 @@ class axis_formulas {
     // On an even grid, symmetry gives a derivative of even order its accuracy with one value fewer.
     table_.count = order == 0 ? 1 : order + accuracy - (!table_.uneven && order % 2 == 0 ? 1 : 0);
     table_.below = (table_.count - 1) / 2;
-    const kind low = edges_of(options).low(axis).mode;
-    const kind high = edges_of(options).high(axis).mode;
+    const boundaries sides = edges_of(options);
+    const kind low = sides.low(axis).mode;
+    const kind high = sides.high(axis).mode;
     table_.low = low == kind::one_sided ? below() : 0;
     table_.high = high == kind::one_sided ? above() : 0;
     table_.rows = table_.uneven ? size : table_.low + 1 + table_.high;

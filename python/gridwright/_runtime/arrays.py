@@ -63,7 +63,7 @@ def _from_numpy(array: Any, backend: Backend = HOST) -> tuple[Array, ArraySpec]:
 
 
 def _from_anything(value: Any) -> tuple[Array, ArraySpec]:
-    # Dask says so what its chunks are, and would drop their masks when it is converted.
+    # A dask array's `_meta` has the type of its chunks, whose masks a conversion would drop.
     if isinstance(getattr(value, "_meta", None), np.ndarray) and hasattr(value._meta, "mask"):
         _from_masked(value)
     try:
