@@ -219,7 +219,8 @@ kernel<T> kernel_on_gpu(const kernel_request& request, const stencil::stencil_pr
       stencil::tile_grid grid = tile_region(problem.region, problem.grids, own, bytes, device);
       // A formula most often reads what the last one wrote, whose end is still in the L2 cache.
       thread_local bool went_backwards = false;
-      grid.backwards = went_backwards = sums == nullptr && !went_backwards;
+      went_backwards = sums == nullptr && !went_backwards;
+      if (went_backwards) grid.reverse();
       launch_kernel(loaded.function, problem.where, problem.inputs, problem.outputs, grid,
                     {grid.count(), policy.threads(), static_cast<std::size_t>(bytes)}, slots, sums);
     };

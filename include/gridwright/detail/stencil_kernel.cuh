@@ -212,7 +212,7 @@ __launch_bounds__(Tuning::policy.threads_x* Tuning::policy.threads_y) stencil_ke
   constexpr tile_policy policy = Tuning::policy;
   const tile_grid& grid = params.grid;
   typename Sink::state state{};
-  for (unsigned number = grid.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  for (unsigned number = grid.first_tile + blockIdx.x * grid.direction;
        Sink::one_tile_per_block || number < grid.count(); number += gridDim.x) {
     unsigned in_grid = number, outer = 0, inner = 0;
     if (Signature::takes_batch && grid.grids[0] * grid.grids[1] > 1) {

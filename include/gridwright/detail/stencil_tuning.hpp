@@ -32,6 +32,9 @@ struct tile_grid {
     return grids[0] * tiles[0] * tiles[1] * tiles[2] * grids[1];
   }
 
+  /// Gives the first block the last tile. Each block must take just one.
+  GRIDWRIGHT_INLINE void reverse() { first_tile = count() - 1, direction = -1; }
+
   box region;
   /// The region's, rounded down to a whole step. The compiler may round each of a step's outputs
   /// differently, so a plane must take the same place in a streamed slab as in the whole array.
@@ -40,7 +43,10 @@ struct tile_grid {
   unsigned tiles[3];
   int planes_per_block;
   unsigned grids[2];  ///< of the batch: blocks count through the first slowest, the second fastest
-  bool backwards = false;  ///< whether the first block takes the last tile
+  /// Block b takes tile `first_tile + b * direction`. With a flag in place of these two, the
+  /// compiler keeps a tile's place in each thread's registers, and the 27-point kernel spills.
+  unsigned first_tile = 0;
+  int direction = 1;
 };
 
 /// The shared memory, in elements, of the rings of the first so many inputs.
