@@ -357,6 +357,26 @@ TEST_P(Banded, TakesLongLinesOfComplexSides) {
   }
 }
 
+template <class Value>
+void check_by_column(const executor& where, dice& roll, const shape& extents, int axis,
+                     bool is_packed) {
+  using T = typename broadcast_case<Value>::T;
+  broadcast_case<Value> batch(where, roll, extents, axis);
+  if (is_packed) batch.pack();
+  if (roll.one_in(4) && extents[axis] > 3) {
+    batch.expand_main();
+    batch.set_main(0, 0, 0);
+  }
+  const auto values = batch.random_values();
+  auto x = batch.on_device(extents, values);
+  const bands<T> matrix = batch.matrix(true);
+  detail::banded::solver_handle<T> solver(where, matrix, x.view(), batch.options, false,
+                                          detail::banded::band_indexing::by_column);
+  solver.solve(&matrix, x.view(), x.view(), {});
+  solver.check();
+  batch.expect_solved(values, x.read());
+}
+
 // Python hands on SciPy's storage as it is.
 TEST_P(Banded, ReadsDiagonalsThatAreIndexedByColumn) {
   dice roll(24);
@@ -364,19 +384,21 @@ TEST_P(Banded, ReadsDiagonalsThatAreIndexedByColumn) {
     const int axis = trial % 2;
     const int length = trial < 220 ? 1 + trial / 4 : roll.between(500, 9000);
     const shape extents = random_extents(roll, 2, trial < 220 ? 40 : 10).with(axis, length);
-    broadcast_case<double> batch(where, roll, extents, axis);
-    if (roll.one_in(4) && length > 3) {
-      batch.expand_main();
-      batch.set_main(0, 0, 0);
+    if (trial % 3 == 0) check_by_column<std::complex<float>>(where, roll, extents, axis, false);
+    check_by_column<double>(where, roll, extents, axis, false);
+  }
+}
+
+// A GPU reads these in whole words: lines of one tile, of a cluster of tiles, and of two passes.
+TEST_P(Banded, ReadsPackedDiagonalsThatAreIndexedByColumn) {
+  dice roll(25);
+  for (const int length : {4, 8, 36, 68, 256, 1000, 4096, 20004}) {
+    for (int trial = 0; trial < trials(8) && !HasFailure(); ++trial) {
+      const int axis = trial % 2, lines = 4 * roll.between(1, length < 500 ? 40 : 2);
+      const shape extents = shape(lines, lines).with(axis, length);
+      check_by_column<double>(where, roll, extents, axis, true);
+      check_by_column<float>(where, roll, extents, axis, true);
     }
-    const auto values = batch.random_values();
-    auto x = batch.on_device(extents, values);
-    const bands<double> matrix = batch.matrix(true);
-    detail::banded::solver_handle<double> solver(where, matrix, x.view(), batch.options, false,
-                                                 detail::banded::band_indexing::by_column);
-    solver.solve(&matrix, x.view(), x.view(), {});
-    solver.check();
-    batch.expect_solved(values, x.read());
   }
 }
 

@@ -274,11 +274,13 @@ class broadcast_case {
   }
 
   /// Gives the main diagonal the right side's shape, so that one system can differ from the rest.
-  void expand_main() {
-    std::vector<T> all(extents.size());
-    for (index_t i = 0; i < extents.size(); ++i) all[i] = entry(half_width_, i);
-    entries_[half_width_] = all;
-    shapes_[half_width_] = extents;
+  void expand_main() { expand(half_width_); }
+
+  /// Gives every system its own matrix, with all arrays packed in C order.
+  void pack() {
+    for (int d = 0; d <= 2 * half_width_; ++d) expand(d);
+    std::iota(order_.begin(), order_.end(), 0);
+    gaps_ = false, is_packed_ = true;
   }
 
   void set_main(index_t line, index_t row, T value) {
@@ -306,7 +308,8 @@ class broadcast_case {
   template <class Element>
   [[nodiscard]] ordered_array<Element> on_device(const shape& its_extents,
                                                  const std::vector<Element>& values) const {
-    return {where_, its_extents, values, roll_.one_in(5) ? random_order() : order_, gaps_};
+    return {where_, its_extents, values, roll_.one_in(5) && !is_packed_ ? random_order() : order_,
+            gaps_};
   }
 
   [[nodiscard]] index_t lines() const { return extents.size() / extents[options.axis]; }
@@ -348,6 +351,13 @@ class broadcast_case {
   banded_options options;
 
  private:
+  void expand(int d) {
+    std::vector<T> all(extents.size());
+    for (index_t i = 0; i < extents.size(); ++i) all[i] = entry(d, i);
+    entries_[d] = all;
+    shapes_[d] = extents;
+  }
+
   [[nodiscard]] std::vector<int> random_order() const {
     std::vector<int> order(extents.rank());
     std::iota(order.begin(), order.end(), 0);
@@ -405,6 +415,7 @@ class broadcast_case {
   int half_width_;
   std::vector<int> order_;
   bool gaps_;
+  bool is_packed_ = false;
   std::vector<shape> shapes_;
   std::vector<std::vector<T>> entries_;
   std::vector<ordered_array<T>> diagonals_;

@@ -27,6 +27,7 @@ class gpu_banded_backend final : public banded_backend<T> {
                            .parts = like.parts,
                            .shared = shared,
                            .contiguous = contiguous,
+                           .by_column = like.by_column && !shared,
                            .largest_cluster = largest_cluster(),
                            .sm_count = limits.sm_count,
                            .shared_bytes_per_block = limits.shared_bytes_per_block};
@@ -130,13 +131,12 @@ class gpu_banded_backend final : public banded_backend<T> {
     const auto is_along = [contiguous](const auto& array) {
       return array.along == 0 || array.inner == 0 ? contiguous : !array.is_interleaved();
     };
-    array_forms forms{0, 0, 0, !problem.by_column, is_along(problem.x)};
+    array_forms forms{0, 0, 0, true, is_along(problem.x)};
     for (int i = 0; i <= (shared_ ? 0 : 2 * problem.half_width + 1); ++i) {
       const line_array<const T>& array = i == 0 ? problem.b : problem.diagonals[i - 1];
       const int parts = i == 0 ? problem.parts : 1;
-      const bool whole_runs = contiguous ? i == 0 || !problem.by_column
-                                         : problem.inner_count == problem.lines ||
-                                               problem.inner_count * parts % word == 0;
+      const bool whole_runs = contiguous || problem.inner_count == problem.lines ||
+                              problem.inner_count * parts % word == 0;
       const index_t steps = array.outer | array.middle | (contiguous ? array.inner : array.along);
       // Words bypass the L1 cache, so all the SMs would queue at the L2 slices of a broadcast
       // array.

@@ -13,7 +13,7 @@ struct array_forms {
   unsigned in_words;  ///< it lies as the tile does, and can be read in aligned 16-byte words
   unsigned along;     ///< it is best read along its lines, and not across them
   unsigned repeated;  ///< the lines that share a word of the tile have the same value
-  bool alike;         ///< all are real, in words, and indexed by row
+  bool alike;         ///< all are in words
   bool x_along;
 };
 
@@ -50,9 +50,9 @@ class staged_tile {
     return shared_memory<Side>() + offset_of(line, row);
   }
 
-  /// The same row of the first diagonal.
+  /// The same row's entry on the lowest diagonal. The others follow at `diagonal_pitch`.
   __device__ __forceinline__ T* entry_at(int line, int row) const {
-    return shared_memory<T>() + parts * tiling_.array_pitch + offset_of(line, row);
+    return shared_memory<T>() + tiling_.diagonals_at + offset_of(line, row);
   }
 
   /// Copies the tile into shared memory, and ends with a block barrier.
@@ -61,7 +61,7 @@ class staged_tile {
       fetch_arrays<1>(&problem_.b, 0, at(0, 0), false);
     } else if (parts == 1 && forms_.alike && fills_words<T>()) {
       fetch_together();
-      if (first_row == 0) fetch_last_rows();
+      if (!follows_its_node()) fetch_margins();
     } else {
       fetch_apart(problem_, tiling_, forms_, block_);
     }
@@ -162,18 +162,15 @@ class staged_tile {
     return steps % (16 / sizeof(Element)) == 0;
   }
 
-  struct row_range {
-    int begin;
-    int end;
-    int shift;  ///< of each diagonal's entries from those of the one below
-  };
+  /// An element of the lowest diagonal's array. The other arrays follow at `array_pitch`.
+  __device__ __forceinline__ T* stored_at(int line, int index) const {
+    return shared_memory<T>() + parts * tiling_.array_pitch + offset_of(line, index);
+  }
 
-  /// Diagonals that are indexed by column wrap round in a line's first K and last K rows, which are
-  /// left to `fetch_corner_rows`.
-  __device__ __forceinline__ row_range rows_to_fetch(int node_rows, bool of_matrix) const {
-    if (!of_matrix || !problem_.by_column) return {-node_rows, rows_, 0};
-    return {static_cast<int>(max<index_t>(-node_rows, K - first_row)),
-            static_cast<int>(min<index_t>(rows_, problem_.length - K - first_row)), 1};
+  /// Whether the node before the tile is just the K elements before it in each diagonal's array.
+  /// If not, `fetch_margins` brings what the tile's own stretch of those arrays lacks.
+  __device__ __forceinline__ bool follows_its_node() const {
+    return first_row > 0 && !problem_.by_column;
   }
 
   /// The usual case, in one loop for all the arrays.
@@ -183,7 +180,7 @@ class staged_tile {
       return i == 0 ? problem_.b : problem_.diagonals[i - 1];
     };
     const share own = share_of<T, word>(tiling_.contiguous);
-    const int first = own.row - (first_row == 0 ? 0 : tiling_.contiguous ? word : K);
+    const int first = own.row - (!follows_its_node() ? 0 : tiling_.contiguous ? word : K);
     for (int line = own.line; line < lines; line += own.line_step) {
       const line_place place = problem_.place_of(first_line + line);
       const T* from[1 + Diagonals];
@@ -211,9 +208,9 @@ class staged_tile {
     const staged_tile tile(problem, tiling, forms, block);
     if (forms.repeated != 0) tile.spread_diagonals();
     tile.fetch_arrays<1>(&problem.b, 0, tile.at(0, 0), false);
-    tile.fetch_arrays<Diagonals>(problem.diagonals, 1, tile.entry_at(0, 0), tile.first_row > 0);
-    if (tile.first_row == 0) tile.fetch_last_rows();
-    if (problem.by_column && tile.has_corners()) tile.fetch_corner_rows();
+    tile.fetch_arrays<Diagonals>(problem.diagonals, 1, tile.stored_at(0, 0),
+                                 tile.follows_its_node());
+    if (!tile.follows_its_node()) tile.fetch_margins();
   }
 
   /// Fetches Count arrays, whose bits in `array_forms` start at `first_bit`. Only 16-byte
@@ -244,18 +241,17 @@ class staged_tile {
                                         bool along, Element* target, bool with_node) const {
     const share own = share_of<Element, Width>(along);
     const int node_rows = !with_node ? 0 : Width > 1 && along ? Width : K;
-    const auto [begin, end, shift] = rows_to_fetch(node_rows, Count > 1);
-    const int first = begin + own.row;
+    const int first = own.row - node_rows;
     for (int line = own.line; line < lines; line += own.line_step) {
       const line_place place = problem_.place_of(first_line + line);
       const T* from[Count];
       GRIDWRIGHT_UNROLL
       for (int i = 0; i < Count; ++i) {
-        from[i] = arrays[i].line(place) + (first_row + first + shift * (i - K)) * arrays[i].along;
+        from[i] = arrays[i].line(place) + (first_row + first) * arrays[i].along;
       }
       Element* to = target + line * tiling_.line_pitch + first * tiling_.row_pitch;
 #pragma unroll(Count == 1 ? 4 : 2)
-      for (int row = first; row < end;
+      for (int row = first; row < rows_;
            row += own.row_step, to += tiling_.row_pitch << own.row_bits) {
         GRIDWRIGHT_UNROLL
         for (int i = 0; i < Count; ++i) {
@@ -279,20 +275,19 @@ class staged_tile {
     const share own = share_of<T, word>(false);
     if (own.line >= lines) return;
     const line_place place = problem_.place_of(first_line + own.line);
-    const auto [begin, end, shift] = rows_to_fetch(first_row > 0 ? K : 0, true);
 #pragma unroll 1
-    for (int first = begin + own.row; first < end; first += batch * own.row_step) {
+    for (int first = own.row - (follows_its_node() ? K : 0); first < rows_;
+         first += batch * own.row_step) {
       T values[Diagonals][batch];
       GRIDWRIGHT_UNROLL
       for (int d = 0; d < Diagonals; ++d) {
         if ((forms_.repeated >> (1 + d) & 1) == 0) continue;
         const line_array<const T>& diagonal = problem_.diagonals[d];
-        const T* from =
-            diagonal.line(place) + (first_row + first + shift * (d - K)) * diagonal.along;
+        const T* from = diagonal.line(place) + (first_row + first) * diagonal.along;
         GRIDWRIGHT_UNROLL
         for (int i = 0; i < batch;
              ++i, from = walk(from, diagonal.along * index_t{sizeof(T)} << own.row_bits)) {
-          values[d][i] = first + i * own.row_step < end ? *from : 0;
+          values[d][i] = first + i * own.row_step < rows_ ? *from : 0;
         }
       }
       GRIDWRIGHT_UNROLL
@@ -303,8 +298,9 @@ class staged_tile {
           const int row = first + i * own.row_step;
           whole_word all;
           for (T& each : all.values) each = values[d][i];
-          if (row < end)
-            *reinterpret_cast<whole_word*>(entry_at(own.line, row) + d * tiling_.array_pitch) = all;
+          if (row < rows_)
+            *reinterpret_cast<whole_word*>(stored_at(own.line, row) + d * tiling_.array_pitch) =
+                all;
         }
       }
     }
@@ -315,30 +311,21 @@ class staged_tile {
     return first_row < 2 * K || first_row + rows_ + K > problem_.length;
   }
 
-  /// Fetches the entries of a row of the matrix into a row of the tile.
-  __device__ __forceinline__ void fetch_row(int line, index_t row, int to_row) const {
-    const line_place place = problem_.place_of(first_line + line);
-    GRIDWRIGHT_UNROLL
-    for (int d = 0; d < Diagonals; ++d) {
-      __pipeline_memcpy_async(entry_at(line, to_row) + d * tiling_.array_pitch,
-                              problem_.entry(d, place, row), sizeof(T));
-    }
-  }
-
-  /// The node before a line's first tile is its last rows.
-  __device__ __forceinline__ void fetch_last_rows() const {
-    for (int k = threadIdx.x; k < lines * K; k += blockDim.x) {
-      fetch_row(k / K, problem_.length - K + k % K, k % K - K);
-    }
-  }
-
-  __device__ __forceinline__ void fetch_corner_rows() const {
+  /// Fetches the entries that lie before or after the tile's stretch of each diagonal's array. The
+  /// node before a line's first tile is its last rows.
+  __device__ __forceinline__ void fetch_margins() const {
     for (int k = threadIdx.x; k < lines * 2 * K; k += blockDim.x) {
-      const int which = k % (2 * K);
-      const index_t row = which < K ? which : problem_.length - 2 * K + which;
-      const index_t own = row - first_row;
-      const bool repeated = which >= K && row < K;
-      if (!repeated && own >= -K && own < rows_) fetch_row(k / (2 * K), row, static_cast<int>(own));
+      const int line = k / (2 * K), which = k % (2 * K);
+      const line_place place = problem_.place_of(first_line + line);
+      GRIDWRIGHT_UNROLL
+      for (int d = 0; d < Diagonals; ++d) {
+        const int before = problem_.by_column ? 2 * K - d : K;
+        if (which >= max(before, K)) continue;
+        const int row = which - K + (which < before ? 0 : rows_);
+        const index_t in_line = first_row + row + (first_row + row < 0 ? problem_.length : 0);
+        __pipeline_memcpy_async(entry_at(line, row) + d * tiling_.diagonal_pitch,
+                                problem_.entry(d, place, in_line), sizeof(T));
+      }
     }
   }
 
@@ -352,7 +339,7 @@ class staged_tile {
         if (distance <= inward) continue;
         const auto clear = [&](int d, index_t row) {
           if (row >= -K && row < rows_)
-            entry_at(line, static_cast<int>(row))[(K + d) * tiling_.array_pitch] = 0;
+            entry_at(line, static_cast<int>(row))[(K + d) * tiling_.diagonal_pitch] = 0;
         };
         clear(-distance, inward - first_row);
         clear(distance, problem_.length - 1 - inward - first_row);

@@ -28,13 +28,13 @@ struct staged_segment {
 
   /// Row i of a diagonal.
   __device__ __forceinline__ T& operator()(int i, int diagonal) const {
-    return entries[i * row_pitch + diagonal * array_pitch];
+    return entries[i * row_pitch + diagonal * diagonal_pitch];
   }
 
   Side* rows;
   T* entries;
   int row_pitch;
-  int array_pitch;  ///< from each diagonal to the next
+  int diagonal_pitch;
   int count;
   const T* factors;  ///< of its first row, if they are shared
 };

@@ -92,7 +92,7 @@ class banded_tile {
     const staged_segment<T, Side> own{tile_.at(line_, begin),
                                       tile_.entry_at(line_, begin),
                                       params_.tiling.row_pitch,
-                                      params_.tiling.array_pitch,
+                                      params_.tiling.diagonal_pitch,
                                       tile_.row_of(segment_ + 1) - begin,
                                       row_factors + begin * System::factors_per_row};
     summary sums;

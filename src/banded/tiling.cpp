@@ -89,7 +89,9 @@ class tiling_search {
     const index_t tile_rows =
         std::min<index_t>({request_.length, rows << tiling.segment_bits, 1 << 20});
     const bool in_words = request_.contiguous && tiling.segments_per_tile() >= word;
-    tiling.front = in_words ? round_up(k, word) : k;
+    // By column, the outermost diagonals start so many rows earlier, or end so many later.
+    const int skew = request_.by_column ? k : 0;
+    tiling.front = round_up(k + skew, in_words ? word : 1);
     int pitch = tiling.front + static_cast<int>(tile_rows);
     if (request_.contiguous) {
       // So many lines lie side by side in the banks, and segments fill the rest.
@@ -102,7 +104,9 @@ class tiling_search {
     tiling.contiguous = request_.contiguous;
     tiling.line_pitch = request_.contiguous ? pitch : 1;
     tiling.row_pitch = request_.contiguous ? 1 : tiling.lines();
-    tiling.array_pitch = round_up(pitch << line_bits, word);
+    tiling.array_pitch = round_up((pitch << line_bits) + skew * tiling.row_pitch, word);
+    tiling.diagonals_at = request_.parts * tiling.array_pitch - skew * tiling.row_pitch;
+    tiling.diagonal_pitch = tiling.array_pitch + (request_.by_column ? tiling.row_pitch : 0);
 
     const tile_layout layout(k, request_.parts, request_.shared);
     const int values = 16 / request_.item_size;

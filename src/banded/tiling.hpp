@@ -67,7 +67,11 @@ struct banded_tiling {
   int line_pitch;
   int row_pitch;
   int array_pitch;
-  int front;         ///< the rows before a line's first, which hold the node before it
+  // Diagonals that are indexed by column lie so here too, for the same reason. The entries of a
+  // row of the matrix are then each a row further on than the one before.
+  int diagonals_at;    ///< the place of the lowest diagonal, as seen by the rows of the matrix
+  int diagonal_pitch;  ///< from each entry of such a row to the next
+  int front;           ///< the rows before a line's first, which hold the node before it
   int swapped_bits;  ///< between a thread's line and its segment, to keep a warp in distinct banks
   bool contiguous;
   int factors_at;  ///< where in shared memory the shared factors go
@@ -85,6 +89,7 @@ struct tiling_request {
   int parts;
   bool shared;
   bool contiguous;
+  bool by_column;  ///< of the diagonals that a tile holds
   int largest_cluster;
   int sm_count;
   int shared_bytes_per_block;
