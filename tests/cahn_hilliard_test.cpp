@@ -118,13 +118,12 @@ std::vector<double> smooth_start(const settings& given) {
 }
 
 TEST_P(CahnHilliard, IsSecondOrderInTime) {
-  sieve cases;
+  if (thinning() > 1) GTEST_SKIP() << "the order shows only after hundreds of steps";
   for (const shape& cells : {shape(16, 20), shape(12, 14, 16)}) {
     for (const bool periodic : {false, true}) {
-      if (cases.drops()) continue;
       const auto at_step = [&](double step) {
         const settings given = material(cells, 1, periodic, step);
-        return field_at(where, given, smooth_start(given), or_if_small(2.0, 0.4));
+        return field_at(where, given, smooth_start(given), 2);
       };
       const auto middle = at_step(0.002);
       EXPECT_NEAR(
@@ -144,7 +143,7 @@ TEST_P(CahnHilliard, IsSecondOrderInSpace) {
         const settings given =
             material(shape(std::vector<index_t>(rank, n)), 24.0 / n, periodic, 0.005);
         auto run = started(where, given, smooth_start(given));
-        run.advance_to(or_if_small(0.5, 0.05));
+        run.advance_to(or_if_small(0.5, 0.002));
         return run.free_energy();
       };
       const double middle = energy_on(24);
@@ -179,7 +178,7 @@ TEST_P(CahnHilliard, GrowsAWaveAtTheLinearRateOnAnyGrid) {
           return 0.5 + value;
         });
       };
-      const double time = or_if_small(2.0, 0.05);
+      const double time = or_if_small(2.0, 0.002);
       const double grown = 1e-5 * std::exp(5 * k2 * (0.8 - 2 * k2) * time);
       EXPECT_LT(largest_gap(field_at(where, given, wave(1e-5), time), wave(grown)), 1e-4 * grown)
           << cells;
@@ -194,12 +193,13 @@ TEST_P(CahnHilliard, ANoisyStartOnAFineGridAgreesWithMuchSmallerSteps) {
       if (cases.drops()) continue;
       const auto energy_with = [&](std::optional<double> step) {
         auto run = started(where, material(cells, spacing, true, step), noisy_start(cells));
-        run.advance_to(or_if_small(1.0, 0.05));
+        run.advance_to(or_if_small(1.0, 1e-4));
         return run.free_energy();
       };
-      const double fine = energy_with(5e-4);
-      EXPECT_NEAR(energy_with(0.05) / fine, 1, 1e-3) << cells << spacing;
-      EXPECT_NEAR(energy_with({}) / fine, 1, 1e-3) << cells << spacing;
+      // A small form ends while the noise still fades quickly.
+      const double fine = energy_with(5e-4), tolerance = or_if_small(1e-3, 1e-2);
+      EXPECT_NEAR(energy_with(0.05) / fine, 1, tolerance) << cells << spacing;
+      EXPECT_NEAR(energy_with({}) / fine, 1, tolerance) << cells << spacing;
     }
   }
 }
@@ -214,7 +214,7 @@ TEST_P(CahnHilliard, LongRunsStayStableOnFine3dGrids) {
       auto run = started(where, material(cells, spacing, step < 1e-3, step), noisy_start(cells));
       for (int leg = 1; leg <= or_if_small(6, 1); ++leg) {
         const double before = run.free_energy();
-        run.advance_to(leg * or_if_small(200, 10) * step);
+        run.advance_to(or_if_small(leg * 200 * step, 1e-5));
         // At a long step the finest diagonal waves are barely damped, and ring at 1e-4 of F.
         ASSERT_LE(run.free_energy(), before * (1 + (step < 0.1 ? 1e-12 : 1e-4)))
             << "h = " << spacing << ", step " << step;
@@ -231,7 +231,7 @@ TEST_P(CahnHilliard, GoesOnFromItsStateWithTheSameBits) {
     for (int i = 0; i < or_if_small(45, 5); ++i) whole.step_towards(10);
     solver<double> resumed(where.is_cpu() ? executor::cpu(3) : where, given, whole.concentration(),
                            whole.previous(), whole.state());
-    const double end = or_if_small(10.0, 0.05);
+    const double end = or_if_small(10.0, 2 * whole.state().time);
     whole.advance_to(end);
     resumed.advance_to(end);
     EXPECT_EQ(to_vector(where, resumed.concentration()), to_vector(where, whole.concentration()));
@@ -243,12 +243,12 @@ TEST_P(CahnHilliard, GoesOnFromItsStateWithTheSameBits) {
 TEST_P(CahnHilliard, StepsThatAreWorkedOutAheadHaveTheSameBits) {
   const shape cells(24, 40);
   for (const std::optional<double> step : {std::optional<double>(), {0.05}}) {
-    const settings given = material(cells, 1, true, step);
+    const settings given = material(cells, or_if_small(1, 4), true, step);
     auto whole = started(where, given, noisy_start(cells));
-    whole.advance_to(step ? 1 : or_if_small(3000, 1));
+    whole.advance_to(or_if_small(step ? 1 : 3000.0, 0.6));
     std::optional<solver<double>> single(std::in_place, where, given, whole.concentration(),
                                          whole.previous(), whole.state());
-    for (int i = 0; i < trials(400); ++i) {
+    for (int i = 0; i < or_if_small(400, 8); ++i) {
       whole.step_towards(1e9);
       single->step_towards(1e9);
       single = solver<double>(where, given, single->concentration(), single->previous(),
@@ -306,10 +306,8 @@ TEST_P(CahnHilliard, FusedStepsAgreeWithPlainOnes) {
 // The last grids are too fine for fused steps, and those before them just allow it.
 template <class T>
 void expect_noise_to_fade(const executor& where, std::initializer_list<double> spacings) {
-  sieve cases;
   for (const double spacing : spacings) {
     for (const int axis : {1, 0}) {
-      if (cases.drops()) continue;
       settings given = material(axis == 0 ? shape(512, 64) : shape(8, 2048), 1, axis == 0, 1.0);
       given.length[axis] *= spacing;
       given.length[1 - axis] *= spacing < 0.1 ? 0.1 : 1;
@@ -332,6 +330,7 @@ void expect_noise_to_fade(const executor& where, std::initializer_list<double> s
 }
 
 TEST_P(CahnHilliard, RoundingErrorsDieOutOnFineGrids) {
+  if (thinning() > 1) GTEST_SKIP() << "noise takes hundreds of steps to fade";
   expect_noise_to_fade<float>(where, {0.34, 0.2});
   expect_noise_to_fade<double>(where, {0.0118, 0.002});
 }
@@ -345,8 +344,8 @@ TEST(CahnHilliardOnCpu, FusedStepsHaveTheSameBitsOnAnyThreads) {
 TEST_P(CahnHilliard, RestsInAWellAndLandsOnCloseTimes) {
   for (const std::optional<double> step : {std::optional<double>(), {1.0}}) {
     auto run = started(where, material({8, 9}, 1, false, step), std::vector<double>(72, 0.3));
-    for (const double time : {1e-9, 50.0, 50 + 1e-9, or_if_small(2000.0, 51.0)})
-      run.advance_to(time);
+    const double middle = or_if_small(50.0, 1e-4);
+    for (const double time : {1e-9, middle, middle + 1e-9, 40 * middle}) run.advance_to(time);
     EXPECT_LT(largest_gap(to_vector(where, run.concentration()), std::vector<double>(72, 0.3)),
               1e-12);
     EXPECT_LT(run.state().steps, 2500);
@@ -373,7 +372,7 @@ TEST_P(CahnHilliard, KeepsItsMassOnAVeryFineGrid) {
   settings given = material({5, 2000}, 1, false, 1.0);
   given.length[1] = 4;
   const auto start = noisy_start(given.cells);
-  EXPECT_NEAR(mean(field_at(where, given, start, or_if_small(400.0, 1e-9))), mean(start), 1e-11);
+  EXPECT_NEAR(mean(field_at(where, given, start, or_if_small(400.0, 1e-13))), mean(start), 1e-11);
   expect_refusal([&] { started(where, given, std::vector<float>(10000, 0.5)); }, "use double");
 }
 

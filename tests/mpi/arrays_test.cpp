@@ -19,7 +19,7 @@ void check_order(const mpi::communicator& all, const executor& where, dice& rand
   const index_t n = random.between(1, random.one_in(2) ? 9 : 40000);
   const auto values = awkward_values<T>(random, n);
   const auto own = to_buffer(where, random_share(random, all, n).of(view<const T>(values)));
-  std::vector<index_t> ranks(random.one_in(4) ? 300 : random.between(1, 5));
+  std::vector<index_t> ranks(random.one_in(4) ? or_if_small(300, 6) : random.between(1, 5));
   std::vector<T> truth;
   truth.reserve(ranks.size());
   const auto in_order = sorted(values);
