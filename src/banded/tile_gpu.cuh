@@ -88,15 +88,9 @@ class banded_tile {
     await_earlier_kernels();
     tile_.load();
 
-    const int begin = tile_.row_of(segment_);
-    const staged_segment<T, Side> own{tile_.at(line_, begin),
-                                      tile_.entry_at(line_, begin),
-                                      params_.tiling.row_pitch,
-                                      params_.tiling.diagonal_pitch,
-                                      tile_.row_of(segment_ + 1) - begin,
-                                      row_factors + begin * System::factors_per_row};
     summary sums;
-    if (takes_part(segments)) sums = params_.system.sweep(params_.problem, own);
+    if (takes_part(segments))
+      sums = params_.system.sweep(params_.problem, own_segment(row_factors));
     const node record = merge_up(segments, factors, sums);
 
     const auto node_at = [this](int j) {
@@ -117,7 +111,7 @@ class banded_tile {
     if (System::diagonals == 0 && tiles > 0 && params_.problem.addend_count > 0)
       tile_.prefetch_addends();
     recover_down(segments, factors, record, node_at);
-    if (takes_part(segments)) params_.system.substitute(own);
+    if (takes_part(segments)) params_.system.substitute(own_segment(row_factors));
     __syncthreads();
     tile_.store(wanted());
     // No block may leave while another can still read its shared memory.
@@ -130,6 +124,17 @@ class banded_tile {
     const int differing = (threadIdx.x >> side_bits ^ threadIdx.x >> tiling.line_bits) &
                           ((1 << tiling.swapped_bits) - 1);
     return threadIdx.x ^ differing << side_bits ^ differing << tiling.line_bits;
+  }
+
+  /// Worked out at each use. Kept through the merges, it makes the tridiagonal kernel spill.
+  __device__ __forceinline__ staged_segment<T, Side> own_segment(const T* row_factors) const {
+    const int begin = tile_.row_of(segment_);
+    return {tile_.at(line_, begin),
+            tile_.entry_at(line_, begin),
+            params_.tiling.row_pitch,
+            params_.tiling.diagonal_pitch,
+            tile_.row_of(segment_ + 1) - begin,
+            row_factors + begin * System::factors_per_row};
   }
 
   // A tree merges so many neighbouring elements: a tile's segments, or a cluster's tiles. Thread j
