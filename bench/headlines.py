@@ -53,7 +53,9 @@ _HEADLINES = [
         "gpu/solve_banded",  # The CPU's has one matrix.
         "256x65536 contiguous",
     ),
-    Headline("Pentadiagonal solves, a matrix each", "copies", "banded-penta/.*interleaved"),
+    Headline(
+        "Interleaved pentadiagonal solves, a matrix each", "copies", "banded-penta/.*interleaved"
+    ),
     Headline("Median of 2²⁵ to 2²⁸ floats", "reads", "select-median/(all threads)?", "median"),
     Headline("Sort of 2²⁵ to 2²⁸ floats", "reads", "sort/", "sort"),
     Headline("Exact sums by label", "reads", "label-sums.*", "sum_by_label"),

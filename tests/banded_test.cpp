@@ -398,6 +398,7 @@ TEST_P(Banded, ReadsPackedDiagonalsThatAreIndexedByColumn) {
       const shape extents = shape(lines, lines).with(axis, length);
       check_by_column<double>(where, roll, extents, axis, true);
       check_by_column<float>(where, roll, extents, axis, true);
+      check_by_column<std::complex<double>>(where, roll, extents, axis, true);
     }
   }
 }
